@@ -1,0 +1,1 @@
+//! Testing and proving equivalence.

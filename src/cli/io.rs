@@ -1,0 +1,58 @@
+//! Reading and writing, where `-` means a standard stream.
+
+use std::fmt::Display;
+use std::fs;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use crate::Error;
+use crate::mir::Module;
+
+pub(super) fn read_module(path: &Path) -> Result<Module, Error> {
+    if path == Path::new("-") {
+        Module::read("<stdin>", io::stdin().lock())
+    } else {
+        Module::open(path)
+    }
+}
+
+fn write_to(stream: impl Write, text: impl Display) -> io::Result<()> {
+    let mut stream = BufWriter::new(stream);
+    match write!(stream, "{text}").and_then(|()| stream.flush()) {
+        // Whoever was reading has seen enough.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
+/// Writes to standard output.
+pub(super) fn print(text: impl Display) -> Result<(), Error> {
+    write_to(io::stdout().lock(), text).map_err(|error| Error::io(Path::new("<stdout>"), &error))
+}
+
+/// Writes to standard error, where a failure has nowhere to be reported.
+pub(super) fn note(text: impl Display) {
+    let _ = write_to(io::stderr().lock(), text);
+}
+
+/// Replaces a file in one step, so that it is never half written.
+pub(super) fn write(path: &Path, text: impl Display) -> Result<(), Error> {
+    if path == Path::new("-") {
+        return print(text);
+    }
+    let replace = || {
+        // Write through a link, and straight to a device or a pipe.
+        let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let old = fs::metadata(&path).ok();
+        if old.as_ref().is_some_and(|old| !old.is_file()) {
+            return write_to(fs::File::create(&path)?, text);
+        }
+        let folder =
+            path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
+        old.map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
+        write_to(file.as_file(), text)?;
+        file.persist(&path).map(drop).map_err(|error| error.error)
+    };
+    replace().map_err(|error| Error::io(path, &error))
+}

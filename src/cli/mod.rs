@@ -1,0 +1,77 @@
+//! The `eqmir` command. Not part of the library's interface.
+
+mod check;
+mod io;
+mod opt;
+mod options;
+mod pipeline;
+mod prelegalize;
+mod rules;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::Error;
+
+const EXAMPLES: &str = "\
+Examples:
+  eqmir opt kernel.mir -o better.mir --stats
+  llc-22 -mcpu=gfx1100 -stop-before=si-fold-operands kernel.ll -o - | eqmir opt -
+  eqmir opt kernel.mir --rules mine.rules --explain
+
+Exit status: 0 for success, 1 for a negative verdict, 2 for bad input or usage.";
+
+/// An e-graph optimizer for LLVM Machine IR.
+#[derive(Parser)]
+#[command(name = "eqmir", version, after_help = EXAMPLES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Opt(opt::Opt),
+    #[command(flatten)]
+    Check(check::Commands),
+    #[command(flatten)]
+    Pipeline(pipeline::Commands),
+    #[command(flatten)]
+    Prelegalize(prelegalize::Commands),
+    /// Work with rule files.
+    #[command(subcommand)]
+    Rules(rules::Rules),
+}
+
+/// Whether a command that ran to its end found all well.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verdict {
+    Positive,
+    Negative,
+}
+
+impl From<bool> for Verdict {
+    fn from(is_well: bool) -> Self {
+        if is_well { Self::Positive } else { Self::Negative }
+    }
+}
+
+/// Runs the command line of this process.
+pub fn main() -> ExitCode {
+    let verdict: Result<Verdict, Error> = match Arguments::parse().command {
+        Command::Opt(command) => command.run(),
+        Command::Check(command) => command.run(),
+        Command::Pipeline(command) => command.run(),
+        Command::Prelegalize(command) => command.run(),
+        Command::Rules(command) => command.run(),
+    };
+    match verdict {
+        Ok(Verdict::Positive) => ExitCode::SUCCESS,
+        Ok(Verdict::Negative) => ExitCode::from(1),
+        Err(error) => {
+            io::note(format_args!("{error}\n"));
+            ExitCode::from(2)
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! `eqmir prelegalize`
+
+use clap::Subcommand;
+
+use super::Verdict;
+use crate::Error;
+
+#[derive(Subcommand)]
+pub(super) enum Commands {}
+
+impl Commands {
+    pub fn run(self) -> Result<Verdict, Error> {
+        match self {}
+    }
+}

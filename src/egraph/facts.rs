@@ -1,0 +1,116 @@
+//! The e-class analysis: what is known of each class. Known bits come from the semantics.
+
+use egg::{DidMerge, EGraph, Id};
+
+use super::{Node, Op, Owner, Reason};
+use crate::bits::{Bits, MAX_BITS};
+use crate::rules::{Head, Rulebook, head_bit};
+use crate::semantics::{Evaluator, Input};
+use crate::target::{Bank, Role, Shape};
+
+/// Another class that a reader of this one may read instead, such as the source of a copy.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct StandIn {
+    pub class: Id,
+    pub bank: Bank,
+    /// Whether it only refines this class.
+    pub is_loose: bool,
+    pub reason: Reason,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Facts {
+    pub shape: Shape,
+    /// The low 128 bits.
+    pub known: Bits,
+    pub stand_in: Option<StandIn>,
+    /// The [`head_bit`] of each node.
+    pub heads: u64,
+    /// How many operands of the input read it.
+    pub uses: u32,
+    /// Whether `known` has grown since the class was made.
+    pub is_refined: bool,
+}
+
+impl Facts {
+    pub fn constant(&self) -> Option<u128> {
+        self.known.constant().filter(|_| (1..=MAX_BITS).contains(&self.shape.bits))
+    }
+}
+
+pub(crate) struct Analysis<'a> {
+    pub book: &'a Rulebook,
+    /// What is known of the mode register, by its token.
+    pub modes: Vec<Bits>,
+    pub evaluator: Evaluator,
+}
+
+/// What the node's children tell of its value.
+pub(super) fn known_bits(egraph: &mut EGraph<Node, Analysis>, node: &Node) -> Bits {
+    let unknown = Bits::unknown(node.shape.bits);
+    let child = |index: usize| &egraph[node.children[index]].data;
+    let (opcode, result) = match node.op {
+        // Extraction may pick another member of the class, which need not have these bits.
+        _ if matches!(node.owner, Owner::Refines(_)) => return unknown,
+        Op::Imm(value) => return Bits::exact(value.into()),
+        Op::Head(Head::Copy) => return child(0).known,
+        Op::Head(Head::Part(offset)) if offset + node.shape.bits <= MAX_BITS => {
+            return child(0).known.slice(offset, node.shape.bits);
+        }
+        Op::Head(Head::Insert(offset)) => {
+            return child(0).known.insert(offset, child(1).shape.bits, child(1).known);
+        }
+        Op::Head(Head::Sequence) => {
+            let join = |(all, offset): (Bits, u16), part: &Facts| {
+                (all.insert(offset, part.shape.bits, part.known), offset + part.shape.bits)
+            };
+            return (0..node.children.len()).map(child).fold((unknown, 0), join).0;
+        }
+        Op::Head(Head::Instr { opcode, result }) => (opcode, result),
+        _ => return unknown,
+    };
+    let (book, subtarget) = (egraph.analysis.book, &egraph.analysis.book.subtarget);
+    // Floating-point arithmetic tells nothing until all of its operands are known.
+    if node.tokens.mode != 0
+        && (0..node.children.len()).any(|index| child(index).known.unknown != 0)
+    {
+        return unknown;
+    }
+    let Some(definition) = book.definition(opcode) else { return unknown };
+    let Some(term) = definition.result(subtarget, result.into()) else { return unknown };
+    let defs = subtarget.info(opcode).defs;
+    let mut evaluator = std::mem::take(&mut egraph.analysis.evaluator);
+    evaluator.reset(&definition.terms);
+    let known = evaluator.eval(&definition.terms, term, &mut |input, bits| match input {
+        Input::Operand(index) => egraph[node.children[usize::from(index) - defs]].data.known,
+        Input::Register(register) => match (subtarget.role(register), node.children.last()) {
+            (Some(Role::Flag), Some(&flag)) => egraph[flag].data.known,
+            (Some(Role::Mode), _) => egraph.analysis.modes[node.tokens.mode as usize],
+            _ => Bits::unknown(bits),
+        },
+        _ => Bits::unknown(bits),
+    });
+    egraph.analysis.evaluator = evaluator;
+    Bits { value: known.min(), ..known }
+}
+
+impl egg::Analysis<Node> for Analysis<'_> {
+    type Data = Facts;
+
+    fn make(egraph: &mut EGraph<Node, Self>, node: &Node, _: Id) -> Facts {
+        let (known, heads) = (known_bits(egraph, node), node.head().map_or(0, head_bit));
+        Facts { shape: node.shape, known, stand_in: None, heads, uses: 0, is_refined: false }
+    }
+
+    fn merge(&mut self, into: &mut Facts, from: Facts) -> DidMerge {
+        let known = into.known.both(from.known);
+        let changed =
+            DidMerge(known.unknown != into.known.unknown, known.unknown != from.known.unknown);
+        into.is_refined |= from.is_refined || changed.0 || changed.1;
+        into.known = known;
+        into.heads |= from.heads;
+        into.uses += from.uses;
+        into.stand_in = into.stand_in.into_iter().chain(from.stand_in).min_by_key(|each| each.bank);
+        changed
+    }
+}

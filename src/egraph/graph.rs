@@ -1,0 +1,217 @@
+//! egg's e-graph, with the laws of registers built in: parts, sequences and stand-ins.
+
+use egg::{EGraph, Id};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::facts::{Analysis, Facts, StandIn, known_bits};
+use super::{Node, Op, Owner};
+use crate::bits::{Bits, mask};
+use crate::mir::Operand;
+use crate::rules::{Head, RuleId, Rulebook, head_bit};
+use crate::semantics::{Evaluator, MODE_BITS};
+use crate::target::{Bank, Shape};
+
+/// How many stand-ins to follow from one class. Real chains have two or three.
+const MAX_STAND_INS: usize = 8;
+/// How many sequences and inserts to look through for a part.
+const MAX_NESTING: usize = 64;
+
+/// Why a node or a stand-in is in the graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Reason(u32);
+
+impl Reason {
+    pub const INPUT: Self = Self(u32::MAX);
+}
+
+/// Where a chain of stand-ins ends.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Source {
+    pub class: Id,
+    pub shape: Shape,
+    pub is_loose: bool,
+    /// The heads of every class on the way.
+    pub heads: u64,
+}
+
+pub(crate) struct Graph<'a> {
+    pub egraph: EGraph<Node, Analysis<'a>>,
+    pub book: &'a Rulebook,
+    /// What [`Op::Operand`] refers to.
+    pub operands: Vec<Operand>,
+    operand_numbers: FxHashMap<Operand, u32>,
+    constants: FxHashMap<(u64, u16), Id>,
+    /// Each rule that was applied, with the reasons for what it matched.
+    reasons: Vec<(RuleId, SmallVec<[Reason; 2]>)>,
+}
+
+impl std::ops::Index<Id> for Graph<'_> {
+    type Output = Facts;
+    fn index(&self, class: Id) -> &Facts {
+        &self.egraph[class].data
+    }
+}
+
+impl std::ops::IndexMut<Id> for Graph<'_> {
+    fn index_mut(&mut self, class: Id) -> &mut Facts {
+        &mut self.egraph[class].data
+    }
+}
+
+impl<'a> Graph<'a> {
+    pub fn new(book: &'a Rulebook) -> Self {
+        let analysis = Analysis {
+            book,
+            modes: vec![Bits::unknown(MODE_BITS)],
+            evaluator: Evaluator::default(),
+        };
+        let (operands, operand_numbers, constants, reasons) = Default::default();
+        Self { egraph: EGraph::new(analysis), book, operands, operand_numbers, constants, reasons }
+    }
+
+    /// The node's class, and whether the node is new.
+    pub fn add(&mut self, node: Node) -> (Id, bool) {
+        let before = self.node_count();
+        (self.egraph.add(node), self.node_count() > before)
+    }
+
+    pub fn node_count(&self) -> usize {
+        self.egraph.nodes().len()
+    }
+
+    pub fn nodes(&self, class: Id) -> &[Node] {
+        &self.egraph[class].nodes
+    }
+
+    pub fn find(&self, class: Id) -> Id {
+        self.egraph.find(class)
+    }
+
+    pub fn constant(&mut self, value: u128, bits: u16) -> Id {
+        let value = (value & mask(bits)) as u64;
+        let leaf = || Node::new(Op::Imm(value), Shape { bank: Bank::NONE, bits }, &[]);
+        *self.constants.entry((value, bits)).or_insert_with(|| self.egraph.add(leaf()))
+    }
+
+    pub fn operand(&mut self, operand: &Operand, bits: u16) -> Id {
+        let number = *self.operand_numbers.entry(operand.clone()).or_insert_with(|| {
+            self.operands.push(operand.clone());
+            self.operands.len() as u32 - 1
+        });
+        self.egraph.add(Node::new(Op::Operand(number), Shape { bank: Bank::NONE, bits }, &[]))
+    }
+
+    /// The class, and then each stand-in that follows from it, with whether the way there is loose.
+    pub fn chain(&self, class: Id) -> impl Iterator<Item = (&egg::EClass<Node, Facts>, bool)> {
+        let next = |&(class, is_loose): &(&egg::EClass<Node, Facts>, bool)| {
+            class.data.stand_in.map(|next| (&self.egraph[next.class], is_loose || next.is_loose))
+        };
+        std::iter::successors(Some((&self.egraph[class], false)), next).take(MAX_STAND_INS)
+    }
+
+    pub fn source(&self, class: Id) -> Source {
+        let start = Source { class, shape: Shape::default(), is_loose: false, heads: 0 };
+        self.chain(class).fold(start, |source, (class, is_loose)| Source {
+            class: class.id,
+            shape: class.data.shape,
+            is_loose,
+            heads: source.heads | class.data.heads,
+        })
+    }
+
+    pub fn stand_in_reason(&self, class: Id) -> Reason {
+        self[class].stand_in.map_or(Reason::INPUT, |stand_in| stand_in.reason)
+    }
+
+    /// Records that `other` can take the place of `class`, which has its width. Returns whether
+    /// that is news.
+    pub fn equate(&mut self, class: Id, other: Id, is_loose: bool, reason: Reason) -> bool {
+        let (to, from) = (self[class].shape, self[other].shape);
+        let class = self.find(class);
+        if self.chain(other).any(|(each, _)| each.id == class) {
+            return false;
+        }
+        if to == from && !is_loose {
+            return self.egraph.union(class, other);
+        }
+        let target = &self.book.subtarget.target;
+        let can_move = from.bank == Bank::NONE
+            || to.bank != Bank::FLAG && target.copy_size(from.bank, to).is_some();
+        let is_better = self[class].stand_in.is_none_or(|old| from.bank < old.bank);
+        if can_move && is_better {
+            self[class].stand_in =
+                Some(StandIn { class: other, bank: from.bank, is_loose, reason });
+        }
+        can_move && is_better
+    }
+
+    /// Brings what is known of `class` up to date with its node's children.
+    pub fn refine(&mut self, class: Id, node: &Node) {
+        if node.children.iter().any(|&child| self[child].is_refined) {
+            let known = known_bits(&mut self.egraph, node);
+            let facts = &mut self[class];
+            facts.is_refined |= facts.known.unknown & !known.unknown != 0;
+            facts.known = facts.known.both(known);
+        }
+    }
+
+    /// The innermost register that `whole` was put together from and that holds these of its bits,
+    /// with their offset there.
+    pub fn locate(&self, mut whole: Id, mut offset: u16, bits: u16) -> (Id, u16) {
+        let structural =
+            head_bit(Head::Sequence) | head_bit(Head::Insert(0)) | head_bit(Head::Part(0));
+        for _ in 0..MAX_NESTING {
+            if self[whole].heads & structural == 0 || self[whole].shape.bits == bits {
+                break;
+            }
+            let width = |class: Id| self[class].shape.bits;
+            let within = |class: Id, start: u16| {
+                (start <= offset && offset + bits <= start + width(class))
+                    .then(|| (class, offset - start))
+            };
+            let mut exact = self.nodes(whole).iter().filter(|node| node.owner == Owner::Shared);
+            let inner = exact.find_map(|node| match node.head()? {
+                Head::Part(start) => Some((node.children[0], start + offset)),
+                Head::Sequence => {
+                    let starts = node
+                        .children
+                        .iter()
+                        .scan(0, |end, &part| Some(std::mem::replace(end, *end + width(part))));
+                    node.children.iter().zip(starts).find_map(|(&part, start)| within(part, start))
+                }
+                Head::Insert(start) => {
+                    let is_clear =
+                        offset + bits <= start || start + width(node.children[1]) <= offset;
+                    within(node.children[1], start)
+                        .or(is_clear.then_some((node.children[0], offset)))
+                }
+                _ => None,
+            });
+            let Some(inner) = inner else { break };
+            (whole, offset) = inner;
+        }
+        (whole, offset)
+    }
+
+    pub fn because(&mut self, rule: RuleId, premises: impl IntoIterator<Item = Reason>) -> Reason {
+        self.reasons
+            .push((rule, premises.into_iter().filter(|&each| each != Reason::INPUT).collect()));
+        Reason(self.reasons.len() as u32 - 1)
+    }
+
+    /// Appends the rules behind `reason` that are not in `rules` yet, earliest first.
+    pub fn explain(&self, reason: Reason, rules: &mut Vec<RuleId>) {
+        const MAX_STEPS: usize = 32;
+        let mut steps: Vec<Reason> =
+            [reason].into_iter().filter(|&each| each != Reason::INPUT).collect();
+        for next in 0..MAX_STEPS {
+            let Some(step) = steps.get(next) else { break };
+            steps.extend(&self.reasons[step.0 as usize].1);
+        }
+        for step in steps.into_iter().rev() {
+            let rule = self.reasons[step.0 as usize].0;
+            rules.extend((!rules.contains(&rule)).then_some(rule));
+        }
+    }
+}

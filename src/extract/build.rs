@@ -1,0 +1,455 @@
+//! Unfolds the e-graph along the skeleton, into values and their candidates.
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::{Candidate, Choices, Cost, Form, Operand, Value, ValueId, ValueKind};
+use crate::egraph::{Clobbers, Id, Lowered, Node, Op, Owner, Reason, Site, SiteId, SiteKind};
+use crate::index::{Idx, IndexVec};
+use crate::mir::{BlockId, Instr, VReg};
+use crate::rules::{Head, Weights};
+use crate::target::{Bank, Shape};
+
+/// How many new instructions may feed one another at a site.
+const MAX_HELPER_DEPTH: usize = 8;
+/// How many of a class's nodes are considered at one site.
+const MAX_NODES: usize = 48;
+/// A block's weight is its frequency plus this, so that size counts in cold code too.
+const SIZE_WEIGHT: f64 = 0.5;
+const MAX_BLOCK_WEIGHT: f64 = 1e5;
+/// Costs are counted in this many parts of a weight.
+pub(crate) const COST_SCALE: f64 = 64.0;
+/// Keeping a register alive for this many more instructions costs the whole `pressure` weight.
+const LONG_LIFE: f32 = 64.0;
+
+/// A candidate before it is stored.
+pub(super) struct Draft {
+    pub form: Form,
+    pub weight: f32,
+    pub reason: Reason,
+    pub inputs: SmallVec<[ValueId; 4]>,
+}
+
+/// Where in a site a candidate would run, which decides what it may do to the flag.
+#[derive(Clone, Copy)]
+pub(super) struct Slot {
+    pub may_write: Clobbers,
+    /// Whether this is the site's own instruction, which can read the flag as the input left it.
+    pub is_main: bool,
+}
+
+/// What the builder remembers of a value.
+struct Notes {
+    /// The value that this one hides, in the scope of its source and bank.
+    hides: Option<ValueId>,
+    /// The first value in dominator order that is known to equal this one.
+    eldest: ValueId,
+    /// The last site that reads it in the input.
+    last_use: SiteId,
+}
+
+pub(super) struct Builder<'b, 'a> {
+    pub lowered: &'b Lowered<'a>,
+    pub choices: Choices,
+    pub weights: &'a Weights,
+    pub at: SiteId,
+    pub site: &'b Site,
+    /// The value that holds the flag at this site in the input.
+    pub flag: Option<ValueId>,
+    notes: IndexVec<ValueId, Notes>,
+    /// The newest value for each source class and bank.
+    scope: FxHashMap<(Id, Bank), ValueId>,
+    /// What is being built at this site, or could not be.
+    unavailable: Vec<(Id, Bank)>,
+    depth: usize,
+    last_uses: IndexVec<VReg, SiteId>,
+    block_weights: IndexVec<BlockId, f64>,
+}
+
+pub(crate) fn build(lowered: &Lowered) -> Choices {
+    let (view, function) = (lowered.view, lowered.view.function);
+    let choices = Choices {
+        registers: IndexVec::filled(None, function.registers.len()),
+        ..Choices::default()
+    };
+    let Some(site) = lowered.sites.iter().next() else { return choices };
+    let instr = |site: &Site| &function.instrs(site.block)[site.index];
+    let mut last_uses = IndexVec::filled(SiteId::new(0), function.registers.len());
+    lowered
+        .sites
+        .entries()
+        .for_each(|(at, site)| instr(site).uses().for_each(|vreg| last_uses[vreg] = at));
+    let frequencies = view.loops.frequencies(&view.cfg);
+    let block_weights = frequencies
+        .iter()
+        .map(|frequency| (frequency + SIZE_WEIGHT).min(MAX_BLOCK_WEIGHT) * COST_SCALE)
+        .collect();
+    let (weights, at, (notes, scope, unavailable)) =
+        (&lowered.graph.book.library.weights, SiteId::new(0), Default::default());
+    let mut this = Builder {
+        lowered,
+        choices,
+        weights,
+        at,
+        site,
+        flag: None,
+        notes,
+        scope,
+        unavailable,
+        depth: 0,
+        last_uses,
+        block_weights,
+    };
+
+    // A PHI, or code that cannot be reached, may read what is defined later.
+    let mut late_reads = Vec::new();
+    for (at, site) in lowered.sites.entries() {
+        if site.block != this.site.block {
+            this.flag = None;
+        }
+        (this.at, this.site) = (at, site);
+        this.unavailable.clear();
+        let instr = instr(site);
+        let reads_late = instr.is_phi() || !view.cfg.is_reachable(site.block);
+        late_reads.extend(instr.uses().filter(|_| reads_late));
+        this.add_site(instr, reads_late);
+        let ends_block = lowered
+            .sites
+            .iter()
+            .as_slice()
+            .get(at.get() + 1)
+            .is_none_or(|next| next.block != site.block);
+        if ends_block && site.live_after.contains(Clobbers::FLAG) {
+            this.choices.roots.extend(this.flag);
+        }
+    }
+    this.choices
+        .roots
+        .extend(late_reads.into_iter().filter_map(|vreg| this.choices.registers[vreg]));
+    this.choices
+}
+
+impl Builder<'_, '_> {
+    fn add_site(&mut self, instr: &Instr, reads_late: bool) {
+        let site = self.site;
+        let mut inputs: SmallVec<_> = instr
+            .uses()
+            .filter(|_| !reads_late)
+            .filter_map(|vreg| self.choices.registers[vreg])
+            .collect();
+        inputs.extend(site.flag.and(self.flag));
+        let original = Draft {
+            form: Form::Original,
+            weight: self.original_weight(instr),
+            reason: Reason::INPUT,
+            inputs,
+        };
+        self.choices.input_cost += self.cost(original.weight);
+        let mut drafts = vec![original];
+
+        let main = Slot { may_write: !site.live_after | site.writes, is_main: true };
+        let is_pure = site.kind == SiteKind::Pure;
+        let single = site.results.first().filter(|_| site.results.len() == 1);
+        match (single, &site.node) {
+            (Some(result), _) if is_pure => self.add_alternatives(result.class, main, &mut drafts),
+            (None, Some((node, _))) if is_pure && !site.results.is_empty() => {
+                self.add_node(node, main, &mut drafts)
+            }
+            (_, Some((_, class))) if !is_pure => {
+                let owner = Owner::Site(self.at);
+                let own =
+                    self.lowered.graph.nodes(*class).iter().filter(|node| node.owner == owner);
+                own.take(MAX_NODES).for_each(|node| self.add_node(node, main, &mut drafts));
+            }
+            _ => {}
+        }
+        let (vreg, class) =
+            (single.and_then(|result| result.vreg), single.map(|result| result.class));
+        let value = self.add_value(ValueKind::Site, self.shape_of(class), vreg, class, drafts);
+        if site.kind == SiteKind::Effect {
+            self.choices.roots.push(value);
+        }
+
+        let mut results: SmallVec<[ValueId; 2]> = single.map(|_| value).into_iter().collect();
+        for result in site.results.iter().filter(|_| single.is_none()) {
+            let mut drafts = vec![Draft {
+                form: Form::Result,
+                weight: 0.0,
+                reason: Reason::INPUT,
+                inputs: smallvec![value],
+            }];
+            if is_pure && result.vreg.is_some() {
+                self.add_alternatives(result.class, self.helper_slot(), &mut drafts);
+            }
+            let class = Some(result.class);
+            results.push(self.add_value(
+                ValueKind::Result,
+                self.shape_of(class),
+                result.vreg,
+                class,
+                drafts,
+            ));
+        }
+        if site.writes.contains(Clobbers::FLAG) {
+            self.flag = None;
+        }
+        for (result, value) in site.results.iter().zip(results) {
+            let Some(vreg) = result.vreg else {
+                self.flag = Some(value);
+                continue;
+            };
+            self.choices.registers[vreg] = Some(value);
+            self.enter_scope(self.lowered.graph.source(result.class).class, value);
+        }
+    }
+
+    fn shape_of(&self, class: Option<Id>) -> Shape {
+        class.map_or(Shape::default(), |class| self.lowered.graph[class].shape)
+    }
+
+    pub fn helper_slot(&self) -> Slot {
+        Slot { may_write: !self.site.live_before, is_main: false }
+    }
+
+    fn cost(&self, weight: f32) -> Cost {
+        (f64::from(weight) * self.block_weights[self.site.block]) as Cost
+    }
+
+    /// Every way to get the value of `class` here: an earlier value, a copy, or one of its nodes.
+    fn add_alternatives(&mut self, class: Id, slot: Slot, drafts: &mut Vec<Draft>) {
+        let graph = &self.lowered.graph;
+        let (shape, source) = (graph[class].shape, graph.source(class));
+        let key = (source.class, shape.bank);
+        self.unavailable.push(key);
+        if shape != Shape::FLAG {
+            if let Some(earlier) = self.lookup(key) {
+                let eldest = Some(self.notes[earlier].eldest)
+                    .filter(|&eldest| eldest != earlier && self.reaches(eldest));
+                let same = |value| Draft {
+                    form: Form::Same,
+                    weight: 0.0,
+                    reason: graph.stand_in_reason(class),
+                    inputs: smallvec![value],
+                };
+                drafts.extend([earlier].into_iter().chain(eldest).map(same));
+            }
+            if source.shape != shape {
+                self.add_carriers(source.class, shape, slot, graph.stand_in_reason(class), drafts);
+            }
+        }
+        // The input's own move or copy is all that the nodes of a constant could add.
+        if source.shape.bank != Bank::NONE || shape == Shape::FLAG || !self.has_carrier(drafts) {
+            for (each, _) in graph.chain(class).filter(|(each, _)| each.data.shape == shape) {
+                self.add_nodes(&each.nodes, slot, drafts);
+            }
+        }
+        self.unavailable.retain(|each| *each != key);
+    }
+
+    fn has_carrier(&self, drafts: &[Draft]) -> bool {
+        drafts.iter().any(|draft| matches!(draft.form, Form::Instr { .. }))
+    }
+
+    pub fn add_nodes(&mut self, nodes: &[Node], slot: Slot, drafts: &mut Vec<Draft>) {
+        let free = nodes.iter().filter(|node| !matches!(node.owner, Owner::Site(_)));
+        free.take(MAX_NODES).for_each(|node| self.add_node(node, slot, drafts));
+    }
+
+    fn add_node(&mut self, node: &Node, slot: Slot, drafts: &mut Vec<Draft>) {
+        if node.tokens.join(self.site.tokens).is_none() {
+            return;
+        }
+        let (graph, bookkeeping) = (&self.lowered.graph, self.weights.bookkeeping);
+        let (form, weight) = match node.op {
+            Op::Head(Head::Instr { .. }) => return self.add_spellings(node, slot, drafts),
+            Op::Head(Head::Part(offset)) => (Form::Part(offset), 0.0),
+            Op::Head(Head::Sequence) => {
+                (Form::Sequence, bookkeeping + self.joined_weight(&node.children))
+            }
+            Op::Head(Head::Insert(offset)) => {
+                (Form::Insert(offset), bookkeeping + self.joined_weight(&node.children))
+            }
+            _ => return,
+        };
+        let input = |&child: &Id| self.obtain(graph.source(child).class, node.shape.bank);
+        let Some(inputs) = node.children.iter().map(input).collect::<Option<SmallVec<_>>>() else {
+            return;
+        };
+        let (subtarget, registers) =
+            (self.lowered.view.subtarget, self.lowered.view.subtarget.registers());
+        let has_part = |whole: Shape, vreg: Option<VReg>, offset: u16, bits: u16| {
+            let class = vreg
+                .map_or_else(|| subtarget.class_for(whole), |vreg| self.lowered.view.class(vreg));
+            class.and_then(|class| registers.with_part(class, (offset, bits), None)).is_some()
+        };
+        let input = |index: usize| &self.choices.values[inputs[index]];
+        let is_expressible = match form {
+            Form::Part(offset) => has_part(input(0).shape, input(0).vreg, offset, node.shape.bits),
+            Form::Insert(offset) => has_part(node.shape, None, offset, input(1).shape.bits),
+            _ => (0..inputs.len())
+                .map(|index| input(index).shape.bits)
+                .try_fold(0, |offset, bits| {
+                    has_part(node.shape, None, offset, bits).then_some(offset + bits)
+                })
+                .is_some(),
+        };
+        drafts.extend(is_expressible.then_some(Draft {
+            form,
+            weight,
+            reason: node.reason.0,
+            inputs,
+        }));
+    }
+
+    pub fn joined_weight(&self, parts: &[Id]) -> f32 {
+        parts.iter().filter(|&&part| self.lowered.graph[part].constant().is_some()).count() as f32
+            * self.weights.joined_constant
+    }
+
+    /// A value here that holds `source`, which ends a chain of stand-ins, in a register of `bank`.
+    pub fn obtain(&mut self, source: Id, bank: Bank) -> Option<ValueId> {
+        let (graph, target) = (&self.lowered.graph, &self.lowered.view.subtarget.target);
+        let own = graph[source].shape;
+        // A register that may be in either of two banks serves for both.
+        let bank = if own.bank.overlaps(bank) { own.bank } else { bank };
+        let wider = target.banks().iter().filter(|each| **each != bank && each.overlaps(bank));
+        if let Some(found) =
+            [&bank].into_iter().chain(wider).find_map(|&each| self.lookup((source, each)))
+        {
+            return Some(found);
+        }
+        if bank == own.bank
+            && let Some(vreg) =
+                graph.nodes(source).iter().take(MAX_NODES).find_map(|node| {
+                    if let Op::Register(vreg) = node.op { Some(vreg) } else { None }
+                })
+        {
+            let dominates = |value: &ValueId| {
+                self.lowered.reach.dominates(
+                    &self.lowered.view.cfg,
+                    self.choices.values[*value].site,
+                    self.at,
+                )
+            };
+            return self.choices.registers[vreg].filter(dominates);
+        }
+        let shape = Shape { bank, ..own };
+        if self.depth == MAX_HELPER_DEPTH
+            || self.unavailable.contains(&(source, bank))
+            || self.lowered.view.subtarget.class_for(shape).is_none()
+        {
+            return None;
+        }
+        self.unavailable.push((source, bank));
+        self.depth += 1;
+        let mut drafts = Vec::new();
+        if bank == own.bank {
+            self.add_nodes(graph.nodes(source), self.helper_slot(), &mut drafts);
+        } else {
+            self.add_carriers(source, shape, self.helper_slot(), Reason::INPUT, &mut drafts);
+        }
+        self.depth -= 1;
+        let value = (!drafts.is_empty())
+            .then(|| self.add_value(ValueKind::Helper, shape, None, Some(source), drafts))?;
+        self.enter_scope(source, value);
+        Some(value)
+    }
+
+    /// The flag with this class, for an instruction in `slot` to read.
+    pub fn obtain_flag(&mut self, class: Id, slot: Slot) -> Option<ValueId> {
+        let graph = &self.lowered.graph;
+        if slot.is_main
+            && self.site.flag.is_some_and(|read| graph.find(read) == graph.find(class))
+            && self.flag.is_some()
+        {
+            return self.flag;
+        }
+        (slot.may_write.contains(Clobbers::FLAG) && self.depth < MAX_HELPER_DEPTH).then_some(())?;
+        self.depth += 1;
+        let mut drafts = Vec::new();
+        self.add_nodes(
+            graph.nodes(class),
+            Slot { may_write: self.helper_slot().may_write | Clobbers::FLAG, is_main: false },
+            &mut drafts,
+        );
+        self.depth -= 1;
+        (!drafts.is_empty())
+            .then(|| self.add_value(ValueKind::Flag, Shape::FLAG, None, Some(class), drafts))
+    }
+
+    fn reaches(&self, value: ValueId) -> bool {
+        let view = self.lowered.view;
+        self.lowered.reach.reaches(&view.cfg, &view.loops, self.choices.values[value].site, self.at)
+    }
+
+    pub fn lookup(&mut self, key: (Id, Bank)) -> Option<ValueId> {
+        let mut value = *self.scope.get(&key)?;
+        // Sites come in dominator order, so a value that is out of scope never returns to it.
+        while !self.lowered.reach.dominates(
+            &self.lowered.view.cfg,
+            self.choices.values[value].site,
+            self.at,
+        ) {
+            let Some(hidden) = self.notes[value].hides else {
+                self.scope.remove(&key);
+                return None;
+            };
+            value = hidden;
+            self.scope.insert(key, value);
+        }
+        self.reaches(value).then_some(value)
+    }
+
+    fn enter_scope(&mut self, source: Id, value: ValueId) {
+        let key = (source, self.choices.values[value].shape.bank);
+        let eldest = self.lookup(key).map_or(value, |earlier| self.notes[earlier].eldest);
+        self.notes[value] =
+            Notes { hides: self.scope.insert(key, value), eldest, ..self.notes[value] };
+    }
+
+    fn add_value(
+        &mut self,
+        kind: ValueKind,
+        shape: Shape,
+        vreg: Option<VReg>,
+        class: Option<Id>,
+        drafts: Vec<Draft>,
+    ) -> ValueId {
+        let first = self.choices.candidates.len() as u32;
+        for Draft { form, weight, reason, inputs } in drafts {
+            let pressure = if form == Form::Original {
+                0.0
+            } else {
+                inputs.iter().map(|&input| self.pressure(input)).sum()
+            };
+            let start = self.choices.inputs.len() as u32;
+            self.choices.inputs.extend(inputs);
+            let (cost, inputs) =
+                (self.cost(weight + pressure), start..self.choices.inputs.len() as u32);
+            self.choices.candidates.push(Candidate { form, cost, reason, inputs });
+        }
+        let candidates = first..self.choices.candidates.len() as u32;
+        let value =
+            self.choices.values.push(Value { kind, site: self.at, shape, vreg, class, candidates });
+        let last_use = vreg.map_or(self.at, |vreg| self.last_uses[vreg]);
+        self.notes.push(Notes { hides: None, eldest: value, last_use })
+    }
+
+    /// The weight of keeping `value` alive until here, beyond where the input last reads it.
+    fn pressure(&self, value: ValueId) -> f32 {
+        let (shape, last_use) = (self.choices.values[value].shape, self.notes[value].last_use);
+        let longer = self.at.get().saturating_sub(last_use.get()) as f32 / LONG_LIFE;
+        let scarcity =
+            if self.lowered.view.subtarget.target.is_uniform(shape.bank) { 0.25 } else { 1.0 };
+        self.weights.pressure
+            * scarcity
+            * longer.min(1.0)
+            * f32::from(shape.bits.div_ceil(32).min(2))
+    }
+
+    pub fn store_operands(&mut self, operands: &[Operand]) -> std::ops::Range<u32> {
+        let start = self.choices.operands.len() as u32;
+        self.choices.operands.extend(operands);
+        start..self.choices.operands.len() as u32
+    }
+}

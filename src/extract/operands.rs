@@ -1,0 +1,388 @@
+//! Finds the legal ways to give an instruction its operands, and weighs them.
+//!
+//! An operand can be read directly from its source, which may be a constant or a register of another
+//! bank, or from a carrier: a register that the source was moved or copied into.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::build::{Builder, Draft, Slot};
+use super::{Form, Operand};
+use crate::egraph::{Clobbers, Id, Node, Op, Reason};
+use crate::mir::{self, Instr, InstrFlags, name};
+use crate::rules::Head;
+use crate::target::{Arg, Bank, OpcodeInfo, OperandInfo, Role, Shape, Size, Traits};
+
+/// How many combinations of carriers are tried for one spelling of an instruction.
+const MAX_COMBINATIONS: usize = 36;
+
+/// One way to read an operand.
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Direct(Operand, Arg),
+    /// From a register of this bank that holds this source.
+    Register(Id, Bank),
+}
+
+impl Way {
+    fn arg(self) -> Arg {
+        match self {
+            Self::Direct(_, arg) => arg,
+            Self::Register(source, bank) => Arg::Reg(bank, usize::from(source) as u64),
+        }
+    }
+}
+
+/// The ways to read one operand, the most direct first.
+#[derive(Default)]
+struct Ways {
+    all: SmallVec<[Way; 3]>,
+    /// Whether the first way takes room, so that a carrier can be cheaper even where both are legal.
+    is_costly: bool,
+    reason: Option<Reason>,
+}
+
+impl Builder<'_, '_> {
+    /// Adds the node's instruction in each spelling that could be legal where the others are not.
+    pub fn add_spellings(&mut self, node: &Node, slot: Slot, drafts: &mut Vec<Draft>) {
+        let Some(Head::Instr { opcode, result }) = node.head() else { return };
+        let (book, subtarget) = (self.lowered.graph.book, self.lowered.view.subtarget);
+        let own = subtarget.info(opcode);
+        for (position, spelling) in book.symmetries(opcode).iter().enumerate() {
+            let info = subtarget.info(spelling.opcode);
+            let is_alike = |(a, &b): (&OperandInfo, &usize)| {
+                (a.class, a.kind) == (own.sources()[b].class, own.sources()[b].kind)
+            };
+            if position == 0 || !info.sources().iter().zip(&spelling.order).all(is_alike) {
+                let children: SmallVec<[Id; 8]> =
+                    spelling.order.iter().map(|&index| node.children[index]).collect();
+                self.add_instr(info, (result, node.flags, node.reason.0), &children, slot, drafts);
+            }
+        }
+    }
+
+    /// Adds the ways to put `source` in a register of another shape than its own.
+    pub fn add_carriers(
+        &mut self,
+        source: Id,
+        shape: Shape,
+        slot: Slot,
+        reason: Reason,
+        drafts: &mut Vec<Draft>,
+    ) {
+        let (graph, subtarget) = (&self.lowered.graph, self.lowered.view.subtarget);
+        let from = graph[source].shape.bank;
+        if from != Bank::NONE {
+            let Some(size) = subtarget.target.copy_size(from, shape) else { return };
+            let Some(input) = self.obtain(source, from) else { return };
+            let (form, weight) = if from.overlaps(shape.bank) {
+                (Form::Same, 0.0)
+            } else {
+                (Form::Copy, self.copy_weight(size))
+            };
+            return drafts.push(Draft { form, weight, reason, inputs: smallvec![input] });
+        }
+        let before = drafts.len();
+        for info in subtarget
+            .target
+            .movers(shape)
+            .iter()
+            .filter_map(|name| subtarget.opcode(name))
+            .filter(|info| info.is_available)
+        {
+            // A field that a mover has besides its source is at its default, which is no class.
+            let ways = info.sources().iter().map(|operand| match operand.default {
+                Some(value) => Ways {
+                    all: smallvec![Way::Direct(Operand::Imm(value), Arg::Imm(value))],
+                    ..Ways::default()
+                },
+                None => Ways { is_costly: false, ..self.ways(operand, source, false) },
+            });
+            let ways: SmallVec<[Ways; 8]> = ways.collect();
+            if drafts.len() == before {
+                self.add_combinations(
+                    info,
+                    (0, InstrFlags::empty(), reason),
+                    &ways,
+                    None,
+                    slot,
+                    drafts,
+                );
+            }
+        }
+    }
+
+    fn add_instr(
+        &mut self,
+        info: &OpcodeInfo,
+        what: (u8, InstrFlags, Reason),
+        children: &[Id],
+        slot: Slot,
+        drafts: &mut Vec<Draft>,
+    ) {
+        let ways: SmallVec<[Ways; 8]> = info
+            .sources()
+            .iter()
+            .zip(children)
+            .map(|(operand, &child)| self.ways(operand, child, true))
+            .collect();
+        // The input's own instruction is there already, and nothing in it can change.
+        let is_input = slot.is_main
+            && what.2 == Reason::INPUT
+            && self.site.node.as_ref().is_some_and(|(node, _)| *node.children == *children);
+        let is_same_opcode = || {
+            self.site.node.as_ref().and_then(|(node, _)| node.head())
+                == Some(Head::Instr { opcode: info.id, result: what.0 })
+        };
+        if is_input
+            && is_same_opcode()
+            && ways.iter().all(|each| each.reason.is_none() && !each.is_costly)
+        {
+            return;
+        }
+        let reason = if what.2 == Reason::INPUT {
+            ways.iter().find_map(|each| each.reason).unwrap_or(what.2)
+        } else {
+            what.2
+        };
+        self.add_combinations(
+            info,
+            (what.0, what.1, reason),
+            &ways,
+            children.get(ways.len()).copied(),
+            slot,
+            drafts,
+        );
+    }
+
+    /// `with_carriers` is false for a mover, which must not read another carrier.
+    fn ways(&self, operand: &OperandInfo, child: Id, with_carriers: bool) -> Ways {
+        let (graph, target) = (&self.lowered.graph, &self.lowered.view.subtarget.target);
+        let source = graph.source(child);
+        let mut ways = Ways {
+            reason: graph[child].stand_in.map(|stand_in| stand_in.reason),
+            ..Ways::default()
+        };
+        let leaf = if source.shape.bank == Bank::NONE {
+            Some(graph.nodes(source.class)[0].op)
+        } else {
+            None
+        };
+        let constant = match (leaf, operand.splat_bits) {
+            (Some(Op::Imm(value)), splat) if splat.is_none_or(|bits| bits == operand.bits) => {
+                Some(value.into())
+            }
+            (_, Some(bits)) => self.splat(source.class, bits),
+            _ => None,
+        };
+        if let Some(immediate) = constant.and_then(|value| target.immediate(operand, value)) {
+            ways.all.push(Way::Direct(Operand::Imm(immediate.value), Arg::Imm(immediate.value)));
+            ways.is_costly = !immediate.is_free;
+            ways.reason = ways.reason.or(leaf.is_none().then_some(Reason::INPUT));
+        }
+        match leaf {
+            Some(Op::Lanes) => {
+                ways.all.push(Way::Direct(Operand::Lanes, Arg::Reg(target.banks()[0], u64::MAX)));
+                return ways;
+            }
+            Some(Op::Operand(number)) => {
+                let arg = match &graph.operands[number as usize] {
+                    mir::Operand::Symbolic(symbolic) => Arg::Symbol(symbolic.kind, number.into()),
+                    mir::Operand::Imm(value) => Arg::Imm(*value),
+                    _ => Arg::Other,
+                };
+                ways.all.push(Way::Direct(Operand::Other(number), arg));
+                ways.is_costly = matches!(arg, Arg::Symbol(..)) && operand.class.is_some();
+                if !ways.is_costly {
+                    return ways;
+                }
+            }
+            _ => {}
+        }
+        if source.shape.bank.overlaps(operand.bank) {
+            ways.all.push(Way::Register(source.class, source.shape.bank));
+        }
+        let is_cheaper = |bank: &&Bank| {
+            **bank < source.shape.bank && ways.all.is_empty() || **bank > source.shape.bank
+        };
+        let banks = target.banks().iter().filter(|bank| {
+            with_carriers && bank.overlaps(operand.bank) && !bank.overlaps(source.shape.bank)
+        });
+        let carriers: SmallVec<[Way; 2]> = banks
+            .filter(is_cheaper)
+            .take(2)
+            .map(|&bank| Way::Register(source.class, bank))
+            .collect();
+        ways.all.extend(carriers.into_iter().take(if leaf.is_some() { 2 } else { 1 }));
+        ways
+    }
+
+    /// The constant that every element of `class` is, if rules have found its parts to be one.
+    fn splat(&self, class: Id, bits: u16) -> Option<u128> {
+        let graph = &self.lowered.graph;
+        let source = graph.source(class);
+        if let (Op::Imm(value), true) = (graph.nodes(source.class)[0].op, source.shape.bits >= bits)
+        {
+            let elements = (0..source.shape.bits / bits)
+                .map(|index| u128::from(value) >> (index * bits) & crate::bits::mask(bits));
+            return itertools::Itertools::all_equal_value(&mut { elements }).ok();
+        }
+        let parts = &graph
+            .nodes(source.class)
+            .iter()
+            .find(|node| node.head() == Some(Head::Sequence))?
+            .children;
+        let narrower = parts.iter().map(|&part| {
+            (graph[part].shape.bits < source.shape.bits).then(|| self.splat(part, bits))?
+        });
+        itertools::Itertools::all_equal_value(&mut { narrower }).ok()?
+    }
+
+    fn add_combinations(
+        &mut self,
+        info: &OpcodeInfo,
+        (result, flags, reason): (u8, InstrFlags, Reason),
+        ways: &[Ways],
+        flag: Option<Id>,
+        slot: Slot,
+        drafts: &mut Vec<Draft>,
+    ) {
+        let subtarget = self.lowered.view.subtarget;
+        let mut writes = Clobbers::empty();
+        writes.set(Clobbers::FLAG, subtarget.has_role(&info.implicit_defs, Role::Flag));
+        writes.set(Clobbers::SCRATCH, subtarget.has_role(&info.implicit_defs, Role::Scratch));
+        let is_own = || {
+            self.site.node.as_ref().is_some_and(|(node, _)| matches!(node.head(), Some(Head::Instr { opcode, .. }) if opcode == info.id))
+        };
+        // Nothing expands such an instruction after instruction selection.
+        if !slot.may_write.contains(writes)
+            || info.traits.contains(Traits::CUSTOM_INSERTER) && !is_own()
+        {
+            return;
+        }
+        let count: usize = ways.iter().map(|each| each.all.len()).product();
+        let mut args: SmallVec<[Arg; 12]> = smallvec![Arg::Other; info.operands.len()];
+        // The operands that read a carrier without need of it, in each combination found legal.
+        let mut found: SmallVec<[(u32, u32); 4]> = SmallVec::new();
+        let mut flag_value = None;
+        for mut combination in 0..count.min(MAX_COMBINATIONS) {
+            let (mut chosen, mut indirect, mut costly) =
+                (SmallVec::<[Way; 8]>::new(), 0_u32, 0_u32);
+            for (index, each) in ways.iter().enumerate() {
+                let pick = combination % each.all.len();
+                combination /= each.all.len();
+                chosen.push(each.all[pick]);
+                args[info.defs + index] = each.all[pick].arg();
+                let bits = if each.is_costly { &mut costly } else { &mut indirect };
+                *bits |= (pick as u32) << (2 * index.min(15));
+            }
+            // A carrier gains nothing where its source is free and was found legal without it.
+            let is_needless =
+                found.iter().any(|&(fewer, same)| same == costly && fewer & !indirect == 0);
+            if is_needless || !subtarget.target.is_legal(info, &args) {
+                continue;
+            }
+            let operand = |way: &Way| match *way {
+                Way::Direct(operand, _) => Some(operand),
+                Way::Register(source, bank) => self.obtain(source, bank).map(Operand::Value),
+            };
+            let Some(operands) =
+                chosen.iter().map(operand).collect::<Option<SmallVec<[Operand; 8]>>>()
+            else {
+                continue;
+            };
+            let mut inputs: SmallVec<_> = operands
+                .iter()
+                .filter_map(
+                    |each| if let Operand::Value(value) = each { Some(*value) } else { None },
+                )
+                .collect();
+            if let Some(flag) = flag {
+                let Some(value) = flag_value.or_else(|| self.obtain_flag(flag, slot)) else {
+                    return;
+                };
+                inputs.push(*flag_value.insert(value));
+            }
+            found.push((indirect, costly));
+            let form = Form::Instr {
+                opcode: info.id,
+                result,
+                flags,
+                operands: self.store_operands(&operands),
+            };
+            let tied =
+                info.sources().iter().zip(&chosen).filter(|(operand, _)| operand.tied_to.is_some());
+            let tied: SmallVec<[Id; 1]> =
+                tied.filter_map(|(_, way)| {
+                    if let Way::Register(source, _) = way { Some(*source) } else { None }
+                })
+                .collect();
+            drafts.push(Draft {
+                form,
+                weight: self.instr_weight(info, &args) + self.joined_weight(&tied),
+                reason,
+                inputs,
+            });
+        }
+    }
+
+    fn instr_weight(&self, info: &OpcodeInfo, args: &[Arg]) -> f32 {
+        let (book, target) = (self.lowered.graph.book, &self.lowered.view.subtarget.target);
+        // Reading a copy is a little worse than reading what it copies.
+        let reads = args.iter().map(|arg| {
+            if let Arg::Reg(bank, _) = arg {
+                2.0 - f32::from(target.is_uniform(*bank))
+            } else {
+                0.0
+            }
+        });
+        self.weights.of(target.size(info, args))
+            + book.weight(info)
+            + reads.sum::<f32>() * self.weights.register_read
+    }
+
+    fn copy_weight(&self, size: Size) -> f32 {
+        self.weights.of(size) + self.weights.bookkeeping
+    }
+
+    /// The weight of the site's instruction as it is in the input.
+    pub fn original_weight(&self, instr: &Instr) -> f32 {
+        let (view, graph) = (self.lowered.view, &self.lowered.graph);
+        let children = self.site.node.as_ref().map_or(&[][..], |(node, _)| &node.children);
+        match (self.site.node.as_ref().and_then(|(node, _)| node.head()), view.info(instr)) {
+            (Some(Head::Instr { .. }), Some(info)) => {
+                let tied = info
+                    .sources()
+                    .iter()
+                    .zip(children)
+                    .filter(|(operand, _)| operand.tied_to.is_some());
+                self.instr_weight(info, &view.args(instr, info))
+                    + self.joined_weight(
+                        &tied.map(|(_, &child)| child).collect::<SmallVec<[Id; 1]>>(),
+                    )
+            }
+            (Some(head), _) => {
+                let bank = self.site.node.as_ref().map_or(Bank::NONE, |(node, _)| node.shape.bank);
+                let copy = |&child: &Id| {
+                    view.subtarget
+                        .target
+                        .copy_size(graph[child].shape.bank, Shape { bank, ..graph[child].shape })
+                };
+                let joined = if head == Head::Copy { 0.0 } else { self.joined_weight(children) };
+                self.weights.bookkeeping
+                    + joined
+                    + children
+                        .iter()
+                        .filter_map(copy)
+                        .map(|size| self.weights.of(size))
+                        .sum::<f32>()
+            }
+            _ if instr.is_phi() || view.has_trait(instr, Traits::META) => 0.0,
+            _ if [name!("COPY"), name!("REG_SEQUENCE"), name!("INSERT_SUBREG")]
+                .contains(&instr.opcode) =>
+            {
+                self.weights.bookkeeping
+            }
+            _ => self.weights.instruction,
+        }
+    }
+}

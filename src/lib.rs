@@ -1,0 +1,30 @@
+//! An e-graph optimizer for LLVM Machine IR, with its rewrites kept as data files.
+//!
+//! Parse a [`mir::Module`] or build a [`mir::MachineFunction`], and hand it to an [`Optimizer`].
+
+#![warn(missing_docs)]
+#![forbid(unsafe_code)]
+
+mod bits;
+pub mod check;
+mod egraph;
+mod error;
+mod extract;
+mod index;
+mod materialize;
+pub mod mir;
+mod optimizer;
+pub mod pipeline;
+pub mod prelegalize;
+mod rules;
+mod schedule;
+mod semantics;
+mod syntax;
+mod target;
+mod verify;
+
+#[doc(hidden)]
+pub mod cli;
+
+pub use error::{Diagnostic, Error, ErrorKind};
+pub use optimizer::{Change, FunctionReport, Optimizer, OptimizerBuilder, Outcome, Report};

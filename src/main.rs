@@ -1,0 +1,5 @@
+//! The `eqmir` command.
+
+fn main() -> std::process::ExitCode {
+    eqmir::cli::main()
+}

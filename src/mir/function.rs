@@ -1,0 +1,195 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Instr, Name};
+use crate::index::{Idx, IndexVec, index_type};
+
+index_type! {
+    /// A virtual register of one function.
+    pub struct VReg
+}
+
+index_type! {
+    /// A basic block of one function. Blocks keep their ids when the layout changes.
+    pub struct BlockId
+}
+
+impl VReg {
+    /// Counts from 0, in the order in which the registers were added.
+    pub fn index(self) -> usize {
+        self.get()
+    }
+}
+
+impl BlockId {
+    /// Counts from 0, in the order in which the blocks were added.
+    pub fn index(self) -> usize {
+        self.get()
+    }
+}
+
+/// What the text calls a virtual register: `%5` or `%sum`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Label {
+    Number(u32),
+    Word(Arc<str>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct RegisterInfo {
+    pub label: Label,
+    /// A register class or bank, or `_`.
+    pub class: Option<Name>,
+    /// The low-level type, such as `s32`.
+    pub ty: Option<Arc<str>>,
+    /// For a register in the `registers:` list, its fields after `class`.
+    pub declaration: Option<Arc<str>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Block {
+    pub number: u32,
+    /// What follows the number in the block's label: its name and attributes.
+    pub title: Box<str>,
+    /// Each with its probability out of 2^31. Where the list is absent, the branches imply it.
+    pub successors: Option<Vec<(BlockId, Option<u32>)>>,
+    /// Each with its lane mask, as text.
+    pub live_ins: Vec<(Name, Option<Box<str>>)>,
+    pub comments_above: Vec<Box<str>>,
+    pub instrs: Vec<Instr>,
+}
+
+/// The parts of a function's YAML document.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Section {
+    Verbatim(Arc<str>),
+    Registers,
+    Body,
+}
+
+/// A function of machine instructions. Displaying it gives its MIR document.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MachineFunction {
+    pub(crate) name: Arc<str>,
+    pub(crate) attributes: BTreeMap<Box<str>, Box<str>>,
+    pub(crate) registers: IndexVec<VReg, RegisterInfo>,
+    pub(crate) blocks: IndexVec<BlockId, Block>,
+    /// The blocks in the order of the code, entry first.
+    pub(crate) layout: Vec<BlockId>,
+    pub(crate) sections: Vec<Section>,
+    pub(crate) comments_below: Vec<Box<str>>,
+    pub(crate) next_register_number: u32,
+    pub(crate) next_block_number: u32,
+}
+
+impl MachineFunction {
+    /// A function without blocks.
+    pub fn new(name: &str) -> Self {
+        let header = format!("---\nname: {}\ntracksRegLiveness: true\n", super::text::quote(name));
+        Self {
+            name: name.into(),
+            attributes: BTreeMap::new(),
+            registers: IndexVec::default(),
+            blocks: IndexVec::default(),
+            layout: Vec::new(),
+            sections: vec![
+                Section::Verbatim(header.into()),
+                Section::Body,
+                Section::Verbatim("...\n".into()),
+            ],
+            comments_below: Vec::new(),
+            next_register_number: 0,
+            next_block_number: 0,
+        }
+    }
+
+    /// The function's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// An attribute, by the keys of [`set_attribute`](Self::set_attribute).
+    pub fn attribute(&self, key: &str) -> Option<&str> {
+        self.attributes.get(key).map(|value| &**value)
+    }
+
+    /// Tells the optimizer about the function. Attributes are not printed.
+    ///
+    /// The keys are those of LLVM IR function attributes, such as `target-cpu` and `optsize` (with
+    /// an empty value); `target-triple` and `calling-convention`; and the paths below MIR's
+    /// `machineFunctionInfo`, such as `mode.ieee`.
+    pub fn set_attribute(&mut self, key: &str, value: &str) {
+        self.attributes.insert(key.into(), value.into());
+    }
+
+    /// Adds an empty block at the end.
+    pub fn add_block(&mut self) -> BlockId {
+        let block = self.blocks.push(Block { number: self.next_block_number, ..Block::default() });
+        self.next_block_number += 1;
+        self.layout.push(block);
+        block
+    }
+
+    /// Adds an edge. `probability` is out of 2^31. A block that is given no edge has those that
+    /// its branches imply.
+    pub fn add_successor(&mut self, block: BlockId, successor: BlockId, probability: Option<u32>) {
+        self.blocks[block].successors.get_or_insert_default().push((successor, probability));
+    }
+
+    /// Declares that a physical register holds a value on entry to `block`.
+    pub fn add_live_in(&mut self, block: BlockId, register: impl Into<Name>) {
+        self.blocks[block].live_ins.push((register.into(), None));
+    }
+
+    /// Adds a virtual register of a class, named as in MIR: `vgpr_32`.
+    pub fn add_register(&mut self, class: impl Into<Name>) -> VReg {
+        let label = Label::Number(self.next_register_number);
+        self.next_register_number += 1;
+        let class = Some(class.into());
+        self.registers.push(RegisterInfo { label, class, ty: None, declaration: None })
+    }
+
+    /// Adds an instruction at the end of `block`.
+    pub fn push(&mut self, block: BlockId, instr: Instr) {
+        self.blocks[block].instrs.push(instr);
+    }
+
+    /// The blocks in the order of the code.
+    pub fn blocks(&self) -> impl Iterator<Item = BlockId> {
+        self.layout.iter().copied()
+    }
+
+    /// The instructions of `block`.
+    pub fn instrs(&self, block: BlockId) -> &[Instr] {
+        &self.blocks[block].instrs
+    }
+
+    /// Every virtual register, in the order in which they were added.
+    pub fn registers(&self) -> impl Iterator<Item = VReg> + use<> {
+        self.registers.ids()
+    }
+
+    /// The class of `register`, if the input gives one.
+    pub fn register_class(&self, register: VReg) -> Option<Name> {
+        self.registers[register].class
+    }
+
+    /// A copy of the function with other blocks.
+    pub(crate) fn with_blocks(&self, blocks: IndexVec<BlockId, Block>) -> Self {
+        Self {
+            name: self.name.clone(),
+            attributes: self.attributes.clone(),
+            registers: self.registers.clone(),
+            blocks,
+            layout: self.layout.clone(),
+            sections: self.sections.clone(),
+            comments_below: self.comments_below.clone(),
+            next_register_number: self.next_register_number,
+            next_block_number: self.next_block_number,
+        }
+    }
+
+    pub(crate) fn all_instrs(&self) -> impl Iterator<Item = &Instr> {
+        self.layout.iter().flat_map(|&block| &self.blocks[block].instrs)
+    }
+}

@@ -1,0 +1,66 @@
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::MachineFunction;
+use crate::error::{Error, ErrorKind, Source};
+
+/// The contents of a `.mir` file. Displaying it gives the file back.
+///
+/// ```
+/// let text = "---\nname: empty\nbody: |\n  bb.0:\n    S_ENDPGM 0\n...\n";
+/// let module = eqmir::mir::Module::parse("empty.mir", text)?;
+/// assert_eq!(module.functions()[0].name(), "empty");
+/// assert_eq!(module.to_string(), text);
+/// # Ok::<(), eqmir::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Module {
+    /// The comments and the LLVM IR that come before the first function.
+    pub(crate) preamble: Arc<str>,
+    pub(crate) functions: Vec<MachineFunction>,
+}
+
+impl Module {
+    /// A module without functions.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Parses MIR text. `file_name` only appears in errors.
+    pub fn parse(file_name: &str, text: &str) -> Result<Self, Error> {
+        super::text::parse_module(&Source::new(ErrorKind::Mir, file_name, text))
+    }
+
+    /// Parses all that `reader` holds. `file_name` only appears in errors.
+    pub fn read(file_name: &str, reader: impl std::io::Read) -> Result<Self, Error> {
+        super::text::parse_module(&Source::read(ErrorKind::Mir, file_name, reader)?)
+    }
+
+    /// Parses a file.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        super::text::parse_module(&Source::open(ErrorKind::Mir, path.as_ref())?)
+    }
+
+    /// The functions, in the order of the file.
+    pub fn functions(&self) -> &[MachineFunction] {
+        &self.functions
+    }
+
+    /// The functions, to change.
+    pub fn functions_mut(&mut self) -> &mut [MachineFunction] {
+        &mut self.functions
+    }
+
+    /// Adds a function at the end.
+    pub fn push(&mut self, function: MachineFunction) {
+        self.functions.push(function);
+    }
+}
+
+impl fmt::Display for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.preamble)?;
+        self.functions.iter().try_for_each(|function| function.fmt(f))
+    }
+}

@@ -1,0 +1,93 @@
+//! Reads the target and the function attributes out of a file's embedded LLVM IR.
+
+use rustc_hash::FxHashMap;
+
+use super::scan::{find_outside, split_while};
+use crate::mir::MachineFunction;
+
+/// The attributes without a value that the optimizer asks about.
+const KEYWORDS: [&str; 4] = ["optnone", "optsize", "minsize", "strictfp"];
+
+#[derive(Default)]
+pub(super) struct EmbeddedIr<'a> {
+    triple: Option<&'a str>,
+    /// By function: what comes before its name, and what follows its parameters.
+    definitions: FxHashMap<String, (&'a str, &'a str)>,
+    groups: FxHashMap<&'a str, &'a str>,
+}
+
+impl<'a> EmbeddedIr<'a> {
+    pub fn scan(text: &'a str) -> Self {
+        let mut ir = Self::default();
+        let mut offset = 0;
+        for line in text.split_inclusive('\n') {
+            let from_here = text[offset..].trim_start();
+            offset += line.len();
+            let line = line.trim();
+            if let Some(rest) = line.strip_prefix("target triple") {
+                ir.triple = rest.split('"').nth(1);
+            } else if let Some((group, list)) =
+                line.strip_prefix("attributes ").and_then(|rest| rest.split_once('='))
+            {
+                ir.groups.insert(group.trim(), list);
+            } else if line.starts_with("define ") {
+                ir.definitions.extend(definition(from_here));
+            }
+        }
+        ir
+    }
+
+    pub fn annotate(&self, function: &mut MachineFunction) {
+        if let Some(triple) = self.triple {
+            function.set_attribute("target-triple", triple);
+        }
+        let Some((head, tail)) = self.definitions.get(&*function.name) else { return };
+        let is_convention = |word: &&str| word.starts_with("amdgpu_") || word.ends_with("cc");
+        if let Some(convention) = head.split_whitespace().find(is_convention) {
+            function.set_attribute("calling-convention", convention);
+        }
+        let groups = tail.split_whitespace().filter_map(|word| self.groups.get(word));
+        for list in groups.chain([tail]) {
+            // Splitting at quotes puts the strings at the odd positions.
+            let pieces: Vec<&str> = list.split('"').collect();
+            for word in pieces.iter().step_by(2).flat_map(|piece| piece.split_whitespace()) {
+                if KEYWORDS.contains(&word) {
+                    function.set_attribute(word, "");
+                }
+            }
+            for window in pieces[1..].windows(3).step_by(2) {
+                if let [key, "=", value] = window {
+                    function.set_attribute(key, value);
+                }
+            }
+        }
+    }
+}
+
+/// Takes apart `define HEAD @NAME(PARAMETERS) TAIL {`, which may span lines.
+fn definition(text: &str) -> Option<(String, (&str, &str))> {
+    let (head, rest) = text.split_once('@')?;
+    let (name, rest) = match rest.strip_prefix('"') {
+        Some(quoted) => quoted.split_once('"')?,
+        None => split_while(rest, |c| c != '('),
+    };
+    let body = find_outside(rest, |_, byte| byte == b'{').ok()??;
+    let parameters = find_outside(rest, |at, _| at > 0).ok()??;
+    Some((unescape(name.trim()), (head, rest.get(parameters..body)?)))
+}
+
+/// Undoes LLVM's `\XX` escapes.
+fn unescape(name: &str) -> String {
+    let (mut bytes, mut rest) = (Vec::new(), name);
+    while let Some((plain, escaped)) = rest.split_once('\\') {
+        bytes.extend(plain.bytes());
+        let code = escaped.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok());
+        bytes.push(code.unwrap_or(b'\\'));
+        rest = match code {
+            Some(_) => &escaped[2..],
+            None => escaped.strip_prefix('\\').unwrap_or(escaped),
+        };
+    }
+    bytes.extend(rest.bytes());
+    String::from_utf8_lossy(&bytes).into_owned()
+}

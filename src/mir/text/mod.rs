@@ -1,0 +1,11 @@
+//! The text form: YAML documents around a body of instructions.
+
+mod body;
+mod document;
+mod ir;
+mod operands;
+mod print;
+mod scan;
+
+pub(crate) use document::parse_module;
+pub(crate) use print::quote;

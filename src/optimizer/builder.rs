@@ -1,0 +1,132 @@
+use std::path::PathBuf;
+
+use itertools::Itertools;
+
+use super::Optimizer;
+use crate::egraph::Limits;
+use crate::error::{Error, ErrorKind, Source};
+use crate::rules::{RuleFile, Selection};
+use crate::target::{SubtargetKey, architectures};
+
+#[derive(Clone, Debug)]
+enum Rules {
+    Path(PathBuf),
+    Text { name: String, text: String },
+}
+
+/// The options of an [`Optimizer`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct OptimizerBuilder {
+    pub(crate) subtarget: SubtargetKey,
+    pub(crate) mode: Vec<(String, bool)>,
+    pub(crate) selection: Selection,
+    pub(crate) limits: Limits,
+    pub(crate) explains: bool,
+    /// Whether to compile all of our own rules too when they are loaded, as for the user's.
+    pub(crate) checks_shipped: bool,
+    rules: Vec<Rules>,
+}
+
+impl OptimizerBuilder {
+    /// Overrides the input's target triple.
+    pub fn triple(mut self, triple: impl Into<String>) -> Self {
+        self.subtarget.triple = Some(triple.into());
+        self
+    }
+
+    /// Overrides the input's CPU.
+    pub fn cpu(mut self, cpu: impl Into<String>) -> Self {
+        self.subtarget.cpu = Some(cpu.into());
+        self
+    }
+
+    /// Adds to the input's features, as llc's `-mattr` does: `+wavefrontsize64,-real-true16`.
+    pub fn features(mut self, features: impl AsRef<str>) -> Self {
+        self.subtarget.features += &format!(",{}", features.as_ref());
+        self
+    }
+
+    /// Overrides one field of the floating-point mode, named as in MIR: `ieee`, `dx10-clamp`,
+    /// `fp32-output-denormals` and so on.
+    pub fn fp_mode(mut self, field: impl Into<String>, on: bool) -> Self {
+        self.mode.push((field.into(), on));
+        self
+    }
+
+    /// Adds a rule file, or all the `.rules` files in a folder.
+    pub fn rules(mut self, path: impl Into<PathBuf>) -> Self {
+        self.rules.push(Rules::Path(path.into()));
+        self
+    }
+
+    /// Adds the text of a rule file. `file_name` appears in errors, and its stem names the set.
+    pub fn rules_text(mut self, file_name: impl Into<String>, text: impl Into<String>) -> Self {
+        self.rules.push(Rules::Text { name: file_name.into(), text: text.into() });
+        self
+    }
+
+    /// Whether to use the shipped rules, which is the default. Their semantics are always loaded.
+    pub fn default_rules(mut self, on: bool) -> Self {
+        self.selection.without_shipped = !on;
+        self
+    }
+
+    /// Switches off one rule, or all those of one file, by name.
+    pub fn disable(mut self, rule_or_set: impl Into<String>) -> Self {
+        self.selection.disabled.push(rule_or_set.into());
+        self
+    }
+
+    /// Whether reports list each [`Change`](super::Change).
+    pub fn explain(mut self, on: bool) -> Self {
+        self.explains = on;
+        self
+    }
+
+    /// Loads the rules and checks the user's against the tables. The error lists every fault.
+    pub fn build(self) -> Result<Optimizer, Error> {
+        let files = self.rules.iter().flat_map(|rules| match rules {
+            Rules::Path(path) => RuleFile::open(path),
+            Rules::Text { name, text } => {
+                vec![RuleFile::parse(Source::new(ErrorKind::Rules, name, text))]
+            }
+        });
+        let (files, mut errors): (Vec<RuleFile>, Vec<Error>) = files.partition_result();
+        let optimizer =
+            Optimizer { options: self, files, libraries: <_>::default(), books: <_>::default() };
+        let (options, mut names) = (&optimizer.options, Vec::new());
+        for architecture in architectures() {
+            let is_extended = optimizer
+                .files
+                .iter()
+                .any(|file| file.architecture.is_none_or(|each| each.name == architecture.name));
+            if is_extended || options.checks_shipped || !options.selection.disabled.is_empty() {
+                match optimizer.library(architecture) {
+                    Ok(library) => names.extend(
+                        library.rules.iter().flat_map(|rule| [rule.name.clone(), rule.set.clone()]),
+                    ),
+                    Err(error) => errors.push(error),
+                }
+            }
+        }
+        Error::gather(errors)?;
+        let unknown = |what: &str, name: &str| {
+            Error::new(ErrorKind::Options, format!("there is no {what} `{name}`"))
+        };
+        if let Some(name) = options.selection.disabled.iter().find(|name| !names.contains(name)) {
+            return Err(
+                unknown("rule or set", name).suggest(name, names.iter().map(String::as_str))
+            );
+        }
+        let fields = || architectures().flat_map(|each| each.mode_fields).copied();
+        if let Some((name, _)) =
+            options.mode.iter().find(|(name, _)| !fields().contains(&name.as_str()))
+        {
+            return Err(
+                unknown("mode field", name).with_hint(format!("there are {}", fields().join(", ")))
+            );
+        }
+        Ok(optimizer)
+    }
+}

@@ -1,0 +1,165 @@
+//! The library's front door.
+
+mod builder;
+mod report;
+mod rewrite;
+mod text;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+pub use self::builder::OptimizerBuilder;
+pub use self::report::{Change, FunctionReport, Outcome, Report};
+use crate::error::Error;
+use crate::mir::{MachineFunction, Module};
+use crate::rules::{Library, RuleFile, Rulebook};
+use crate::target::{Architecture, Subtarget, SubtargetKey};
+
+/// Optimizes machine functions. Build one and share it: it is `Send` and `Sync`, and it keeps the
+/// rules that it has compiled.
+///
+/// ```
+/// use eqmir::{Optimizer, mir::Module};
+///
+/// let mut module = Module::parse("add.mir", "
+/// name: add_one
+/// body: |
+///   bb.0:
+///     %0:vgpr_32 = COPY $vgpr0
+///     %1:vgpr_32 = V_MOV_B32_e32 1, implicit $exec
+///     %2:vgpr_32 = V_ADD_U32_e64 %0, %1, 0, implicit $exec
+///     S_ENDPGM 0, implicit %2
+/// ")?;
+/// let optimizer = Optimizer::builder().cpu("gfx1100").build()?;
+/// let report = optimizer.optimize_module(&mut module)?;
+/// assert_eq!(report.functions()[0].instructions_after(), 2);
+/// assert!(module.to_string().contains("V_ADD_U32_e64 %0, 1, 0"));
+/// # Ok::<(), eqmir::Error>(())
+/// ```
+pub struct Optimizer {
+    pub(crate) options: OptimizerBuilder,
+    files: Vec<RuleFile>,
+    libraries: Mutex<FxHashMap<&'static str, Arc<Library>>>,
+    books: Mutex<FxHashMap<SubtargetKey, Arc<Rulebook>>>,
+}
+
+impl std::fmt::Debug for Optimizer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Optimizer").field("options", &self.options).finish_non_exhaustive()
+    }
+}
+
+impl Optimizer {
+    /// Starts from the shipped rules, and the target that the input names.
+    pub fn builder() -> OptimizerBuilder {
+        OptimizerBuilder::default()
+    }
+
+    /// Optimizes every function of a module, in parallel, and mends what llc could not read back.
+    ///
+    /// On an error, which is a missing or unsupported target, the module is as it was.
+    pub fn optimize_module(&self, module: &mut Module) -> Result<Report, Error> {
+        let books: Vec<Arc<Rulebook>> = module
+            .functions
+            .iter()
+            .map(|function| self.rulebook(function))
+            .collect::<Result<_, _>>()?;
+        let functions = module.functions.par_iter_mut().zip(books).map(|(function, book)| {
+            let mut report = self.optimize_with(function, &book);
+            report.warnings.extend(text::prepare_for_llc(function, &book.subtarget));
+            report
+        });
+        Ok(Report { functions: functions.collect() })
+    }
+
+    /// Optimizes one function. On an error, which is a missing or unsupported target, it is as it was.
+    pub fn optimize_function(
+        &self,
+        function: &mut MachineFunction,
+    ) -> Result<FunctionReport, Error> {
+        let book = self.rulebook(function)?;
+        Ok(self.optimize_with(function, &book))
+    }
+
+    fn optimize_with(&self, function: &mut MachineFunction, book: &Rulebook) -> FunctionReport {
+        self.with_overrides(function, |function| rewrite::run(function, book, &self.options))
+    }
+
+    /// Runs `action` on the function while it has the floating-point mode of our options.
+    pub(crate) fn with_overrides<T>(
+        &self,
+        function: &mut MachineFunction,
+        action: impl FnOnce(&mut MachineFunction) -> T,
+    ) -> T {
+        if self.options.mode.is_empty() {
+            return action(function);
+        }
+        let own = function.attributes.clone();
+        for (field, on) in &self.options.mode {
+            function.set_attribute(&format!("mode.{field}"), &on.to_string());
+        }
+        let result = action(function);
+        function.attributes = own;
+        result
+    }
+
+    /// The rules for the function's subtarget.
+    pub(crate) fn rulebook(&self, function: &MachineFunction) -> Result<Arc<Rulebook>, Error> {
+        let attribute =
+            |key| function.attribute(key).filter(|value| !value.is_empty()).map(String::from);
+        let SubtargetKey { triple, cpu, features } = &self.options.subtarget;
+        // The input's features are those of its own CPU.
+        let keeps_features =
+            cpu.is_none() || attribute("target-cpu").is_none_or(|own| Some(own) == *cpu);
+        let own_features =
+            attribute("target-features").filter(|_| keeps_features).unwrap_or_default();
+        self.rulebook_for(&SubtargetKey {
+            triple: triple.clone().or_else(|| attribute("target-triple")),
+            cpu: cpu.clone().or_else(|| attribute("target-cpu")),
+            features: format!("{own_features},{features}"),
+        })
+    }
+
+    pub(crate) fn rulebook_for(&self, key: &SubtargetKey) -> Result<Arc<Rulebook>, Error> {
+        let mut books = self.books.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(book) = books.get(key) {
+            return Ok(book.clone());
+        }
+        let subtarget = Subtarget::new(key)?;
+        let library = self.library(subtarget.architecture)?;
+        Ok(books.entry(key.clone()).or_insert(Arc::new(Rulebook::new(subtarget, library))).clone())
+    }
+
+    pub(crate) fn library(
+        &self,
+        architecture: &'static Architecture,
+    ) -> Result<Arc<Library>, Error> {
+        let mut libraries = self.libraries.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(library) = libraries.get(architecture.name) {
+            return Ok(library.clone());
+        }
+        let (library, errors) = Library::new(architecture, &self.files, &self.options.selection);
+        let library = Arc::new(library);
+        let is_extended = self
+            .files
+            .iter()
+            .any(|file| file.architecture.is_none_or(|each| each.name == architecture.name));
+        let faults = if is_extended || self.options.checks_shipped {
+            check(&library, self.options.checks_shipped)?
+        } else {
+            Vec::new()
+        };
+        Error::gather(errors.into_iter().chain(faults))?;
+        Ok(libraries.entry(architecture.name).or_insert(library).clone())
+    }
+}
+
+/// The faults in a library's rules on any of its architecture's samples.
+fn check(library: &Arc<Library>, shipped_too: bool) -> Result<Vec<Error>, Error> {
+    let faults = |key: SubtargetKey| {
+        Ok(Rulebook::new(Subtarget::new(&key)?, library.clone()).check(shipped_too))
+    };
+    itertools::Itertools::flatten_ok(library.architecture.sample_keys().map(faults)).collect()
+}

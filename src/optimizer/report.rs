@@ -1,0 +1,213 @@
+//! What an optimizer did.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+/// How optimizing one function ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The function is cheaper than it was.
+    Improved,
+    /// Nothing cheaper was found.
+    Unchanged,
+    /// The function is `optnone`.
+    NotRequested,
+    /// The function is not in SSA form, for this reason, and is as it was.
+    NotSsa(String),
+    /// The result failed our own checks, in this way, and the function is as it was. This is a bug
+    /// in eqmir, or in a rule that was never proved.
+    FellBack(String),
+}
+
+/// One instruction of the input that became something else.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    pub(crate) block: u32,
+    pub(crate) before: Vec<String>,
+    pub(crate) after: Vec<String>,
+    pub(crate) rules: Vec<String>,
+    pub(crate) saved: f64,
+}
+
+impl Change {
+    /// The number of its block.
+    pub fn block(&self) -> u32 {
+        self.block
+    }
+
+    /// The instruction as MIR, after those that died with it.
+    pub fn before(&self) -> &[String] {
+        &self.before
+    }
+
+    /// What stands in its place, which may be nothing.
+    pub fn after(&self) -> &[String] {
+        &self.after
+    }
+
+    /// The rules that led there. There are none for dead code, or for reusing an equal value.
+    pub fn rules(&self) -> &[String] {
+        &self.rules
+    }
+
+    /// How much lower the modelled cost is.
+    pub fn saved(&self) -> f64 {
+        self.saved
+    }
+}
+
+/// What became of one function.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FunctionReport {
+    pub(crate) name: String,
+    pub(crate) outcome: Outcome,
+    pub(crate) instructions: [usize; 2],
+    pub(crate) cost: [f64; 2],
+    pub(crate) nodes: usize,
+    pub(crate) rules: BTreeMap<String, usize>,
+    pub(crate) stopped_rule: Option<String>,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) changes: Vec<Change>,
+}
+
+impl FunctionReport {
+    pub(crate) fn new(name: &str, instructions: usize) -> Self {
+        Self {
+            name: name.into(),
+            outcome: Outcome::Unchanged,
+            instructions: [instructions; 2],
+            cost: [0.0; 2],
+            nodes: 0,
+            rules: BTreeMap::new(),
+            stopped_rule: None,
+            warnings: Vec::new(),
+            changes: Vec::new(),
+        }
+    }
+
+    /// The function's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// How it ended.
+    pub fn outcome(&self) -> &Outcome {
+        &self.outcome
+    }
+
+    /// How many instructions it had, leaving out PHIs and copies that cost nothing.
+    pub fn instructions_before(&self) -> usize {
+        self.instructions[0]
+    }
+
+    /// How many instructions it has now, counted the same way.
+    pub fn instructions_after(&self) -> usize {
+        self.instructions[1]
+    }
+
+    /// The modelled cost of the input, weighted by how often each block runs.
+    pub fn cost_before(&self) -> f64 {
+        self.cost[0]
+    }
+
+    /// The modelled cost of the result, which is never higher.
+    pub fn cost_after(&self) -> f64 {
+        self.cost[1]
+    }
+
+    /// Each rule behind the result, with the number of values that it changed.
+    pub fn rules(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.rules.iter().map(|(name, &count)| (name.as_str(), count))
+    }
+
+    /// The rule that was running when the budget ran out. The result is then the best one found.
+    pub fn stopped_rule(&self) -> Option<&str> {
+        self.stopped_rule.as_deref()
+    }
+
+    /// What the user should know, each as one sentence that does not name the function.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Each change, if [`explain`](super::OptimizerBuilder::explain) is on.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+}
+
+/// What became of a module. Displaying it gives the table of `eqmir opt --stats`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Report {
+    pub(crate) functions: Vec<FunctionReport>,
+}
+
+impl Report {
+    /// One report for each function, in the module's order.
+    pub fn functions(&self) -> &[FunctionReport] {
+        &self.functions
+    }
+
+    /// How many functions [fell back](Outcome::FellBack) to their input.
+    pub fn fallbacks(&self) -> usize {
+        self.functions
+            .iter()
+            .filter(|function| matches!(function.outcome, Outcome::FellBack(_)))
+            .count()
+    }
+}
+
+impl FromIterator<FunctionReport> for Report {
+    fn from_iter<Reports: IntoIterator<Item = FunctionReport>>(reports: Reports) -> Self {
+        Self { functions: reports.into_iter().collect() }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Improved => "improved",
+            Self::Unchanged => "unchanged",
+            Self::NotRequested => "optnone",
+            Self::NotSsa(_) => "not in SSA form",
+            Self::FellBack(_) => "fell back",
+        })
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut total = FunctionReport::new("total", 0);
+        for function in &self.functions {
+            for side in 0..2 {
+                total.instructions[side] += function.instructions[side];
+                total.cost[side] += function.cost[side];
+            }
+            function
+                .rules()
+                .for_each(|(name, count)| *total.rules.entry(name.into()).or_default() += count);
+        }
+        let width =
+            self.functions.iter().map(|function| function.name.chars().count()).fold(8, usize::max);
+        let row =
+            |f: &mut fmt::Formatter<'_>, function: &FunctionReport, note: &dyn fmt::Display| {
+                let ([before, after], [old, new]) = (function.instructions, function.cost);
+                writeln!(
+                    f,
+                    "{:width$} {before:>7} -> {after:<7} {old:>10.0} -> {new:<10.0} {note}",
+                    function.name
+                )
+            };
+        writeln!(
+            f,
+            "{:width$} {:^18} {:^24} outcome",
+            "function", "instructions", "modelled cost"
+        )?;
+        self.functions.iter().try_for_each(|function| row(f, function, &function.outcome))?;
+        row(f, &total, &format_args!("fallbacks={}", self.fallbacks()))?;
+        let mut rules: Vec<(&str, usize)> = total.rules().collect();
+        rules.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+        rules.iter().try_for_each(|(name, count)| writeln!(f, "{count:>7}  {name}"))
+    }
+}

@@ -1,0 +1,176 @@
+//! One function's way through the engine: lower, saturate, extract, materialize, verify.
+
+use itertools::Itertools;
+
+use super::{Change, FunctionReport, OptimizerBuilder, Outcome};
+use crate::egraph::{Lowered, lower, saturate};
+use crate::extract::{self, COST_SCALE, Choices, Cost, Form, Solution, ValueId, ValueKind};
+use crate::index::IndexVec;
+use crate::materialize::{Materialized, materialize};
+use crate::mir::{BlockId, Instr, MachineFunction, name};
+use crate::rules::{RuleId, Rulebook};
+use crate::target::{Traits, View};
+use crate::verify::{self, Fault};
+
+pub(super) fn run(
+    function: &mut MachineFunction,
+    book: &Rulebook,
+    options: &OptimizerBuilder,
+) -> FunctionReport {
+    let view = View::new(function, &book.subtarget);
+    let mut report = FunctionReport::new(function.name(), count(&view));
+    if function.attribute("optnone").is_some() {
+        return FunctionReport { outcome: Outcome::NotRequested, ..report };
+    }
+    if let Err(fault) = verify::ssa(&view) {
+        report.warnings.push(format!("it is not in SSA form, and is left as it is: {fault}"));
+        return FunctionReport { outcome: Outcome::NotSsa(fault.to_string()), ..report };
+    }
+    match rewrite(&view, book, options, report.clone()) {
+        Ok((result, report)) => {
+            result.into_iter().for_each(|result| *function = result);
+            report
+        }
+        Err(fault) => {
+            report
+                .warnings
+                .push(format!("its result failed our checks, so it is left as it is: {fault}"));
+            FunctionReport { outcome: Outcome::FellBack(fault.to_string()), ..report }
+        }
+    }
+}
+
+/// The new function, if it is any better.
+fn rewrite(
+    view: &View,
+    book: &Rulebook,
+    options: &OptimizerBuilder,
+    mut report: FunctionReport,
+) -> Result<(Option<MachineFunction>, FunctionReport), Fault> {
+    let mut lowered = lower(view, book);
+    let saturation = saturate(&mut lowered, options.limits, None);
+    let choices = extract::build(&lowered);
+    let solution = extract::improve(&choices);
+    let rule_name = |rule: RuleId| book.library.rules[rule].name.clone();
+    report.nodes = saturation.nodes;
+    report.cost = [choices.input_cost, solution.cost].map(in_weights);
+    report.stopped_rule = saturation.stopped.map(rule_name);
+    let stopped = report.stopped_rule.iter().map(|rule| {
+        format!("rule `{rule}` used up its budget, so this is the best result found by then")
+    });
+    report.warnings.extend(stopped);
+    if solution.cost >= choices.input_cost {
+        return Ok((None, report));
+    }
+
+    let result = materialize(&lowered, &choices, &solution)?;
+    let rules_of = |value: ValueId| {
+        let mut rules = Vec::new();
+        lowered.graph.explain(choices.candidates[solution.chosen[value]].reason, &mut rules);
+        rules
+    };
+    let counts =
+        choices.values.ids().filter(|&value| solution.is_live(value)).flat_map(rules_of).counts();
+    report.rules = counts.into_iter().map(|(rule, count)| (rule_name(rule), count)).collect();
+    if options.explains {
+        report.changes = changes(&lowered, &choices, &solution, &result, |value| {
+            rules_of(value).into_iter().map(rule_name).collect()
+        });
+    }
+    let is_new: IndexVec<BlockId, Vec<bool>> = result
+        .blocks
+        .iter()
+        .map(|block| block.iter().map(|each| each.rewrite.is_some()).collect())
+        .collect();
+    let result = result.into_function();
+    let view = View::new(&result, &book.subtarget);
+    verify::result(&view, |block, index| is_new[block][index])?;
+    report.instructions[1] = count(&view);
+    Ok((Some(result), FunctionReport { outcome: Outcome::Improved, ..report }))
+}
+
+fn in_weights(cost: Cost) -> f64 {
+    cost as f64 / COST_SCALE
+}
+
+/// The instructions that will take room in the final code.
+fn count(view: &View) -> usize {
+    let is_free = |instr: &&Instr| {
+        let stays_in_bank = || {
+            instr
+                .defs()
+                .cartesian_product(instr.uses().collect_vec())
+                .all(|(to, from)| view.shape(to).bank.overlaps(view.shape(from).bank))
+        };
+        let is_bookkeeping =
+            [name!("COPY"), name!("REG_SEQUENCE"), name!("INSERT_SUBREG")].contains(&instr.opcode);
+        instr.is_phi()
+            || instr.is_debug()
+            || view.has_trait(instr, Traits::META)
+            || is_bookkeeping && stays_in_bank()
+    };
+    view.function.all_instrs().filter(|instr| !is_free(instr)).count()
+}
+
+/// Groups the difference between input and result. An instruction that died goes with the last
+/// changed one that had read it.
+fn changes(
+    lowered: &Lowered,
+    choices: &Choices,
+    solution: &Solution,
+    result: &Materialized,
+    rules_of: impl Fn(ValueId) -> Vec<String>,
+) -> Vec<Change> {
+    let function = lowered.view.function;
+    let original = |value| {
+        choices.candidates_of(value).next().filter(|&first| {
+            matches!(choices.candidates[first].form, Form::Original | Form::Result)
+        })
+    };
+    let is_kept =
+        |value| solution.is_live(value) && Some(solution.chosen[value]) == original(value);
+    // The site whose change each value belongs to.
+    let mut group = choices.values.iter().map(|value| value.site).collect::<IndexVec<ValueId, _>>();
+    for value in choices.values.ids().rev().filter(|&value| !is_kept(value)) {
+        for &input in original(value).map_or(&[][..], |first| choices.inputs(first)) {
+            if !solution.is_live(input) && group[input] == choices.values[input].site {
+                group[input] = group[value];
+            }
+        }
+    }
+    let placed: rustc_hash::FxHashMap<ValueId, &Instr> = result
+        .blocks
+        .iter()
+        .flatten()
+        .filter_map(|each| Some((each.rewrite?, &each.instr)))
+        .collect();
+    let changed = choices
+        .values
+        .ids()
+        .filter(|&value| !is_kept(value) && (solution.is_live(value) || original(value).is_some()));
+    let groups = changed.sorted_by_key(|&value| group[value]).chunk_by(|&value| group[value]);
+    let describe = |(site, values): (_, itertools::Group<_, _, _>)| {
+        let block = function.blocks[lowered.sites[site].block].number;
+        let mut change =
+            Change { block, before: Vec::new(), after: Vec::new(), rules: Vec::new(), saved: 0.0 };
+        for value in values {
+            let home = &lowered.sites[choices.values[value].site];
+            if choices.values[value].kind == ValueKind::Site {
+                change
+                    .before
+                    .push(function.display(&function.instrs(home.block)[home.index]).to_string());
+            }
+            change.saved +=
+                original(value).map_or(0.0, |first| in_weights(choices.candidates[first].cost));
+            if solution.is_live(value) {
+                change.saved -= in_weights(choices.candidates[solution.chosen[value]].cost);
+                change.after.extend(
+                    placed.get(&value).map(|instr| result.function.display(instr).to_string()),
+                );
+                change.rules.extend(rules_of(value));
+            }
+        }
+        Change { rules: change.rules.into_iter().unique().collect(), ..change }
+    };
+    groups.into_iter().map(describe).collect()
+}

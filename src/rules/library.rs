@@ -1,0 +1,291 @@
+//! All the rule files of one architecture, indexed by opcode but not yet compiled.
+
+use rustc_hash::FxHashMap;
+
+use super::RuleFile;
+use super::compile::{Clauses, root_word};
+use crate::error::Error;
+use crate::index::{IndexVec, index_type};
+use crate::semantics::Functions;
+use crate::syntax::{Bindings, Families, Sexp};
+use crate::target::{Architecture, Size};
+
+const FORMS: [&str; 8] = [
+    "rule",
+    "family",
+    "define",
+    "instruction",
+    "optional-operands",
+    "commutative",
+    "swapped",
+    "weight",
+];
+/// The largest weight, which keeps every sum of costs far from overflow.
+const MAX_WEIGHT: f32 = 10_000.0;
+
+index_type! {
+    /// A named rule, with all its instances.
+    pub(crate) struct RuleId
+}
+
+/// Which of the rules to use.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Selection {
+    pub without_shipped: bool,
+    /// The names of rules and of sets.
+    pub disabled: Vec<String>,
+}
+
+pub(crate) struct NamedRule {
+    pub name: String,
+    pub set: String,
+    pub form: Sexp,
+    pub is_shipped: bool,
+    pub is_enabled: bool,
+}
+
+/// A form at one row of each of its `for` clauses.
+#[derive(Clone)]
+pub(crate) struct Instance {
+    pub form: Sexp,
+    pub bindings: Bindings,
+    pub is_shipped: bool,
+}
+
+pub(crate) struct RuleInstance {
+    pub rule: RuleId,
+    pub bindings: Bindings,
+    /// Whether this is the right-to-left half of a `<=>`.
+    pub is_reversed: bool,
+}
+
+/// What extraction minimizes, from `(weight NAME NUMBER)` forms.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Weights {
+    pub instruction: f32,
+    pub byte: f32,
+    /// For each operand that is a register.
+    pub register_read: f32,
+    /// For a `COPY` or a `REG_SEQUENCE` that the register allocator should remove.
+    pub bookkeeping: f32,
+    /// For a constant that is joined into a wider register, and so may be moved again.
+    pub joined_constant: f32,
+    /// For keeping 32 bits of a per-lane register alive for long beyond its last use in the input.
+    pub pressure: f32,
+    /// Added for each use of an opcode.
+    pub opcodes: FxHashMap<String, f32>,
+}
+
+impl Weights {
+    pub fn of(&self, size: Size) -> f32 {
+        size.instructions * self.instruction + size.bytes * self.byte
+    }
+
+    fn named(&mut self) -> [(&'static str, &mut f32); 6] {
+        [
+            ("instruction", &mut self.instruction),
+            ("byte", &mut self.byte),
+            ("register-read", &mut self.register_read),
+            ("bookkeeping", &mut self.bookkeeping),
+            ("joined-constant", &mut self.joined_constant),
+            ("pressure", &mut self.pressure),
+        ]
+    }
+}
+
+pub(crate) struct Library {
+    pub architecture: &'static Architecture,
+    pub functions: Functions,
+    pub optional_operands: Vec<String>,
+    /// The `instruction` form of each opcode.
+    pub instructions: FxHashMap<String, Instance>,
+    /// The `commutative` and `swapped` forms that mention each opcode.
+    pub symmetries: FxHashMap<String, Vec<Instance>>,
+    pub rules: IndexVec<RuleId, NamedRule>,
+    pub instances: Vec<RuleInstance>,
+    /// The instances of enabled rules, by the word at the root of their pattern.
+    pub by_root: FxHashMap<String, Vec<usize>>,
+    pub weights: Weights,
+    families: Families,
+}
+
+impl Library {
+    /// The shipped files and those of `extra` that are for this architecture. The errors are of
+    /// forms that were left out.
+    pub fn new(
+        architecture: &'static Architecture,
+        extra: &[RuleFile],
+        selection: &Selection,
+    ) -> (Self, Vec<Error>) {
+        let mut library = Self {
+            architecture,
+            functions: Functions::default(),
+            optional_operands: Vec::new(),
+            instructions: FxHashMap::default(),
+            symmetries: FxHashMap::default(),
+            rules: IndexVec::default(),
+            instances: Vec::new(),
+            by_root: FxHashMap::default(),
+            weights: Weights::default(),
+            families: Families::default(),
+        };
+        let (shipped, mut errors) = match RuleFile::shipped(architecture) {
+            Ok(files) => (files, Vec::new()),
+            Err(error) => (Vec::new(), vec![error]),
+        };
+        let extra = extra
+            .iter()
+            .filter(|file| file.architecture.is_none_or(|each| each.name == architecture.name));
+        let files: Vec<&RuleFile> = shipped.iter().chain(extra).collect();
+        let forms =
+            || files.iter().flat_map(|&file| file.forms.iter().map(move |form| (file, form)));
+        for (_, form) in forms().filter(|(_, form)| form.form("family").is_some()) {
+            errors.extend(library.families.define(form).err());
+        }
+        let mut names = FxHashMap::default();
+        for (file, form) in forms() {
+            let added = match form.form("rule") {
+                Some(_) if file.is_shipped && selection.without_shipped => continue,
+                Some(_) => library.add_rule(file, form, selection, &mut names),
+                None => library.add(file, form),
+            };
+            errors.extend(added.err());
+        }
+        (library, errors)
+    }
+
+    fn add(&mut self, file: &RuleFile, form: &Sexp) -> Result<(), Error> {
+        let (head, arguments) =
+            form.call().ok_or_else(|| form.error("expected a form, such as `(rule ...)`"))?;
+        if !FORMS.contains(&head) {
+            return Err(form.items()[0]
+                .error(format!("unknown form `{head}`"))
+                .suggest(head, FORMS));
+        }
+        match head {
+            "family" => {}
+            "define" => {
+                let parts @ [signature, _] = form.arguments("(define (NAME PARAMETER...) BODY)")?;
+                let name = signature.items().first().unwrap_or(signature).word("a name")?;
+                match self.functions.get(name) {
+                    // A later release may ship a function of the same name, so the user's wins.
+                    Some([earlier, _]) if earlier.source.name == form.source.name => {
+                        return Err(signature.error(format!("`{name}` is defined twice")));
+                    }
+                    _ => self.functions.insert(name.into(), parts.clone()),
+                };
+            }
+            "optional-operands" => {
+                self.optional_operands.extend(arguments.iter().map(Sexp::to_string))
+            }
+            _ => {
+                for bindings in self.families.instances(arguments)? {
+                    self.add_instance(
+                        head,
+                        Instance { form: form.clone(), bindings, is_shipped: file.is_shipped },
+                    )?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_instance(&mut self, head: &str, instance: Instance) -> Result<(), Error> {
+        let mut arguments =
+            instance.form.items()[1..].iter().filter(|item| item.form("for").is_none());
+        let mut next = || arguments.next().map(|item| instance.bindings.apply(item));
+        let subject =
+            next().ok_or_else(|| instance.form.error(format!("`{head}` needs an opcode")))?;
+        let second = if head == "instruction" { None } else { next() };
+        let twin = second.iter().filter(|_| head == "swapped");
+        for word in subject.items().iter().chain(twin) {
+            let name = word.word("an opcode")?;
+            if head == "weight" {
+                self.set_weight(word, second.as_ref().unwrap_or(&instance.form))?;
+            } else if head != "instruction" {
+                self.symmetries.entry(name.into()).or_default().push(instance.clone());
+            } else if let Some(earlier) = self.instructions.insert(name.into(), instance.clone())
+                && earlier.is_shipped == instance.is_shipped
+            {
+                return Err(word.error(format!("`{name}` already has semantics")));
+            }
+        }
+        Ok(())
+    }
+
+    fn set_weight(&mut self, name: &Sexp, number: &Sexp) -> Result<(), Error> {
+        let weight = number
+            .atom()
+            .and_then(|text| text.parse().ok())
+            .filter(|w| (0.0..=MAX_WEIGHT).contains(w));
+        let weight = weight
+            .ok_or_else(|| number.error(format!("expected a weight from 0 to {MAX_WEIGHT}")))?;
+        let (word, tables) = (name.word("a name")?, &self.architecture.tables);
+        let slot = self.weights.named().into_iter().find(|(each, _)| *each == word);
+        match slot {
+            Some((_, slot)) => *slot = weight,
+            None if tables.has_opcode(word) => {
+                drop(self.weights.opcodes.insert(word.into(), weight))
+            }
+            None => {
+                let known = self
+                    .weights
+                    .named()
+                    .map(|(each, _)| each)
+                    .into_iter()
+                    .chain(tables.opcode_names());
+                return Err(name
+                    .error(format!("unknown weight or opcode `{word}`"))
+                    .suggest(word, known));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_rule(
+        &mut self,
+        file: &RuleFile,
+        form: &Sexp,
+        selection: &Selection,
+        names: &mut FxHashMap<String, RuleId>,
+    ) -> Result<(), Error> {
+        let clauses = Clauses::of(form)?;
+        let name = clauses.name.word("the rule's name")?;
+        let is_enabled = !selection.disabled.iter().any(|off| off == name || *off == file.set);
+        let (set, is_shipped) = (file.set.clone(), file.is_shipped);
+        let rule = self.rules.push(NamedRule {
+            name: name.into(),
+            set,
+            form: form.clone(),
+            is_shipped,
+            is_enabled,
+        });
+        if let Some(earlier) = names.insert(name.into(), rule) {
+            if self.rules[earlier].is_shipped == is_shipped {
+                let hint = format!("the first is in {}", self.rules[earlier].form.source.name);
+                return Err(clauses
+                    .name
+                    .error(format!("duplicate rule name `{name}`"))
+                    .with_hint(hint));
+            }
+            // The user's rule takes the place of a shipped one of the same name.
+            self.rules[earlier].is_enabled = false;
+            self.by_root
+                .values_mut()
+                .for_each(|list| list.retain(|&each| self.instances[each].rule != earlier));
+        }
+        for bindings in self.families.instances(form.items())? {
+            for is_reversed in [false, true].into_iter().take(1 + usize::from(clauses.is_two_way)) {
+                if is_enabled {
+                    let root = root_word(
+                        if is_reversed { clauses.right } else { clauses.left },
+                        &bindings,
+                    );
+                    self.by_root.entry(root).or_default().push(self.instances.len());
+                }
+                self.instances.push(RuleInstance { rule, bindings: bindings.clone(), is_reversed });
+            }
+        }
+        Ok(())
+    }
+}

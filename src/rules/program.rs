@@ -1,0 +1,146 @@
+//! A pattern as a list of steps over numbered registers, for the matcher to run.
+
+use std::collections::VecDeque;
+
+use super::{Head, Rulebook, Symmetry, Tree, TreeNode};
+use crate::index::Idx;
+use crate::mir::InstrFlags;
+use crate::semantics::Terms;
+
+#[derive(Debug)]
+pub(crate) enum Step {
+    /// The register is this constant.
+    Constant(usize, u128),
+    /// The register is this wide.
+    Width(usize, u16),
+    /// The two registers have one value.
+    Same(usize, usize),
+    /// The register is the mask of active lanes.
+    Lanes(usize),
+    /// The register's class may hold one of these heads. This only spares work.
+    MayHold(usize, u64),
+    /// Try each node of the register's class that reads as `head`, with its children in the
+    /// registers from `first` on.
+    Node {
+        register: usize,
+        head: Head,
+        spellings: Vec<Symmetry>,
+        flags: InstrFlags,
+        first: usize,
+        count: usize,
+    },
+}
+
+/// Register 0 holds the root's class, and the next ones its children.
+#[derive(Debug, Default)]
+pub(crate) struct Program {
+    pub steps: Vec<Step>,
+    /// The register of each variable.
+    pub variables: Vec<usize>,
+    pub registers: usize,
+}
+
+/// One bit that stands for the head, so that a class can list its heads in a word.
+pub(crate) fn head_bit(head: Head) -> u64 {
+    1 << match head {
+        Head::Instr { opcode, .. } => 4 + (opcode.get() as u32).wrapping_mul(0x9e37_79b9) % 60,
+        Head::Copy => 0,
+        Head::Sequence => 1,
+        Head::Part(_) => 2,
+        Head::Insert(_) => 3,
+    }
+}
+
+struct Builder<'a> {
+    book: &'a Rulebook,
+    terms: &'a Terms,
+    widths: &'a [u16],
+    steps: Vec<Step>,
+    variables: Vec<Option<usize>>,
+    registers: usize,
+    pending: VecDeque<(usize, &'a TreeNode, Vec<Symmetry>)>,
+}
+
+impl Program {
+    /// `widths` are those of the variables.
+    pub fn new(book: &Rulebook, pattern: &Tree, terms: &Terms, widths: &[u16]) -> Self {
+        let variables = vec![None; widths.len()];
+        let mut builder = Builder {
+            book,
+            terms,
+            widths,
+            steps: Vec::new(),
+            variables,
+            registers: 1,
+            pending: VecDeque::new(),
+        };
+        match pattern {
+            Tree::Node(root) => builder.open(0, root),
+            other => builder.test(0, other, true),
+        }
+        while let Some((register, node, spellings)) = builder.pending.pop_front() {
+            let (first, count) = (builder.registers, node.children.len());
+            builder.steps.push(Step::Node {
+                register,
+                head: node.head,
+                spellings,
+                flags: node.flags,
+                first,
+                count,
+            });
+            builder.open(register, node);
+        }
+        let variables = builder.variables.into_iter().map(Option::unwrap_or_default).collect();
+        Self { steps: builder.steps, variables, registers: builder.registers }
+    }
+}
+
+impl<'a> Builder<'a> {
+    fn open(&mut self, register: usize, node: &'a TreeNode) {
+        // An instruction's operands have known widths, and the other heads' children do not.
+        let is_structural = !matches!(node.head, Head::Instr { .. });
+        if is_structural && node.bits != 0 {
+            self.steps.push(Step::Width(register, node.bits));
+        }
+        if let Some(variable) = node.bound {
+            self.test(register, &Tree::Variable(variable), false);
+        }
+        let first = self.registers;
+        self.registers += node.children.len();
+        for (register, child) in (first..).zip(&node.children) {
+            self.test(register, child, is_structural);
+            if let Tree::Node(node) = child {
+                let spellings = match node.head {
+                    Head::Instr { opcode, .. } => self.book.symmetries(opcode).to_vec(),
+                    _ => Vec::new(),
+                };
+                let heads = spellings
+                    .iter()
+                    .map(|each| head_bit(Head::Instr { opcode: each.opcode, result: 0 }));
+                self.steps.push(Step::MayHold(
+                    register,
+                    heads.fold(head_bit(node.head), |all, bit| all | bit),
+                ));
+                self.pending.push_back((register, node, spellings));
+            }
+        }
+    }
+
+    fn test(&mut self, register: usize, tree: &Tree, checks_width: bool) {
+        let bits = match *tree {
+            Tree::Variable(slot) => {
+                let earlier = *self.variables[slot].get_or_insert(register);
+                self.steps.extend((earlier != register).then_some(Step::Same(earlier, register)));
+                self.widths[slot]
+            }
+            Tree::Value(term) => {
+                self.steps
+                    .push(Step::Constant(register, self.terms.value_of(term).unwrap_or_default()));
+                self.terms[term].bits
+            }
+            Tree::Lanes => return self.steps.push(Step::Lanes(register)),
+            Tree::Node(_) => return,
+        };
+        self.steps.extend((checks_width && bits != 0).then_some(Step::Width(register, bits)));
+    }
+}

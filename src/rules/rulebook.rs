@@ -1,0 +1,226 @@
+//! A library compiled for one subtarget. Each opcode's share is compiled when it is first met, so
+//! rules for opcodes that a program does not use cost it nothing.
+
+use std::sync::{Arc, OnceLock};
+
+use itertools::Itertools;
+
+use super::compile::{compile, condition_holds, find_opcode, find_operand};
+use super::library::Instance;
+use super::{Head, Library, Rule};
+use crate::error::Error;
+use crate::index::IndexVec;
+use crate::semantics::Definition;
+use crate::syntax::Sexp;
+use crate::target::{Opcode, OpcodeInfo, Role, Subtarget};
+
+/// The words under which the library lists the rules whose root is not an instruction.
+const OTHER_ROOTS: [&str; 5] = ["copy", "sequence", "part", "insert", "?"];
+
+/// Another way to write an instruction: child `i` of that one is child `order[i]` of this one.
+/// Every order is its own inverse, or is listed together with it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Symmetry {
+    pub opcode: Opcode,
+    pub order: Vec<usize>,
+}
+
+#[derive(Default)]
+struct Entry {
+    definition: OnceLock<Option<Definition>>,
+    symmetries: OnceLock<Vec<Symmetry>>,
+    rules: OnceLock<Vec<Rule>>,
+    weight: OnceLock<f32>,
+}
+
+pub(crate) struct Rulebook {
+    pub subtarget: Subtarget,
+    pub library: Arc<Library>,
+    entries: IndexVec<Opcode, OnceLock<Box<Entry>>>,
+    other_rules: [OnceLock<Vec<Rule>>; OTHER_ROOTS.len()],
+}
+
+impl Rulebook {
+    pub fn new(subtarget: Subtarget, library: Arc<Library>) -> Self {
+        let entries = (0..subtarget.tables().opcode_count()).map(|_| OnceLock::new()).collect();
+        Self { subtarget, library, entries, other_rules: Default::default() }
+    }
+
+    fn entry(&self, opcode: Opcode) -> &Entry {
+        self.entries[opcode].get_or_init(Box::default)
+    }
+
+    pub fn definition(&self, opcode: Opcode) -> Option<&Definition> {
+        let compile = || self.compile_definition(self.subtarget.info(opcode)).ok().flatten();
+        self.entry(opcode).definition.get_or_init(compile).as_ref()
+    }
+
+    /// Every spelling of the opcode's operation, itself first.
+    pub fn symmetries(&self, opcode: Opcode) -> &[Symmetry] {
+        self.entry(opcode).symmetries.get_or_init(|| {
+            let info = self.subtarget.info(opcode);
+            self.compile_symmetries(info).unwrap_or_else(|_| vec![self.identity(info)])
+        })
+    }
+
+    /// The weight that is added for this opcode.
+    pub fn weight(&self, info: &OpcodeInfo) -> f32 {
+        *self
+            .entry(info.id)
+            .weight
+            .get_or_init(|| self.library.weights.opcodes.get(info.text).copied().unwrap_or(0.0))
+    }
+
+    /// The rules whose pattern has a root of this kind, or for `None` a variable.
+    pub fn rules(&self, root: Option<Head>) -> &[Rule] {
+        let other = |index: usize| (&self.other_rules[index], OTHER_ROOTS[index]);
+        let (cell, word) = match root {
+            Some(Head::Instr { opcode, .. }) => {
+                (&self.entry(opcode).rules, self.subtarget.info(opcode).text)
+            }
+            Some(Head::Copy) => other(0),
+            Some(Head::Sequence) => other(1),
+            Some(Head::Part(_)) => other(2),
+            Some(Head::Insert(_)) => other(3),
+            None => other(4),
+        };
+        // Errors were reported when the rules were loaded.
+        let instances = || self.library.by_root.get(word).into_iter().flatten();
+        cell.get_or_init(|| {
+            instances().filter_map(|&index| self.compile_rule(index).ok().flatten()).collect()
+        })
+    }
+
+    /// One of the library's instances, or `None` if it is not for this subtarget.
+    pub fn compile_rule(&self, instance: usize) -> Result<Option<Rule>, Error> {
+        compile(self, instance)
+    }
+
+    /// Every fault in the user's forms, and with `shipped_too` in ours.
+    pub fn check(&self, shipped_too: bool) -> Vec<Error> {
+        let library = &*self.library;
+        let rules = library
+            .instances
+            .iter()
+            .positions(|each| shipped_too || !library.rules[each.rule].is_shipped);
+        let mut errors: Vec<Error> =
+            rules.filter_map(|index| self.compile_rule(index).err()).collect();
+        let symmetries = library
+            .symmetries
+            .iter()
+            .flat_map(|(name, all)| all.iter().map(move |each| (name, each)));
+        let forms = library
+            .instructions
+            .iter()
+            .chain(symmetries)
+            .filter(|(_, each)| shipped_too || !each.is_shipped);
+        for (name, instance) in forms
+            .sorted_by_key(|(name, each)| (&each.form.source.name, each.form.span.start, *name))
+        {
+            errors.extend(match self.subtarget.opcode(name) {
+                Some(info) => {
+                    self.compile_definition(info).err().or(self.compile_symmetries(info).err())
+                }
+                None => {
+                    let words = instance.bindings.apply(&instance.form);
+                    let word = words
+                        .items()
+                        .iter()
+                        .flat_map(Sexp::items)
+                        .find(|word| word.atom() == Some(name));
+                    find_opcode(&self.subtarget, word.unwrap_or(&instance.form)).err()
+                }
+            });
+        }
+        errors
+    }
+
+    /// The form's arguments for its row, or `None` if a `when` clause rules this subtarget out.
+    fn arguments(&self, instance: &Instance) -> Result<Option<Vec<Sexp>>, Error> {
+        let items = instance.form.items()[1..].iter().filter(|item| item.form("for").is_none());
+        let (conditions, arguments): (Vec<Sexp>, _) = items
+            .map(|item| instance.bindings.apply(item))
+            .partition(|item| item.form("when").is_some());
+        let truths = conditions
+            .iter()
+            .flat_map(|when| &when.items()[1..])
+            .map(|each| condition_holds(&self.subtarget, each));
+        Ok(truths.process_results(|mut truths| truths.all(|truth| truth))?.then_some(arguments))
+    }
+
+    fn compile_definition(&self, info: &OpcodeInfo) -> Result<Option<Definition>, Error> {
+        let library = &*self.library;
+        let Some(instance) = library.instructions.get(info.text).filter(|_| info.is_available)
+        else {
+            return Ok(None);
+        };
+        let context = (&self.subtarget, &library.functions, &*library.optional_operands);
+        let compile = |arguments: Vec<Sexp>| {
+            Definition::compile(context, info, &instance.form, &arguments[1..])
+        };
+        self.arguments(instance)?.map(compile).transpose()
+    }
+
+    fn identity(&self, info: &OpcodeInfo) -> Symmetry {
+        let reads_flag = self.subtarget.has_role(&info.implicit_uses, Role::Flag);
+        Symmetry {
+            opcode: info.id,
+            order: (0..info.sources().len() + usize::from(reads_flag)).collect(),
+        }
+    }
+
+    /// From `(commutative OPCODE OPERAND...)` and `(swapped OPCODE TWIN OPERAND OPERAND)`.
+    fn compile_symmetries(&self, info: &OpcodeInfo) -> Result<Vec<Symmetry>, Error> {
+        let mut all = vec![self.identity(info)];
+        for instance in self.library.symmetries.get(info.text).into_iter().flatten() {
+            let Some(arguments) = self.arguments(instance)? else { continue };
+            let (twin, operands) =
+                match (instance.form.form("swapped").is_some(), &*arguments) {
+                    (true, [first, second, operands @ ..]) if operands.len() == 2 => (
+                        find_opcode(
+                            &self.subtarget,
+                            if first.atom() == Some(info.text) { second } else { first },
+                        )?,
+                        operands,
+                    ),
+                    (false, [_, operands @ ..]) if (2..=3).contains(&operands.len()) => {
+                        (info, operands)
+                    }
+                    _ => return Err(instance.form.error(
+                        "expected `(commutative OPCODE A B [C])` or `(swapped OPCODE TWIN A B)`",
+                    )),
+                };
+            let positions =
+                operands.iter().map(|word| find_operand(info, word, word.word("an operand")?));
+            let positions: Vec<usize> = positions.collect::<Result<_, _>>()?;
+            let outline = |info: &OpcodeInfo| {
+                (
+                    info.defs,
+                    info.operands.iter().map(|each| each.bits).collect_vec(),
+                    self.identity(info).order,
+                )
+            };
+            if outline(twin) != outline(info)
+                || !positions.iter().map(|&each| info.sources()[each].bits).all_equal()
+            {
+                return Err(instance.form.error("the operands that change places must be alike"));
+            }
+            for permuted in
+                positions.iter().permutations(positions.len()).skip(1).filter(|_| twin.is_available)
+            {
+                let mut order = self.identity(info).order;
+                for (&to, &from) in positions.iter().zip(permuted) {
+                    order[to] = from;
+                    if let (Some(to), Some(from)) =
+                        (info.sources()[to].companion, info.sources()[from].companion)
+                    {
+                        order[to - info.defs] = from - info.defs;
+                    }
+                }
+                let symmetry = Symmetry { opcode: twin.id, order };
+                all.extend((!all.contains(&symmetry)).then_some(symmetry));
+            }
+        }
+        Ok(all)
+    }
+}

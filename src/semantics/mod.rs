@@ -1,0 +1,13 @@
+//! What instructions compute. Each has one bit-exact definition in `rules/`, which constant
+//! folding, the analyses, the interpreter and the proofs all use.
+
+mod compile;
+mod definition;
+mod eval;
+pub(crate) mod float;
+mod term;
+
+pub(crate) use compile::{Compiler, Functions, Value, has_feature};
+pub(crate) use definition::{Access, Definition, MODE_BITS, Output, register_bits};
+pub(crate) use eval::{Evaluator, Inputs, apply};
+pub(crate) use term::{Input, Prim, Term, TermId, Terms};

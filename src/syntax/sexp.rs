@@ -1,0 +1,138 @@
+//! S-expressions that remember their place.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::error::{Error, Source};
+
+/// How deeply lists may nest. The shipped files stay below 20.
+const MAX_DEPTH: usize = 64;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Sexp {
+    pub(super) content: Content,
+    pub source: Arc<Source>,
+    pub span: Range<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Content {
+    /// The text at the span.
+    Atom,
+    /// A word that a `for` put together.
+    Pasted(Arc<str>),
+    List(Arc<[Sexp]>),
+}
+
+impl Sexp {
+    pub fn atom(&self) -> Option<&str> {
+        match &self.content {
+            Content::Atom => Some(&self.source.text[self.span.clone()]),
+            Content::Pasted(word) => Some(word),
+            Content::List(_) => None,
+        }
+    }
+
+    pub fn list(&self) -> Option<&[Sexp]> {
+        match &self.content {
+            Content::List(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    /// The items of a list, or an atom as a list of one.
+    pub fn items(&self) -> &[Sexp] {
+        self.list().unwrap_or(std::slice::from_ref(self))
+    }
+
+    /// The head and arguments of `(HEAD ARGUMENT...)`.
+    pub fn call(&self) -> Option<(&str, &[Sexp])> {
+        let (head, arguments) = self.list()?.split_first()?;
+        Some((head.atom()?, arguments))
+    }
+
+    /// The arguments, if this is a list with that head.
+    pub fn form(&self, head: &str) -> Option<&[Sexp]> {
+        self.call().filter(|(found, _)| *found == head).map(|(_, arguments)| arguments)
+    }
+
+    /// This atom's text. `what` says what was expected in its place.
+    pub fn word(&self, what: &str) -> Result<&str, Error> {
+        self.atom().ok_or_else(|| self.error(format!("expected {what}")))
+    }
+
+    /// A decimal or hexadecimal integer, which may have a sign and underscores.
+    pub fn integer(&self) -> Option<i128> {
+        let text = self.atom()?;
+        let digits = text.strip_prefix('-').unwrap_or(text);
+        if !digits.starts_with(|c: char| c.is_ascii_digit()) {
+            return None;
+        }
+        let digits = digits.replace('_', "");
+        let magnitude = match digits.strip_prefix("0x") {
+            Some(hex) => u128::from_str_radix(hex, 16).ok()? as i128,
+            None => digits.parse().ok()?,
+        };
+        Some(if text.starts_with('-') { magnitude.wrapping_neg() } else { magnitude })
+    }
+
+    pub fn error(&self, message: impl Into<String>) -> Error {
+        self.source.error(self.span.clone(), message)
+    }
+
+    /// The `N` arguments of this list. `usage` shows its right form.
+    pub fn arguments<const N: usize>(&self, usage: &str) -> Result<&[Sexp; N], Error> {
+        let arguments = self.list().and_then(|items| items.get(1..)?.try_into().ok());
+        arguments.ok_or_else(|| self.error(format!("expected `{usage}`")))
+    }
+}
+
+impl std::fmt::Display for Sexp {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.atom() {
+            Some(word) => f.write_str(word),
+            None => write!(f, "({})", itertools::join(self.items(), " ")),
+        }
+    }
+}
+
+/// The top-level forms of a file. A comment runs from `;` to the end of its line.
+pub(crate) fn parse(source: Source) -> Result<Vec<Sexp>, Error> {
+    let source = Arc::new(source);
+    let text = &*source.text;
+    let (mut open, mut items): (Vec<(usize, Vec<Sexp>)>, Vec<Sexp>) = (Vec::new(), Vec::new());
+    let mut at = 0;
+    while let Some(&byte) = text.as_bytes().get(at) {
+        let (start, rest) = (at, &text[at..]);
+        at += 1;
+        match byte {
+            b';' => at = start + rest.find('\n').unwrap_or(rest.len()),
+            b'(' if open.len() == MAX_DEPTH => {
+                return Err(
+                    source.error(start..at, format!("lists nest deeper than {MAX_DEPTH} levels"))
+                );
+            }
+            b'(' => open.push((start, std::mem::take(&mut items))),
+            b')' => {
+                let (first, outer) =
+                    open.pop().ok_or_else(|| source.error(start..at, "this `)` closes nothing"))?;
+                let content = Content::List(std::mem::replace(&mut items, outer).into());
+                items.push(Sexp { content, source: source.clone(), span: first..at });
+            }
+            _ if byte.is_ascii_whitespace() => {}
+            _ => {
+                let ends_atom = |byte: u8| byte.is_ascii_whitespace() || b"();".contains(&byte);
+                at = start + rest.bytes().position(ends_atom).unwrap_or(rest.len());
+                items.push(Sexp {
+                    content: Content::Atom,
+                    source: source.clone(),
+                    span: start..at,
+                });
+            }
+        }
+    }
+    match open.first() {
+        Some(&(start, _)) => Err(source.error(start..start + 1, "this `(` is never closed")),
+        None => Ok(items),
+    }
+}

@@ -1,0 +1,259 @@
+//! The limits on a whole instruction, and the size of its final encoding.
+
+use smallvec::SmallVec;
+
+use super::immediates::{Kind, Literals};
+use super::{AGPR, Amdgpu, EITHER, OP_SEL_HI, SGPR, VGPR};
+use crate::mir::{SymbolicKind, name};
+use crate::target::{Arg, OpcodeInfo, Size, Traits};
+
+/// The modifier that makes a source read the high half of its register.
+const OP_SEL: i64 = 4;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy)]
+    pub(super) struct Format: u32 {
+        const SALU = 1 << 0;
+        const VALU = 1 << 1;
+        const VOP1 = 1 << 2;
+        const VOP2 = 1 << 3;
+        const VOPC = 1 << 4;
+        const VOP3 = 1 << 5;
+        const VOP3P = 1 << 6;
+        const SHRINKABLE = 1 << 7;
+        const SOPK = 1 << 8;
+        const SCRATCH = 1 << 9;
+        const BUFFER = 1 << 10;
+        const FLAT = 1 << 11;
+        const DOT = 1 << 12;
+        const MATRIX = 1 << 13;
+        /// Its sources are picked by lane or byte, and must stay the registers that they are.
+        const LANE_SELECTING = 1 << 14;
+        const MOVE = 1 << 15;
+        /// A pseudo-instruction that moves 64 bits, in one move or two.
+        const WIDE_MOVE = 1 << 16;
+        const WIDE_SHIFT = 1 << 17;
+        const MIXED = 1 << 18;
+        /// Its operands follow rules of their own, so we leave them alone.
+        const SPECIAL = 1 << 19;
+        const READS_VCC = 1 << 20;
+    }
+}
+
+impl Format {
+    pub fn of(info: &OpcodeInfo) -> Self {
+        let tagged =
+            Self::all().iter_names().filter(|(name, _)| info.has_tag(&name.to_lowercase()));
+        let mut format: Self = tagged.map(|(_, flag)| flag).collect();
+        let starts =
+            |prefixes: &[&str]| prefixes.iter().any(|prefix| info.text.starts_with(prefix));
+        format.set(Self::MATRIX, info.has_tag("mai") || info.has_tag("wmma"));
+        format.set(
+            Self::LANE_SELECTING,
+            ["sdwa", "dpp", "interp"].iter().any(|tag| info.has_tag(tag)),
+        );
+        format.set(Self::MOVE, starts(&["V_ACCVGPR", "V_MOV_B", "S_MOV_B"]));
+        format.set(Self::WIDE_MOVE, starts(&["V_MOV_B64_PSEUDO", "S_MOV_B64_IMM_PSEUDO"]));
+        format.set(Self::WIDE_SHIFT, starts(&["V_LSHLREV_B64", "V_LSHRREV_B64", "V_ASHRREV_I64"]));
+        format.set(Self::MIXED, info.text.contains("_MIX"));
+        format.set(
+            Self::READS_VCC,
+            info.implicit_uses.iter().any(|r| [name!("vcc"), name!("m0")].contains(r)),
+        );
+        let is_pseudo = starts(&[
+            "SI_",
+            "V_SET_INACTIVE",
+            "V_INDIRECT",
+            "S_INDIRECT",
+            "AV_MOV",
+            "V_CNDMASK_B64",
+        ]);
+        let is_odd = starts(&[
+            "V_MOVREL",
+            "S_MOVREL",
+            "V_PERMLANE",
+            "V_SWAP",
+            "S_SET_GPR",
+            "S_CBRANCH_G",
+            "V_S_",
+        ]);
+        let is_term = info.traits.contains(Traits::TERMINATOR);
+        format.set(
+            Self::SPECIAL,
+            is_pseudo || is_odd || is_term || info.text.contains("_SCALE_F32_"),
+        );
+        format
+    }
+}
+
+/// The distinct scalar values that an instruction reads.
+#[derive(Default)]
+struct Scalars {
+    registers: SmallVec<[u64; 4]>,
+    literals: SmallVec<[Arg; 2]>,
+}
+
+impl Scalars {
+    fn of(info: &OpcodeInfo, args: &[Arg]) -> Self {
+        let mut scalars = Self::default();
+        for (operand, &arg) in info.sources().iter().zip(&args[info.defs..]) {
+            let kind = Kind::unpack(operand.notes);
+            match arg {
+                Arg::Reg(SGPR, id) if !scalars.registers.contains(&id) => {
+                    scalars.registers.push(id)
+                }
+                Arg::Imm(value) if !kind.is_source() || kind.is_inline(value) => {}
+                // Operands of different widths would read one word differently.
+                Arg::Imm(_) if kind.element_bits() == 32 && scalars.literals.contains(&arg) => {}
+                Arg::Imm(_) | Arg::Symbol(..) => scalars.literals.push(arg),
+                _ => {}
+            }
+        }
+        scalars
+    }
+}
+
+impl Amdgpu {
+    pub(super) fn fits(&self, info: &OpcodeInfo, args: &[Arg]) -> bool {
+        let format = Format::from_bits_retain(info.notes);
+        let field = |index: Option<usize>| match index.map(|index| args[index]) {
+            Some(Arg::Imm(value)) => value,
+            _ => 0,
+        };
+        for (operand, &arg) in info.sources().iter().zip(&args[info.defs..]) {
+            let kind = Kind::unpack(operand.notes);
+            let modifiers = field(operand.companion);
+            let suits = match arg {
+                _ if !kind.is_source() => true,
+                Arg::Imm(_) | Arg::Symbol(..) if format.contains(Format::SPECIAL) => false,
+                Arg::Imm(value) => {
+                    let reads_high = match (kind.element_bits(), kind.is_packed_32()) {
+                        (_, true) => modifiers & (OP_SEL | OP_SEL_HI) != 0,
+                        // A mixed source is an f16 only with this bit; its f32 form has no kind.
+                        (16, _) if format.contains(Format::MIXED) => {
+                            modifiers & (OP_SEL | OP_SEL_HI) != OP_SEL_HI
+                        }
+                        (16, _) => modifiers & OP_SEL != 0,
+                        // Dot products and packed accumulates differ by CPU in the high half.
+                        _ => {
+                            operand.kind.starts_with("v2")
+                                && (format.contains(Format::DOT) || operand.companion.is_none())
+                        }
+                    };
+                    (value == 0 || !reads_high)
+                        && (kind.is_inline(value) || kind.literals != Literals::No)
+                }
+                Arg::Symbol(SymbolicKind::FrameIndex, _) => {
+                    self.takes_frame_index(info, operand.name, kind)
+                }
+                Arg::Symbol(SymbolicKind::Address, _) => kind.takes_symbol(),
+                Arg::Symbol(..) => false,
+                // gfx908 cannot write an AGPR from an SGPR.
+                Arg::Reg(SGPR, _) if format.contains(Format::MATRIX) => {
+                    format.contains(Format::MOVE) && self.has("gfx90a-insts")
+                }
+                Arg::Reg(SGPR, _) => {
+                    !format.intersects(Format::LANE_SELECTING | Format::SPECIAL)
+                        || operand.bank == SGPR
+                }
+                Arg::Reg(..) | Arg::Other => true,
+            };
+            if !suits {
+                return false;
+            }
+        }
+        if !format.intersects(Format::SALU | Format::VALU)
+            || format.intersects(Format::FLAT | Format::BUFFER)
+        {
+            return self.memory_operands_fit(info, args);
+        }
+        let Scalars { registers, literals } = Scalars::of(info, args);
+        let bus = if self.gfx10 && !format.contains(Format::WIDE_SHIFT) { 2 } else { 1 };
+        let on_bus =
+            registers.len() + literals.len() + usize::from(format.contains(Format::READS_VCC));
+        literals.len() <= 1
+            && (format.contains(Format::SALU) || on_bus <= bus)
+            && (!info.text.starts_with("V_DIV_SCALE") || division_operands_repeat(info, args))
+    }
+
+    /// A stack offset ends up as a literal or a register, so it goes where LLVM can still choose.
+    fn takes_frame_index(&self, info: &OpcodeInfo, operand: &str, kind: Kind) -> bool {
+        let format = Format::from_bits_retain(info.notes);
+        let has = |name| info.operand_index(name).is_some();
+        match operand {
+            "vaddr" => format.contains(Format::BUFFER) && info.text.ends_with("OFFEN"),
+            "saddr" => format.contains(Format::SCRATCH) && !has("vaddr"),
+            _ => kind.takes_symbol() && format.intersects(Format::SALU | Format::VALU),
+        }
+    }
+
+    /// Data that goes to and comes from memory in one instruction is in one register file.
+    fn memory_operands_fit(&self, info: &OpcodeInfo, args: &[Arg]) -> bool {
+        let mut data = info.operands.iter().zip(args).filter(|(operand, _)| operand.bank == EITHER);
+        data.clone().count() <= 1
+            || !data.any(|(_, arg)| matches!(arg, Arg::Reg(bank, _) if bank.overlaps(AGPR)))
+    }
+
+    pub(super) fn final_size(&self, info: &OpcodeInfo, args: &[Arg]) -> Size {
+        let format = Format::from_bits_retain(info.notes);
+        if format.contains(Format::WIDE_MOVE) {
+            return self.wide_move_size(format, args[1]);
+        }
+        if !format.intersects(Format::SALU | Format::VALU)
+            || format.intersects(Format::FLAT | Format::BUFFER)
+        {
+            let is_real = !info.traits.contains(Traits::META);
+            return if is_real { Size { instructions: 1.0, bytes: 8.0 } } else { Size::default() };
+        }
+        let literals = Scalars::of(info, args).literals;
+        // A scalar move, add or compare has a form with 16 bits of constant in its one word.
+        let is_short = |arg: &Arg| matches!(arg, Arg::Imm(value) if i16::try_from(*value).is_ok());
+        let has_short_form = matches!(info.text, "S_MOV_B32" | "S_ADD_I32" | "S_MUL_I32");
+        let literal_words =
+            literals.iter().filter(|arg| !(has_short_form && is_short(arg))).count();
+        let is_long =
+            format.intersects(Format::LANE_SELECTING | Format::VOP3) && !will_shrink(info, args);
+        Size { instructions: 1.0, bytes: 4.0 * (1 + usize::from(is_long) + literal_words) as f32 }
+    }
+
+    fn wide_move_size(&self, format: Format, source: Arg) -> Size {
+        let is_native = format.contains(Format::SALU) || self.has("gfx940-insts");
+        let (instructions, literals) = match source {
+            Arg::Imm(value) => {
+                let is_literal = |half: i64| !(-16..=64).contains(&(half as i32));
+                let halves = u8::from(is_literal(value)) + u8::from(is_literal(value >> 32));
+                let is_inline = Kind::of_width(64).is_inline(value);
+                match (is_native, is_inline, u32::try_from(value)) {
+                    (true, true, _) => (1, 0),
+                    (true, _, Ok(_)) => (1, 1),
+                    _ => (2, halves),
+                }
+            }
+            _ => (if self.has("gfx90a-insts") { 1 } else { 2 }, 0),
+        };
+        Size {
+            instructions: f32::from(instructions),
+            bytes: 4.0 * f32::from(instructions + literals),
+        }
+    }
+}
+
+/// A division's scale step must read its first source as one of the other two.
+fn division_operands_repeat(info: &OpcodeInfo, args: &[Arg]) -> bool {
+    let source = |name| info.operand_index(name).map(|index| args[index]);
+    source("src0") == source("src1") || source("src0") == source("src2")
+}
+
+/// Whether LLVM will later give this instruction its one-word encoding, which has no modifiers
+/// and needs a VGPR as its second source, perhaps after swapping the two.
+fn will_shrink(info: &OpcodeInfo, args: &[Arg]) -> bool {
+    let sources = || info.sources().iter().zip(&args[info.defs..]);
+    let values = || sources().filter(|(operand, _)| matches!(operand.name, "src0" | "src1"));
+    let is_vector = |arg: &Arg| matches!(arg, Arg::Reg(bank, _) if bank.overlaps(VGPR));
+    // A select or a reversed shift has no swapped twin.
+    let may_swap = !info.text.starts_with("V_CNDMASK") && !info.text.contains("REV_");
+    Format::from_bits_retain(info.notes).contains(Format::SHRINKABLE)
+        && sources().all(|(operand, arg)| operand.default.is_none() || *arg == Arg::Imm(0))
+        && (values().count() < 2
+            || values().skip(usize::from(!may_swap)).any(|(_, arg)| is_vector(arg)))
+}

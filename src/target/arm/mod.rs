@@ -1,0 +1,7 @@
+//! 32-bit ARM.
+
+use super::Architecture;
+
+pub(super) fn architecture() -> Option<&'static Architecture> {
+    None
+}

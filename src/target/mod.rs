@@ -1,0 +1,179 @@
+//! What the engine knows about a machine. A target is the [`Target`] trait, its generated
+//! [`Tables`] and a folder of rules; the engine itself names no opcode of any target.
+
+mod amdgpu;
+pub(crate) mod arm;
+mod opcode;
+mod registers;
+pub(crate) mod spirv;
+mod subtarget;
+mod tables;
+mod view;
+
+pub(crate) use opcode::{FIELD_BITS, Opcode, OpcodeInfo, OperandInfo, Traits};
+pub(crate) use registers::{Bank, ClassId, Shape};
+pub(crate) use subtarget::{Features, Subtarget, SubtargetKey};
+pub(crate) use tables::Tables;
+pub(crate) use view::View;
+
+use crate::bits::Bits;
+use crate::mir::{Instr, MachineFunction, Name, SymbolicKind, VReg};
+
+/// Every architecture that eqmir supports.
+pub(crate) fn architectures() -> impl Iterator<Item = &'static Architecture> + Clone {
+    [Some(&amdgpu::ARCHITECTURE), arm::architecture(), spirv::architecture()].into_iter().flatten()
+}
+
+/// A family of CPUs.
+pub(crate) struct Architecture {
+    /// Also its folder under `rules/`.
+    pub name: &'static str,
+    /// How its triples begin.
+    pub triples: &'static [&'static str],
+    pub tables: std::sync::LazyLock<Tables>,
+    /// Subtargets, as CPU and features, that between them meet every condition in our rules.
+    /// Rules are checked, tested and proved on these.
+    pub samples: &'static [(&'static str, &'static str)],
+    /// The fields of the floating-point mode that a user can set.
+    pub mode_fields: &'static [&'static str],
+    /// Adds the features that follow from the others, and returns the target.
+    pub instantiate: fn(&'static Tables, &mut Features) -> Box<dyn Target>,
+}
+
+impl Architecture {
+    pub fn sample_keys(&self) -> impl Iterator<Item = SubtargetKey> {
+        let triple = self.triples.first().map(|&triple| triple.into());
+        self.samples.iter().map(move |&(cpu, features)| SubtargetKey {
+            triple: triple.clone(),
+            cpu: Some(cpu.into()),
+            features: features.into(),
+        })
+    }
+}
+
+/// How the engine follows a physical register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// The mask of active lanes.
+    Lanes,
+    /// The floating-point mode.
+    Mode,
+    /// A condition flag, which is a value from its definition to its uses in the same block.
+    Flag,
+    /// A register that a new instruction may overwrite where it is dead.
+    Scratch,
+    /// A register that keeps its value, so that writing the same again is redundant.
+    Latch,
+}
+
+/// What an instruction does to the active lanes, and so to the values computed in them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LaneEffect {
+    /// Switches lanes off, or to the other side of a branch, and defines the mask that restores them.
+    Split,
+    /// Ends a trip of a loop that lanes leave at different times, and saves them in this mask.
+    Repeat(VReg),
+    /// Switches the lanes in this mask back on.
+    Rejoin(VReg),
+    /// Makes all that its operands depend on run in other lanes too.
+    WidenInputs,
+    /// May switch any lane on.
+    Unknown,
+}
+
+/// An explicit operand, as far as legality and cost depend on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Arg {
+    /// Equal numbers mean the same register.
+    Reg(Bank, u64),
+    Imm(i64),
+    /// Equal numbers mean the same symbol.
+    Symbol(SymbolicKind, u64),
+    /// A result, or an operand that no limit concerns.
+    Other,
+}
+
+/// A constant as an operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Immediate {
+    pub value: i64,
+    /// Whether it takes no room and meets no limit.
+    pub is_free: bool,
+}
+
+/// What an instruction takes up. The weights in `rules/` turn this into one number.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Size {
+    pub instructions: f32,
+    pub bytes: f32,
+}
+
+/// The part of a target that is code: legality, sizes, and the meaning of special registers.
+pub(crate) trait Target: Send + Sync {
+    /// Completes a row of the tables: defaults, widths and the target's own notes.
+    fn describe(&self, info: &mut OpcodeInfo);
+
+    /// Each physical register that the engine follows. The first of each role is its usual name.
+    fn roles(&self) -> &[(Name, Role)];
+
+    /// The number of lanes that run each instruction.
+    fn lanes(&self) -> u16 {
+        1
+    }
+
+    /// Whether a register of this bank has one value for all lanes.
+    fn is_uniform(&self, bank: Bank) -> bool;
+
+    /// The banks that a register can be in, cheapest first.
+    fn banks(&self) -> &[Bank];
+
+    /// What is known of the mode register on entry to the function.
+    fn entry_mode(&self, function: &MachineFunction) -> Bits;
+
+    /// `writes_lanes` says whether the instruction has the lane mask among its definitions.
+    fn lane_effect(&self, _instr: &Instr, _writes_lanes: bool) -> Option<LaneEffect> {
+        None
+    }
+
+    /// How `operand` encodes a constant whose width is that of its register, if it can.
+    fn immediate(&self, operand: &OperandInfo, value: u128) -> Option<Immediate>;
+
+    /// Whether most operands of this width take the constant at no cost.
+    fn is_free_constant(&self, _value: u128, _bits: u16) -> bool {
+        false
+    }
+
+    /// The bits that an immediate in `operand` stands for.
+    fn immediate_bits(&self, operand: &OperandInfo, value: i64) -> u128 {
+        value as u128 & crate::bits::mask(operand.bits)
+    }
+
+    /// Whether the operands, each of which suits its position, also fit together.
+    fn is_legal(&self, info: &OpcodeInfo, args: &[Arg]) -> bool;
+
+    fn size(&self, info: &OpcodeInfo, args: &[Arg]) -> Size;
+
+    /// The opcodes that put a constant or a symbol, their one source, in a register of this shape.
+    fn movers(&self, shape: Shape) -> &[&'static str];
+
+    /// What a `COPY` comes to once registers are allocated, or `None` if there can be none.
+    fn copy_size(&self, from: Bank, to: Shape) -> Option<Size>;
+
+    /// The name of the class for a new register.
+    fn class_for(&self, shape: Shape) -> Option<String>;
+
+    /// Whether a PHI of copies out of `from` is better made in that bank, and copied afterwards.
+    fn keeps_phis_in(&self, _from: Bank) -> bool {
+        false
+    }
+
+    /// The register that a new instruction names, where its description says `register`.
+    fn implicit_register(&self, register: Name) -> Name {
+        register
+    }
+
+    /// Tells the user what the text form loses of this function.
+    fn text_warnings(&self, _function: &MachineFunction) -> Vec<String> {
+        Vec::new()
+    }
+}

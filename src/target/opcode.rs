@@ -1,0 +1,139 @@
+//! The description of one opcode on one subtarget.
+
+use super::tables::{Tables, list, number, ranges};
+use super::{Bank, ClassId, Shape};
+use crate::index::{Idx, index_type};
+use crate::mir::Name;
+
+/// The width of an operand that is never a register, such as an offset or a modifier.
+pub(crate) const FIELD_BITS: u16 = 32;
+
+index_type! {
+    /// A row of a target's tables.
+    pub(crate) struct Opcode
+}
+
+bitflags::bitflags! {
+    /// LLVM's target-independent properties of an opcode.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct Traits: u16 {
+        const LOAD = 1 << 0;
+        const STORE = 1 << 1;
+        const SIDE_EFFECTS = 1 << 2;
+        const CONVERGENT = 1 << 3;
+        const TERMINATOR = 1 << 4;
+        const BARRIER = 1 << 5;
+        const BRANCH = 1 << 6;
+        const CALL = 1 << 7;
+        const RETURN = 1 << 8;
+        const VARIADIC = 1 << 9;
+        const FP_EXCEPTION = 1 << 10;
+        const META = 1 << 11;
+        const CUSTOM_INSERTER = 1 << 12;
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct OperandInfo {
+    pub name: &'static str,
+    /// `None` where the operand is a field, or a register of any class.
+    pub class: Option<ClassId>,
+    pub bank: Bank,
+    pub bits: u16,
+    /// The constants that may stand here, in the target's words, or `-`.
+    pub kind: &'static str,
+    pub tied_to: Option<usize>,
+    pub early_clobber: bool,
+    /// What a rule means by leaving the operand out. An operand without one is positional.
+    pub default: Option<i64>,
+    /// The operand that moves with this one when sources are swapped.
+    pub companion: Option<usize>,
+    /// The width of each element, where one constant stands for all the elements of the register.
+    pub splat_bits: Option<u16>,
+    /// The target's own notes.
+    pub notes: u32,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct OpcodeInfo {
+    pub id: Opcode,
+    pub name: Name,
+    pub text: &'static str,
+    pub traits: Traits,
+    tags: &'static str,
+    pub implicit_defs: Vec<Name>,
+    pub implicit_uses: Vec<Name>,
+    /// How many of the first operands are results.
+    pub defs: usize,
+    pub operands: Vec<OperandInfo>,
+    pub is_available: bool,
+    /// The target's own notes.
+    pub notes: u32,
+}
+
+impl OperandInfo {
+    pub fn shape(&self) -> Shape {
+        Shape { bank: self.bank, bits: self.bits }
+    }
+}
+
+impl OpcodeInfo {
+    pub(super) fn parse(tables: &Tables, id: Opcode, variant: usize) -> Self {
+        let (text, record) = tables.opcodes[id.get()];
+        let (shape, set) = record.split_once(' ').unwrap_or_default();
+        let mut words = tables.shapes[number(Some(shape))].split(' ');
+        let mut next = || words.next().unwrap_or_default();
+        let (tags, implicit_defs, implicit_uses, defs) = (next(), next(), next(), next());
+        let traits =
+            list(tags).filter_map(|tag| Traits::from_name(&tag.to_uppercase().replace('-', "_")));
+        Self {
+            id,
+            name: text.into(),
+            text,
+            traits: traits.collect(),
+            tags,
+            implicit_defs: list(implicit_defs).map(Name::from).collect(),
+            implicit_uses: list(implicit_uses).map(Name::from).collect(),
+            defs: number(Some(defs)),
+            operands: words
+                .map(|word| operand(tables, word, tables.variants[variant].mode))
+                .collect(),
+            is_available: ranges(tables.sets[number(Some(set))]).any(|each| each == variant),
+            notes: 0,
+        }
+    }
+
+    pub fn has_tag(&self, tag: &str) -> bool {
+        list(self.tags).any(|each| each == tag)
+    }
+
+    pub fn operand_index(&self, name: &str) -> Option<usize> {
+        self.operands.iter().position(|operand| operand.name == name)
+    }
+
+    /// The explicit operands that are not results.
+    pub fn sources(&self) -> &[OperandInfo] {
+        &self.operands[self.defs..]
+    }
+}
+
+fn operand(tables: &Tables, word: &'static str, mode: usize) -> OperandInfo {
+    let mut fields = word.split(':');
+    let mut next = || fields.next().unwrap_or_default();
+    let (name, classes, kind, constraint) = (next(), next(), next(), next());
+    let class = classes.split(',').nth(mode).unwrap_or(classes).parse().ok().map(ClassId::new);
+    let shape = class.map(|class| tables.registers.classes[class].shape);
+    OperandInfo {
+        name,
+        class,
+        bank: shape.map_or(Bank::NONE, |shape| shape.bank),
+        bits: shape.map_or(FIELD_BITS, |shape| shape.bits),
+        kind,
+        tied_to: constraint.parse().ok(),
+        early_clobber: constraint == "early",
+        default: None,
+        companion: None,
+        splat_bits: None,
+        notes: 0,
+    }
+}

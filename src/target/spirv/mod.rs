@@ -1,0 +1,7 @@
+//! SPIR-V.
+
+use super::Architecture;
+
+pub(super) fn architecture() -> Option<&'static Architecture> {
+    None
+}

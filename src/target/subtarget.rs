@@ -1,0 +1,158 @@
+//! One CPU with one set of features.
+
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
+
+use super::registers::Registers;
+use super::tables::list;
+use super::{
+    Architecture, ClassId, Opcode, OpcodeInfo, Role, Shape, Tables, Target, architectures,
+};
+use crate::error::{Error, ErrorKind};
+use crate::index::{Idx, IndexVec};
+use crate::mir::Name;
+
+pub(crate) type Features = BTreeSet<&'static str>;
+
+/// What selects a subtarget, as llc's flags spell it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct SubtargetKey {
+    pub triple: Option<String>,
+    pub cpu: Option<String>,
+    pub features: String,
+}
+
+pub(crate) struct Subtarget {
+    pub architecture: &'static Architecture,
+    pub cpu: &'static str,
+    pub features: Features,
+    pub target: Box<dyn Target>,
+    variant: usize,
+    opcodes: IndexVec<Opcode, OnceLock<Box<OpcodeInfo>>>,
+}
+
+impl SubtargetKey {
+    fn architecture(&self) -> Result<&'static Architecture, Error> {
+        let mut all = architectures();
+        let found = match (&self.triple, &self.cpu) {
+            (Some(triple), _) => {
+                all.find(|each| each.triples.iter().any(|start| triple.starts_with(start)))
+            }
+            (None, Some(cpu)) => all.find(|each| each.tables.cpus.contains_key(&**cpu)),
+            (None, None) => return Err(missing_cpu()),
+        };
+        found.ok_or_else(|| match (&self.triple, &self.cpu) {
+            (Some(triple), _) => {
+                let known = itertools::join(architectures().flat_map(|each| each.triples), ", ");
+                Error::new(ErrorKind::Target, format!("target `{triple}` is not supported"))
+                    .with_hint(format!("eqmir knows {known}"))
+            }
+            (None, cpu) => unknown_cpu(
+                cpu.as_deref().unwrap_or_default(),
+                &architectures().collect::<Vec<_>>(),
+            ),
+        })
+    }
+}
+
+fn missing_cpu() -> Error {
+    Error::new(ErrorKind::Target, "the input names no CPU")
+        .with_hint("give one, as in `--mcpu gfx1100`")
+}
+
+fn unknown_cpu(cpu: &str, among: &[&'static Architecture]) -> Error {
+    let known = among.iter().flat_map(|each| &each.tables.variants).map(|variant| variant.cpu);
+    Error::new(ErrorKind::Target, format!("CPU `{cpu}` is not supported")).suggest(cpu, known)
+}
+
+/// Switches a feature on with all that it implies, or off with all that imply it.
+fn set_feature(tables: &Tables, features: &mut Features, name: &'static str, on: bool) {
+    if on && features.insert(name) {
+        list(tables.features[name])
+            .for_each(|implied| set_feature(tables, features, implied, true));
+    } else if !on && features.remove(name) {
+        let implies = |each: &&str| list(tables.features[each]).any(|implied| implied == name);
+        let dependants: Vec<&str> = features.iter().copied().filter(implies).collect();
+        dependants.into_iter().for_each(|each| set_feature(tables, features, each, false));
+    }
+}
+
+impl Subtarget {
+    pub fn new(key: &SubtargetKey) -> Result<Self, Error> {
+        let architecture = key.architecture()?;
+        let tables: &'static Tables = &architecture.tables;
+        let cpu = key.cpu.as_deref().ok_or_else(missing_cpu)?;
+        let mut variants =
+            tables.variants.iter().enumerate().filter(|(_, each)| each.cpu == cpu).peekable();
+        let cpu = variants.peek().ok_or_else(|| unknown_cpu(cpu, &[architecture]))?.1.cpu;
+
+        let mut features = Features::new();
+        list(tables.cpus[cpu]).for_each(|name| set_feature(tables, &mut features, name, true));
+        for item in list(&key.features).map(str::trim) {
+            // Like LLVM, pass over a feature that is not known.
+            if let Some((name, _)) =
+                tables.features.get_key_value(item.trim_start_matches(['+', '-']))
+            {
+                set_feature(tables, &mut features, name, !item.starts_with('-'));
+            }
+        }
+        let target = (architecture.instantiate)(tables, &mut features);
+        let variant =
+            variants.find(|(_, each)| each.feature == "-" || features.contains(each.feature));
+        let (variant, _) = variant.ok_or_else(|| {
+            Error::new(
+                ErrorKind::Target,
+                format!("{cpu} does not have the features `{}`", key.features),
+            )
+        })?;
+        let opcodes = IndexVec::filled(OnceLock::new(), tables.opcodes.len());
+        Ok(Self { architecture, cpu, features, target, variant, opcodes })
+    }
+
+    pub fn tables(&self) -> &'static Tables {
+        &self.architecture.tables
+    }
+
+    pub fn registers(&self) -> &'static Registers {
+        &self.tables().registers
+    }
+
+    pub fn opcode(&self, name: &str) -> Option<&OpcodeInfo> {
+        Some(self.info(Opcode::new(self.tables().opcode_row(name)?)))
+    }
+
+    pub fn info(&self, opcode: Opcode) -> &OpcodeInfo {
+        self.opcodes[opcode].get_or_init(|| {
+            let mut info = OpcodeInfo::parse(self.tables(), opcode, self.variant);
+            self.target.describe(&mut info);
+            Box::new(info)
+        })
+    }
+
+    pub fn role(&self, register: Name) -> Option<Role> {
+        self.target.roles().iter().find(|(name, _)| *name == register).map(|&(_, role)| role)
+    }
+
+    /// The usual name of the register with this role.
+    pub fn register_for(&self, role: Role) -> Option<Name> {
+        self.target.roles().iter().find(|(_, each)| *each == role).map(|&(name, _)| name)
+    }
+
+    pub fn has_role(&self, registers: &[Name], role: Role) -> bool {
+        registers.iter().any(|&register| self.role(register) == Some(role))
+    }
+
+    /// Where an instruction's result goes: its explicit definitions, and then the flag.
+    pub fn result_shape(&self, info: &OpcodeInfo, result: usize) -> Shape {
+        match info.operands[..info.defs].get(result) {
+            Some(operand) => operand.shape(),
+            None if self.has_role(&info.implicit_defs, Role::Flag) => Shape::FLAG,
+            None => Shape::default(),
+        }
+    }
+
+    /// The class for a new register.
+    pub fn class_for(&self, shape: Shape) -> Option<ClassId> {
+        self.registers().class(&self.target.class_for(shape)?)
+    }
+}

@@ -1,0 +1,100 @@
+//! Reads the tables that `plugin/tablegen` generates from LLVM.
+//!
+//! Each line is one record. Lists are joined by commas, `-` is an empty one, and classes, subregister
+//! indices, variants, shapes and sets are numbered from 0 in the order of their records.
+//!
+//! ```text
+//! feature NAME IMPLIED-FEATURES
+//! cpu     NAME FEATURES
+//! variant CPU FEATURE MODE                a CPU and wave size; MODE picks among operand classes
+//! subreg  NAME OFFSET BITS
+//! class   NAME BITS BANK REGISTERS SUBCLASSES PART-CLASS:SUBREGS...
+//! shape   TAGS IMPLICIT-DEFS IMPLICIT-USES DEFS NAME:CLASS-BY-MODE:KIND[:TIE|:early]...
+//! set     VARIANTS
+//! op      NAME SHAPE SET                  sorted by name; SET says where it is available
+//! ```
+//!
+//! Loading only finds the lines. A class or an opcode is parsed when it is first used.
+
+use rustc_hash::FxHashMap;
+
+use super::registers::Registers;
+
+pub(crate) struct Variant {
+    pub cpu: &'static str,
+    pub feature: &'static str,
+    pub mode: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Tables {
+    /// Each feature, with the list of those that it implies.
+    pub features: FxHashMap<&'static str, &'static str>,
+    /// Each CPU, with the list of its features.
+    pub cpus: FxHashMap<&'static str, &'static str>,
+    pub variants: Vec<Variant>,
+    pub registers: Registers,
+    pub(super) shapes: Vec<&'static str>,
+    pub(super) sets: Vec<&'static str>,
+    /// Each opcode's name, and the rest of its record.
+    pub(super) opcodes: Vec<(&'static str, &'static str)>,
+    /// The records that only the target understands, by keyword.
+    pub extra: FxHashMap<&'static str, Vec<&'static str>>,
+}
+
+impl Tables {
+    pub fn parse(text: &'static str) -> Self {
+        let mut tables = Self::default();
+        for (keyword, record) in text.lines().filter_map(|line| line.split_once(' ')) {
+            let pair = || record.split_once(' ').unwrap_or((record, "-"));
+            match keyword {
+                "op" => tables.opcodes.push(pair()),
+                "shape" => tables.shapes.push(record),
+                "set" => tables.sets.push(record),
+                "class" => tables.registers.add_class(record),
+                "subreg" => tables.registers.add_subreg(record),
+                "feature" => tables.features.extend([pair()]),
+                "cpu" => tables.cpus.extend([pair()]),
+                "variant" => {
+                    let (cpu, rest) = pair();
+                    let (feature, mode) = rest.split_once(' ').unwrap_or_default();
+                    tables.variants.push(Variant { cpu, feature, mode: number(Some(mode)) });
+                }
+                _ => tables.extra.entry(keyword).or_default().push(record),
+            }
+        }
+        tables
+    }
+
+    pub fn has_opcode(&self, name: &str) -> bool {
+        self.opcode_row(name).is_some()
+    }
+
+    pub(super) fn opcode_row(&self, name: &str) -> Option<usize> {
+        self.opcodes.binary_search_by_key(&name, |&(name, _)| name).ok()
+    }
+
+    pub fn opcode_count(&self) -> usize {
+        self.opcodes.len()
+    }
+
+    pub fn opcode_names(&self) -> impl Iterator<Item = &'static str> {
+        self.opcodes.iter().map(|&(name, _)| name)
+    }
+}
+
+pub(super) fn number(word: Option<&str>) -> usize {
+    word.and_then(|word| word.parse().ok()).expect("the generated tables are well formed")
+}
+
+pub(super) fn list(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',').filter(|item| !matches!(*item, "-" | ""))
+}
+
+/// The numbers in a list such as `1-3,7`.
+pub(super) fn ranges(text: &str) -> impl Iterator<Item = usize> {
+    list(text).flat_map(|run| {
+        let (first, last) = run.split_once('-').unwrap_or((run, run));
+        number(Some(first))..=number(Some(last))
+    })
+}

@@ -1,0 +1,99 @@
+//! A function as one subtarget sees it.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
+
+use super::registers::SubReg;
+use super::{Arg, ClassId, OpcodeInfo, Role, Shape, Subtarget, Traits};
+use crate::index::IndexVec;
+use crate::mir::{Cfg, Instr, Loops, MachineFunction, Name, Operand, Reg, VReg};
+
+/// The function with its control flow, and its names looked up in the tables once.
+pub(crate) struct View<'a> {
+    pub function: &'a MachineFunction,
+    pub subtarget: &'a Subtarget,
+    pub cfg: Cfg,
+    pub loops: Loops,
+    opcodes: FxHashMap<Name, Option<&'a OpcodeInfo>>,
+    subregs: FxHashMap<Name, Option<&'static SubReg>>,
+    classes: IndexVec<VReg, Option<ClassId>>,
+}
+
+impl<'a> View<'a> {
+    pub fn new(function: &'a MachineFunction, subtarget: &'a Subtarget) -> Self {
+        let (mut opcodes, mut subregs, mut classes) =
+            (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
+        let registers = subtarget.registers();
+        for instr in function.all_instrs() {
+            opcodes.entry(instr.opcode).or_insert_with(|| subtarget.opcode(instr.opcode.as_str()));
+            let indices = instr.operands.iter().filter_map(|operand| match operand {
+                Operand::Reg(operand) => operand.subreg,
+                Operand::SubRegIndex(index) => Some(*index),
+                _ => None,
+            });
+            for index in indices {
+                subregs.entry(index).or_insert_with(|| registers.subreg(index.as_str()));
+            }
+        }
+        let mut class =
+            |name: Name| *classes.entry(name).or_insert_with(|| registers.class(name.as_str()));
+        let classes = function.registers.iter().map(|info| class(info.class?)).collect();
+        let cfg = Cfg::new(function, |instr| {
+            opcodes[&instr.opcode].is_some_and(|info| info.traits.contains(Traits::BARRIER))
+        });
+        Self { function, subtarget, loops: Loops::new(&cfg), cfg, opcodes, subregs, classes }
+    }
+
+    /// `None` for an opcode that the tables do not have.
+    pub fn info(&self, instr: &Instr) -> Option<&'a OpcodeInfo> {
+        self.opcodes.get(&instr.opcode).copied().flatten()
+    }
+
+    /// Whether the instruction's opcode is known and has any of these traits.
+    pub fn has_trait(&self, instr: &Instr, traits: Traits) -> bool {
+        self.info(instr).is_some_and(|info| info.traits.intersects(traits))
+    }
+
+    /// `None` for an index that is unknown, or that does not select one run of bits.
+    pub fn subreg(&self, index: Name) -> Option<&'static SubReg> {
+        self.subregs.get(&index).copied().flatten()
+    }
+
+    pub fn class(&self, vreg: VReg) -> Option<ClassId> {
+        self.classes[vreg]
+    }
+
+    /// No bank and no bits for a register without a class.
+    pub fn shape(&self, vreg: VReg) -> Shape {
+        self.class(vreg)
+            .map_or(Shape::default(), |class| self.subtarget.registers().classes[class].shape)
+    }
+
+    /// The instruction's explicit operands, for the target to judge.
+    pub fn args(&self, instr: &Instr, info: &OpcodeInfo) -> SmallVec<[Arg; 12]> {
+        let arg = |operand: &Operand| match operand {
+            Operand::Imm(value) => Arg::Imm(*value),
+            Operand::Symbolic(symbolic) => {
+                Arg::Symbol(symbolic.kind, FxBuildHasher.hash_one(symbolic))
+            }
+            Operand::Reg(register) if !register.is_def() => {
+                let identity = FxBuildHasher.hash_one((register.reg, register.subreg));
+                match register.reg {
+                    Reg::Virtual(vreg) => Arg::Reg(self.shape(vreg).bank, identity),
+                    Reg::Physical(name) if self.subtarget.role(name) == Some(Role::Lanes) => {
+                        Arg::Reg(self.subtarget.target.banks()[0], identity)
+                    }
+                    _ => Arg::Other,
+                }
+            }
+            _ => Arg::Other,
+        };
+        instr.operands.iter().take(info.operands.len()).map(arg).collect()
+    }
+
+    pub fn is_uniform(&self, vreg: VReg) -> bool {
+        self.subtarget.target.is_uniform(self.shape(vreg).bank)
+    }
+}
