@@ -187,6 +187,6 @@ public:
   }
 };
 
-RegisterTarget Registration("amdgpu", [] { return std::unique_ptr<TargetFacts>(new Amdgpu); });
+RegisterFacts Registration("amdgpu", [] { return std::unique_ptr<TargetFacts>(new Amdgpu); });
 
 } // namespace

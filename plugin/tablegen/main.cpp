@@ -150,7 +150,7 @@ auto &targets() {
 
 } // namespace
 
-RegisterTarget::RegisterTarget(const char *Name, std::unique_ptr<TargetFacts> (*Make)()) {
+RegisterFacts::RegisterFacts(const char *Name, std::unique_ptr<TargetFacts> (*Make)()) {
   targets()[Name] = Make;
 }
 

@@ -39,6 +39,6 @@ public:
 };
 
 /// Makes a target known to the generator, under the name of its source file.
-struct RegisterTarget {
-  RegisterTarget(const char *Name, std::unique_ptr<TargetFacts> (*Make)());
+struct RegisterFacts {
+  RegisterFacts(const char *Name, std::unique_ptr<TargetFacts> (*Make)());
 };

@@ -437,15 +437,21 @@ impl Lowering<'_> {
             && explicit.iter().zip(&info.operands).take(info.defs).all(is_result)
             && flag.is_some() == subtarget.has_role(&info.implicit_uses, Role::Flag);
         is_regular.then_some(())?;
+        let accesses_memory = info.traits.intersects(Traits::LOAD | Traits::STORE);
         let sources = explicit[info.defs..].iter().zip(info.sources());
         let mut children: SmallVec<[Id; 8]> = sources
-            .map(|(operand, expected)| self.child(operand, expected))
+            .map(|(operand, expected)| self.child(operand, expected, accesses_memory))
             .collect::<Option<_>>()?;
         children.extend(flag);
         Some(children)
     }
 
-    fn child(&mut self, operand: &Operand, expected: &OperandInfo) -> Option<Id> {
+    fn child(
+        &mut self,
+        operand: &Operand,
+        expected: &OperandInfo,
+        accesses_memory: bool,
+    ) -> Option<Id> {
         let subtarget = self.out.view.subtarget;
         let class = match operand {
             Operand::Imm(value) => {
@@ -468,9 +474,13 @@ impl Lowering<'_> {
                 let tokens = Tokens { lanes: self.tokens.lanes, mode: 0 };
                 self.out.graph.add(Node { tokens, ..Node::new(Op::Lanes, shape, &[]) }).0
             }
-            Operand::Reg(RegOperand { reg: Reg::Physical(_), .. }) | Operand::Block(_) => {
+            // Only an address may be in a physical register, such as the stack's descriptor.
+            Operand::Reg(RegOperand { reg: Reg::Physical(name), .. })
+                if !accesses_memory || subtarget.role(*name).is_some() =>
+            {
                 return None;
             }
+            Operand::Block(_) => return None,
             _ => return Some(self.out.graph.operand(operand, expected.bits)),
         };
         let facts = &mut self.out.graph[class];

@@ -116,6 +116,8 @@ struct Builder<'a> {
     expressions: Compiler<'a>,
     variables: Vec<Variable>,
     carried: Vec<Carried>,
+    /// Each `..NAME` of the pattern.
+    rests: Vec<String>,
     in_pattern: bool,
     is_available: bool,
     errors: Vec<Error>,
@@ -140,12 +142,13 @@ pub(super) fn compile(book: &Rulebook, index: usize) -> Result<Option<Rule>, Err
     if let Some(mode) = subtarget.register_for(Role::Mode) {
         expressions.declare(mode.as_str(), Input::Register(mode), MODE_BITS);
     }
-    let (variables, carried, errors) = Default::default();
+    let (variables, carried, rests, errors) = Default::default();
     let mut builder = Builder {
         subtarget,
         expressions,
         variables,
         carried,
+        rests,
         in_pattern: true,
         is_available: true,
         errors,
@@ -447,6 +450,7 @@ impl Builder<'_> {
         (operand, bits, default): (&'static str, u16, Option<i64>),
         is_given: bool,
     ) -> Result<Option<usize>, Error> {
+        self.rests.extend(self.in_pattern.then(|| rest.into()));
         if self.in_pattern && !is_given {
             let slot = self.variable(at, &format!("?{}.{operand}", &rest[2..]), bits)?;
             self.carried.push(Carried {
@@ -458,7 +462,7 @@ impl Builder<'_> {
             });
             return Ok(Some(slot));
         }
-        if !self.in_pattern && self.carried.iter().all(|each| each.rest != rest) {
+        if self.rests.iter().all(|each| each != rest) {
             return Err(at.error(format!("`{rest}` is not bound by the pattern")));
         }
         let Some(found) =
@@ -478,13 +482,7 @@ impl Builder<'_> {
         match tree {
             Tree::Node(node) => node.children.iter_mut().for_each(|child| self.pin_untaken(child)),
             &mut Tree::Variable(slot) => {
-                let is_passed = |each: &Carried| {
-                    self.carried.iter().any(|other| other.rest == each.rest && other.is_taken)
-                };
-                let untaken = self
-                    .carried
-                    .iter()
-                    .find(|each| each.slot == slot && !each.is_taken && is_passed(each));
+                let untaken = self.carried.iter().find(|each| each.slot == slot && !each.is_taken);
                 if let Some(default) = untaken.and_then(|each| each.default) {
                     *tree = Tree::Value(
                         self.expressions.terms.constant(default as u128, self.variables[slot].bits),

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::immediates::{Kind, Literals};
-use super::{AGPR, Amdgpu, EITHER, OP_SEL_HI, SGPR, VGPR};
+use super::{Amdgpu, OP_SEL_HI, SGPR, VGPR};
 use crate::mir::{SymbolicKind, name};
 use crate::target::{Arg, OpcodeInfo, Size, Traits};
 
@@ -144,7 +144,7 @@ impl Amdgpu {
                         && (kind.is_inline(value) || kind.literals != Literals::No)
                 }
                 Arg::Symbol(SymbolicKind::FrameIndex, _) => {
-                    self.takes_frame_index(info, operand.name, kind)
+                    takes_frame_index(info, args, operand.name, kind)
                 }
                 Arg::Symbol(SymbolicKind::Address, _) => kind.takes_symbol(),
                 Arg::Symbol(..) => false,
@@ -165,7 +165,7 @@ impl Amdgpu {
         if !format.intersects(Format::SALU | Format::VALU)
             || format.intersects(Format::FLAT | Format::BUFFER)
         {
-            return self.memory_operands_fit(info, args);
+            return true;
         }
         let Scalars { registers, literals } = Scalars::of(info, args);
         let bus = if self.gfx10 && !format.contains(Format::WIDE_SHIFT) { 2 } else { 1 };
@@ -174,24 +174,6 @@ impl Amdgpu {
         literals.len() <= 1
             && (format.contains(Format::SALU) || on_bus <= bus)
             && (!info.text.starts_with("V_DIV_SCALE") || division_operands_repeat(info, args))
-    }
-
-    /// A stack offset ends up as a literal or a register, so it goes where LLVM can still choose.
-    fn takes_frame_index(&self, info: &OpcodeInfo, operand: &str, kind: Kind) -> bool {
-        let format = Format::from_bits_retain(info.notes);
-        let has = |name| info.operand_index(name).is_some();
-        match operand {
-            "vaddr" => format.contains(Format::BUFFER) && info.text.ends_with("OFFEN"),
-            "saddr" => format.contains(Format::SCRATCH) && !has("vaddr"),
-            _ => kind.takes_symbol() && format.intersects(Format::SALU | Format::VALU),
-        }
-    }
-
-    /// Data that goes to and comes from memory in one instruction is in one register file.
-    fn memory_operands_fit(&self, info: &OpcodeInfo, args: &[Arg]) -> bool {
-        let mut data = info.operands.iter().zip(args).filter(|(operand, _)| operand.bank == EITHER);
-        data.clone().count() <= 1
-            || !data.any(|(_, arg)| matches!(arg, Arg::Reg(bank, _) if bank.overlaps(AGPR)))
     }
 
     pub(super) fn final_size(&self, info: &OpcodeInfo, args: &[Arg]) -> Size {
@@ -256,4 +238,19 @@ fn will_shrink(info: &OpcodeInfo, args: &[Arg]) -> bool {
         && sources().all(|(operand, arg)| operand.default.is_none() || *arg == Arg::Imm(0))
         && (values().count() < 2
             || values().skip(usize::from(!may_swap)).any(|(_, arg)| is_vector(arg)))
+}
+
+/// A stack offset ends up as a literal or a register, so it goes where LLVM can still choose.
+fn takes_frame_index(info: &OpcodeInfo, args: &[Arg], operand: &str, kind: Kind) -> bool {
+    let format = Format::from_bits_retain(info.notes);
+    let arg = |name| info.operand_index(name).map(|index| args[index]);
+    match operand {
+        // Only the stack's own descriptor is a physical register.
+        "vaddr" => {
+            info.text.ends_with("OFFEN")
+                && (arg("srsrc"), arg("soffset")) == (Some(Arg::Other), Some(Arg::Imm(0)))
+        }
+        "saddr" => format.contains(Format::SCRATCH) && arg("vaddr").is_none(),
+        _ => kind.takes_symbol() && format.intersects(Format::SALU | Format::VALU),
+    }
 }
