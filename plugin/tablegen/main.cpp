@@ -208,6 +208,10 @@ int main(int Count, char **Arguments) {
     unsigned Shape = Shapes.add(shape(Opcode, Modes, *Facts));
     Opcodes[Info.getName(Opcode).str()] = utostr(Shape) + ' ' + utostr(Sets.add(ranges(On)));
   }
+  for (auto &[Name, Record] : Facts->pseudos(*Modes[0]->getRegisterInfo())) {
+    unsigned Shape = Shapes.add(Record);
+    Opcodes[Name] = utostr(Shape) + ' ' + utostr(Sets.add("0-" + utostr(Variants.size() - 1)));
+  }
   for (auto &[Name, Record] : Opcodes)
     outs() << "op " << Name << ' ' << Record << '\n';
   Facts->printExtra(Variants, outs());

@@ -34,6 +34,11 @@ public:
   /// A mask of the register files that the class draws on.
   virtual unsigned bank(const llvm::TargetRegisterClass &Class) const = 0;
   virtual bool available(const llvm::Target &Target, const Variant &On, unsigned Opcode) = 0;
+  /// Opcodes that only eqmir has, each with its `shape` record.
+  virtual std::vector<std::pair<std::string, std::string>>
+  pseudos(const llvm::TargetRegisterInfo &) const {
+    return {};
+  }
   /// Prints records of the target's own, after the common ones.
   virtual void printExtra(const std::vector<Variant> &, llvm::raw_ostream &) {}
 };

@@ -464,6 +464,9 @@ impl Lowering<'_> {
                 return Some(self.out.graph.operand(operand, expected.bits));
             }
             Operand::Reg(register) if register.is_def() || register.is_implicit() => return None,
+            Operand::Reg(RegOperand { reg: Reg::None, .. }) if expected.is_optional_register => {
+                return Some(self.out.graph.constant(0, expected.bits));
+            }
             Operand::Reg(register @ RegOperand { reg: Reg::Virtual(_), .. }) => {
                 self.read(register)?
             }

@@ -263,11 +263,9 @@ impl Builder<'_, '_> {
         let (form, weight) = match node.op {
             Op::Head(Head::Instr { .. }) => return self.add_spellings(node, slot, drafts),
             Op::Head(Head::Part(offset)) => (Form::Part(offset), 0.0),
-            Op::Head(Head::Sequence) => {
-                (Form::Sequence, bookkeeping + self.joined_weight(&node.children))
-            }
+            Op::Head(Head::Sequence) => (Form::Sequence, bookkeeping + self.assembly_weight(node)),
             Op::Head(Head::Insert(offset)) => {
-                (Form::Insert(offset), bookkeeping + self.joined_weight(&node.children))
+                (Form::Insert(offset), bookkeeping + self.assembly_weight(node))
             }
             _ => return,
         };
@@ -299,6 +297,14 @@ impl Builder<'_, '_> {
             reason: node.reason.0,
             inputs,
         }));
+    }
+
+    /// What a sequence or an insert costs for its parts.
+    pub fn assembly_weight(&self, node: &Node) -> f32 {
+        let (graph, target) = (&self.lowered.graph, &self.lowered.view.subtarget.target);
+        let stalls = |&part: &Id| target.stalls_on_part(node.shape, graph[part].shape.bits);
+        let stall = if node.children.iter().any(stalls) { self.weights.partial_write } else { 0.0 };
+        self.joined_weight(&node.children) + stall
     }
 
     pub fn joined_weight(&self, parts: &[Id]) -> f32 {

@@ -367,7 +367,8 @@ impl Builder<'_, '_> {
                         .target
                         .copy_size(graph[child].shape.bank, Shape { bank, ..graph[child].shape })
                 };
-                let joined = if head == Head::Copy { 0.0 } else { self.joined_weight(children) };
+                let assembled = self.site.node.as_ref().filter(|_| head != Head::Copy);
+                let joined = assembled.map_or(0.0, |(node, _)| self.assembly_weight(node));
                 self.weights.bookkeeping
                     + joined
                     + children

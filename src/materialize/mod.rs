@@ -1,6 +1,7 @@
 //! Turns a solution back into instructions, each at the site of its value.
 
 mod debug;
+mod pseudos;
 mod registers;
 
 use smallvec::SmallVec;
@@ -68,7 +69,9 @@ pub(crate) fn materialize(
     this.restore_debug_instrs();
     let Emitter { registers, mut blocks, .. } = this;
     let function = registers.finish(blocks.iter_mut().flatten().map(|placed| &mut placed.instr));
-    Ok(Materialized { function, blocks })
+    let mut result = Materialized { function, blocks };
+    result.expand_pseudos(lowered.view);
+    Ok(result)
 }
 
 impl<'e, 'a> Emitter<'e, 'a> {
@@ -263,7 +266,7 @@ impl<'e, 'a> Emitter<'e, 'a> {
                 Source::Value(input) => {
                     self.registers.read(input, Want::operand(described))?.into()
                 }
-                Source::Imm(value) => Operand::Imm(value),
+                Source::Imm(value) => described.constant(value),
                 Source::Other(number) => self.lowered.graph.operands[number as usize].clone(),
                 Source::Lanes => Operand::read(
                     subtarget.register_for(Role::Lanes).map_or(Reg::None, Reg::Physical),

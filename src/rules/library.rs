@@ -72,6 +72,10 @@ pub(crate) struct Weights {
     pub joined_constant: f32,
     /// For keeping 32 bits of a per-lane register alive for long beyond its last use in the input.
     pub pressure: f32,
+    /// For writing a part of a register, where the target stalls when it then reads the whole.
+    pub partial_write: f32,
+    /// For each cycle of a block, on a CPU with a machine model.
+    pub cycle: f32,
     /// Added for each use of an opcode.
     pub opcodes: FxHashMap<String, f32>,
 }
@@ -81,7 +85,7 @@ impl Weights {
         size.instructions * self.instruction + size.bytes * self.byte
     }
 
-    fn named(&mut self) -> [(&'static str, &mut f32); 6] {
+    fn named(&mut self) -> [(&'static str, &mut f32); 8] {
         [
             ("instruction", &mut self.instruction),
             ("byte", &mut self.byte),
@@ -89,6 +93,8 @@ impl Weights {
             ("bookkeeping", &mut self.bookkeeping),
             ("joined-constant", &mut self.joined_constant),
             ("pressure", &mut self.pressure),
+            ("partial-write", &mut self.partial_write),
+            ("cycle", &mut self.cycle),
         ]
     }
 }

@@ -3,6 +3,7 @@
 
 mod amdgpu;
 pub(crate) mod arm;
+mod model;
 mod opcode;
 mod registers;
 pub(crate) mod spirv;
@@ -10,11 +11,14 @@ mod subtarget;
 mod tables;
 mod view;
 
+pub(crate) use model::{Hazard, Model, Relation, Timing};
 pub(crate) use opcode::{FIELD_BITS, Opcode, OpcodeInfo, OperandInfo, Traits};
 pub(crate) use registers::{Bank, ClassId, Shape};
 pub(crate) use subtarget::{Features, Subtarget, SubtargetKey};
 pub(crate) use tables::Tables;
 pub(crate) use view::View;
+
+use rustc_hash::FxHashMap;
 
 use crate::bits::Bits;
 use crate::mir::{Instr, MachineFunction, Name, SymbolicKind, VReg};
@@ -108,6 +112,14 @@ pub(crate) struct Size {
     pub bytes: f32,
 }
 
+/// What a target has at hand while it expands its own opcodes.
+pub(crate) struct Expansion<'a> {
+    /// For new registers.
+    pub function: &'a mut MachineFunction,
+    /// The physical register that each of these is a copy of.
+    pub arrivals: &'a FxHashMap<VReg, Name>,
+}
+
 /// The part of a target that is code: legality, sizes, and the meaning of special registers.
 pub(crate) trait Target: Send + Sync {
     /// Completes a row of the tables: defaults, widths and the target's own notes.
@@ -170,6 +182,36 @@ pub(crate) trait Target: Send + Sync {
     /// The register that a new instruction names, where its description says `register`.
     fn implicit_register(&self, register: Name) -> Name {
         register
+    }
+
+    /// Whether reading a register stalls if it was last written through a part of this width.
+    fn stalls_on_part(&self, _whole: Shape, _part_bits: u16) -> bool {
+        false
+    }
+
+    /// The stalls between two instructions, beyond those in the machine model's tables.
+    fn hazards(&self) -> &[Hazard] {
+        &[]
+    }
+
+    /// The sets that hazards know an opcode by, as a mask. Scheduling moves only their members.
+    fn hazard_sets(&self, _info: &OpcodeInfo) -> u32 {
+        0
+    }
+
+    /// How much of its bank's registers a value takes, out of 1. Asked only with a machine model.
+    fn register_share(&self, _shape: Shape) -> f32 {
+        0.0
+    }
+
+    /// The opcodes that only eqmir has.
+    fn pseudos(&self) -> &[Name] {
+        &[]
+    }
+
+    /// The real instructions for one of the [`pseudos`](Self::pseudos). The last defines its result.
+    fn expand(&self, _instr: &Instr, _context: &mut Expansion) -> Option<Vec<Instr>> {
+        None
     }
 
     /// Tells the user what the text form loses of this function.

@@ -3,7 +3,7 @@
 use super::tables::{Tables, list, number, ranges};
 use super::{Bank, ClassId, Shape};
 use crate::index::{Idx, index_type};
-use crate::mir::Name;
+use crate::mir::{Name, Operand, Reg};
 
 /// The width of an operand that is never a register, such as an offset or a modifier.
 pub(crate) const FIELD_BITS: u16 = 32;
@@ -50,6 +50,8 @@ pub(crate) struct OperandInfo {
     pub companion: Option<usize>,
     /// The width of each element, where one constant stands for all the elements of the register.
     pub splat_bits: Option<u16>,
+    /// Whether this is a field that is written `$noreg` where it is 0.
+    pub is_optional_register: bool,
     /// The target's own notes.
     pub notes: u32,
 }
@@ -74,6 +76,20 @@ pub(crate) struct OpcodeInfo {
 impl OperandInfo {
     pub fn shape(&self) -> Shape {
         Shape { bank: self.bank, bits: self.bits }
+    }
+
+    /// Makes a register that is mostly absent a field, which rules can leave out.
+    pub fn make_optional_register(&mut self) {
+        (self.class, self.bank, self.bits) = (None, Bank::NONE, FIELD_BITS);
+        (self.default, self.is_optional_register) = (Some(0), true);
+    }
+
+    /// The operand that gives a constant here.
+    pub fn constant(&self, value: i64) -> Operand {
+        match value {
+            0 if self.is_optional_register => Operand::read(Reg::None),
+            _ => Operand::Imm(value),
+        }
     }
 }
 
@@ -134,6 +150,7 @@ fn operand(tables: &Tables, word: &'static str, mode: usize) -> OperandInfo {
         default: None,
         companion: None,
         splat_bits: None,
+        is_optional_register: false,
         notes: 0,
     }
 }

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::registers::Registers;
 use super::tables::list;
 use super::{
-    Architecture, ClassId, Opcode, OpcodeInfo, Role, Shape, Tables, Target, architectures,
+    Architecture, ClassId, Model, Opcode, OpcodeInfo, Role, Shape, Tables, Target, architectures,
 };
 use crate::error::{Error, ErrorKind};
 use crate::index::{Idx, IndexVec};
@@ -27,6 +27,7 @@ pub(crate) struct Subtarget {
     pub cpu: &'static str,
     pub features: Features,
     pub target: Box<dyn Target>,
+    pub model: Option<Model>,
     variant: usize,
     opcodes: IndexVec<Opcode, OnceLock<Box<OpcodeInfo>>>,
 }
@@ -106,7 +107,8 @@ impl Subtarget {
             )
         })?;
         let opcodes = IndexVec::filled(OnceLock::new(), tables.opcodes.len());
-        Ok(Self { architecture, cpu, features, target, variant, opcodes })
+        let model = Model::new(tables, cpu);
+        Ok(Self { architecture, cpu, features, target, model, variant, opcodes })
     }
 
     pub fn tables(&self) -> &'static Tables {
