@@ -57,24 +57,10 @@ pub(super) fn print_warnings(report: &Report) {
 }
 
 fn print_changes(report: &Report) {
-    for (function, change) in report
-        .functions()
-        .iter()
-        .flat_map(|each| each.changes().iter().map(move |change| (each, change)))
-    {
-        let why = if change.rules().is_empty() {
-            "no rule: dead, or equal to another value".into()
-        } else {
-            change.rules().join(", ")
-        };
-        let mut text = format!(
-            "{}, bb.{}: saves {:.0} ({why})\n",
-            function.name(),
-            change.block(),
-            change.saved()
-        );
-        text.extend(change.before().iter().map(|line| format!("  - {line}\n")));
-        text.extend(change.after().iter().map(|line| format!("  + {line}\n")));
-        io::note(text);
+    for function in report.functions() {
+        function
+            .changes()
+            .iter()
+            .for_each(|change| io::note(format_args!("{}, {change}", function.name())));
     }
 }

@@ -136,6 +136,16 @@ impl MachineFunction {
         self.blocks[block].successors.get_or_insert_default().push((successor, probability));
     }
 
+    /// Gives `block` no edges, whatever its branches imply.
+    pub fn clear_successors(&mut self, block: BlockId) {
+        self.blocks[block].successors = Some(Vec::new());
+    }
+
+    /// The edges that `block` was given, each with its probability.
+    pub fn successors(&self, block: BlockId) -> impl Iterator<Item = (BlockId, Option<u32>)> {
+        self.blocks[block].successors.iter().flatten().copied()
+    }
+
     /// Declares that a physical register holds a value on entry to `block`.
     pub fn add_live_in(&mut self, block: BlockId, register: impl Into<Name>) {
         self.blocks[block].live_ins.push((register.into(), None));

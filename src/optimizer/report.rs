@@ -176,6 +176,33 @@ impl fmt::Display for Outcome {
     }
 }
 
+impl fmt::Display for Change {
+    /// A heading, and then a line for each instruction before and after.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let why = if self.rules.is_empty() {
+            "dead, or equal to another value".into()
+        } else {
+            self.rules.join(", ")
+        };
+        writeln!(f, "bb.{}: saves {:.0} ({why})", self.block, self.saved)?;
+        self.before.iter().try_for_each(|line| writeln!(f, "  - {line}"))?;
+        self.after.iter().try_for_each(|line| writeln!(f, "  + {line}"))
+    }
+}
+
+impl fmt::Display for FunctionReport {
+    /// One line.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ([before, after], [old, new]) = (self.instructions, self.cost);
+        write!(
+            f,
+            "{}: {}, {before} -> {after} instructions, modelled cost {old:.0} -> {new:.0}",
+            self.name, self.outcome
+        )?;
+        self.rules().try_for_each(|(name, count)| write!(f, ", {name} x{count}"))
+    }
+}
+
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut total = FunctionReport::new("total", 0);

@@ -1,0 +1,281 @@
+#include "bridge.h"
+
+#include "llvm/ADT/StringMap.h"
+#include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/CodeGen/TargetInstrInfo.h"
+#include "llvm/CodeGen/TargetSubtargetInfo.h"
+#include "llvm/IR/Function.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace llvm;
+
+namespace eqmir {
+namespace {
+
+/// eqmir's `RegFlags`.
+enum : uint16_t { Def = 1, Implicit = 2, Internal = 4, Dead = 8, Killed = 16, Undef = 32, EarlyClobber = 64, Renamable = 128, Debug = 256 };
+
+constexpr uint32_t BundleFlags = MachineInstr::BundledPred | MachineInstr::BundledSucc;
+
+/// The name that IR text gives a convention, for those that decide the floating-point mode.
+StringRef conventionName(CallingConv::ID Convention) {
+  const std::pair<CallingConv::ID, StringRef> Names[] = {
+      {CallingConv::AMDGPU_VS, "amdgpu_vs"}, {CallingConv::AMDGPU_LS, "amdgpu_ls"},
+      {CallingConv::AMDGPU_HS, "amdgpu_hs"}, {CallingConv::AMDGPU_ES, "amdgpu_es"},
+      {CallingConv::AMDGPU_GS, "amdgpu_gs"}, {CallingConv::AMDGPU_PS, "amdgpu_ps"},
+      {CallingConv::AMDGPU_CS, "amdgpu_cs"}, {CallingConv::AMDGPU_CS_Chain, "amdgpu_cs_chain"},
+      {CallingConv::AMDGPU_CS_ChainPreserve, "amdgpu_cs_chain_preserve"}};
+  for (auto [Id, Name] : Names)
+    if (Id == Convention)
+      return Name;
+  return "";
+}
+
+} // namespace
+
+Bridge::Bridge(MachineFunction &Function) : Function(Function) {
+  for (Attribute Each : Function.getFunction().getAttributes().getFnAttrs())
+    if (Each.isStringAttribute())
+      addAttribute(Each.getKindAsString(), Each.getValueAsString());
+    else if (Each.isEnumAttribute())
+      addAttribute(Attribute::getNameFromAttrKind(Each.getKindAsEnum()), "");
+  addAttribute("target-triple", Function.getTarget().getTargetTriple().str());
+  addAttribute("target-cpu", Function.getSubtarget().getCPU());
+  addAttribute("target-features", Function.getSubtarget().getFeatureString());
+  addAttribute("calling-convention", conventionName(Function.getFunction().getCallingConv()));
+
+  const MachineRegisterInfo &Registers = Function.getRegInfo();
+  for (unsigned Index = 0; Index < Registers.getNumVirtRegs(); ++Index) {
+    const TargetRegisterClass *Class = Registers.getRegClassOrNull(Register::index2VirtReg(Index));
+    Classes.push_back(Class ? word(Vocabulary::Class, Class->getID()) : None);
+  }
+  for (MachineBasicBlock &Block : Function) {
+    BlockIds[&Block] = BlocksById.size();
+    BlocksById.push_back(&Block);
+  }
+  for (MachineBasicBlock &Block : Function) {
+    RawBlock Raw{BlockIds[&Block], 0, Block.succ_size(), 0};
+    for (auto Edge = Block.succ_begin(); Edge != Block.succ_end(); ++Edge)
+      Edges.push_back({BlockIds[*Edge], Block.getSuccProbability(Edge).getNumerator()});
+    for (const auto &LiveIn : Block.liveins_dbg()) {
+      LiveIns.push_back(word(Vocabulary::Register, LiveIn.PhysReg.id()));
+      ++Raw.LiveIns;
+    }
+    for (MachineInstr &Instr : Block.instrs()) {
+      bool IsFixed = Instr.getPreInstrSymbol() || Instr.getPostInstrSymbol() || Instr.peekDebugInstrNum();
+      Instrs.push_back({word(Vocabulary::Opcode, Instr.getOpcode()), Instr.getFlags() & ~uint32_t(MachineInstr::BundledSucc),
+                        Instr.getNumOperands(), uint32_t(Originals.size()), IsFixed ? Link::Fixed : Link::Same});
+      for (unsigned Index = 0; Index < Instr.getNumOperands(); ++Index)
+        Operands.push_back(describe(Instr, Index));
+      Originals.push_back(&Instr);
+      ++Raw.Instrs;
+    }
+    Blocks.push_back(Raw);
+  }
+}
+
+Text Bridge::keep(std::string Words) { return Strings.emplace_back(std::move(Words)); }
+
+void Bridge::addAttribute(StringRef Key, StringRef Value) {
+  Attributes.push_back(keep(Key.str()));
+  Attributes.push_back(keep(Value.str()));
+}
+
+RawFunction Bridge::raw() const {
+  return {Function.getName(), Attributes, Words, Classes, LiveIns, Blocks, Edges, Instrs, Operands};
+}
+
+StringRef Bridge::spelling(Vocabulary Of, unsigned Number) const {
+  const TargetRegisterInfo &Info = *Function.getSubtarget().getRegisterInfo();
+  switch (Of) {
+  case Vocabulary::Opcode:
+    return Function.getSubtarget().getInstrInfo()->getName(Number);
+  case Vocabulary::Class:
+    return Info.getRegClassName(Info.getRegClass(Number));
+  case Vocabulary::Register:
+    return Number ? Info.getName(Number) : "noreg";
+  case Vocabulary::SubReg:
+    return Number ? Info.getSubRegIndexName(Number) : "";
+  }
+  return "";
+}
+
+uint32_t Bridge::word(Vocabulary Of, unsigned Number) {
+  auto [Entry, IsNew] = WordNumbers.try_emplace({unsigned(Of), Number}, Words.size());
+  if (IsNew) {
+    StringRef Name = spelling(Of, Number);
+    Words.push_back(Of == Vocabulary::Class || Of == Vocabulary::Register ? keep(Name.lower()) : Text(Name));
+  }
+  return Entry->second;
+}
+
+unsigned Bridge::number(Vocabulary Of, const RawFunction &Result, uint32_t Word) {
+  auto [Entry, IsNew] = ResultNumbers.try_emplace({unsigned(Of), Word}, 0);
+  if (!IsNew)
+    return Entry->second;
+  // LLVM has no index by name, and a function uses few of its tens of thousands of names.
+  thread_local DenseMap<std::pair<const Target *, unsigned>, StringMap<unsigned>> Found;
+  StringRef Name(Result.Words[Word].Data, Result.Words[Word].Size);
+  auto [Known, IsUnseen] = Found[{&Function.getTarget().getTarget(), unsigned(Of)}].try_emplace(Name, 0);
+  const TargetRegisterInfo &Info = *Function.getSubtarget().getRegisterInfo();
+  const unsigned Counts[] = {Function.getSubtarget().getInstrInfo()->getNumOpcodes(), Info.getNumRegClasses(),
+                             Info.getNumRegs(), Info.getNumSubRegIndices()};
+  auto Matches = [&](StringRef Each) { return Of == Vocabulary::Opcode ? Each == Name : Each.equals_insensitive(Name); };
+  while (IsUnseen && !Matches(spelling(Of, Known->second)))
+    if (++Known->second == Counts[unsigned(Of)])
+      reportFatalUsageError("eqmir: this LLVM has no '" + Name + "'; rebuild the plugin and its tables against it");
+  return Entry->second = Known->second;
+}
+
+RawOperand Bridge::describe(const MachineInstr &Instr, unsigned Index) {
+  const MachineOperand &Operand = Instr.getOperand(Index);
+  if (Operand.isReg()) {
+    Register Reg = Operand.getReg();
+    uint16_t Flags = Operand.isDef() * Def | Operand.isImplicit() * Implicit | Operand.isInternalRead() * Internal |
+                     Operand.isDead() * Dead | Operand.isKill() * Killed | Operand.isUndef() * Undef |
+                     Operand.isEarlyClobber() * EarlyClobber | Operand.isDebug() * Debug |
+                     (Reg.isPhysical() && Operand.isRenamable()) * Renamable;
+    uint32_t SubReg = Operand.getSubReg() ? word(Vocabulary::SubReg, Operand.getSubReg()) : None;
+    if (Reg.isVirtual())
+      return {Kind::Virtual, Flags, SubReg, Reg.virtRegIndex()};
+    return {Kind::Physical, Flags, SubReg, word(Vocabulary::Register, Reg.id())};
+  }
+  if (Operand.isImm() && Instr.isOperandSubregIdx(Index))
+    return {Kind::SubRegIndex, 0, None, word(Vocabulary::SubReg, Operand.getImm())};
+  if (Operand.isImm())
+    return {Kind::Imm, 0, None, Operand.getImm()};
+  if (Operand.isMBB() && !Operand.getTargetFlags())
+    return {Kind::Block, 0, None, BlockIds[Operand.getMBB()]};
+  auto [Entry, IsNew] = SymbolNumbers.try_emplace(Operand, Symbols.size());
+  if (IsNew)
+    Symbols.push_back(Operand);
+  Kind Is = Operand.isFI() ? Kind::FrameIndex : Operand.isGlobal() ? Kind::Address : Operand.isRegMask() ? Kind::RegisterMask : Kind::Other;
+  return {Is, 0, None, Entry->second};
+}
+
+MachineOperand Bridge::operand(const RawFunction &Result, const RawOperand &Raw) {
+  switch (Raw.Is) {
+  case Kind::Virtual:
+  case Kind::Physical:
+    return MachineOperand::CreateReg(
+        Raw.Is == Kind::Virtual ? Register::index2VirtReg(Raw.Value) : Register(number(Vocabulary::Register, Result, Raw.Value)),
+        Raw.Flags & Def, Raw.Flags & Implicit, Raw.Flags & Killed, Raw.Flags & Dead, Raw.Flags & Undef, Raw.Flags & EarlyClobber,
+        Raw.SubReg == None ? 0 : number(Vocabulary::SubReg, Result, Raw.SubReg), Raw.Flags & Debug, Raw.Flags & Internal,
+        Raw.Flags & Renamable);
+  case Kind::Imm:
+    return MachineOperand::CreateImm(Raw.Value);
+  case Kind::SubRegIndex:
+    return MachineOperand::CreateImm(number(Vocabulary::SubReg, Result, Raw.Value));
+  case Kind::Block:
+    return MachineOperand::CreateMBB(BlocksById[Raw.Value]);
+  default:
+    return Symbols[Raw.Value];
+  }
+}
+
+/// Changes operands in place where it can, which keeps ties, bundles and call site information.
+bool Bridge::update(MachineInstr &Instr, const RawFunction &Result, const RawInstr &Raw, const RawOperand *Raws) {
+  if (Instr.getOpcode() != number(Vocabulary::Opcode, Result, Raw.Opcode) || Instr.getNumOperands() != Raw.Operands)
+    return false;
+  for (auto [Index, Old] : enumerate(Instr.operands())) {
+    MachineOperand New = operand(Result, Raws[Index]);
+    if (Old.isReg() && New.isReg() && Old.isDef() == New.isDef()) {
+      Old.setReg(New.getReg());
+      Old.setSubReg(New.getSubReg());
+      Old.setIsUndef(New.isUndef());
+      Old.isDef() ? Old.setIsDead(New.isDead()) : Old.setIsKill(New.isKill());
+    } else if (New.isImm() && (Old.isImm() || (Old.isReg() && !Old.isTied()))) {
+      Old.ChangeToImmediate(New.getImm());
+    } else if (!Old.isIdenticalTo(New)) {
+      return false;
+    }
+  }
+  Instr.setFlags(Raw.Flags & ~BundleFlags);
+  return true;
+}
+
+MachineInstr *Bridge::create(const RawFunction &Result, const RawInstr &Raw, const RawOperand *Raws) {
+  const MachineInstr *Origin = Raw.Is == Link::New ? nullptr : Originals[Raw.Origin];
+  const MCInstrDesc &Desc = Function.getSubtarget().getInstrInfo()->get(number(Vocabulary::Opcode, Result, Raw.Opcode));
+  MachineInstr *Instr = Function.CreateMachineInstr(Desc, Origin ? Origin->getDebugLoc() : DebugLoc(), /*NoImplicit=*/true);
+  for (unsigned Index = 0; Index < Raw.Operands; ++Index)
+    Instr->addOperand(Function, operand(Result, Raws[Index]));
+  Instr->setFlags(Raw.Flags & ~BundleFlags);
+  if (Origin && Raw.Is != Link::Beside) {
+    Instr->cloneMemRefs(Function, *Origin);
+    Instr->cloneInstrSymbols(Function, *Origin);
+    Instr->setMMRAMetadata(Function, Origin->getMMRAMetadata());
+  }
+  return Instr;
+}
+
+void Bridge::applyControlFlow(const RawFunction &Result) {
+  for (const RawBlock &Raw : Result.Blocks)
+    while (BlocksById.size() <= Raw.Id) {
+      BlocksById.push_back(Function.CreateMachineBasicBlock());
+      Function.push_back(BlocksById.back());
+    }
+  const RawEdge *Edge = Result.Edges.Data;
+  MachineBasicBlock *Previous = nullptr;
+  for (const RawBlock &Raw : Result.Blocks) {
+    MachineBasicBlock *Block = BlocksById[Raw.Id];
+    if (Previous && !Previous->isLayoutSuccessor(Block))
+      Block->moveAfter(Previous);
+    Previous = Block;
+    ArrayRef New(Edge, Raw.Edges);
+    Edge += Raw.Edges;
+    auto IsSame = [&](const RawEdge &Each, MachineBasicBlock *Old) { return BlocksById[Each.To] == Old; };
+    if (std::equal(New.begin(), New.end(), Block->succ_begin(), Block->succ_end(), IsSame))
+      continue;
+    while (!Block->succ_empty())
+      Block->removeSuccessor(Block->succ_begin());
+    for (auto [To, Probability] : New)
+      Block->addSuccessor(BlocksById[To], BranchProbability::getRaw(Probability));
+    Block->normalizeSuccProbs();
+  }
+}
+
+void Bridge::apply(const RawFunction &Result) {
+  MachineRegisterInfo &Registers = Function.getRegInfo();
+  for (auto [Index, Word] : enumerate(Result.Classes)) {
+    if (Word == None)
+      continue;
+    const TargetRegisterClass *Class = Function.getSubtarget().getRegisterInfo()->getRegClass(number(Vocabulary::Class, Result, Word));
+    if (Index < Registers.getNumVirtRegs())
+      Registers.setRegClass(Register::index2VirtReg(Index), Class);
+    else
+      Registers.createVirtualRegister(Class);
+  }
+  applyControlFlow(Result);
+
+  std::vector<MachineInstr *> Code;
+  std::vector<bool> IsKept(Originals.size());
+  const RawOperand *Raws = Result.Operands.Data;
+  for (const RawInstr &Raw : Result.Instrs) {
+    bool MayKeep = Raw.Is != Link::New && Raw.Is != Link::Beside && !IsKept[Raw.Origin];
+    if (MayKeep && (Raw.Is != Link::Changed || update(*Originals[Raw.Origin], Result, Raw, Raws))) {
+      IsKept[Raw.Origin] = true;
+      Code.push_back(Originals[Raw.Origin]);
+    } else {
+      Code.push_back(create(Result, Raw, Raws));
+    }
+    Raws += Raw.Operands;
+  }
+  for (auto [Index, Instr] : enumerate(Originals))
+    if (!IsKept[Index])
+      Instr->eraseFromBundle();
+
+  MachineInstr **Next = Code.data();
+  for (const RawBlock &Raw : Result.Blocks) {
+    MachineBasicBlock &Block = *BlocksById[Raw.Id];
+    auto Cursor = Block.instr_begin();
+    for (MachineInstr *Instr : ArrayRef(Next, Raw.Instrs))
+      if (Cursor != Block.instr_end() && &*Cursor == Instr)
+        ++Cursor;
+      else
+        Block.insert(Cursor, Instr->getParent() ? Instr->removeFromParent() : Instr);
+    Next += Raw.Instrs;
+  }
+}
+
+} // namespace eqmir

@@ -1,0 +1,59 @@
+// Hands a MachineFunction to Rust as plain arrays, and applies the arrays that come back.
+// What Rust does not need to see stays here, and is referred to by number.
+#pragma once
+
+#include "interface.h"
+
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/CodeGen/MachineFunction.h"
+
+#include <deque>
+#include <string>
+#include <vector>
+
+namespace eqmir {
+
+class Bridge {
+public:
+  explicit Bridge(llvm::MachineFunction &Function);
+
+  /// Tells Rust one more thing, as an attribute of the function.
+  void addAttribute(llvm::StringRef Key, llvm::StringRef Value);
+  RawFunction raw() const;
+  /// Makes the function what `Result` says. An instruction that did not change is kept as it is.
+  void apply(const RawFunction &Result);
+
+  llvm::MachineFunction &Function;
+  /// The instructions, by their origin numbers.
+  std::vector<llvm::MachineInstr *> Originals;
+
+private:
+  enum class Vocabulary : unsigned { Opcode, Class, Register, SubReg };
+
+  llvm::StringRef spelling(Vocabulary Of, unsigned Number) const;
+  uint32_t word(Vocabulary Of, unsigned Number);
+  unsigned number(Vocabulary Of, const RawFunction &Result, uint32_t Word);
+  Text keep(std::string Words);
+  RawOperand describe(const llvm::MachineInstr &Instr, unsigned Index);
+  llvm::MachineOperand operand(const RawFunction &Result, const RawOperand &Raw);
+  bool update(llvm::MachineInstr &Instr, const RawFunction &Result, const RawInstr &Raw, const RawOperand *Operands);
+  llvm::MachineInstr *create(const RawFunction &Result, const RawInstr &Raw, const RawOperand *Operands);
+  void applyControlFlow(const RawFunction &Result);
+
+  std::deque<std::string> Strings;
+  std::vector<Text> Attributes, Words;
+  std::vector<uint32_t> Classes, LiveIns;
+  std::vector<RawBlock> Blocks;
+  std::vector<RawEdge> Edges;
+  std::vector<RawInstr> Instrs;
+  std::vector<RawOperand> Operands;
+
+  llvm::DenseMap<std::pair<unsigned, unsigned>, uint32_t> WordNumbers;
+  llvm::DenseMap<std::pair<unsigned, uint32_t>, unsigned> ResultNumbers;
+  llvm::DenseMap<llvm::MachineOperand, uint32_t> SymbolNumbers;
+  std::vector<llvm::MachineOperand> Symbols;
+  llvm::DenseMap<const llvm::MachineBasicBlock *, uint32_t> BlockIds;
+  std::vector<llvm::MachineBasicBlock *> BlocksById;
+};
+
+} // namespace eqmir

@@ -1,0 +1,106 @@
+#include "pass.h"
+
+#include "llvm/CodeGen/MachineOptimizationRemarkEmitter.h"
+#include "llvm/Config/llvm-config.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/Function.h"
+#include "llvm/PassInfo.h"
+#include "llvm/PassRegistry.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Target/TargetMachine.h"
+
+#include <cstdio>
+#include <dlfcn.h>
+#include <unistd.h>
+
+using namespace llvm;
+
+namespace eqmir {
+namespace {
+
+/// Runs before any other constructor, since those call into an LLVM that may not be ours.
+__attribute__((constructor(101))) void checkVersion() {
+  unsigned Major = 0, Minor = 0, Patch = 0;
+  using GetVersion = void (*)(unsigned *, unsigned *, unsigned *);
+  if (auto Ask = reinterpret_cast<GetVersion>(dlsym(RTLD_DEFAULT, "LLVMGetVersion")))
+    Ask(&Major, &Minor, &Patch);
+  if (Major == LLVM_VERSION_MAJOR && Minor == LLVM_VERSION_MINOR)
+    return;
+  std::fprintf(stderr, "error: eqmir: this plugin was built for LLVM %d.%d, but ", LLVM_VERSION_MAJOR, LLVM_VERSION_MINOR);
+  if (Major)
+    std::fprintf(stderr, "was loaded into LLVM %u.%u\n", Major, Minor);
+  else
+    std::fprintf(stderr, "was loaded into an older LLVM, or one that exports no symbols\n");
+  _exit(1);
+}
+
+cl::OptionCategory Category("eqmir options");
+cl::opt<bool> Disable("eqmir-disable", cl::cat(Category), cl::desc("Compile as if the plugin were not loaded"));
+cl::opt<bool> Stats("eqmir-stats", cl::cat(Category), cl::desc("Print each function's gain, and the rules behind it"));
+cl::opt<bool> Explain("eqmir-explain", cl::cat(Category), cl::desc("Print each change, with its rules"));
+cl::opt<bool> Check("eqmir-check", cl::cat(Category), cl::desc("Compare each result with its input by running both"));
+cl::opt<bool> NoDefaultRules("eqmir-no-default-rules", cl::cat(Category), cl::desc("Leave out the shipped rules"));
+cl::list<std::string> Rules("eqmir-rules", cl::cat(Category), cl::value_desc("path"), cl::desc("Add a rule file, or a folder of them"));
+cl::list<std::string> DisabledRules("eqmir-disable-rule", cl::cat(Category), cl::CommaSeparated, cl::value_desc("names"), cl::desc("Switch off rules or sets"));
+cl::list<std::string> Only("eqmir-only", cl::cat(Category), cl::CommaSeparated, cl::value_desc("functions"), cl::desc("Leave all other functions to LLVM"));
+cl::list<std::string> Skip("eqmir-skip", cl::cat(Category), cl::CommaSeparated, cl::value_desc("functions"), cl::desc("Leave these functions to LLVM"));
+
+struct Call {
+  Bridge &Function;
+  bool Changed = false;
+};
+
+void say(void *Context, Message Is, Text Raw) {
+  MachineFunction &Function = static_cast<Call *>(Context)->Function.Function;
+  StringRef Words(Raw.Data, Raw.Size);
+  if (Is == Message::Stats) {
+    errs() << Words;
+  } else if (Is == Message::Remark) {
+    MachineOptimizationRemarkEmitter(Function, nullptr).emit([&] {
+      return MachineOptimizationRemark("eqmir", "Optimized", Function.getFunction().getSubprogram(), &Function.front()) << Words;
+    });
+  } else {
+    Function.getFunction().getContext().diagnose(DiagnosticInfoGeneric("eqmir: " + Words, Is == Message::Error ? DS_Error : DS_Warning));
+  }
+}
+
+void applyResult(void *Context, const RawFunction *Result) {
+  static_cast<Call *>(Context)->Function.apply(*Result);
+  static_cast<Call *>(Context)->Changed = true;
+}
+
+} // namespace
+
+bool isEnabled(const TargetMachine &Machine) { return !Disable && Machine.getOptLevel() != CodeGenOptLevel::None; }
+
+bool isSelected(const MachineFunction &Function) {
+  return (Only.empty() || is_contained(Only, Function.getName())) && !is_contained(Skip, Function.getName());
+}
+
+std::optional<bool> run(Bridge &Function, Entry Rust) {
+  const std::vector<Text> Paths(Rules.begin(), Rules.end()), Names(DisabledRules.begin(), DisabledRules.end());
+  const RawOptions Options{Paths, Names, NoDefaultRules, Stats, Explain, Check};
+  const RawFunction Input = Function.raw();
+  Call State{Function};
+  const Host Callbacks{&State, applyResult, say};
+  if (Rust(&Input, &Options, &Callbacks) == Verdict::Unsupported)
+    return std::nullopt;
+  return State.Changed;
+}
+
+AnalysisID passNamed(StringRef Name) {
+  const PassInfo *Info = PassRegistry::getPassRegistry()->getPassInfo(Name);
+  if (!Info)
+    reportFatalUsageError("eqmir: this LLVM has no pass '" + Name + "'");
+  return Info->getTypeInfo();
+}
+
+bool runStockPass(AnalysisID Id, MachineFunction &Function) {
+  struct Opened : MachineFunctionPass {
+    using MachineFunctionPass::runOnMachineFunction;
+  };
+  std::unique_ptr<Pass> Stock(Pass::createPass(Id));
+  return (static_cast<MachineFunctionPass &>(*Stock).*&Opened::runOnMachineFunction)(Function);
+}
+
+} // namespace eqmir

@@ -1,0 +1,28 @@
+// What each of the plugin's passes shares: the options, and the call into Rust.
+#pragma once
+
+#include "bridge.h"
+
+#include "llvm/CodeGen/MachineFunctionPass.h"
+
+#include <optional>
+
+namespace eqmir {
+
+/// Whether to touch the pipeline at all: not at -O0, and not under -eqmir-disable.
+bool isEnabled(const llvm::TargetMachine &Machine);
+
+/// Whether -eqmir-only and -eqmir-skip leave this function to us.
+bool isSelected(const llvm::MachineFunction &Function);
+
+/// Calls Rust on the function, and reports what it says. Returns whether the function changed, or
+/// nothing if Rust does not support its CPU.
+std::optional<bool> run(Bridge &Function, Entry Rust);
+
+/// The ID of one of LLVM's passes, by its command-line name.
+llvm::AnalysisID passNamed(llvm::StringRef Name);
+
+/// Runs one of LLVM's passes that needs no analysis, for a function that we leave to it.
+bool runStockPass(llvm::AnalysisID Id, llvm::MachineFunction &Function);
+
+} // namespace eqmir

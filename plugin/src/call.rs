@@ -1,0 +1,67 @@
+//! What every call from the shim shares: the one optimizer, and a guard against panics.
+
+use std::cell::Cell;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::OnceLock;
+
+use eqmir::{Error, ErrorKind, Optimizer};
+
+use crate::raw::{Host, Message, RawOptions, Verdict};
+
+thread_local! {
+    static LAST_PANIC: Cell<String> = const { Cell::new(String::new()) };
+}
+
+/// Built on the first call, since options cannot change within a compiler's run. The user hears of
+/// a bad rule file once.
+fn optimizer(options: &RawOptions, host: &Host) -> Option<&'static Optimizer> {
+    static OPTIMIZER: OnceLock<Option<Optimizer>> = OnceLock::new();
+    let build = || {
+        panic::set_hook(Box::new(|panic| LAST_PANIC.set(panic.to_string().replace('\n', " "))));
+        let builder = Optimizer::builder()
+            .default_rules(!options.without_default_rules)
+            .explain(options.explain);
+        let builder = options
+            .rules
+            .get()
+            .iter()
+            .fold(builder, |builder, path| builder.rules(OsStr::from_bytes(path.get())));
+        let builder = options
+            .disabled
+            .get()
+            .iter()
+            .fold(builder, |builder, name| builder.disable(name.text()));
+        builder.build().inspect_err(|error| report(error, host)).ok()
+    };
+    OPTIMIZER.get_or_init(build).as_ref()
+}
+
+fn report(error: &Error, host: &Host) {
+    let text = error.to_string();
+    host.say(Message::Error, text.strip_prefix("error: ").unwrap_or(&text));
+}
+
+/// Runs `action` for the function `name`. It must change nothing on the host until its last step.
+pub fn guarded(
+    name: &str,
+    options: &RawOptions,
+    host: &Host,
+    action: impl FnOnce(&Optimizer) -> Result<(), Error>,
+) -> Verdict {
+    match panic::catch_unwind(AssertUnwindSafe(|| optimizer(options, host).map_or(Ok(()), action)))
+    {
+        Ok(Ok(())) => {}
+        Ok(Err(error)) if error.kind() == ErrorKind::Target => return Verdict::Unsupported,
+        Ok(Err(error)) => report(&error, host),
+        Err(_) => host.say(
+            Message::Warning,
+            format!(
+                "function `{name}` is left as it is, after an internal error: {}",
+                LAST_PANIC.take()
+            ),
+        ),
+    }
+    Verdict::Done
+}
