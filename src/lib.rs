@@ -12,6 +12,7 @@ mod error;
 mod extract;
 mod index;
 mod materialize;
+mod mine;
 pub mod mir;
 mod optimizer;
 pub mod pipeline;

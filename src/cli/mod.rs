@@ -2,6 +2,7 @@
 
 mod check;
 mod io;
+mod mine;
 mod opt;
 mod options;
 mod pipeline;
@@ -39,6 +40,7 @@ enum Command {
     Pipeline(pipeline::Commands),
     #[command(flatten)]
     Prelegalize(prelegalize::Commands),
+    Mine(mine::Mine),
     /// Work with rule files.
     #[command(subcommand)]
     Rules(rules::Rules),
@@ -64,6 +66,7 @@ pub fn main() -> ExitCode {
         Command::Check(command) => command.run(),
         Command::Pipeline(command) => command.run(),
         Command::Prelegalize(command) => command.run(),
+        Command::Mine(command) => command.run(),
         Command::Rules(command) => command.run(),
     };
     match verdict {

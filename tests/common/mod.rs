@@ -1,0 +1,79 @@
+//! What the test suites share: running the command, LLVM's tools and the plugin.
+// Each suite uses only some of this.
+#![allow(dead_code)]
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+
+/// How a program ended.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    /// What it printed, once it is known to have succeeded.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert!(self.code == Some(0) && !self.stderr.contains("load request ignored"), "exit {:?}: {}", self.code, self.stderr);
+        self.stdout
+    }
+}
+
+/// A path in the repository.
+pub fn path(relative: &str) -> String {
+    format!("{}/{relative}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// Runs a program with `input` on its standard input. A missing program fails the test.
+pub fn run(program: &str, arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
+    let child = Command::new(program).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let mut child = child.unwrap_or_else(|error| panic!("cannot run {program}: {error}; scripts/test installs it"));
+    let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref());
+    let output = std::thread::scope(|scope| {
+        // The program may exit without reading it all.
+        scope.spawn(move || stdin.write_all(input).ok());
+        child.wait_with_output().unwrap()
+    });
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    Ran { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+}
+
+pub fn eqmir(arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
+    run(env!("CARGO_BIN_EXE_eqmir"), arguments, input)
+}
+
+/// Builds the plugin once, and returns its path.
+pub fn plugin() -> &'static str {
+    static PLUGIN: OnceLock<String> = OnceLock::new();
+    PLUGIN.get_or_init(|| {
+        let folder = Path::new(env!("CARGO_BIN_EXE_eqmir")).parent().unwrap();
+        let profile = if folder.ends_with("release") { "release" } else { "dev" };
+        let manifest = path("Cargo.toml");
+        run(env!("CARGO"), &["build", "--manifest-path", &manifest, "-p", "eqmir-llvm", "--profile", profile], "").ok();
+        folder.join("libeqmir_llvm.so").to_str().unwrap().into()
+    })
+}
+
+/// The files in a folder of the repository that have this extension, in order.
+pub fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(path(folder)).unwrap().map(|entry| entry.unwrap().path());
+    let mut found: Vec<PathBuf> = entries.filter(|path| path.extension().is_some_and(|each| each == extension)).collect();
+    assert!(!found.is_empty(), "{folder} has no .{extension} file");
+    found.sort();
+    found
+}
+
+/// Compares `actual` with a file. `UPDATE_SNAPSHOTS=1 cargo test` rewrites the file instead.
+#[track_caller]
+pub fn snapshot(file: &Path, actual: &str) {
+    if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
+        std::fs::write(file, actual).unwrap();
+    }
+    let expected = std::fs::read_to_string(file).unwrap_or_default();
+    assert!(expected == actual, "{} differs; review, then rerun with UPDATE_SNAPSHOTS=1\n--- expected\n{expected}--- actual\n{actual}", file.display());
+}
