@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::bits::{Bits, mask};
+use crate::bits::{Bits, MAX_BITS, mask};
 use crate::index::{IndexVec, index_type};
 use crate::mir::Name;
 
@@ -137,6 +137,8 @@ impl Terms {
             (Prim::Or | Prim::Xor | Prim::Add, [Some(0), _]) => return args[1],
             (Prim::Or | Prim::Xor | Prim::Add | Prim::Sub, [_, Some(0)]) => return args[0],
             (Prim::Ballot | Prim::Approximate, _) => {}
+            // Only proofs build terms that are too wide to evaluate.
+            _ if bits > MAX_BITS => {}
             _ if constants.iter().any(Option::is_some) => {
                 let inputs = args.iter().zip(&constants).map(|(&arg, constant)| {
                     (constant.map_or(Bits::unknown(self[arg].bits), Bits::exact), self[arg].bits)
