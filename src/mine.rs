@@ -35,15 +35,26 @@ impl Patterns {
     /// Counts every chain of `length` instructions in which each but the last has no other reader.
     pub fn add(&mut self, function: &MachineFunction, book: &Rulebook, length: usize) {
         let count = function.registers.len();
-        let mut miner = Miner { view: View::new(function, &book.subtarget), book, definers: IndexVec::filled(None, count), readers: IndexVec::filled(0, count) };
+        let mut miner = Miner {
+            view: View::new(function, &book.subtarget),
+            book,
+            definers: IndexVec::filled(None, count),
+            readers: IndexVec::filled(0, count),
+        };
         let code = || function.all_instrs().filter(|instr| !instr.is_debug());
         for instr in code() {
             instr.defs().for_each(|vreg| miner.definers[vreg] = Some(instr));
             instr.uses().unique().for_each(|vreg| miner.readers[vreg] += 1);
         }
-        let mut chains: Vec<Vec<&Instr>> = code().filter(|instr| !instr.is_phi()).map(|instr| vec![instr]).collect();
+        let mut chains: Vec<Vec<&Instr>> =
+            code().filter(|instr| !instr.is_phi()).map(|instr| vec![instr]).collect();
         for _ in 1..length {
-            let longer = |chain: &Vec<_>| miner.feeders(chain[chain.len() - 1]).map(|feeder| [&chain[..], &[feeder]].concat()).collect_vec();
+            let longer = |chain: &Vec<_>| {
+                miner
+                    .feeders(chain[chain.len() - 1])
+                    .map(|feeder| [&chain[..], &[feeder]].concat())
+                    .collect_vec()
+            };
             chains = chains.iter().flat_map(longer).collect();
         }
         for chain in chains {
@@ -51,7 +62,8 @@ impl Patterns {
             tally.count += 1;
             tally.cost += chain[1..].iter().map(|instr| miner.cost(instr)).sum::<f32>();
             if tally.example.is_empty() {
-                let lines = chain.iter().rev().map(|instr| format!("      {}\n", function.display(instr)));
+                let lines =
+                    chain.iter().rev().map(|instr| format!("      {}\n", function.display(instr)));
                 tally.example = format!("    in {}:\n{}", function.name(), lines.format(""));
             }
         }
@@ -60,8 +72,14 @@ impl Patterns {
     /// The `top` patterns whose inner instructions cost the most in all.
     pub fn ranking(&self, top: usize) -> impl fmt::Display {
         let costly = self.tallies.iter().filter(|(_, tally)| tally.cost > 0.0);
-        let ranked = costly.sorted_by(|a, b| b.1.cost.total_cmp(&a.1.cost).then(a.0.cmp(b.0))).take(top);
-        ranked.format_with("", |(pattern, tally), out| out(&format_args!("{} times, cost {:.0}: {pattern}\n{}", tally.count, tally.cost, tally.example)))
+        let ranked =
+            costly.sorted_by(|a, b| b.1.cost.total_cmp(&a.1.cost).then(a.0.cmp(b.0))).take(top);
+        ranked.format_with("", |(pattern, tally), out| {
+            out(&format_args!(
+                "{} times, cost {:.0}: {pattern}\n{}",
+                tally.count, tally.cost, tally.example
+            ))
+        })
     }
 }
 
@@ -69,15 +87,30 @@ impl<'a> Miner<'a> {
     /// The instructions without effects that only `instr` reads.
     fn feeders(&self, instr: &Instr) -> impl Iterator<Item = &'a Instr> {
         let effects = Traits::LOAD | Traits::STORE | Traits::SIDE_EFFECTS | Traits::META;
-        let private = instr.uses().unique().filter(|&vreg| self.readers[vreg] == 1).filter_map(|vreg| self.definers[vreg]);
-        private.filter(move |each| !each.is_phi() && !self.view.has_trait(each, effects) && each.physical_regs().all(|(_, reg)| reg.is_implicit() || each.opcode != name!("COPY")))
+        let private = instr
+            .uses()
+            .unique()
+            .filter(|&vreg| self.readers[vreg] == 1)
+            .filter_map(|vreg| self.definers[vreg]);
+        private.filter(move |each| {
+            !each.is_phi()
+                && !self.view.has_trait(each, effects)
+                && each
+                    .physical_regs()
+                    .all(|(_, reg)| reg.is_implicit() || each.opcode != name!("COPY"))
+        })
     }
 
     fn cost(&self, instr: &Instr) -> f32 {
         let (target, weights) = (&self.book.subtarget.target, &self.book.library.weights);
         let size = match (self.view.info(instr), instr.defs().next().zip(instr.uses().next())) {
-            (_, Some((to, from))) if instr.opcode == name!("COPY") => target.copy_size(self.view.shape(from).bank, self.view.shape(to)),
-            (Some(info), _) if instr.operands.len() >= info.operands.len() && info.operands.iter().any(|each| each.class.is_some()) => {
+            (_, Some((to, from))) if instr.opcode == name!("COPY") => {
+                target.copy_size(self.view.shape(from).bank, self.view.shape(to))
+            }
+            (Some(info), _)
+                if instr.operands.len() >= info.operands.len()
+                    && info.operands.iter().any(|each| each.class.is_some()) =>
+            {
                 Some(target.size(info, &self.view.args(instr, info)))
             }
             _ => None,
@@ -91,10 +124,18 @@ impl<'a> Miner<'a> {
         let sources = instr.operands.iter().enumerate().filter_map(|(index, operand)| {
             let described = info.and_then(|info| info.operands.get(index));
             match (operand, described.and_then(|each| Some((each.name, each.default?)))) {
-                (Operand::Imm(value), Some((name, default))) => (*value != default).then(|| format!(":{name} {value}")),
+                (Operand::Imm(value), Some((name, default))) => {
+                    (*value != default).then(|| format!(":{name} {value}"))
+                }
                 (Operand::Imm(_), None) => Some("k".into()),
                 (Operand::Reg(reg), _) if reg.is_def() || reg.is_implicit() => None,
-                (Operand::Reg(reg), _) if chain.get(1).is_some_and(|inner| inner.defs().any(|vreg| Some(vreg) == reg.vreg())) => Some(self.pattern(&chain[1..])),
+                (Operand::Reg(reg), _)
+                    if chain
+                        .get(1)
+                        .is_some_and(|inner| inner.defs().any(|vreg| Some(vreg) == reg.vreg())) =>
+                {
+                    Some(self.pattern(&chain[1..]))
+                }
                 (Operand::SubRegIndex(_), _) => None,
                 _ => Some("_".into()),
             }

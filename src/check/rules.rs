@@ -141,7 +141,8 @@ impl<'a> RuleChecker<'a> {
         if let Some(name) = self.only.iter().find(|name| !names().contains(&name.as_str())) {
             return Err(unknown("rule or set", name).suggest(name, names()));
         }
-        let is_named = |each: &Subject| self.only.contains(&each.name) || self.only.contains(&each.set);
+        let is_named =
+            |each: &Subject| self.only.contains(&each.name) || self.only.contains(&each.set);
         all.retain(|each| self.only.is_empty() || is_named(each));
         if all.is_empty() {
             return Err(Error::new(ErrorKind::Options, "there are no rules to check"));
@@ -156,7 +157,8 @@ impl<'a> RuleChecker<'a> {
         examine: impl Fn(&Case, &Claim, bool) -> Result<Finding, Error> + Sync,
     ) -> Result<RuleReport, Error> {
         let subjects = self.subjects()?;
-        let (done, total) = (AtomicUsize::new(0), subjects.iter().map(|each| each.cases.len()).sum());
+        let (done, total) =
+            (AtomicUsize::new(0), subjects.iter().map(|each| each.cases.len()).sum());
         let verdict = |subject: &Subject| {
             let (mut outcome, mut instances) = (RuleOutcome::NeverApplies, 0);
             for case in &subject.cases {
@@ -177,7 +179,8 @@ impl<'a> RuleChecker<'a> {
             let (target, set, name) = (subject.target, subject.set.clone(), subject.name.clone());
             Ok(RuleVerdict { target, set, name, instances, outcome })
         };
-        let rules = subjects.par_iter().with_max_len(1).map(verdict).collect::<Result<_, Error>>()?;
+        let rules =
+            subjects.par_iter().with_max_len(1).map(verdict).collect::<Result<_, Error>>()?;
         Ok(RuleReport { rules })
     }
 }
@@ -242,7 +245,10 @@ impl fmt::Display for RuleVerdict {
 
 impl fmt::Display for RuleReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.rules.iter().filter(|rule| !rule.holds()).try_for_each(|rule| writeln!(f, "{rule}\n"))?;
+        self.rules
+            .iter()
+            .filter(|rule| !rule.holds())
+            .try_for_each(|rule| writeln!(f, "{rule}\n"))?;
         let counts = self.rules.iter().map(RuleVerdict::word).sorted().dedup_with_count();
         let counts = counts.map(|(count, word)| format!("{count} {word}")).join(", ");
         let instances: usize = self.rules.iter().map(|rule| rule.instances).sum();

@@ -364,7 +364,9 @@ impl<'a> Encoder<'a> {
                 let term = match head {
                     Head::Part(offset) => formula.slice(first, offset, node.bits),
                     Head::Insert(offset) => formula.insert(first, offset, children[1].term),
-                    _ => children[1..].iter().fold(first, |low, high| formula.concat(high.term, low)),
+                    _ => {
+                        children[1..].iter().fold(first, |low, high| formula.concat(high.term, low))
+                    }
                 };
                 // A register is poison only if all of it is.
                 let poison = children.iter().map(|child| child.poison).collect_vec();
@@ -379,7 +381,13 @@ impl<'a> Encoder<'a> {
         value
     }
 
-    fn instruction(&mut self, node: &'a TreeNode, opcode: Opcode, result: u8, lane: TermId) -> Value {
+    fn instruction(
+        &mut self,
+        node: &'a TreeNode,
+        opcode: Opcode,
+        result: u8,
+        lane: TermId,
+    ) -> Value {
         let definition = self.book.definition(opcode).expect("`encode` has checked");
         let Some(root) = definition.result(&self.book.subtarget, result.into()) else {
             let nothing = self.formula.truth(false);
@@ -440,7 +448,8 @@ impl<'a> Encoder<'a> {
                     Some(truth) => [2 - truth as usize; 2],
                     None => [1, 2],
                 };
-                let [then, otherwise] = arms.map(|arm| self.term(scope, terms, term.args[arm], lane));
+                let [then, otherwise] =
+                    arms.map(|arm| self.term(scope, terms, term.args[arm], lane));
                 let taken = self.formula.choose(condition.term, then.poison, otherwise.poison);
                 Value {
                     term: self.formula.choose(condition.term, then.term, otherwise.term),
@@ -449,10 +458,12 @@ impl<'a> Encoder<'a> {
             }
             prim => {
                 let args = term.args.iter().map(|&arg| self.term(scope, terms, arg, lane));
-                let (args, poison): (Vec<_>, Vec<_>) = args.map(|arg| (arg.term, arg.poison)).unzip();
+                let (args, poison): (Vec<_>, Vec<_>) =
+                    args.map(|arg| (arg.term, arg.poison)).unzip();
                 let term = match prim {
                     Prim::Nan => self.nan(bits),
                     Prim::Approximate => self.formula.apply("approximate", bits, &args),
+                    Prim::Opaque(name) => self.formula.apply(format!("opaque {name}"), bits, &args),
                     Prim::LaneBit => self.formula.lane_bit(args[0], lane),
                     _ if float::gives_float(prim) => {
                         let raw = self.formula.add(prim, bits, &args);
@@ -472,15 +483,18 @@ impl<'a> Encoder<'a> {
         let (term, own, exec) = (&terms[id], self.lane, self.exec());
         if term.prim == Prim::Ballot {
             self.has_ballot = true;
-            let (condition, formula) = (self.term(scope, terms, term.args[0], own), &mut self.formula);
+            let (condition, formula) =
+                (self.term(scope, terms, term.args[0], own), &mut self.formula);
             let is_active = formula.lane_bit(exec, own);
             let bit = formula.all(&[is_active, condition.term]);
             // Other lanes agree between two masks only if the conditions are the very same term.
             let others = formula.apply(format!("{:?}", condition.term), term.bits, &[]);
-            let (one, place) = (formula.terms.constant(1, term.bits), formula.resize(own, term.bits));
+            let (one, place) =
+                (formula.terms.constant(1, term.bits), formula.resize(own, term.bits));
             let own_bit = formula.binary(Prim::Shl, one, place);
             let other_bits = formula.not(own_bit);
-            let others = [exec, other_bits].iter().fold(others, |a, &b| formula.binary(Prim::And, a, b));
+            let others =
+                [exec, other_bits].iter().fold(others, |a, &b| formula.binary(Prim::And, a, b));
             let with_own = formula.binary(Prim::Or, others, own_bit);
             let lanes = formula.choose(bit, with_own, others);
             formula.lane_bits.insert((lanes, own), bit);
@@ -489,7 +503,8 @@ impl<'a> Encoder<'a> {
         let lane = match term.args.get(1) {
             Some(&number) => self.term(scope, terms, number, own).term,
             None => {
-                let reversed = self.formula.add(Prim::ReverseBits, self.formula.bits(exec), &[exec]);
+                let reversed =
+                    self.formula.add(Prim::ReverseBits, self.formula.bits(exec), &[exec]);
                 self.formula.add(Prim::LeadingZeros, self.formula.bits(exec), &[reversed])
             }
         };

@@ -94,16 +94,22 @@ impl<'a> Prover<'a> {
         let Answer::Sat(values) = self.solvers.solve(&query.text, &names)? else {
             return Ok(Finding::Fails("the solver found no values to show in time".into()));
         };
-        let has_floats = formula.terms.all.iter().any(|term| {
-            float::gives_float(term.prim) || float::float_arguments(term.prim) > 0
-        });
+        let has_floats = formula
+            .terms
+            .all
+            .iter()
+            .any(|term| float::gives_float(term.prim) || float::float_arguments(term.prim) > 0);
         let width = shown.iter().map(|each| each.0.len()).max().unwrap_or(0);
         let mut lines = shown.iter().zip(values).map(|((name, term), value)| {
             let number = u128::from_str_radix(value.trim_start_matches("0x"), 16).ok();
-            let is_data = !name.starts_with('$') && !name.contains("modifiers");
+            let is_data = !name.starts_with('$')
+                && number.is_some_and(|n| n >> (formula.bits(*term) / 2) != 0);
             let float = (number.filter(|_| has_floats && is_data))
                 .and_then(|number| float::describe(number, formula.bits(*term)));
-            format!("{name:width$} = {value}{}", float.map_or(String::new(), |x| format!("  ({x})")))
+            format!(
+                "{name:width$} = {value}{}",
+                float.map_or(String::new(), |x| format!("  ({x})"))
+            )
         });
         Ok(Finding::Fails(lines.join("\n")))
     }

@@ -94,7 +94,9 @@ impl Writer<'_> {
         let prim = self.formula.terms[id].prim;
         let is_costly = float::is_arithmetic(prim)
             || prim == Prim::Mul
-            || self.formula.application(id).is_some_and(|each| each.function == "approximate");
+            || self.formula.application(id).is_some_and(|each| {
+                each.function == "approximate" || each.function.starts_with("opaque ")
+            });
         is_costly && self.precision.cut.is_some_and(|cut| cut.contains(&id))
     }
 
@@ -118,7 +120,8 @@ impl Writer<'_> {
             self.query.names.insert(id, constant(value, term.bits));
             return;
         }
-        let (name, sort) = (format!("t{}", self.query.names.len()), format!("(_ BitVec {})", term.bits));
+        let (name, sort) =
+            (format!("t{}", self.query.names.len()), format!("(_ BitVec {})", term.bits));
         self.query.names.insert(id, name.clone());
         let is_arithmetic = float::is_arithmetic(term.prim);
         if self.is_cut(id) || is_arithmetic || matches!(term.prim, Prim::Input(_)) {
@@ -165,7 +168,8 @@ impl Writer<'_> {
         if function != other {
             return;
         }
-        let [x, y] = [a_args, b_args].map(|args| args.iter().map(|&arg| self.name(arg)).collect_vec());
+        let [x, y] =
+            [a_args, b_args].map(|args| args.iter().map(|&arg| self.name(arg)).collect_vec());
         let mut equal = x.iter().zip(&y).map(|(x, y)| format!("(= {x} {y})")).collect_vec();
         let bits = function.1;
         let either_order = |part: &dyn Fn(&str) -> String| {
@@ -215,11 +219,12 @@ fn bit_vector(term: &Term, args: &[String], widths: &[u16]) -> String {
         Prim::If => format!("(ite (= {a} #b1) {b} {})", args[2]),
         Prim::Slice(offset) => extract(a, offset, term.bits),
         Prim::Sext => format!("((_ sign_extend {}) {a})", term.bits - width),
-        Prim::LeadingZeros => {
-            each_bit().zip((0..width).rev()).fold(constant(width.into(), width), |lower, (bit, count)| {
+        Prim::LeadingZeros => each_bit().zip((0..width).rev()).fold(
+            constant(width.into(), width),
+            |lower, (bit, count)| {
                 format!("(ite (= {bit} #b1) {} {lower})", constant(count.into(), width))
-            })
-        }
+            },
+        ),
         Prim::CountOnes => each_bit().fold(constant(0, width), |sum, bit| {
             format!("(bvadd {sum} ((_ zero_extend {}) {bit}))", width - 1)
         }),
@@ -246,7 +251,9 @@ fn exact_float(name: &str, term: &Term, args: &[String], widths: &[u16]) -> Stri
     let floats = args[..float::float_arguments(term.prim)].iter();
     let floats = floats.map(|arg| format!("({} {arg})", to_format(widths[0]))).join(" ");
     let mode = &args[args.len() - 1];
-    let mode = format!("(ite (= {mode} #b00) RNE (ite (= {mode} #b01) RTP (ite (= {mode} #b10) RTN RTZ)))");
+    let mode = format!(
+        "(ite (= {mode} #b00) RNE (ite (= {mode} #b01) RTP (ite (= {mode} #b10) RTN RTZ)))"
+    );
     let result = match term.prim {
         Prim::Fadd => format!("(fp.add {mode} {floats})"),
         Prim::Fmul => format!("(fp.mul {mode} {floats})"),
@@ -267,7 +274,10 @@ fn exact_float(name: &str, term: &Term, args: &[String], widths: &[u16]) -> Stri
             let bias = constant(mask(WIDE_EXPONENT_BITS - 1), WIDE_EXPONENT_BITS);
             let exponent = format!("(bvadd {} {bias})", extract(&power, 0, WIDE_EXPONENT_BITS));
             let wide = format!("((_ to_fp {WIDE_EXPONENT_BITS} {}) RNE {floats})", fraction + 1);
-            format!("({format} {mode} (fp.mul RNE {wide} (fp #b0 {exponent} {})))", constant(0, fraction))
+            format!(
+                "({format} {mode} (fp.mul RNE {wide} (fp #b0 {exponent} {})))",
+                constant(0, fraction)
+            )
         }
         prim => {
             let is_signed = prim == Prim::FloatToSigned;
@@ -278,7 +288,8 @@ fn exact_float(name: &str, term: &Term, args: &[String], widths: &[u16]) -> Stri
             let limit = 2_f64.powi(size.into());
             let (low, least) = if is_signed { (-limit, 1 << size) } else { (0.0, 0) };
             let wide = format!("({} RNE {floats})", to_format(64));
-            let convert = format!("((_ fp.to_{}bv {bits}) RTZ {floats})", if is_signed { 's' } else { 'u' });
+            let convert =
+                format!("((_ fp.to_{}bv {bits}) RTZ {floats})", if is_signed { 's' } else { 'u' });
             return format!(
                 "(= {name} (ite {} {} (ite (fp.leq {wide} {}) {} (ite (fp.geq {wide} {}) {} {convert}))))",
                 is_nan(&args[0], widths[0]),
