@@ -1,8 +1,10 @@
 //! Lowers a function in SSA form into the e-graph, and records its skeleton.
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::holes::{self, Lanes};
 use super::lanes::Reach;
 use super::site::SiteResult;
 use super::state::{States, Touches, liveness};
@@ -36,6 +38,8 @@ struct Lowering<'a> {
     use_counts: IndexVec<VReg, u32>,
     /// The registers that are computed in more lanes than are active.
     is_widened: IndexVec<VReg, bool>,
+    /// The lanes that each partly undefined class has. One that is wholly undefined lists none.
+    partial: FxHashMap<Id, Lanes>,
     site: SiteId,
     tokens: Tokens,
     flag: Option<Id>,
@@ -86,6 +90,7 @@ pub(crate) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
         states,
         use_counts,
         is_widened,
+        partial: FxHashMap::default(),
         site,
         tokens: Tokens::default(),
         flag: None,
@@ -220,12 +225,13 @@ impl Lowering<'_> {
             site.kind = self.kind(instr, info, touches, live_after);
             let is_structural = [name!("COPY"), name!("REG_SEQUENCE"), name!("INSERT_SUBREG")]
                 .contains(&instr.opcode);
-            if is_structural
-                && site.kind == SiteKind::Anchored
-                && let Some((vreg, class, node)) = self.structural(instr)
-            {
-                self.define(&mut site, vreg, class);
-                return Site { kind: SiteKind::Pure, node: node.map(|node| (node, class)), ..site };
+            if is_structural && site.kind == SiteKind::Anchored {
+                let exact = self.structural(instr);
+                if let Some((vreg, class, node)) = self.with_holes_filled(instr, exact) {
+                    self.define(&mut site, vreg, class);
+                    let node = node.map(|node| (node, class));
+                    return Site { kind: SiteKind::Pure, node, ..site };
+                }
             }
             if let Some(children) = self.children(instr, info, flag).filter(|_| !is_structural) {
                 self.instruction(&mut site, instr, info, &children);
@@ -237,6 +243,9 @@ impl Lowering<'_> {
         for vreg in instr.defs() {
             let class = self.leaf(Op::Register(vreg), view.shape(vreg));
             self.out.graph[class].known = known.unwrap_or(self.out.graph[class].known);
+            if instr.opcode == name!("IMPLICIT_DEF") {
+                self.partial.insert(class, Lanes::new());
+            }
             self.define(&mut site, vreg, class);
         }
         if (writes & live_after).contains(Clobbers::FLAG) {
@@ -399,6 +408,68 @@ impl Lowering<'_> {
         children.iter().for_each(|&child| self.out.graph[child].uses += 1);
         let node = Node::new(Op::Head(head), shape, &children);
         Some((vreg, self.add(node.clone()), Some(node)))
+    }
+
+    /// The lanes that a `REG_SEQUENCE` or `INSERT_SUBREG` gives, if writing them stalls and it
+    /// starts from an undefined register.
+    fn written_lanes(&mut self, instr: &Instr, whole: Shape) -> Option<Lanes> {
+        let view = self.out.view;
+        let (base, pairs) = instr
+            .operands
+            .get(1..)?
+            .split_at_checked((instr.opcode == name!("INSERT_SUBREG")).into())?;
+        let subreg = |index: &Operand| match index {
+            Operand::SubRegIndex(index) => view.subreg(*index),
+            _ => None,
+        };
+        let bits = subreg(pairs.get(1)?)?.bits;
+        (pairs.len() % 2 == 0 && view.subtarget.target.stalls_on_part(whole, bits)).then_some(())?;
+        let mut lanes = match base.first().and_then(Operand::as_reg).filter(|base| base.is_read()) {
+            Some(base) => {
+                let class = self.read(base)?;
+                self.partial.get(&class)?.clone()
+            }
+            None => Lanes::new(),
+        };
+        lanes.resize((whole.bits / bits).into(), None);
+        for (part, index) in pairs.iter().tuples() {
+            let (part, index) = (part.as_reg()?, subreg(index).filter(|each| each.bits == bits)?);
+            let class = if part.is_read() { Some(self.read(part)?) } else { None };
+            class.is_none_or(|class| self.out.graph[class].shape.bits == bits).then_some(())?;
+            *lanes.get_mut(usize::from(index.offset / bits))? =
+                class.filter(|class| !self.partial.contains_key(class));
+        }
+        Some(lanes)
+    }
+
+    /// `exact` is what [`structural`](Self::structural) made of the instruction.
+    fn with_holes_filled(
+        &mut self,
+        instr: &Instr,
+        exact: Option<(VReg, Id, Option<Node>)>,
+    ) -> Option<(VReg, Id, Option<Node>)> {
+        let Ok(vreg) = instr.defs().exactly_one() else { return exact };
+        let shape = self.out.view.shape(vreg);
+        let is_whole =
+            |lanes: &Lanes| instr.opcode == name!("REG_SEQUENCE") && !lanes.contains(&None);
+        let Some(lanes) = self.written_lanes(instr, shape).filter(|lanes| !is_whole(lanes)) else {
+            return exact;
+        };
+        let (_, class, node) =
+            exact.unwrap_or_else(|| (vreg, self.leaf(Op::Register(vreg), shape), None));
+        let (Lowered { graph, unvisited, .. }, tokens) = (&mut self.out, self.tokens);
+        let mut add = |graph: &mut Graph, node: Node| {
+            let (class, is_new) = graph.add(node.clone());
+            unvisited.extend(is_new.then_some((node, class, tokens)));
+            class
+        };
+        let filled = holes::fill(graph, class, &lanes, &mut add);
+        if let Some(filled) = &filled {
+            let other = add(graph, filled.clone());
+            graph.egraph.union(class, other);
+        }
+        self.partial.insert(class, lanes);
+        Some((vreg, class, node.or(filled)))
     }
 
     /// The children of an instruction whose operands are just what its description says.

@@ -5,6 +5,7 @@
 
 mod facts;
 mod graph;
+mod holes;
 mod lanes;
 mod lower;
 mod matcher;

@@ -66,6 +66,12 @@ pub(super) struct Builder<'b, 'a> {
     block_weights: IndexVec<BlockId, f64>,
 }
 
+/// What a weight of 1 costs in each block.
+pub(crate) fn block_weights(frequencies: &IndexVec<BlockId, f64>) -> IndexVec<BlockId, f64> {
+    let weight = |frequency: &f64| (frequency + SIZE_WEIGHT).min(MAX_BLOCK_WEIGHT) * COST_SCALE;
+    frequencies.iter().map(weight).collect()
+}
+
 pub(crate) fn build(lowered: &Lowered) -> Choices {
     let (view, function) = (lowered.view, lowered.view.function);
     let choices = Choices {
@@ -79,11 +85,7 @@ pub(crate) fn build(lowered: &Lowered) -> Choices {
         .sites
         .entries()
         .for_each(|(at, site)| instr(site).uses().for_each(|vreg| last_uses[vreg] = at));
-    let frequencies = view.loops.frequencies(&view.cfg);
-    let block_weights = frequencies
-        .iter()
-        .map(|frequency| (frequency + SIZE_WEIGHT).min(MAX_BLOCK_WEIGHT) * COST_SCALE)
-        .collect();
+    let block_weights = block_weights(&view.loops.frequencies(&view.cfg));
     let (weights, at, (notes, scope, unavailable)) =
         (&lowered.graph.book.library.weights, SiteId::new(0), Default::default());
     let mut this = Builder {
@@ -199,7 +201,11 @@ impl Builder<'_, '_> {
                 continue;
             };
             self.choices.registers[vreg] = Some(value);
-            self.enter_scope(self.lowered.graph.source(result.class).class, value);
+            // A stand-in that only refines the value can take its place, but not the other way round.
+            let source = self.lowered.graph.source(result.class);
+            if !source.is_loose {
+                self.enter_scope(source.class, value);
+            }
         }
     }
 

@@ -9,7 +9,7 @@ mod choices;
 mod operands;
 mod search;
 
-pub(crate) use build::{COST_SCALE, build};
+pub(crate) use build::{COST_SCALE, block_weights, build};
 pub(crate) use choices::{
     Candidate, CandidateId, Choices, Cost, Form, Operand, Value, ValueId, ValueKind,
 };

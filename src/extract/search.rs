@@ -44,6 +44,18 @@ impl Solution {
         self.readers[value] > 0
     }
 
+    /// Whether this is the input program, with no dead code that costs anything.
+    pub fn is_input(&self, choices: &Choices) -> bool {
+        let is_kept = |value| {
+            !self.is_live(value) || choices.candidates_of(value).next() == Some(self.chosen[value])
+        };
+        self.cost == choices.input_cost && choices.values.ids().all(is_kept)
+    }
+
+    pub fn readers(&self, value: ValueId) -> u32 {
+        self.readers[value]
+    }
+
     fn acquire(&mut self, choices: &Choices, values: &[ValueId]) {
         self.pending.extend(values);
         while let Some(value) = self.pending.pop() {

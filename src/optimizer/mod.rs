@@ -4,6 +4,7 @@ mod builder;
 mod report;
 mod rewrite;
 mod text;
+mod timing;
 
 use std::sync::{Arc, Mutex, PoisonError};
 

@@ -64,6 +64,7 @@ pub struct FunctionReport {
     pub(crate) outcome: Outcome,
     pub(crate) instructions: [usize; 2],
     pub(crate) cost: [f64; 2],
+    pub(crate) cycles: Option<[f64; 2]>,
     pub(crate) nodes: usize,
     pub(crate) rules: BTreeMap<String, usize>,
     pub(crate) stopped_rule: Option<String>,
@@ -78,6 +79,7 @@ impl FunctionReport {
             outcome: Outcome::Unchanged,
             instructions: [instructions; 2],
             cost: [0.0; 2],
+            cycles: None,
             nodes: 0,
             rules: BTreeMap::new(),
             stopped_rule: None,
@@ -114,6 +116,17 @@ impl FunctionReport {
     /// The modelled cost of the result, which is never higher.
     pub fn cost_after(&self) -> f64 {
         self.cost[1]
+    }
+
+    /// The modelled cycles of one call of the input, if the CPU has a machine model.
+    pub fn cycles_before(&self) -> Option<f64> {
+        self.cycles.map(|cycles| cycles[0])
+    }
+
+    /// The modelled cycles of one call of the result. They leave out the stall after a partial
+    /// write, so repairing one adds to them.
+    pub fn cycles_after(&self) -> Option<f64> {
+        self.cycles.map(|cycles| cycles[1])
     }
 
     /// Each rule behind the result, with the number of values that it changed.
@@ -199,6 +212,9 @@ impl fmt::Display for FunctionReport {
             "{}: {}, {before} -> {after} instructions, modelled cost {old:.0} -> {new:.0}",
             self.name, self.outcome
         )?;
+        if let Some([before, after]) = self.cycles {
+            write!(f, ", modelled cycles {before:.0} -> {after:.0}")?;
+        }
         self.rules().try_for_each(|(name, count)| write!(f, ", {name} x{count}"))
     }
 }
@@ -210,6 +226,9 @@ impl fmt::Display for Report {
             for side in 0..2 {
                 total.instructions[side] += function.instructions[side];
                 total.cost[side] += function.cost[side];
+                if let Some(cycles) = function.cycles {
+                    total.cycles.get_or_insert_default()[side] += cycles[side];
+                }
             }
             function
                 .rules()
@@ -217,18 +236,24 @@ impl fmt::Display for Report {
         }
         let width =
             self.functions.iter().map(|function| function.name.chars().count()).fold(8, usize::max);
+        let cycles_title =
+            total.cycles.map_or(String::new(), |_| format!("{:^24} ", "modelled cycles"));
         let row =
             |f: &mut fmt::Formatter<'_>, function: &FunctionReport, note: &dyn fmt::Display| {
                 let ([before, after], [old, new]) = (function.instructions, function.cost);
+                let cycles = match function.cycles {
+                    Some([old, new]) => format!("{old:>10.0} -> {new:<10.0} "),
+                    None => " ".repeat(cycles_title.len()),
+                };
                 writeln!(
                     f,
-                    "{:width$} {before:>7} -> {after:<7} {old:>10.0} -> {new:<10.0} {note}",
+                    "{:width$} {before:>7} -> {after:<7} {old:>10.0} -> {new:<10.0} {cycles}{note}",
                     function.name
                 )
             };
         writeln!(
             f,
-            "{:width$} {:^18} {:^24} outcome",
+            "{:width$} {:^18} {:^24} {cycles_title}outcome",
             "function", "instructions", "modelled cost"
         )?;
         self.functions.iter().try_for_each(|function| row(f, function, &function.outcome))?;

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::timing::Timing;
 use super::{Change, FunctionReport, OptimizerBuilder, Outcome};
 use crate::egraph::{Lowered, lower, saturate};
 use crate::extract::{self, COST_SCALE, Choices, Cost, Form, Solution, ValueId, ValueKind};
@@ -50,7 +51,9 @@ fn rewrite(
     let mut lowered = lower(view, book);
     let saturation = saturate(&mut lowered, options.limits, None);
     let choices = extract::build(&lowered);
-    let solution = extract::improve(&choices);
+    let mut solution = extract::improve(&choices);
+    let timing = Timing::new(view, book);
+    timing.iter().for_each(|timing| timing.refine(&lowered, &choices, &mut solution));
     let rule_name = |rule: RuleId| book.library.rules[rule].name.clone();
     report.nodes = saturation.nodes;
     report.cost = [choices.input_cost, solution.cost].map(in_weights);
@@ -59,11 +62,29 @@ fn rewrite(
         format!("rule `{rule}` used up its budget, so this is the best result found by then")
     });
     report.warnings.extend(stopped);
-    if solution.cost >= choices.input_cost {
-        return Ok((None, report));
+    let emit = |report| emit(&lowered, &choices, &solution, options, report);
+    match timing {
+        // More instructions may take fewer cycles, which only their schedule can tell.
+        Some(timing) if solution.is_input(&choices) => {
+            timing.finish((None, report.clone()), report)
+        }
+        Some(timing) => timing.finish(emit(report.clone())?, report),
+        None if solution.cost >= choices.input_cost => Ok((None, report)),
+        None => emit(report),
     }
+}
 
-    let result = materialize(&lowered, &choices, &solution)?;
+/// The function that the solution stands for.
+fn emit(
+    lowered: &Lowered,
+    choices: &Choices,
+    solution: &Solution,
+    options: &OptimizerBuilder,
+    mut report: FunctionReport,
+) -> Result<(Option<MachineFunction>, FunctionReport), Fault> {
+    let book = lowered.graph.book;
+    let rule_name = |rule: RuleId| book.library.rules[rule].name.clone();
+    let result = materialize(lowered, choices, solution)?;
     let rules_of = |value: ValueId| {
         let mut rules = Vec::new();
         lowered.graph.explain(choices.candidates[solution.chosen[value]].reason, &mut rules);
@@ -73,7 +94,7 @@ fn rewrite(
         choices.values.ids().filter(|&value| solution.is_live(value)).flat_map(rules_of).counts();
     report.rules = counts.into_iter().map(|(rule, count)| (rule_name(rule), count)).collect();
     if options.explains {
-        report.changes = changes(&lowered, &choices, &solution, &result, |value| {
+        report.changes = changes(lowered, choices, solution, &result, |value| {
             rules_of(value).into_iter().map(rule_name).collect()
         });
     }
