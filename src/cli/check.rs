@@ -1,9 +1,14 @@
-//! `eqmir check`
+//! `eqmir check`, `eqmir rules prove` and `eqmir rules test`
 
-use clap::Subcommand;
+use std::path::PathBuf;
+use std::time::Duration;
 
-use super::Verdict;
-use crate::Error;
+use clap::{Args, Subcommand};
+use indicatif::ProgressBar;
+
+use super::{Verdict, io};
+use crate::check::{RuleChecker, RuleReport};
+use crate::{Error, Optimizer, OptimizerBuilder};
 
 #[derive(Subcommand)]
 pub(super) enum Commands {}
@@ -15,10 +20,69 @@ impl Commands {
 }
 
 #[derive(Subcommand)]
-pub(super) enum RuleCommands {}
+pub(super) enum RuleCommands {
+    /// Prove rules with an SMT solver.
+    Prove {
+        #[command(flatten)]
+        choice: RuleChoice,
+        /// A solver that reads SMT-LIB on its standard input.
+        #[arg(long, value_name = "COMMAND", default_value = "z3 -in")]
+        solver: String,
+        /// How long one query may take.
+        #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+        #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+        timeout: u32,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct RuleChoice {
+    /// Rule files, or folders of them. By default, the shipped rules.
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Only these rules or sets.
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    only: Vec<String>,
+    /// Only the rules of this target, such as amdgpu.
+    #[arg(long, value_name = "TARGET")]
+    target: Option<String>,
+    /// List the rules that hold too.
+    #[arg(short, long)]
+    verbose: bool,
+}
 
 impl RuleCommands {
     pub fn run(self) -> Result<Verdict, Error> {
-        match self {}
+        match self {
+            Self::Prove { choice, solver, timeout } => choice.run(|checker| {
+                checker.solver(solver).timeout(Duration::from_secs(timeout.into())).prove()
+            }),
+        }
+    }
+}
+
+impl RuleChoice {
+    fn run(
+        self,
+        action: impl FnOnce(RuleChecker) -> Result<RuleReport, Error>,
+    ) -> Result<Verdict, Error> {
+        let builder = self.paths.iter().fold(Optimizer::builder(), OptimizerBuilder::rules);
+        let mut builder = builder.default_rules(self.paths.is_empty());
+        builder.checks_shipped = self.paths.is_empty() && self.only.is_empty();
+        let optimizer = builder.build()?;
+        let bar = ProgressBar::no_length();
+        let checker = RuleChecker::new(&optimizer).progress(|_, total| {
+            bar.set_length(total as u64);
+            bar.inc(1);
+        });
+        let checker = self.only.iter().fold(checker, RuleChecker::only);
+        let report = action(self.target.iter().fold(checker, RuleChecker::target));
+        bar.finish_and_clear();
+        let report = report?;
+        for rule in report.rules().iter().filter(|rule| self.verbose && rule.holds()) {
+            io::print(format_args!("{rule}\n"))?;
+        }
+        io::print(&report)?;
+        Ok(report.all_hold().into())
     }
 }

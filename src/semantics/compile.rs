@@ -76,7 +76,7 @@ const PRIMITIVES: [(&str, Prim, &str); 28] = [
     ("first-lane", Prim::FirstLane, "x"),
 ];
 
-const SPECIAL_FORMS: [&str; 10] = [
+const SPECIAL_FORMS: [&str; 11] = [
     "let",
     "if",
     "bits",
@@ -87,6 +87,7 @@ const SPECIAL_FORMS: [&str; 10] = [
     "zext",
     "undefined",
     "unspecified",
+    "opaque",
 ];
 
 pub(crate) struct Compiler<'a> {
@@ -403,6 +404,11 @@ impl<'a> Compiler<'a> {
                 let bits = self.terms[parts[0]].bits + self.terms[parts[1]].bits;
                 let joined = self.terms.add(Prim::Concat, bits.min(MAX_BITS), &parts);
                 self.typed(Value::Term(joined), bits, form)?
+            }
+            "opaque" => {
+                let [name, bits, inner] = form.arguments("(opaque NAME WIDTH VALUE)")?;
+                let (bits, argument) = (self.count(bits, locals, 1)?, self.sized(inner, locals)?);
+                self.terms.add(Prim::Opaque(name.word("a name")?.into()), bits, &[argument])
             }
             "zext" => {
                 let [bits, inner] = form.arguments("(zext WIDTH VALUE)")?;

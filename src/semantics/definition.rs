@@ -38,6 +38,8 @@ pub(crate) struct Definition {
     /// A result too wide for an expression is a whole operand, or the whole of a load.
     pub outputs: Vec<(Output, TermId)>,
     pub accesses: Vec<Access>,
+    /// When control goes to the block that the instruction names.
+    pub branch: Option<TermId>,
 }
 
 /// The width of a physical register, as the semantics see it.
@@ -50,8 +52,9 @@ pub(crate) fn register_bits(subtarget: &Subtarget, register: Name) -> u16 {
 }
 
 impl Definition {
-    /// Compiles `(RESULT EXPRESSION)`, `(let NAME EXPRESSION)`, `(load NAME SPACE ADDRESS WIDTH)` and
-    /// `(store SPACE ADDRESS VALUE)` clauses. `form` is where to report a missing one.
+    /// Compiles `(RESULT EXPRESSION)`, `(let NAME EXPRESSION)`, `(load NAME SPACE ADDRESS WIDTH)`,
+    /// `(store SPACE ADDRESS VALUE)` and `(branch CONDITION)` clauses. `form` is where to report a
+    /// missing one.
     pub fn compile(
         (subtarget, functions, optional): (&Subtarget, &Functions, Optional),
         info: &OpcodeInfo,
@@ -78,7 +81,7 @@ impl Definition {
         }
         compiler.declare("lane", Input::Lane, 32);
 
-        let (mut outputs, mut accesses) = (Vec::new(), Vec::new());
+        let (mut outputs, mut accesses, mut branch) = (Vec::new(), Vec::new(), None);
         let results = info.operands[..info.defs].iter().enumerate();
         let results =
             results.map(|(index, operand)| (operand.name, Output::Operand(index), operand.bits));
@@ -93,6 +96,10 @@ impl Definition {
                     let [name, value] = clause.arguments("(let NAME EXPRESSION)")?;
                     let term = compiler.sized_term(value)?;
                     compiler.names.push((name.word("a name")?.into(), Value::Term(term)));
+                }
+                "branch" => {
+                    let [condition] = clause.arguments("(branch CONDITION)")?;
+                    branch = Some(compiler.term(condition, 1)?);
                 }
                 "load" => {
                     let [name, space, address, bits] =
@@ -145,7 +152,7 @@ impl Definition {
             Some((name, ..)) => {
                 Err(form.error(format!("this gives no value to `{name}` of `{}`", info.text)))
             }
-            None => Ok(Self { terms: compiler.terms, outputs, accesses }),
+            None => Ok(Self { terms: compiler.terms, outputs, accesses, branch }),
         }
     }
 

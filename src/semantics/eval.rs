@@ -10,6 +10,7 @@ use super::float;
 use super::term::{Input, Prim, TermId, Terms};
 use crate::bits::{Bits, mask, sign_extend};
 use crate::index::Idx;
+use crate::mir::Name;
 
 /// Supplies the inputs of an expression.
 pub(crate) trait Inputs {
@@ -18,6 +19,11 @@ pub(crate) trait Inputs {
     /// Whether to take the hardware's approximations as exact. Only a comparison of two runs may.
     fn trusts_approximations(&self) -> bool {
         false
+    }
+
+    /// The value of a function that the semantics only name.
+    fn opaque(&mut self, _function: Name, _argument: Bits, bits: u16) -> Bits {
+        Bits::unknown(bits)
     }
 }
 
@@ -58,6 +64,10 @@ impl Evaluator {
             (Prim::Approximate, _) if inputs.trusts_approximations() => {
                 self.eval(terms, term.args[0], inputs)
             }
+            (Prim::Opaque(function), _) => {
+                let argument = self.eval(terms, term.args[0], inputs);
+                inputs.opaque(function, argument, term.bits)
+            }
             (Prim::LaneBit, _) if let Some(lane) = inputs.input(Input::Lane, 32).constant() => {
                 self.eval(terms, term.args[0], inputs).slice(lane as u16, 1)
             }
@@ -82,7 +92,7 @@ pub(crate) fn apply(prim: Prim, bits: u16, args: &[(Bits, u16)]) -> Bits {
     let biased = |x: Bits| Bits { value: x.value ^ 1 << (width - 1), ..x };
     let (value, unknown) = match prim {
         Prim::Const(value) => (value, 0),
-        Prim::Input(_) | Prim::Approximate => (a.value, u128::MAX),
+        Prim::Input(_) | Prim::Approximate | Prim::Opaque(_) => (a.value, u128::MAX),
         Prim::Not => (!a.value, a.unknown),
         Prim::And => (a.value & b.value, any_unknown & a.max() & b.max()),
         Prim::Or => (a.value | b.value, any_unknown & !a.min() & !b.min()),

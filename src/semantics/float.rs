@@ -43,17 +43,44 @@ pub(crate) fn float_arguments(prim: Prim) -> usize {
     match prim {
         Prim::Fma => 3,
         Prim::Fadd | Prim::Fmul | Prim::Fdiv | Prim::Flt | Prim::Feq => 2,
-        Prim::Nan | Prim::SignedToFloat | Prim::UnsignedToFloat => 0,
-        _ => 1,
+        Prim::Fsqrt | Prim::Fscale | Prim::Fround | Prim::Fconvert => 1,
+        Prim::FloatToSigned | Prim::FloatToUnsigned => 1,
+        _ => 0,
     }
+}
+
+pub(crate) fn gives_float(prim: Prim) -> bool {
+    match prim {
+        Prim::Flt | Prim::Feq | Prim::FloatToSigned | Prim::FloatToUnsigned => false,
+        Prim::Nan | Prim::SignedToFloat | Prim::UnsignedToFloat => true,
+        _ => float_arguments(prim) > 0,
+    }
+}
+
+/// Whether the primitive computes with floats, and does more than compare them.
+pub(crate) fn is_arithmetic(prim: Prim) -> bool {
+    !matches!(prim, Prim::Nan | Prim::Flt | Prim::Feq)
+        && (gives_float(prim) || float_arguments(prim) > 0)
+}
+
+/// The bits as a float, for a person to read, if they are as wide as one.
+pub(crate) fn describe(value: u128, bits: u16) -> Option<String> {
+    Some(match bits {
+        16 => {
+            let single = convert(Half::from_bits(value), 32, Round::TowardZero);
+            format!("{:?}", f32::from_bits(single as u32))
+        }
+        32 => format!("{:?}", f32::from_bits(value as u32)),
+        64 => format!("{:?}", f64::from_bits(value as u64)),
+        _ => return None,
+    })
 }
 
 pub(super) fn apply(prim: Prim, bits: u16, args: &[(Bits, u16)]) -> Bits {
     if prim == Prim::Nan {
         return nan(bits);
     }
-    let gives_float =
-        !matches!(prim, Prim::Flt | Prim::Feq | Prim::FloatToSigned | Prim::FloatToUnsigned);
+    let gives_float = gives_float(prim);
     let floats = &args[..float_arguments(prim)];
     if floats.iter().any(|&(arg, width)| is_nan(arg.min(), width)) {
         return if gives_float { nan(bits) } else { Bits::exact(0) };

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::bits::{Bits, mask};
+use crate::bits::{Bits, MAX_BITS, mask};
 use crate::index::{IndexVec, index_type};
 use crate::mir::Name;
 
@@ -83,6 +83,8 @@ pub(crate) enum Prim {
     Feq,
     /// The hardware's approximation of the argument: the same each time, but not known exactly.
     Approximate,
+    /// A function of the argument that we name but do not describe.
+    Opaque(Name),
     /// The bit of a mask that belongs to the lane being computed.
     LaneBit,
     /// The mask of the active lanes in which the argument is 1. Only as a whole result.
@@ -136,7 +138,9 @@ impl Terms {
             (Prim::Slice(0) | Prim::Sext, _) if self[args[0]].bits == bits => return args[0],
             (Prim::Or | Prim::Xor | Prim::Add, [Some(0), _]) => return args[1],
             (Prim::Or | Prim::Xor | Prim::Add | Prim::Sub, [_, Some(0)]) => return args[0],
-            (Prim::Ballot | Prim::Approximate, _) => {}
+            (Prim::Ballot | Prim::Approximate | Prim::Opaque(_), _) => {}
+            // Only proofs build terms that are too wide to evaluate.
+            _ if bits > MAX_BITS => {}
             _ if constants.iter().any(Option::is_some) => {
                 let inputs = args.iter().zip(&constants).map(|(&arg, constant)| {
                     (constant.map_or(Bits::unknown(self[arg].bits), Bits::exact), self[arg].bits)

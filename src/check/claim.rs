@@ -1,0 +1,202 @@
+//! What a library asserts: each instance of a rule or of a symmetry, on each sample subtarget.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use crate::error::Error;
+use crate::mir::InstrFlags;
+use crate::rules::{Guard, Head, Kind, Rulebook, Symmetry, Tree, TreeNode};
+use crate::semantics::Terms;
+use crate::target::{Opcode, Role, Shape, Subtarget, SubtargetKey};
+
+/// The width at which a variable of any width is checked. No expression can read such a variable,
+/// so its width makes no difference.
+const ANY_WIDTH: u16 = 32;
+
+/// That `result` may stand for `pattern` wherever the guards pass.
+pub(super) struct Claim {
+    pub pattern: Tree,
+    pub result: Tree,
+    pub guards: Vec<Guard>,
+    /// Each with its width.
+    pub variables: Vec<(String, u16)>,
+    pub terms: Terms,
+}
+
+/// A rule, or a `commutative` or `swapped` form, with all its instances.
+pub(super) struct Subject {
+    pub target: &'static str,
+    pub name: String,
+    pub set: String,
+    pub cases: Vec<Case>,
+}
+
+/// One instance on one subtarget, not yet compiled.
+pub(super) struct Case {
+    pub book: Arc<Rulebook>,
+    pub key: SubtargetKey,
+    source: Source,
+}
+
+enum Source {
+    Instance(usize),
+    Symmetry { opcode: Opcode, other: Symmetry, result: u8 },
+}
+
+impl Case {
+    /// `None` if the instance is not for this subtarget.
+    pub fn claim(&self) -> Result<Option<Claim>, Error> {
+        let (opcode, other, result) = match self.source {
+            Source::Symmetry { opcode, ref other, result } => (opcode, other, result),
+            Source::Instance(instance) => {
+                return Ok(self.book.compile_rule(instance)?.map(|rule| Claim {
+                    pattern: rule.pattern,
+                    result: rule.result,
+                    guards: rule.guards.into_iter().map(|(guard, _)| guard).collect(),
+                    variables: (rule.variables.into_iter())
+                        .map(|each| (each.name, if each.bits == 0 { ANY_WIDTH } else { each.bits }))
+                        .collect(),
+                    terms: rule.terms,
+                }));
+            }
+        };
+        let subtarget = &self.book.subtarget;
+        let info = subtarget.info(opcode);
+        let mut variables: Vec<_> =
+            info.sources().iter().map(|each| (format!("?{}", each.name), each.bits)).collect();
+        variables.resize(other.order.len(), ("?flag".into(), Shape::FLAG.bits));
+        let node = |opcode, order: &[usize]| {
+            Tree::Node(TreeNode {
+                head: Head::Instr { opcode, result },
+                bits: subtarget.result_shape(info, result.into()).bits,
+                children: order.iter().copied().map(Tree::Variable).collect(),
+                flags: InstrFlags::empty(),
+                bound: None,
+            })
+        };
+        Ok(Some(Claim {
+            pattern: node(opcode, &(0..variables.len()).collect_vec()),
+            result: node(other.opcode, &other.order),
+            guards: Vec::new(),
+            variables,
+            terms: Terms::default(),
+        }))
+    }
+
+    pub fn is_symmetry(&self) -> bool {
+        matches!(self.source, Source::Symmetry { .. })
+    }
+}
+
+impl std::fmt::Display for Case {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let subtarget = &self.book.subtarget;
+        let row = match &self.source {
+            Source::Symmetry { opcode, .. } => subtarget.info(*opcode).text.into(),
+            Source::Instance(instance) => {
+                let instance = &self.book.library.instances[*instance];
+                format!("{}{}", instance.bindings, if instance.is_reversed { " <=" } else { "" })
+            }
+        };
+        if !row.is_empty() {
+            write!(f, "for {} ", row.trim_start())?;
+        }
+        write!(f, "on {}", format!("{} {}", subtarget.cpu, self.key.features).trim_end())
+    }
+}
+
+impl Claim {
+    /// Whether a guard says that the variable is of one of these kinds.
+    pub fn requires(&self, slot: usize, kinds: &[Kind], negated: bool) -> bool {
+        self.guards.iter().any(|guard| {
+            matches!(*guard, Guard::Is { kind, variable, negated: found }
+                if variable == slot && found == negated && kinds.contains(&kind))
+        })
+    }
+
+    /// Which variables are the same in all lanes: by a guard, or because they stand in `sides` where
+    /// the engine allows nothing else.
+    pub fn uniform_variables(&self, subtarget: &Subtarget, sides: &[&Tree]) -> Vec<bool> {
+        let kinds = [Kind::Uniform, Kind::Constant, Kind::Literal, Kind::Symbol, Kind::FrameIndex];
+        let mut uniform: Vec<bool> = (0..self.variables.len())
+            .map(|slot| subtarget.target.lanes() == 1 || self.requires(slot, &kinds, false))
+            .collect();
+        let mut pending: Vec<(&Tree, bool)> = sides.iter().map(|&side| (side, false)).collect();
+        while let Some((tree, is_scalar)) = pending.pop() {
+            match tree {
+                Tree::Variable(slot) => uniform[*slot] |= is_scalar,
+                Tree::Node(node) => {
+                    let is_scalar = |index: usize| match node.head {
+                        Head::Instr { opcode, .. } => (subtarget.info(opcode).sources().get(index))
+                            .is_none_or(|operand| subtarget.target.is_uniform(operand.bank)),
+                        Head::Copy | Head::Part(_) => false,
+                        _ => is_scalar,
+                    };
+                    let children = node.children.iter().enumerate();
+                    pending.extend(children.map(|(index, child)| (child, is_scalar(index))));
+                }
+                _ => {}
+            }
+        }
+        uniform
+    }
+}
+
+/// Whether the tree's value, or its effect, is something that each active lane has for itself.
+pub(super) fn is_per_lane(subtarget: &Subtarget, tree: &Tree) -> bool {
+    tree.as_node().is_some_and(|node| match node.head {
+        Head::Instr { opcode, result } => {
+            let info = subtarget.info(opcode);
+            match subtarget.result_shape(info, result.into()) {
+                Shape { bits: 0, .. } => subtarget.has_role(&info.implicit_uses, Role::Lanes),
+                shape => !subtarget.target.is_uniform(shape.bank),
+            }
+        }
+        _ => node.children.iter().any(|child| is_per_lane(subtarget, child)),
+    })
+}
+
+/// The enabled rules of the books' library, and then its symmetries, in the order of their files.
+pub(super) fn subjects(books: &[(SubtargetKey, Arc<Rulebook>)], shipped_too: bool) -> Vec<Subject> {
+    let Some((_, first)) = books.first() else { return Vec::new() };
+    let (library, target) = (&first.library, first.library.architecture.name);
+    let mut all = Vec::new();
+    for (id, rule) in library.rules.entries().filter(|(_, rule)| rule.is_enabled) {
+        let instances = library.instances.iter().positions(|each| each.rule == id);
+        let cases = instances.cartesian_product(books).map(|(instance, (key, book))| Case {
+            book: book.clone(),
+            key: key.clone(),
+            source: Source::Instance(instance),
+        });
+        let (name, set) = (rule.name.clone(), rule.set.clone());
+        all.push(Subject { target, name, set, cases: cases.collect() });
+    }
+    for (name, forms) in library.symmetries.iter().sorted_by_key(|(name, _)| *name) {
+        let Some(form) = forms.iter().rfind(|form| shipped_too || !form.is_shipped) else {
+            continue;
+        };
+        let mut cases = Vec::new();
+        for (key, book) in books {
+            let Some(info) = book.subtarget.opcode(name).filter(|info| info.is_available) else {
+                continue;
+            };
+            let has_flag = book.subtarget.has_role(&info.implicit_defs, Role::Flag);
+            let results = 0..(info.defs + usize::from(has_flag)).max(1) as u8;
+            for (other, result) in book.symmetries(info.id)[1..].iter().cartesian_product(results) {
+                let source = Source::Symmetry { opcode: info.id, other: other.clone(), result };
+                cases.push(Case { book: book.clone(), key: key.clone(), source });
+            }
+        }
+        let name = form.form.call().unwrap_or_default().0;
+        let set = Path::new(&*form.form.source.name).file_stem().unwrap_or_default();
+        let set = set.to_string_lossy().into_owned();
+        match all.iter_mut().find(|each| each.name == name && each.set == set) {
+            Some(subject) => subject.cases.extend(cases),
+            None if cases.is_empty() => {}
+            None => all.push(Subject { target, name: name.into(), set, cases }),
+        }
+    }
+    all
+}
