@@ -194,6 +194,23 @@ impl<'a> Graph<'a> {
         (whole, offset)
     }
 
+    /// The register of which `parts` are neighbouring parts, with the offset of the first.
+    pub fn rejoin(&self, parts: &[Id]) -> Option<(Id, u16)> {
+        let places = |part: Id| {
+            let exact = self.nodes(part).iter().filter(|node| node.owner == Owner::Shared);
+            exact.filter_map(|node| match node.head()? {
+                Head::Part(offset) => Some((self.find(node.children[0]), offset)),
+                _ => None,
+            })
+        };
+        places(*parts.first()?).find(|&(whole, start)| {
+            let follows = |offset: u16, &part: &Id| {
+                places(part).any(|place| place == (whole, offset)).then(|| offset + self[part].shape.bits)
+            };
+            parts.iter().try_fold(start, follows).is_some()
+        })
+    }
+
     pub fn because(&mut self, rule: RuleId, premises: impl IntoIterator<Item = Reason>) -> Reason {
         self.reasons
             .push((rule, premises.into_iter().filter(|&each| each != Reason::INPUT).collect()));

@@ -92,8 +92,10 @@ impl<'a> Saturator<'_, 'a> {
     fn visit(&mut self, node: &Node, class: Id) {
         let (book, Some(head)) = (self.graph.book, node.head()) else { return };
         self.depth += 1;
-        if let Head::Part(offset) = head {
-            self.see_through_part(node, class, offset);
+        match head {
+            Head::Part(offset) => self.see_through_part(node, class, offset),
+            Head::Sequence => self.see_through_sequence(node, class),
+            _ => {}
         }
         for found in self.matches(node, class, book.rules(None), None) {
             self.apply(&found, node, class);
@@ -169,6 +171,17 @@ impl<'a> Saturator<'_, 'a> {
                 let part = self.part(inner, inner_offset, node.shape.bits, node.reason.0);
                 self.graph.equate(class, part, is_loose, node.reason.0);
             }
+        }
+    }
+
+    /// Neighbouring parts of one register, joined again, are a part of it.
+    fn see_through_sequence(&mut self, node: &Node, class: Id) {
+        let sources: SmallVec<[_; 4]> = node.children.iter().map(|&part| self.graph.source(part)).collect();
+        let parts: SmallVec<[Id; 4]> = sources.iter().map(|source| source.class).collect();
+        if let Some((whole, offset)) = self.graph.rejoin(&parts).filter(|_| self.has_budget()) {
+            let is_loose = node.is_loose() || sources.iter().any(|source| source.is_loose);
+            let part = self.part(whole, offset, node.shape.bits, node.reason.0);
+            self.graph.equate(class, part, is_loose, node.reason.0);
         }
     }
 

@@ -118,6 +118,8 @@ struct Builder<'a> {
     carried: Vec<Carried>,
     /// Each `..NAME` of the pattern.
     rests: Vec<String>,
+    /// Those that the result takes.
+    passed_rests: Vec<String>,
     in_pattern: bool,
     is_available: bool,
     errors: Vec<Error>,
@@ -142,14 +144,12 @@ pub(super) fn compile(book: &Rulebook, index: usize) -> Result<Option<Rule>, Err
     if let Some(mode) = subtarget.register_for(Role::Mode) {
         expressions.declare(mode.as_str(), Input::Register(mode), MODE_BITS);
     }
-    let (variables, carried, rests, errors) = Default::default();
+    let (variables, carried, rests, passed_rests, errors) = Default::default();
     let mut builder = Builder {
         subtarget,
         expressions,
         variables,
-        carried,
-        rests,
-        in_pattern: true,
+        carried, rests, passed_rests, in_pattern: true,
         is_available: true,
         errors,
     };
@@ -451,6 +451,7 @@ impl Builder<'_> {
         is_given: bool,
     ) -> Result<Option<usize>, Error> {
         self.rests.extend(self.in_pattern.then(|| rest.into()));
+        self.passed_rests.extend((!self.in_pattern).then(|| rest.into()));
         if self.in_pattern && !is_given {
             let slot = self.variable(at, &format!("?{}.{operand}", &rest[2..]), bits)?;
             self.carried.push(Carried {
@@ -482,7 +483,7 @@ impl Builder<'_> {
         match tree {
             Tree::Node(node) => node.children.iter_mut().for_each(|child| self.pin_untaken(child)),
             &mut Tree::Variable(slot) => {
-                let untaken = self.carried.iter().find(|each| each.slot == slot && !each.is_taken);
+                let untaken = self.carried.iter().find(|each| each.slot == slot && !each.is_taken && self.passed_rests.contains(&each.rest));
                 if let Some(default) = untaken.and_then(|each| each.default) {
                     *tree = Tree::Value(
                         self.expressions.terms.constant(default as u128, self.variables[slot].bits),
