@@ -205,7 +205,9 @@ impl<'a> Graph<'a> {
         };
         places(*parts.first()?).find(|&(whole, start)| {
             let follows = |offset: u16, &part: &Id| {
-                places(part).any(|place| place == (whole, offset)).then(|| offset + self[part].shape.bits)
+                places(part)
+                    .any(|place| place == (whole, offset))
+                    .then(|| offset + self[part].shape.bits)
             };
             parts.iter().try_fold(start, follows).is_some()
         })

@@ -239,9 +239,12 @@ impl Lowering<'_> {
             }
             site.kind = if site.kind == SiteKind::Pure { SiteKind::Anchored } else { site.kind };
         }
-        let known = if instr.is_phi() { self.incoming_bits(instr) } else { None };
+        let known =
+            if instr.is_phi() { self.incoming_bits(instr) } else { self.copied_bits(instr) };
         for vreg in instr.defs() {
-            let class = self.leaf(Op::Register(vreg), view.shape(vreg));
+            let leaf = Node::new(Op::Register(vreg), view.shape(vreg), &[]);
+            let is_constant = known.is_some_and(|known| known.unknown == 0);
+            let class = if is_constant { self.add(leaf) } else { self.out.graph.add(leaf).0 };
             self.out.graph[class].known = known.unwrap_or(self.out.graph[class].known);
             if instr.opcode == name!("IMPLICIT_DEF") {
                 self.partial.insert(class, Lanes::new());
@@ -316,6 +319,15 @@ impl Lowering<'_> {
         let all: Option<Vec<Bits>> =
             phi.regs().filter(|operand| !operand.is_def()).map(known).collect();
         all?.into_iter().reduce(Bits::either).map(|known| Bits { value: known.min(), ..known })
+    }
+
+    /// What a copy between registers of different widths passes on, which is the low bits.
+    fn copied_bits(&mut self, instr: &Instr) -> Option<Bits> {
+        let [Operand::Reg(to), Operand::Reg(from), ..] = &instr.operands[..] else { return None };
+        (instr.opcode == name!("COPY") && instr.defs().count() == 1).then_some(())?;
+        let (bits, source) = (self.out.view.shape(to.vreg()?).bits, self.read(from)?);
+        let source = &self.out.graph[source];
+        Some(Bits::unknown(bits).insert(0, source.shape.bits.min(bits), source.known))
     }
 
     /// The class that a register operand reads here.
@@ -559,7 +571,14 @@ impl Lowering<'_> {
         };
         let facts = &mut self.out.graph[class];
         facts.uses += 1;
-        (expected.class.is_some() && facts.shape.bits == expected.bits).then_some(class)
+        let (found, low) = (facts.shape, facts.known.slice(0, expected.bits));
+        expected.class?;
+        // A 16-bit operand may name all of a register that has no halves, and reads its low bits.
+        if found.bits > expected.bits && low.unknown == 0 {
+            let shape = Shape { bits: expected.bits, ..found };
+            return Some(self.add(Node::new(Op::Head(Head::Part(0)), shape, &[class])));
+        }
+        (found.bits == expected.bits).then_some(class)
     }
 
     fn instruction(&mut self, site: &mut Site, instr: &Instr, info: &OpcodeInfo, children: &[Id]) {

@@ -90,19 +90,20 @@ pub(crate) fn saturate(
 
 impl<'a> Saturator<'_, 'a> {
     fn visit(&mut self, node: &Node, class: Id) {
-        let (book, Some(head)) = (self.graph.book, node.head()) else { return };
+        let book = self.graph.book;
         self.depth += 1;
-        match head {
-            Head::Part(offset) => self.see_through_part(node, class, offset),
-            Head::Sequence => self.see_through_sequence(node, class),
+        match node.head() {
+            Some(Head::Part(offset)) => self.see_through_part(node, class, offset),
+            Some(Head::Sequence) => self.see_through_sequence(node, class),
             _ => {}
         }
         for found in self.matches(node, class, book.rules(None), None) {
             self.apply(&found, node, class);
         }
         // Nothing is gained by other ways to compute a constant.
-        if self.graph.source(class).shape.bank != Bank::NONE || matches!(node.owner, Owner::Site(_))
-        {
+        let is_open = self.graph.source(class).shape.bank != Bank::NONE
+            || matches!(node.owner, Owner::Site(_));
+        if let Some(head) = node.head().filter(|_| is_open) {
             let mut all = Vec::new();
             match head {
                 Head::Instr { opcode, result } => {
@@ -176,7 +177,8 @@ impl<'a> Saturator<'_, 'a> {
 
     /// Neighbouring parts of one register, joined again, are a part of it.
     fn see_through_sequence(&mut self, node: &Node, class: Id) {
-        let sources: SmallVec<[_; 4]> = node.children.iter().map(|&part| self.graph.source(part)).collect();
+        let sources: SmallVec<[_; 4]> =
+            node.children.iter().map(|&part| self.graph.source(part)).collect();
         let parts: SmallVec<[Id; 4]> = sources.iter().map(|source| source.class).collect();
         if let Some((whole, offset)) = self.graph.rejoin(&parts).filter(|_| self.has_budget()) {
             let is_loose = node.is_loose() || sources.iter().any(|source| source.is_loose);

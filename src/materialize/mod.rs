@@ -11,7 +11,8 @@ use crate::egraph::{Lowered, Site};
 use crate::extract::{Choices, Form, Operand as Source, Solution, ValueId, ValueKind};
 use crate::index::{Idx, IndexVec};
 use crate::mir::{
-    BlockId, Instr, InstrFlags, MachineFunction, Operand, Reg, RegFlags, RegOperand, VReg, name,
+    BlockId, Instr, InstrFlags, MachineFunction, Name, Operand, Reg, RegFlags, RegOperand, VReg,
+    name,
 };
 use crate::target::{OpcodeInfo, Role, Traits};
 use crate::verify::Fault;
@@ -97,7 +98,10 @@ impl<'e, 'a> Emitter<'e, 'a> {
             (form, _) => {
                 let defined = match *form {
                     Form::Instr { opcode, result, .. } => {
-                        subtarget.info(opcode).operands[usize::from(result)].class
+                        let info = subtarget.info(opcode);
+                        info.operands[..info.defs]
+                            .get(usize::from(result))
+                            .and_then(|each| each.class)
                     }
                     _ => None,
                 };
@@ -165,7 +169,36 @@ impl<'e, 'a> Emitter<'e, 'a> {
             rewrite: (*form != Form::Original).then_some(value),
             index: site.index,
         });
+        if let Some(register) = self.scratch_result(value) {
+            let copy = Instr::new(
+                name!("COPY"),
+                [
+                    Operand::def(self.registers.location(value)?.vreg),
+                    Operand::read(Reg::Physical(register)),
+                ],
+            );
+            self.blocks[site.block].push(Placed {
+                instr: copy.beside(original),
+                rewrite: None,
+                index: site.index,
+            });
+        }
         Ok(())
+    }
+
+    /// The scratch register, if the value's new instruction leaves it there.
+    fn scratch_result(&self, value: ValueId) -> Option<Name> {
+        let (subtarget, &Form::Instr { opcode, result, .. }) =
+            (self.lowered.view.subtarget, self.form(value).0)
+        else {
+            return None;
+        };
+        let (info, is_value) = (subtarget.info(opcode), self.choices.values[value].class.is_some());
+        let register = subtarget
+            .implicit_result(info)
+            .filter(|_| is_value && usize::from(result) == info.defs)?;
+        (subtarget.role(register) == Some(Role::Scratch))
+            .then(|| subtarget.target.implicit_register(register))
     }
 
     /// Adds the copies that reading operands needed, at the end of the block but before its branches.
@@ -226,7 +259,10 @@ impl<'e, 'a> Emitter<'e, 'a> {
                     .and_then(|info| info.operands.get(index))
                     .filter(|each| each.class.is_some() && !operand.is_implicit());
                 let want = match described {
-                    Some(described) if self.site(value).0.node.is_some() => {
+                    Some(described)
+                        if self.site(value).0.node.is_some()
+                            && self.lowered.view.operand_bits(operand) == described.bits =>
+                    {
                         Want::operand(described)
                     }
                     _ if takes_parts && !operand.is_implicit() => Want::ANY,
@@ -284,6 +320,7 @@ impl<'e, 'a> Emitter<'e, 'a> {
             let is_kept = match subtarget.role(register) {
                 Some(Role::Flag) if !is_shared => result == info.defs,
                 Some(Role::Flag) => site.live_after.contains(crate::egraph::Clobbers::FLAG),
+                Some(Role::Scratch) if !is_shared && result == info.defs => true,
                 Some(Role::Scratch) => site.live_after.contains(crate::egraph::Clobbers::SCRATCH),
                 _ => true,
             };

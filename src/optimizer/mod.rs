@@ -1,6 +1,7 @@
 //! The library's front door.
 
 mod builder;
+mod prepare;
 mod report;
 mod rewrite;
 mod text;

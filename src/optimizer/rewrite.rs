@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::prepare::{prepare, rejoin};
 use super::timing::Timing;
 use super::{Change, FunctionReport, OptimizerBuilder, Outcome};
 use crate::egraph::{Lowered, lower, saturate};
@@ -27,9 +28,17 @@ pub(super) fn run(
         report.warnings.push(format!("it is not in SSA form, and is left as it is: {fault}"));
         return FunctionReport { outcome: Outcome::NotSsa(fault.to_string()), ..report };
     }
+    let prepared = prepare(&view, book);
+    let added = function.registers.len()..prepared.as_ref().map_or(0, |each| each.registers.len());
+    let view = prepared.as_ref().map_or(view, |prepared| View::new(prepared, &book.subtarget));
     match rewrite(&view, book, options, report.clone()) {
         Ok((result, report)) => {
-            result.into_iter().for_each(|result| *function = result);
+            if let Some(mut result) = result {
+                if !added.is_empty() {
+                    rejoin(&mut result, added);
+                }
+                *function = result;
+            }
             report
         }
         Err(fault) => {

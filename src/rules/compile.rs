@@ -149,7 +149,10 @@ pub(super) fn compile(book: &Rulebook, index: usize) -> Result<Option<Rule>, Err
         subtarget,
         expressions,
         variables,
-        carried, rests, passed_rests, in_pattern: true,
+        carried,
+        rests,
+        passed_rests,
+        in_pattern: true,
         is_available: true,
         errors,
     };
@@ -426,7 +429,7 @@ impl Builder<'_> {
         }
         let results = info.operands[..info.defs].iter().map(|operand| operand.name);
         let results: Vec<&str> = results
-            .chain(self.subtarget.has_role(&info.implicit_defs, Role::Flag).then_some(flag))
+            .chain(self.subtarget.implicit_result(info).map(|register| register.as_str()))
             .collect();
         let result = result.map_or(Ok(0), |name| {
             let unknown = || {
@@ -483,7 +486,9 @@ impl Builder<'_> {
         match tree {
             Tree::Node(node) => node.children.iter_mut().for_each(|child| self.pin_untaken(child)),
             &mut Tree::Variable(slot) => {
-                let untaken = self.carried.iter().find(|each| each.slot == slot && !each.is_taken && self.passed_rests.contains(&each.rest));
+                let untaken = self.carried.iter().find(|each| {
+                    each.slot == slot && !each.is_taken && self.passed_rests.contains(&each.rest)
+                });
                 if let Some(default) = untaken.and_then(|each| each.default) {
                     *tree = Tree::Value(
                         self.expressions.terms.constant(default as u128, self.variables[slot].bits),

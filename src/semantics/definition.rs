@@ -158,8 +158,10 @@ impl Definition {
 
     /// The value of a result, numbered as in [`Subtarget::result_shape`].
     pub fn result(&self, subtarget: &Subtarget, result: usize) -> Option<TermId> {
-        let flag = || self.output(Output::Register(subtarget.register_for(Role::Flag)?));
-        self.output(Output::Operand(result)).or_else(flag)
+        let implicit = |role| self.output(Output::Register(subtarget.register_for(role)?));
+        self.output(Output::Operand(result))
+            .or_else(|| implicit(Role::Flag))
+            .or_else(|| implicit(Role::Scratch))
     }
 
     pub fn output(&self, output: Output) -> Option<TermId> {

@@ -144,11 +144,20 @@ impl Subtarget {
         registers.iter().any(|&register| self.role(register) == Some(role))
     }
 
-    /// Where an instruction's result goes: its explicit definitions, and then the flag.
+    /// The physical register that counts as an instruction's last result, if one does.
+    pub fn implicit_result(&self, info: &OpcodeInfo) -> Option<Name> {
+        let with = |role| info.implicit_defs.iter().find(|&&each| self.role(each) == Some(role));
+        with(Role::Flag).or(with(Role::Scratch)).copied()
+    }
+
+    /// Where an instruction's result goes: its explicit definitions, and then its implicit one.
     pub fn result_shape(&self, info: &OpcodeInfo, result: usize) -> Shape {
         match info.operands[..info.defs].get(result) {
             Some(operand) => operand.shape(),
             None if self.has_role(&info.implicit_defs, Role::Flag) => Shape::FLAG,
+            None if self.has_role(&info.implicit_defs, Role::Scratch) => {
+                Shape { bank: self.target.banks()[0], bits: self.target.lanes() }
+            }
             None => Shape::default(),
         }
     }

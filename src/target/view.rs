@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::registers::SubReg;
 use super::{Arg, ClassId, OpcodeInfo, Role, Shape, Subtarget, Traits};
 use crate::index::IndexVec;
-use crate::mir::{Cfg, Instr, Loops, MachineFunction, Name, Operand, Reg, VReg};
+use crate::mir::{Cfg, Instr, Loops, MachineFunction, Name, Operand, Reg, RegOperand, VReg};
 
 /// The function with its control flow, and its names looked up in the tables once.
 pub(crate) struct View<'a> {
@@ -91,6 +91,12 @@ impl<'a> View<'a> {
             _ => Arg::Other,
         };
         instr.operands.iter().take(info.operands.len()).map(arg).collect()
+    }
+
+    /// The width of what a register operand names.
+    pub fn operand_bits(&self, operand: &RegOperand) -> u16 {
+        let whole = || operand.vreg().map_or(0, |vreg| self.shape(vreg).bits);
+        operand.subreg.and_then(|index| self.subreg(index)).map_or_else(whole, |part| part.bits)
     }
 
     pub fn is_uniform(&self, vreg: VReg) -> bool {
