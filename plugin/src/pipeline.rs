@@ -1,1 +1,59 @@
-//! Software pipelining.
+//! The software pipeliner.
+
+use eqmir::mir::MachineFunction;
+use eqmir::pipeline::{Memory, Object, Reason, Request};
+
+use crate::call::guarded;
+use crate::convert::{export, import};
+use crate::raw::{Host, Message, RawFunction, RawOptions, Verdict};
+
+#[unsafe(no_mangle)]
+extern "C" fn eqmir_pipeline(input: &RawFunction, options: &RawOptions, host: &Host) -> Verdict {
+    guarded(&input.name.text(), options, host, |optimizer| {
+        let mut function = import(input);
+        let request = request(&function);
+        let loops = optimizer.pipeline_function(&mut function, &request)?;
+        for report in &loops {
+            let is_fault = matches!(report.outcome(), Err(Reason::FellBack(_)));
+            host.say(if is_fault { Message::Warning } else { Message::Remark }, report.to_string());
+            if options.stats {
+                host.say(Message::Stats, format!("eqmir: {report:#}\n"));
+            }
+        }
+        if loops.iter().any(|report| report.outcome().is_ok()) {
+            export(input, &function, host);
+        }
+        Ok(())
+    })
+}
+
+/// Reads the attributes that the shim adds: a word for each instruction, and a digit for each block.
+fn request(function: &MachineFunction) -> Request {
+    let attribute = |key| function.attribute(key).unwrap_or_default();
+    let request =
+        attribute("pipeline.expander").parse().into_iter().fold(Request::new(), Request::expander);
+    let blocks = function.blocks().zip(attribute("pipeline.excluded").bytes());
+    let request = blocks
+        .filter(|&(_, digit)| digit == b'1')
+        .map(|(block, _)| block)
+        .fold(request, Request::exclude);
+    let places = function
+        .blocks()
+        .flat_map(|block| (0..function.instrs(block).len()).map(move |index| (block, index)));
+    let facts = places.zip(attribute("pipeline.memory").split(' ').map(memory));
+    facts
+        .filter(|(_, memory)| *memory != Memory::Ordered)
+        .fold(request, |request, ((block, index), memory)| request.memory(block, index, memory))
+}
+
+fn memory(word: &str) -> Memory {
+    let (kind, number) = word.split_once(':').unwrap_or((word, ""));
+    match (kind, number.parse()) {
+        ("anywhere", _) => Memory::Anywhere,
+        ("constant", _) => Memory::Constant,
+        ("private", Ok(number)) => Memory::Within(Object::Private(number)),
+        ("global", Ok(number)) => Memory::Within(Object::Global(number)),
+        ("argument", Ok(number)) => Memory::Within(Object::Argument(number)),
+        _ => Memory::Ordered,
+    }
+}

@@ -3,6 +3,7 @@
 
 mod amdgpu;
 pub(crate) mod arm;
+pub(crate) mod loops;
 mod model;
 mod opcode;
 mod registers;
@@ -211,6 +212,11 @@ pub(crate) trait Target: Send + Sync {
 
     /// The real instructions for one of the [`pseudos`](Self::pseudos). The last defines its result.
     fn expand(&self, _instr: &Instr, _context: &mut Expansion) -> Option<Vec<Instr>> {
+        None
+    }
+
+    /// What the pipeliner needs, on a target that has one.
+    fn loop_control(&self) -> Option<&dyn loops::LoopControl> {
         None
     }
 

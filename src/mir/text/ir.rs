@@ -11,8 +11,8 @@ const KEYWORDS: [&str; 4] = ["optnone", "optsize", "minsize", "strictfp"];
 #[derive(Default)]
 pub(super) struct EmbeddedIr<'a> {
     triple: Option<&'a str>,
-    /// By function: what comes before its name, and what follows its parameters.
-    definitions: FxHashMap<String, (&'a str, &'a str)>,
+    /// By function: what comes before its name, its parameters, and what follows them.
+    definitions: FxHashMap<String, [&'a str; 3]>,
     groups: FxHashMap<&'a str, &'a str>,
 }
 
@@ -41,7 +41,12 @@ impl<'a> EmbeddedIr<'a> {
         if let Some(triple) = self.triple {
             function.set_attribute("target-triple", triple);
         }
-        let Some((head, tail)) = self.definitions.get(&*function.name) else { return };
+        let Some([head, parameters, tail]) = self.definitions.get(&*function.name) else { return };
+        for (key, mark) in [("variadic", "...)"), ("byval", " byval(")] {
+            if parameters.contains(mark) {
+                function.set_attribute(key, "");
+            }
+        }
         let is_convention = |word: &&str| word.starts_with("amdgpu_") || word.ends_with("cc");
         if let Some(convention) = head.split_whitespace().find(is_convention) {
             function.set_attribute("calling-convention", convention);
@@ -65,7 +70,7 @@ impl<'a> EmbeddedIr<'a> {
 }
 
 /// Takes apart `define HEAD @NAME(PARAMETERS) TAIL {`, which may span lines.
-fn definition(text: &str) -> Option<(String, (&str, &str))> {
+fn definition(text: &str) -> Option<(String, [&str; 3])> {
     let (head, rest) = text.split_once('@')?;
     let (name, rest) = match rest.strip_prefix('"') {
         Some(quoted) => quoted.split_once('"')?,
@@ -73,7 +78,7 @@ fn definition(text: &str) -> Option<(String, (&str, &str))> {
     };
     let body = find_outside(rest, |_, byte| byte == b'{').ok()??;
     let parameters = find_outside(rest, |at, _| at > 0).ok()??;
-    Some((unescape(name.trim()), (head, rest.get(parameters..body)?)))
+    Some((unescape(name.trim()), [head, &rest[..parameters], rest.get(parameters..body)?]))
 }
 
 /// Undoes LLVM's `\XX` escapes.

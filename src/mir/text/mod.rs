@@ -9,3 +9,4 @@ mod scan;
 
 pub(crate) use document::parse_module;
 pub(crate) use print::quote;
+pub(crate) use scan::split_commas;

@@ -1,6 +1,7 @@
 //! 32-bit ARM, in ARM and Thumb mode.
 
 mod hazards;
+mod loops;
 mod pseudos;
 mod text;
 
@@ -91,6 +92,10 @@ impl Target for Arm {
                 _ => {}
             }
         }
+    }
+
+    fn loop_control(&self) -> Option<&dyn super::loops::LoopControl> {
+        Some(&loops::Thumb2)
     }
 
     fn roles(&self) -> &[(Name, Role)] {

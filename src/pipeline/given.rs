@@ -1,0 +1,104 @@
+//! Schedules that come with the input, as annotations or from the caller.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::Request;
+use super::body::Body;
+use super::graph::Graph;
+use super::schedule::{MAX_STAGES, Schedule};
+use super::validate::{Violation, validate};
+use crate::error::{Error, ErrorKind};
+use crate::mir::{BlockId, Instr, MachineFunction};
+
+/// How LLVM's `-pipeliner-annotate-for-testing` begins a note of stage and cycle.
+const PREFIX: &str = "post-instr-symbol <mcsymbol Stage-";
+
+fn annotation(instr: &Instr) -> Option<&str> {
+    instr
+        .annotations
+        .as_ref()?
+        .attributes
+        .iter()
+        .find_map(|attribute| attribute.strip_prefix(PREFIX))
+}
+
+pub(super) fn without_annotation(instr: &Instr) -> Instr {
+    let mut instr = instr.clone();
+    if annotation(&instr).is_some()
+        && let Some(annotations) = &mut instr.annotations
+    {
+        let attributes = &mut Arc::make_mut(annotations).attributes;
+        attributes.retain(|attribute| !attribute.starts_with(PREFIX));
+        instr.fixed = !attributes.is_empty();
+    }
+    instr
+}
+
+pub(super) fn exists(function: &MachineFunction, block: BlockId, request: &Request) -> bool {
+    let mut instrs = function.instrs(block).iter().enumerate();
+    instrs.any(|(index, instr)| {
+        annotation(instr).is_some() || request.places.contains_key(&(block, index))
+    })
+}
+
+/// The schedule, once it is known to keep every dependence in order.
+pub(super) fn read(body: &Body, graph: &Graph, request: &Request) -> Result<Schedule, Error> {
+    let function = body.context.view.function;
+    let show = |member: usize| format!("`{}`", function.display(&body.members[member].instr));
+    let error = |message: String| {
+        let place =
+            format!("function `{}`, bb.{}", function.name(), function.blocks[body.block].number);
+        Error::new(ErrorKind::Mir, format!("{place}: the schedule is not valid: {message}"))
+    };
+    let place = |&member: &usize| {
+        let index = body.members[member].index;
+        let written = || {
+            let (stage, cycle) = annotation(&function.instrs(body.block)[index])?
+                .strip_suffix('>')?
+                .split_once("_Cycle-")?;
+            stage.parse().ok().zip(cycle.parse().ok())
+        };
+        let (stage, cycle) =
+            request.places.get(&(body.block, index)).copied().or_else(written).ok_or_else(
+                || {
+                    error(format!("{} has no stage and cycle", show(member)))
+                        .with_hint(format!("add `{PREFIX}N_Cycle-M>`"))
+                },
+            )?;
+        Ok((i64::from(stage), i64::from(cycle)))
+    };
+    let operation = |members: &Vec<usize>| {
+        let places: Vec<(i64, i64)> = members.iter().map(place).collect::<Result<_, Error>>()?;
+        match places.iter().map(|&(stage, _)| stage).all_equal() {
+            true => Ok(places[0]),
+            false => {
+                Err(error(format!("the flags of {} are read in another stage", show(members[0]))))
+            }
+        }
+    };
+    let schedule = Schedule::new(None, body.operations.iter().map(operation).try_collect()?);
+    let show = |operation: usize| show(body.operations[operation][0]);
+    let explain = |violation| match violation {
+        Violation::Stage(late) => {
+            format!("{} is not in one of the first {MAX_STAGES} stages", show(late))
+        }
+        Violation::Order(first, second, 0) | Violation::Latency(first, second) => {
+            format!("{} runs before {}, which it must follow", show(second), show(first))
+        }
+        Violation::Order(first, second, distance) => {
+            format!(
+                "{} runs before {} of {distance} iteration(s) earlier, which it must follow",
+                show(second),
+                show(first)
+            )
+        }
+        Violation::Control(late) => {
+            format!("the exit test runs in stage 0, and needs the result of {}", show(late))
+        }
+        Violation::Resource(late) => format!("no unit is free for {}", show(late)),
+    };
+    validate(graph, &schedule).map_err(|violation| error(explain(violation)))?;
+    Ok(schedule)
+}

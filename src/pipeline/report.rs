@@ -1,0 +1,166 @@
+//! What became of each loop.
+
+use std::fmt;
+
+use super::Expander;
+use crate::mir::Name;
+
+/// Why a loop was left alone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reason {
+    /// The function is `optsize` or `minsize`.
+    Size,
+    /// The function is `optnone`, or the caller has excluded the loop.
+    NotRequested,
+    /// The function is not in SSA form.
+    NotSsa,
+    /// The target has no pipeliner, or the CPU no machine model.
+    Target,
+    /// The loop has several blocks, or several ways in or out.
+    Shape,
+    /// It does not end in a conditional branch that the target knows.
+    Control,
+    /// It has too many instructions.
+    TooLong,
+    /// An instruction with this opcode cannot be moved or repeated.
+    Immovable(Name),
+    /// A physical register carries a value into it or out of it.
+    PhysicalRegister,
+    /// [`Expander::Mve`] was asked for, and the trip count is not known on entry.
+    NotCounted,
+    /// No schedule was found in which iterations overlap.
+    NoOverlap,
+    /// Every such schedule needs more registers than there are.
+    Registers,
+    /// No schedule saves enough to pay for its code.
+    NoGain,
+    /// The result failed our own checks. This is a bug in eqmir.
+    FellBack(String),
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Size => "the function is optimized for size",
+            Self::NotRequested => "it is not to be optimized",
+            Self::NotSsa => "the function is not in SSA form",
+            Self::Target => "eqmir cannot pipeline for this CPU",
+            Self::Shape => "it is not one block with one way in and one way out",
+            Self::Control => "it does not end in a comparison and a branch",
+            Self::TooLong => "it has too many instructions",
+            Self::Immovable(opcode) => return write!(f, "its {opcode} cannot be moved"),
+            Self::PhysicalRegister => "a physical register is live across it",
+            Self::NotCounted => "its trip count is not known on entry",
+            Self::NoOverlap => "its iterations cannot overlap",
+            Self::Registers => "overlapping its iterations takes too many registers",
+            Self::NoGain => "no schedule is enough faster",
+            Self::FellBack(fault) => return write!(f, "the result failed our checks: {fault}"),
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Row {
+    pub stage: i64,
+    pub cycle: i64,
+    pub text: String,
+}
+
+/// How a loop was pipelined.
+#[derive(Clone, Debug)]
+pub struct Pipelined {
+    pub(super) expander: Expander,
+    pub(super) stages: u32,
+    pub(super) unroll: u32,
+    pub(super) interval: Option<u32>,
+    /// From resources, and from recurrences.
+    pub(super) bounds: [i64; 2],
+    pub(super) cycles: [f64; 2],
+    pub(super) instructions: [usize; 2],
+    pub(super) rows: Vec<Row>,
+}
+
+impl Pipelined {
+    /// The expander that made the code.
+    pub fn expander(&self) -> Expander {
+        self.expander
+    }
+
+    /// How many iterations are under way at once.
+    pub fn stages(&self) -> u32 {
+        self.stages
+    }
+
+    /// How many iterations one trip of the kernel starts.
+    pub fn unroll(&self) -> u32 {
+        self.unroll
+    }
+
+    /// The schedule's initiation interval, without loop control. A given schedule has none.
+    pub fn interval(&self) -> Option<u32> {
+        self.interval
+    }
+
+    /// The modelled cycles of an iteration of the input.
+    pub fn cycles_before(&self) -> f64 {
+        self.cycles[0]
+    }
+
+    /// The modelled cycles of an iteration in the kernel, with its copies and loop control.
+    pub fn cycles_after(&self) -> f64 {
+        self.cycles[1]
+    }
+}
+
+/// One innermost loop. It displays as one line, and with `{:#}` also as a table of its schedule.
+#[derive(Clone, Debug)]
+pub struct LoopReport {
+    pub(super) function: String,
+    pub(super) block: u32,
+    pub(super) outcome: Result<Pipelined, Reason>,
+}
+
+impl LoopReport {
+    /// The name of the loop's function.
+    pub fn function(&self) -> &str {
+        &self.function
+    }
+
+    /// The number of the loop's header in the input, as in `bb.3`.
+    pub fn block(&self) -> u32 {
+        self.block
+    }
+
+    /// How the loop was pipelined, or why it was not.
+    pub fn outcome(&self) -> Result<&Pipelined, &Reason> {
+        self.outcome.as_ref()
+    }
+}
+
+impl fmt::Display for LoopReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, bb.{}: ", self.function, self.block)?;
+        let Pipelined { expander, stages, unroll, interval, bounds, cycles, instructions, rows } =
+            match &self.outcome {
+                Ok(pipelined) => pipelined,
+                Err(reason) => return write!(f, "left alone: {reason}"),
+            };
+        write!(f, "pipelined by {expander}, stages {stages}, unroll {unroll}, ")?;
+        write!(f, "cycles per iteration {:.1} -> {:.1}, ", cycles[0], cycles[1])?;
+        write!(f, "instructions {} -> {}", instructions[0], instructions[1])?;
+        if f.alternate() {
+            let interval = interval.map_or("as given".into(), |interval| interval.to_string());
+            write!(
+                f,
+                "\n  interval {interval}; resources need {}, recurrences {}",
+                bounds[0], bounds[1]
+            )?;
+            write!(f, "\n  cycle  stage")?;
+            rows.iter().try_for_each(|Row { stage, cycle, text }| {
+                write!(f, "\n  {cycle:5}  {stage:5}  {text}")
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,88 @@
+//! What a caller can tell the pipeliner.
+
+use std::fmt;
+use std::str::FromStr;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Memory;
+use crate::error::{Error, ErrorKind};
+use crate::mir::BlockId;
+
+/// A way to turn a schedule into code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Expander {
+    /// Prologues, a kernel, and a chain of epilogues that short loops share. The least code.
+    Classic,
+    /// A kernel, and copies of it peeled off at both ends, so that the last iterations overlap too.
+    Peel,
+    /// A kernel that is unrolled until it needs no copies, and a loop for the remainder.
+    Mve,
+}
+
+impl Expander {
+    const NAMES: [(&str, Self); 3] =
+        [("classic", Self::Classic), ("peel", Self::Peel), ("mve", Self::Mve)];
+}
+
+impl fmt::Display for Expander {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(Self::NAMES[*self as usize].0)
+    }
+}
+
+impl FromStr for Expander {
+    type Err = Error;
+
+    fn from_str(word: &str) -> Result<Self, Error> {
+        let found = Self::NAMES.iter().find(|(name, _)| *name == word);
+        found.map(|&(_, expander)| expander).ok_or_else(|| {
+            Error::new(ErrorKind::Options, format!("there is no expander `{word}`"))
+                .with_hint("there are classic, peel and mve")
+        })
+    }
+}
+
+/// Choices and facts for pipelining one function. An instruction is named by its block and its
+/// position in [`MachineFunction::instrs`](crate::mir::MachineFunction::instrs).
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Request {
+    pub(super) expander: Option<Expander>,
+    pub(super) places: FxHashMap<(BlockId, usize), (u32, i32)>,
+    pub(super) memory: FxHashMap<(BlockId, usize), Memory>,
+    pub(super) excluded: FxHashSet<BlockId>,
+}
+
+impl Request {
+    /// Leaves every choice to the cost model.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Uses this expander on every loop that it can take, whether or not that is a gain.
+    pub fn expander(mut self, expander: Expander) -> Self {
+        self.expander = Some(expander);
+        self
+    }
+
+    /// Gives an instruction its stage, and its cycle within the kernel. A loop with any such
+    /// instruction is expanded as given. PHIs, copies, steps of inductions and the exit test need none.
+    pub fn place(mut self, block: BlockId, index: usize, stage: u32, cycle: i32) -> Self {
+        self.places.insert((block, index), (stage, cycle));
+        self
+    }
+
+    /// Says what is known about a load or a store, in place of its memory operand.
+    pub fn memory(mut self, block: BlockId, index: usize, memory: Memory) -> Self {
+        self.memory.insert((block, index), memory);
+        self
+    }
+
+    /// Leaves the loop with this header alone.
+    pub fn exclude(mut self, block: BlockId) -> Self {
+        self.excluded.insert(block);
+        self
+    }
+}

@@ -1,0 +1,133 @@
+//! What the pipeliner must know of a target: how loops are controlled and how memory is addressed.
+
+use super::{Bank, Shape};
+use crate::mir::{BlockId, Instr, Name, VReg};
+
+/// What a branch asks of the flags that `left - right` has set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Condition {
+    Equal,
+    NotEqual,
+    Less { signed: bool },
+    AtLeast { signed: bool },
+    Greater { signed: bool },
+    AtMost { signed: bool },
+    Negative,
+    NotNegative,
+    Overflow,
+    NoOverflow,
+}
+
+impl Condition {
+    pub fn negated(self) -> Self {
+        match self {
+            Self::Equal => Self::NotEqual,
+            Self::NotEqual => Self::Equal,
+            Self::Less { signed } => Self::AtLeast { signed },
+            Self::AtLeast { signed } => Self::Less { signed },
+            Self::Greater { signed } => Self::AtMost { signed },
+            Self::AtMost { signed } => Self::Greater { signed },
+            Self::Negative => Self::NotNegative,
+            Self::NotNegative => Self::Negative,
+            Self::Overflow => Self::NoOverflow,
+            Self::NoOverflow => Self::Overflow,
+        }
+    }
+}
+
+/// The second source of an integer instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Term {
+    Reg(VReg),
+    Imm(i64),
+}
+
+/// The terminators of a block with two successors.
+pub(crate) struct Branch {
+    pub condition: Condition,
+    pub taken: BlockId,
+}
+
+/// An instruction that sets the flags as `left - right` does.
+pub(crate) struct Comparison {
+    pub left: VReg,
+    pub right: Term,
+    /// Whether the flags only tell if the two are equal.
+    pub is_equality: bool,
+}
+
+/// `result = source + amount`, which may be one of several things that an instruction does.
+pub(crate) struct Increment {
+    pub result: VReg,
+    pub source: VReg,
+    pub amount: i64,
+}
+
+/// A load or store of `bytes` at `base + index * scale + offset`.
+pub(crate) struct Access {
+    /// The position of the base among the operands.
+    pub base: usize,
+    pub index: Option<(VReg, i64)>,
+    pub offset: i64,
+    pub bytes: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Arithmetic {
+    Add,
+    Subtract,
+    /// Also sets the flags.
+    Compare,
+}
+
+/// The 32-bit registers of a bank that a loop can use.
+#[derive(Clone, Copy)]
+pub(crate) struct Budget {
+    /// Those that a function need not save.
+    pub scratch: usize,
+    pub all: usize,
+}
+
+/// Recognizes and builds the instructions that control a loop and walk through memory. Integers
+/// and addresses have 32 bits. Only [`Arithmetic::Compare`] builds one that writes the flags.
+pub(crate) trait LoopControl: Sync {
+    fn read_branch(&self, terminators: &[Instr]) -> Option<Branch>;
+
+    fn read_comparison(&self, instr: &Instr) -> Option<Comparison>;
+
+    fn read_increment(&self, instr: &Instr) -> Option<Increment>;
+
+    fn read_constant(&self, instr: &Instr) -> Option<i64>;
+
+    fn read_access(&self, instr: &Instr) -> Option<Access>;
+
+    /// Whether this physical register only carries a condition from one instruction to another.
+    fn is_flag(&self, register: Name) -> bool;
+
+    /// A class that suits every integer operand of the instructions that are built here.
+    fn integer_class(&self) -> Name;
+
+    fn budget(&self, bank: Bank) -> Budget;
+
+    /// The opcode that copies a register of this shape, for its timing.
+    fn move_opcode(&self, shape: Shape) -> &'static str;
+
+    fn jump(&self, to: BlockId) -> Instr;
+
+    fn branch(&self, condition: Condition, to: BlockId) -> Instr;
+
+    fn constant(&self, result: VReg, value: i64) -> Instr;
+
+    /// `None` only for an immediate that cannot be encoded.
+    fn arithmetic(&self, kind: Arithmetic, result: VReg, left: VReg, right: Term) -> Option<Instr>;
+
+    /// `access`, which has no index, at `base + offset`. It leaves that address in `updated` if
+    /// there is one, and otherwise changes no base. With an offset of 0 and no update, it exists.
+    fn rebase(
+        &self,
+        access: &Instr,
+        base: VReg,
+        offset: i64,
+        updated: Option<VReg>,
+    ) -> Option<Instr>;
+}
