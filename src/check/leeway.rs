@@ -22,7 +22,7 @@ pub(super) const MEANINGFUL: InstrFlags = InstrFlags::NNAN
 /// A run of a value's bits, as its offset and width.
 pub(super) type Field = (u16, u16);
 
-pub(super) struct Leeway {
+pub(crate) struct Leeway {
     /// The definition's terms, followed by the conditions below.
     pub terms: Terms,
     /// In the order of the definition's outputs.
@@ -30,7 +30,7 @@ pub(super) struct Leeway {
 }
 
 #[derive(Default)]
-pub(super) struct Openings {
+pub(crate) struct Openings {
     /// Each element of the result, with the condition under which it is poison. For a lane mask
     /// that is only the bit of the lane in which the condition holds.
     pub poison: Vec<(Field, TermId)>,

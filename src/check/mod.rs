@@ -3,8 +3,13 @@
 //! Nothing here uses the e-graph: it is driven by the semantics in `rules/` alone.
 
 mod claim;
+mod compare;
+mod input;
+mod interpret;
 mod leeway;
 mod prove;
 mod rules;
 
+pub use compare::{Checker, Comparison, Summary, Verdict};
+pub use input::Input;
 pub use rules::{RuleChecker, RuleOutcome, RuleReport, RuleVerdict};

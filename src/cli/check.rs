@@ -6,16 +6,47 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use indicatif::ProgressBar;
 
+use super::options::TargetFlags;
 use super::{Verdict, io};
-use crate::check::{RuleChecker, RuleReport};
-use crate::{Error, Optimizer, OptimizerBuilder};
+use crate::check::{Checker, Comparison, RuleChecker, RuleReport, Summary};
+use crate::{Error, ErrorKind, Optimizer, OptimizerBuilder};
 
 #[derive(Subcommand)]
-pub(super) enum Commands {}
+pub(super) enum Commands {
+    /// Compare two MIR files by running them, whoever optimized them.
+    Check {
+        /// The MIR file before the change, or - for standard input.
+        before: PathBuf,
+        /// The MIR file after it.
+        after: PathBuf,
+        /// How many inputs to try on each function.
+        #[arg(long, value_name = "COUNT", default_value_t = 16)]
+        #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+        trials: u32,
+        /// Choose other inputs.
+        #[arg(long, value_name = "NUMBER", default_value_t = 0)]
+        seed: u64,
+        /// Add the semantics in a rule file, or a folder of them.
+        #[arg(long, value_name = "PATH")]
+        rules: Vec<PathBuf>,
+        #[command(flatten)]
+        target: TargetFlags,
+    },
+}
 
 impl Commands {
     pub fn run(self) -> Result<Verdict, Error> {
-        match self {}
+        let Self::Check { before, after, trials, seed, rules, target } = self;
+        let builder = rules.iter().fold(Optimizer::builder(), OptimizerBuilder::rules);
+        let optimizer = target.apply(builder).build()?;
+        let (before, after) = (io::read_module(&before)?, io::read_module(&after)?);
+        let checker = Checker::new(&optimizer).trials(trials).seed(seed);
+        let comparisons = checker.compare_modules(&before, &after)?;
+        if comparisons.is_empty() {
+            return Err(Error::new(ErrorKind::Mir, "neither file has a function to compare"));
+        }
+        io::print(Summary(&comparisons))?;
+        Ok(comparisons.iter().all(Comparison::agrees).into())
     }
 }
 

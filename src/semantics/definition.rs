@@ -40,6 +40,8 @@ pub(crate) struct Definition {
     pub accesses: Vec<Access>,
     /// When control goes to the block that the instruction names.
     pub branch: Option<TermId>,
+    /// What it writes to a register at the top of its block, unless the block computes an operand.
+    pub entry: Option<(Name, TermId)>,
 }
 
 /// The width of a physical register, as the semantics see it.
@@ -53,8 +55,8 @@ pub(crate) fn register_bits(subtarget: &Subtarget, register: Name) -> u16 {
 
 impl Definition {
     /// Compiles `(RESULT EXPRESSION)`, `(let NAME EXPRESSION)`, `(load NAME SPACE ADDRESS WIDTH)`,
-    /// `(store SPACE ADDRESS VALUE)` and `(branch CONDITION)` clauses. `form` is where to report a
-    /// missing one.
+    /// `(store SPACE ADDRESS VALUE)`, `(branch CONDITION)` and `(on-entry REGISTER VALUE)` clauses.
+    /// `form` is where to report a missing one.
     pub fn compile(
         (subtarget, functions, optional): (&Subtarget, &Functions, Optional),
         info: &OpcodeInfo,
@@ -82,7 +84,10 @@ impl Definition {
         compiler.declare("lane", Input::Lane, 32);
 
         let (mut outputs, mut accesses, mut branch) = (Vec::new(), Vec::new(), None);
-        let results = info.operands[..info.defs].iter().enumerate();
+        let mut entry = None;
+        // An optional register may be one that the instruction writes.
+        let results = info.operands.iter().enumerate();
+        let results = results.filter(|(index, each)| *index < info.defs || each.is_optional_register);
         let results =
             results.map(|(index, operand)| (operand.name, Output::Operand(index), operand.bits));
         let implicit = info
@@ -100,6 +105,14 @@ impl Definition {
                 "branch" => {
                     let [condition] = clause.arguments("(branch CONDITION)")?;
                     branch = Some(compiler.term(condition, 1)?);
+                }
+                "on-entry" => {
+                    let [name, value] = clause.arguments("(on-entry REGISTER VALUE)")?;
+                    let found = results.iter().find(|result| name.atom() == Some(result.0));
+                    let Some(&(_, Output::Register(register), bits)) = found else {
+                        return Err(name.error("expected a register that the instruction writes"));
+                    };
+                    entry = Some((register, compiler.term(value, bits)?));
                 }
                 "load" => {
                     let [name, space, address, bits] =
@@ -147,12 +160,14 @@ impl Definition {
                 }
             }
         }
-        match results.iter().find(|(_, output, _)| outputs.iter().all(|(given, _)| given != output))
+        let mut needed = (results.iter())
+            .filter(|result| !matches!(result.1, Output::Operand(index) if index >= info.defs));
+        match needed.find(|(_, output, _)| outputs.iter().all(|(given, _)| given != output))
         {
             Some((name, ..)) => {
                 Err(form.error(format!("this gives no value to `{name}` of `{}`", info.text)))
             }
-            None => Ok(Self { terms: compiler.terms, outputs, accesses, branch }),
+            None => Ok(Self { terms: compiler.terms, outputs, accesses, branch, entry }),
         }
     }
 

@@ -57,9 +57,9 @@ impl<'a> Prover<'a> {
         };
         let Obligation { formula, shared, .. } = &obligation;
         let mut doubt = String::new();
-        for (has_choices, cuts, has_exact_floats) in ATTEMPTS {
+        for (has_choices, cuts, has_arithmetic) in ATTEMPTS {
             let goal = if has_choices { obligation.fails } else { obligation.differs };
-            let precision = Precision { cut: cuts.then_some(shared), has_exact_floats };
+            let precision = Precision { cut: cuts.then_some(shared), has_arithmetic };
             let query = smt::write(formula, goal, &[], precision);
             let is_trivial = formula.terms.value_of(goal) == Some(0);
             match if is_trivial { Answer::Unsat } else { self.answer(&query)? } {
@@ -76,7 +76,7 @@ impl<'a> Prover<'a> {
     }
 
     fn example(&self, obligation: &Obligation) -> Result<Finding, Error> {
-        let precision = Precision { cut: None, has_exact_floats: true };
+        let precision = Precision { cut: None, has_arithmetic: true };
         let query = smt::write(&obligation.formula, obligation.premise, &[], precision);
         Ok(match self.answer(&query)? {
             Answer::Sat(_) => Finding::Holds,
@@ -88,7 +88,7 @@ impl<'a> Prover<'a> {
     fn counterexample(&self, obligation: &Obligation) -> Result<Finding, Error> {
         let Obligation { formula, shown, .. } = obligation;
         let terms = shown.iter().map(|each| each.1).collect_vec();
-        let precision = Precision { cut: None, has_exact_floats: true };
+        let precision = Precision { cut: None, has_arithmetic: true };
         let query = smt::write(formula, obligation.fails, &terms, precision);
         let names = terms.iter().map(|term| &*query.names[term]).collect_vec();
         let Answer::Sat(values) = self.solvers.solve(&query.text, &names)? else {

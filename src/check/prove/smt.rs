@@ -19,8 +19,8 @@ const MAX_SCALE: u128 = 2200;
 pub(super) struct Precision<'a> {
     /// Costly operations among these terms become unknown values.
     pub cut: Option<&'a FxHashSet<TermId>>,
-    /// Otherwise floating-point arithmetic is an unknown function.
-    pub has_exact_floats: bool,
+    /// Otherwise floating-point arithmetic, and products of unknown integers, are unknown functions.
+    pub has_arithmetic: bool,
 }
 
 pub(super) struct Query {
@@ -123,7 +123,10 @@ impl Writer<'_> {
         let (name, sort) =
             (format!("t{}", self.query.names.len()), format!("(_ BitVec {})", term.bits));
         self.query.names.insert(id, name.clone());
-        let is_arithmetic = float::is_arithmetic(term.prim);
+        let is_arithmetic = float::is_arithmetic(term.prim)
+            || term.prim == Prim::Mul
+                && !self.precision.has_arithmetic
+                && self.formula.terms.value_of(term.args[1]).is_none();
         if self.is_cut(id) || is_arithmetic || matches!(term.prim, Prim::Input(_)) {
             let _ = writeln!(self.query.text, "(declare-fun {name} () {sort})");
         }
@@ -133,7 +136,7 @@ impl Writer<'_> {
         }
         let args = term.args.iter().map(|arg| self.query.names[arg].clone()).collect_vec();
         let widths = term.args.iter().map(|&arg| self.formula.bits(arg)).collect_vec();
-        if is_arithmetic && self.precision.has_exact_floats {
+        if is_arithmetic && self.precision.has_arithmetic {
             self.uses_floats = true;
             self.assert(exact_float(&name, term, &args, &widths));
         } else if is_arithmetic {
@@ -177,7 +180,7 @@ impl Writer<'_> {
             format!("(or (and (= {x0} {y0}) (= {x1} {y1})) (and (= {x0} {y1}) (= {x1} {y0})))")
         };
         match function.0 {
-            Err(Prim::Fadd) => drop(equal.splice(..2, [either_order(&|name| name.into())])),
+            Err(Prim::Fadd | Prim::Mul) => drop(equal.splice(..2, [either_order(&|name| name.into())])),
             // A product depends on its factors' signs only through its own.
             Err(Prim::Fmul | Prim::Fma) => {
                 let [x, y] = [&x, &y]

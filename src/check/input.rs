@@ -1,0 +1,162 @@
+//! The state in which a run starts: all that is not given follows from a seed.
+
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
+
+use crate::bits::mask;
+use crate::semantics::float;
+
+/// Addresses that agree above these bits hold one kind of value, as an array would.
+const REGION_BITS: u32 = 12;
+
+const EDGE_INTEGERS: [i64; 18] =
+    [0, 1, -1, 2, 4, 15, 16, 31, 32, 63, 64, 65, -16, -17, 0xff, 0x8000, 0xffff, 0xff_ffff];
+const EDGE_FLOATS: [f64; 9] =
+    [0.0, 0.5, 1.0, 2.0, 4.0, 0.25, 0.75, 3.0, std::f64::consts::FRAC_1_PI / 2.0];
+
+/// The registers, memory and active lanes that a function starts with.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Input {
+    pub(super) seed: u64,
+    pub(super) lanes: Option<u64>,
+    pub(super) registers: BTreeMap<String, Vec<u128>>,
+    pub(super) memory: BTreeMap<(String, u64), u8>,
+}
+
+impl Input {
+    /// Random values that favour the edge cases of integers and floats.
+    pub fn new(seed: u64) -> Self {
+        Self { seed, ..Self::default() }
+    }
+
+    /// Starts with the lanes in this mask active. No others ever run.
+    pub fn lanes(self, mask: u64) -> Self {
+        Self { lanes: Some(mask), ..self }
+    }
+
+    /// Sets a physical register, named without its `$`. Lane `n` gets value `n`, or else the last.
+    pub fn register(mut self, name: &str, values: impl IntoIterator<Item = u128>) -> Self {
+        self.registers.insert(name.into(), values.into_iter().collect());
+        self
+    }
+
+    /// Sets bytes of a memory, named as in the semantics: `global`, for example.
+    pub fn memory(mut self, space: &str, address: u64, bytes: &[u8]) -> Self {
+        let at = |offset: usize| (space.into(), address.wrapping_add(offset as u64));
+        self.memory.extend(bytes.iter().enumerate().map(|(offset, &byte)| (at(offset), byte)));
+        self
+    }
+
+    /// The active lanes, out of `count`. A few are enough to diverge, and keep a run short.
+    pub(super) fn lane_mask(&self, count: u16) -> u64 {
+        let pick = |index: u64| 1 << (mix((self.seed, "lane", index)) % u64::from(count));
+        let chosen = pick(0) | pick(1) | pick(2) | self.seed >> 1 & 1;
+        self.lanes.unwrap_or(chosen) & mask(count) as u64
+    }
+
+    /// Whether bits that may be anything get other values than the obvious ones.
+    pub(super) fn is_contrary(&self) -> bool {
+        self.seed % 2 == 1
+    }
+
+    /// A word of a register or a memory that nothing has written.
+    pub(super) fn word(&self, holder: u64, address: u64) -> u32 {
+        let random = mix((self.seed, holder, address));
+        let region = mix((self.seed, holder, address >> REGION_BITS));
+        // Some runs are calm, so that loops end and floats stay finite.
+        let style = match (mix(self.seed) % 4, random >> 56) {
+            (0, 0..200) => 0,
+            (0 | 1, 0..224) => region % 2,
+            (0 | 1, _) => 1 - region % 2,
+            (_, 0..128) => region % 6,
+            _ => (random >> 48) % 6,
+        };
+        (match style {
+            0 => u128::from(random % 12),
+            1 => ordinary_float(random, 32),
+            2 => u128::from(random),
+            // Either half of a double.
+            3 => edge_value(random, 64) >> (random >> 40 & 32),
+            _ => edge_value(random, 32),
+        }) as u32
+    }
+}
+
+/// A hash that is the same on every host and in every release.
+#[derive(Default)]
+pub(super) struct Mixer(u64);
+
+impl Hasher for Mixer {
+    fn finish(&self) -> u64 {
+        self.0
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
+    }
+
+    fn write_u64(&mut self, word: u64) {
+        let mut x = (self.0 ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
+        for _ in 0..2 {
+            x = (x ^ x >> 31).wrapping_mul(0xd6e8_feb8_6659_fd93);
+        }
+        self.0 = x ^ x >> 32;
+    }
+
+    fn write_u128(&mut self, word: u128) {
+        self.write_u64(word as u64);
+        self.write_u64((word >> 64) as u64);
+    }
+
+    fn write_usize(&mut self, word: usize) {
+        self.write_u64(word as u64);
+    }
+}
+
+pub(super) fn mix(value: impl Hash) -> u64 {
+    let mut mixer = Mixer::default();
+    value.hash(&mut mixer);
+    mixer.finish()
+}
+
+/// 128 bits that follow from `value`.
+pub(super) fn noise(value: impl Hash) -> u128 {
+    let low = mix(value);
+    u128::from(mix(low)) << 64 | u128::from(low)
+}
+
+/// A float between 1/16 and 16, and mostly positive.
+pub(super) fn ordinary_float(random: u64, bits: u16) -> u128 {
+    let (random, fraction) = (noise(random), float::fraction_bits(bits));
+    let least = float::from_f64(1.0 / 16.0, bits);
+    (least + (random & mask(fraction + 3))) | u128::from(random >> 126 == 0) << (bits - 1)
+}
+
+/// A value that is likely to find a fault, as an integer, as a float or as a vector of those.
+pub(super) fn edge_value(random: u64, bits: u16) -> u128 {
+    let pick = |count: usize| (random >> 16) as usize % count;
+    let (is_float, top) = (float::WIDTHS.contains(&bits), 1 << (bits.min(128) - 1));
+    let sign = if random >> 8 & 1 == 1 { top } else { 0 };
+    let value = match random % 16 {
+        0..=2 if bits >= 32 && bits.is_multiple_of(2) && bits <= 128 => {
+            let low = edge_value(mix(random), bits / 2);
+            let high = [low, 0, edge_value(mix(!random), bits / 2)][pick(3)];
+            [high << (bits / 2) | low, low << (bits / 2) | high][usize::from(sign != 0)]
+        }
+        3..=5 if is_float => float::from_f64(EDGE_FLOATS[pick(EDGE_FLOATS.len())], bits) | sign,
+        6..=8 if is_float => {
+            let (infinity, normal) = (float::infinity(bits), 1 << float::fraction_bits(bits));
+            let (one, quiet) = (float::from_f64(1.0, bits), float::nan(bits).value);
+            let limits = [0, 1, normal - 1, normal, normal + 1, one - 1, one + 1, infinity - 1];
+            let specials = [normal / 2, infinity, infinity + 1, quiet, quiet + 5];
+            [&limits[..], &specials].concat()[pick(limits.len() + specials.len())] | sign
+        }
+        9 | 10 if is_float => ordinary_float(random, bits),
+        11 => [top, top - 1, 1 << pick(bits.min(128).into()), mask(pick(bits.into()) as u16)]
+            [(random >> 9) as usize % 4],
+        12 => noise(random),
+        _ => EDGE_INTEGERS[pick(EDGE_INTEGERS.len())] as u128,
+    };
+    value & mask(bits)
+}
