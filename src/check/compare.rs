@@ -10,11 +10,12 @@ use super::interpret::{Ending, Event, Leeways, Program, Run, Word};
 use crate::Optimizer;
 use crate::bits::Bits;
 use crate::error::Error;
+use crate::index::IndexVec;
 use crate::mir::{Instr, MachineFunction, Module};
 
 const DEFAULT_TRIALS: u32 = 16;
-/// How many inputs to try for each trial that is wanted, since some never end or leave all open.
-const ATTEMPTS_PER_TRIAL: u32 = 4;
+/// How many inputs to try for each trial that is wanted, since many leave at once, and some never end.
+const ATTEMPTS_PER_TRIAL: u32 = 16;
 /// A run may take this many instructions, and so many more for each one in the function.
 const BASE_STEPS: u64 = 10_000;
 const STEPS_PER_INSTRUCTION: u64 = 20;
@@ -70,6 +71,9 @@ pub struct Comparison {
     trials: u32,
     executed: u64,
     modelled: u64,
+    /// The first function's instructions, and how many of them an agreeing run came to.
+    size: u64,
+    reached: u64,
 }
 
 /// Displays each comparison that did not agree, and then the totals.
@@ -82,7 +86,7 @@ impl<'a> Checker<'a> {
         Self { optimizer, trials: DEFAULT_TRIALS, seed: 0, leeways: Leeways::default() }
     }
 
-    /// How many inputs to compare each function on.
+    /// How many inputs to compare each function on, not counting those that skip most of it.
     pub fn trials(self, trials: u32) -> Self {
         Self { trials, ..self }
     }
@@ -93,7 +97,11 @@ impl<'a> Checker<'a> {
     }
 
     /// Compares on random inputs. The error is a missing or unsupported target.
-    pub fn compare(&self, before: &MachineFunction, after: &MachineFunction) -> Result<Comparison, Error> {
+    pub fn compare(
+        &self,
+        before: &MachineFunction,
+        after: &MachineFunction,
+    ) -> Result<Comparison, Error> {
         let attempts = 0..u64::from(self.trials) * u64::from(ATTEMPTS_PER_TRIAL);
         let inputs = attempts.map(|attempt| Input::new((mix(self.seed) >> 32 << 20) + attempt));
         self.compare_with(before, after, inputs, None)
@@ -110,13 +118,20 @@ impl<'a> Checker<'a> {
     }
 
     /// Compares the functions of the same name, in parallel. One that a module lacks is a difference.
-    pub fn compare_modules(&self, before: &Module, after: &Module) -> Result<Vec<Comparison>, Error> {
-        let find = |module: &'_ Module, name: &str| module.functions().iter().position(|each| each.name() == name);
+    pub fn compare_modules(
+        &self,
+        before: &Module,
+        after: &Module,
+    ) -> Result<Vec<Comparison>, Error> {
+        let find = |module: &'_ Module, name: &str| {
+            module.functions().iter().position(|each| each.name() == name)
+        };
         let alone = |function: &MachineFunction, which: &str| {
             Comparison::new(function, Verdict::Differ(format!("it is only in the {which} module")))
         };
         let compare = |(index, function): (usize, &MachineFunction)| {
-            let in_place = after.functions().get(index).filter(|each| each.name() == function.name());
+            let in_place =
+                after.functions().get(index).filter(|each| each.name() == function.name());
             match in_place.or_else(|| Some(&after.functions()[find(after, function.name())?])) {
                 Some(twin) => self.compare(function, twin),
                 None => Ok(alone(function, "first")),
@@ -172,15 +187,26 @@ impl<'a> Checker<'a> {
         let (first, second) = match programs {
             [Ok(first), Ok(second)] => (first, second),
             [Err(why), _] | [_, Err(why)] => {
-                return Ok(Comparison::new(&before, Verdict::Inconclusive(format!("cannot run it: {why}"))));
+                return Ok(Comparison::new(
+                    &before,
+                    Verdict::Inconclusive(format!("cannot run it: {why}")),
+                ));
             }
         };
-        let limit = limit.unwrap_or(BASE_STEPS + STEPS_PER_INSTRUCTION * first.size() as u64);
+        let size = first.size(|_| true);
+        let limit = limit.unwrap_or(BASE_STEPS + STEPS_PER_INSTRUCTION * size);
+        let mut entered = IndexVec::filled(false, before.blocks.len());
+        let (mut full_trials, mut wasted) = (0, 0);
         let mut comparison = Comparison::new(&before, Verdict::Agree);
         let mut obstacle = "no input was tried".to_string();
         for input in inputs {
+            // Once there is a verdict, runs that do not end are not worth their time.
+            if wasted >= self.trials * if comparison.trials == 0 { 4 } else { 1 } {
+                break;
+            }
             let expected = first.run(&input, limit);
             if expected.ending == Ending::OutOfSteps {
+                wasted += 1;
                 obstacle = format!("it did not end within {limit} instructions");
                 continue;
             }
@@ -192,21 +218,31 @@ impl<'a> Checker<'a> {
                 }
                 Some((_, text)) => {
                     let (start, seed) = (first.describe_start(&input), input.seed);
-                    let text = format!("{text}\nwith these inputs, and memory from input {seed}:\n{start}");
+                    let text = format!(
+                        "{text}\nwith these inputs, and memory from input {seed}:\n{start}"
+                    );
                     comparison.verdict = Verdict::Differ(text);
                 }
-                None => comparison.trials += 1,
+                None => {
+                    comparison.trials += 1;
+                    // A run that takes an early exit has tested little.
+                    full_trials += u32::from(first.size(|id| expected.entered[id]) * 4 >= size);
+                    entered
+                        .iter_mut()
+                        .zip(expected.entered.iter())
+                        .for_each(|(all, new)| *all |= new);
+                }
             }
             comparison.executed += expected.executed + found.executed;
             comparison.modelled += expected.modelled + found.modelled;
-            if comparison.trials == self.trials || !comparison.agrees() {
+            if full_trials == self.trials || !comparison.agrees() {
                 break;
             }
         }
         if comparison.agrees() && comparison.trials == 0 {
             comparison.verdict = Verdict::Inconclusive(obstacle);
         }
-        Ok(comparison)
+        Ok(Comparison { size, reached: first.size(|id| entered[id]), ..comparison })
     }
 }
 
@@ -230,12 +266,17 @@ fn first_difference(
     (after, found): (&MachineFunction, &Run),
 ) -> Option<(usize, String)> {
     let show = |function: &MachineFunction, instr: Option<&Instr>| {
-        instr.map_or("the end of the function".into(), |instr| format!("`{}`", function.display_instr(instr)))
+        instr.map_or("the end of the function".into(), |instr| {
+            format!("`{}`", function.display(instr))
+        })
     };
     let difference = |a: &Event, b: &Event| {
         let stores = a.stores.iter().merge_join_by(&b.stores, |a, b| a.0.cmp(&b.0));
         for pair in stores {
-            let bits = |each: &(_, super::interpret::Byte)| Bits { value: each.1.value.into(), unknown: each.1.unknown.into() };
+            let bits = |each: &(_, super::interpret::Byte)| Bits {
+                value: each.1.value.into(),
+                unknown: each.1.unknown.into(),
+            };
             if matches!(pair, EitherOrBoth::Both(a, b) if allows(bits(a), bits(b))) {
                 continue;
             }
@@ -247,29 +288,46 @@ fn first_difference(
                     format!("{} from {}", hex(bits(store), 8), show(function, Some(store.1.writer)))
                 })
             });
-            return Some(format!("the byte at {address:#x} in {space} memory{lane}\nbefore: {a}\nafter:  {b}"));
+            return Some(format!(
+                "the byte at {address:#x} in {space} memory{lane}\nbefore: {a}\nafter:  {b}"
+            ));
         }
         let (first, second) = (show(before, a.instr), show(after, b.instr));
-        let outline = |event: &Event| (event.instr.map(Instr::opcode), event.lanes, event.words.len());
+        let outline =
+            |event: &Event| (event.instr.map(Instr::opcode), event.lanes, event.words.len());
         if outline(a) != outline(b) {
             let (a, b) = (a.lanes, b.lanes);
-            return Some(format!("the next effect\nbefore: {first} in lanes {a:#x}\nafter:  {second} in lanes {b:#x}"));
+            return Some(format!(
+                "the next effect\nbefore: {first} in lanes {a:#x}\nafter:  {second} in lanes {b:#x}"
+            ));
         }
-        let (a, b): (&Word, &Word) = a.words.iter().zip(&b.words).find(|(a, b)| !allows(a.value, b.value))?;
-        let what = a.operand.map_or("the mode".into(), |index| format!("operand {index} in lane {}", a.lane));
+        let (a, b): (&Word, &Word) =
+            a.words.iter().zip(&b.words).find(|(a, b)| !allows(a.value, b.value))?;
+        let what = a
+            .operand
+            .map_or("the mode".into(), |index| format!("operand {index} in lane {}", a.lane));
         let (a, b) = (hex(a.value, a.bits), hex(b.value, b.bits));
         Some(format!("{what}\nbefore: {a} at {first}\nafter:  {b} at {second}"))
     };
     let pairs = expected.events.iter().zip(&found.events).enumerate();
     pairs.clone().find_map(|(index, (a, b))| Some((index, difference(a, b)?))).or_else(|| {
-        let is_same = found.ending == expected.ending && found.events.len() == expected.events.len();
+        let is_same =
+            found.ending == expected.ending && found.events.len() == expected.events.len();
         (!is_same).then(|| (pairs.len(), "its end: one of the two runs on".into()))
     })
 }
 
 impl Comparison {
     fn new(function: &MachineFunction, verdict: Verdict) -> Self {
-        Self { name: function.name().into(), verdict, trials: 0, executed: 0, modelled: 0 }
+        Self {
+            name: function.name().into(),
+            verdict,
+            trials: 0,
+            executed: 0,
+            modelled: 0,
+            size: 0,
+            reached: 0,
+        }
     }
 
     /// The function's name.
@@ -329,12 +387,20 @@ impl fmt::Display for Summary<'_> {
         all.clone().filter(|each| !each.agrees()).try_for_each(|each| writeln!(f, "{each}"))?;
         let agree = all.clone().filter(|each| each.agrees()).count();
         let differ = all.clone().filter(|each| matches!(each.verdict, Verdict::Differ(_))).count();
-        write!(f, "functions: {agree} agree, {differ} differ, {} not checked", all.len() - agree - differ)?;
-        let executed: u64 = all.clone().map(Comparison::executed).sum();
-        let modelled: u64 = all.map(Comparison::modelled).sum();
-        if let Some(share) = (modelled * 1000).checked_div(executed) {
-            let (whole, tenths) = (share / 10, share % 10);
-            write!(f, "; {executed} instructions executed, {whole}.{tenths}% with real semantics")?;
+        write!(
+            f,
+            "functions: {agree} agree, {differ} differ, {} not checked",
+            all.len() - agree - differ
+        )?;
+        let total = |count: fn(&Comparison) -> u64| all.clone().map(count).sum::<u64>();
+        // Rounded down, so that 100% means all.
+        let percent = |part: u64, whole: u64| (part * 1000 / whole.max(1)) as f64 / 10.0;
+        let executed = total(Comparison::executed);
+        let modelled = percent(total(Comparison::modelled), executed);
+        let reached = percent(total(|each| each.reached), total(|each| each.size));
+        write!(f, "; {executed} instructions executed, {modelled:.1}% with real semantics")?;
+        if agree == all.len() {
+            write!(f, "; {reached:.1}% of the code reached")?;
         }
         writeln!(f)
     }

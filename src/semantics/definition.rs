@@ -74,7 +74,10 @@ impl Definition {
                 if index < info.defs { Input::Undefined } else { Input::Operand(index as u16) };
             compiler.declare(operand.name, input, operand.bits);
         }
-        for &register in &info.implicit_uses {
+        // LLVM's description of an instruction may omit the lane mask that it reads.
+        let lanes = subtarget.target.roles().iter().filter(|each| each.1 == Role::Lanes);
+        let lanes = lanes.map(|each| each.0).filter(|_| info.implicit_uses.is_empty());
+        for register in info.implicit_uses.iter().copied().chain(lanes) {
             compiler.declare(
                 register.as_str(),
                 Input::Register(register),
@@ -87,7 +90,8 @@ impl Definition {
         let mut entry = None;
         // An optional register may be one that the instruction writes.
         let results = info.operands.iter().enumerate();
-        let results = results.filter(|(index, each)| *index < info.defs || each.is_optional_register);
+        let results =
+            results.filter(|(index, each)| *index < info.defs || each.is_optional_register);
         let results =
             results.map(|(index, operand)| (operand.name, Output::Operand(index), operand.bits));
         let implicit = info
@@ -162,8 +166,7 @@ impl Definition {
         }
         let mut needed = (results.iter())
             .filter(|result| !matches!(result.1, Output::Operand(index) if index >= info.defs));
-        match needed.find(|(_, output, _)| outputs.iter().all(|(given, _)| given != output))
-        {
+        match needed.find(|(_, output, _)| outputs.iter().all(|(given, _)| given != output)) {
             Some((name, ..)) => {
                 Err(form.error(format!("this gives no value to `{name}` of `{}`", info.text)))
             }

@@ -37,11 +37,14 @@ impl Inputs for Context<'_, '_> {
             Input::Operand(index) => {
                 registers.read(&self.step.operands[usize::from(index)], slot, 0, bits)
             }
-            Input::Register(name) => registers.read_place(&self.program.physical[&name], slot, 0, bits),
-            Input::Lane => Bits::exact(registers.lane(slot).into()),
-            Input::Loaded(index) => {
-                self.loaded.get(usize::from(index)).map_or(registers.undefined(bits), |wide| wide[0])
+            Input::Register(name) => {
+                registers.read_place(&self.program.physical[&name], slot, 0, bits)
             }
+            Input::Lane => Bits::exact(registers.lane(slot).into()),
+            Input::Loaded(index) => self
+                .loaded
+                .get(usize::from(index))
+                .map_or(registers.undefined(bits), |wide| wide[0]),
             Input::Undefined => registers.undefined(bits),
             Input::Unspecified => {
                 self.has_guessed = true;
@@ -58,7 +61,8 @@ impl Inputs for Context<'_, '_> {
         self.has_guessed = true;
         let hash = mix((function.as_str(), argument.value));
         // Most of these are floats, and a wild one would leave little of the run defined.
-        let value = if float::WIDTHS.contains(&bits) { ordinary_float(hash, bits) } else { noise(hash) };
+        let value =
+            if float::WIDTHS.contains(&bits) { ordinary_float(hash, bits) } else { noise(hash) };
         Bits { value, unknown: if argument.unknown == 0 { 0 } else { u128::MAX } }.slice(0, bits)
     }
 }
@@ -78,13 +82,17 @@ impl Context<'_, '_> {
         let bits = self.terms[term].bits;
         let source = match self.terms[term].prim {
             _ if bits <= MAX_BITS => return [self.eval(evaluator, term)].into(),
-            Prim::Input(Input::Loaded(index)) if let Some(wide) = self.loaded.get(usize::from(index)) => {
+            Prim::Input(Input::Loaded(index))
+                if let Some(wide) = self.loaded.get(usize::from(index)) =>
+            {
                 return wide.clone();
             }
             Prim::Input(Input::Operand(index)) => &self.step.operands[usize::from(index)],
             _ => &Source::Undefined,
         };
-        chunks(bits).map(|(offset, bits)| self.registers.read(source, self.slot, offset, bits)).collect()
+        chunks(bits)
+            .map(|(offset, bits)| self.registers.read(source, self.slot, offset, bits))
+            .collect()
     }
 
     /// The value with the bits that the instruction's flags leave open marked so.
@@ -117,7 +125,8 @@ impl Context<'_, '_> {
     fn other_lane(&mut self, evaluator: &mut Evaluator, id: TermId) -> Bits {
         let (term, registers) = (&self.terms[id], self.registers);
         let lane = term.args.get(1).map(|&lane| self.eval(evaluator, lane).constant());
-        let is_wanted = |&slot: &usize| lane.is_none_or(|lane| lane == Some(registers.lane(slot).into()));
+        let is_wanted =
+            |&slot: &usize| lane.is_none_or(|lane| lane == Some(registers.lane(slot).into()));
         let Some(slot) = registers.active.iter().copied().find(is_wanted) else {
             return registers.undefined(term.bits);
         };
@@ -150,8 +159,10 @@ fn inputs(
         for (offset, bits) in chunks(bits) {
             let mut value = registers.read(source, slot, offset, bits);
             // A register and the immediate that may replace it can differ in bits that are not read.
-            if let Some(described) = described.filter(|each| each.class.is_some() && each.bits <= 64)
-                && let Some(immediate) = value.constant().and_then(|v| target.immediate(described, v))
+            if let Some(described) =
+                described.filter(|each| each.class.is_some() && each.bits <= 64)
+                && let Some(immediate) =
+                    value.constant().and_then(|v| target.immediate(described, v))
             {
                 value = Bits::exact(target.immediate_bits(described, immediate.value));
             }
@@ -205,7 +216,10 @@ impl<'a> Machine<'_, 'a> {
             parts.iter().any(|part| matches!(&part.0, Source::Register(place) if !is_shared(place)))
         });
         let covered: u32 = parts.iter().map(|part| u32::from(part.2)).sum();
-        for slot in self.registers.slots(is_per_lane && self.registers.wave() > 1 || result.is_per_lane == Some(true)) {
+        for slot in self
+            .registers
+            .slots(is_per_lane && self.registers.wave() > 1 || result.is_per_lane == Some(true))
+        {
             if covered < result.bits.into() {
                 self.registers.copy(&Source::Undefined, result, slot, (0, result.bits));
             }
@@ -228,18 +242,27 @@ impl<'a> Machine<'_, 'a> {
         self.registers.write(place, wave, 0, bits, value);
     }
 
-    fn modelled(&mut self, step: &Step<'a>, definition: &'a Definition, leeway: &Leeway) -> (Flow, bool) {
+    fn modelled(
+        &mut self,
+        step: &Step<'a>,
+        definition: &'a Definition,
+        leeway: &Leeway,
+    ) -> (Flow, bool) {
         let (program, wave) = (self.program, self.registers.wave());
         let (subtarget, terms) = (&program.book.subtarget, &leeway.terms);
-        let in_lanes = step.info.is_some_and(|info| subtarget.has_role(&info.implicit_uses, Role::Lanes));
+        let in_lanes =
+            step.info.is_some_and(|info| subtarget.has_role(&info.implicit_uses, Role::Lanes));
         // Each output's place, whether each lane has its own, and the mask so far if it is a ballot.
         let mut outputs: SmallVec<[_; 3]> = SmallVec::new();
         for (&(output, term), openings) in definition.outputs.iter().zip(&leeway.outputs) {
             let (place, is_per_lane) = match output {
                 Output::Register(name) => (&program.physical[&name], false),
                 Output::Operand(index) => {
-                    let is_def = step.instr.operands[index].as_reg().is_some_and(|each| each.is_def());
-                    let (Source::Register(place), true) = (&step.operands[index], is_def) else { continue };
+                    let is_def =
+                        step.instr.operands[index].as_reg().is_some_and(|each| each.is_def());
+                    let (Source::Register(place), true) = (&step.operands[index], is_def) else {
+                        continue;
+                    };
                     let bank = step.info.map(|info| info.operands[index].bank).unwrap_or_default();
                     (place, place.is_per_lane.unwrap_or(!subtarget.target.is_uniform(bank)))
                 }
@@ -252,7 +275,10 @@ impl<'a> Machine<'_, 'a> {
         if outputs.iter().any(|output| output.3) || has_accesses && in_lanes {
             slots.extend_from_slice(&self.registers.active);
         }
-        if outputs.iter().any(|output| !output.3) || has_accesses && !in_lanes || definition.branch.is_some() {
+        if outputs.iter().any(|output| !output.3)
+            || has_accesses && !in_lanes
+            || definition.branch.is_some()
+        {
             slots.push(wave);
         }
 
@@ -265,24 +291,33 @@ impl<'a> Machine<'_, 'a> {
             for access in definition.accesses.iter().filter(|_| is_lane || !in_lanes) {
                 let address = context.eval(evaluator, access.address);
                 let at = |offset: u16| {
-                    locate(&access.space, lane, (address.value as u64).wrapping_add((offset / 8).into()))
+                    locate(
+                        &access.space,
+                        lane,
+                        (address.value as u64).wrapping_add((offset / 8).into()),
+                    )
                 };
                 let data = access.stored.map(|stored| context.wide(evaluator, stored));
                 let load = |(offset, bits)| {
                     let value = memory.load(self.input, at(offset), bits);
                     if address.unknown == 0 { value } else { Bits { unknown: mask(bits), ..value } }
                 };
-                context.loaded.push(data.clone().unwrap_or_else(|| chunks(access.bits).map(load).collect()));
+                context
+                    .loaded
+                    .push(data.clone().unwrap_or_else(|| chunks(access.bits).map(load).collect()));
                 for ((offset, bits), data) in chunks(access.bits).zip(data.into_iter().flatten()) {
                     memory.store(at(offset), bits, data, step.instr);
                     is_guess |= address.unknown != 0;
                 }
             }
-            for (place, id, openings, _, ballot) in outputs.iter_mut().filter(|each| each.3 == is_lane) {
+            for (place, id, openings, _, ballot) in
+                outputs.iter_mut().filter(|each| each.3 == is_lane)
+            {
                 let term = &terms[*id];
                 if let Some(ballot) = ballot {
                     let bit = context.eval(evaluator, term.args[0]);
-                    *ballot = ballot.insert(lane.into(), 1, context.loosen(evaluator, bit, openings));
+                    *ballot =
+                        ballot.insert(lane.into(), 1, context.loosen(evaluator, bit, openings));
                     continue;
                 }
                 let mut value = match term.prim {
@@ -290,9 +325,13 @@ impl<'a> Machine<'_, 'a> {
                     _ => context.wide(evaluator, *id),
                 };
                 value[0] = context.loosen(evaluator, value[0], openings);
-                writes.extend(chunks(term.bits).zip(value).map(|(at, value)| (*place, slot, at, value)));
+                writes.extend(
+                    chunks(term.bits).zip(value).map(|(at, value)| (*place, slot, at, value)),
+                );
             }
-            if let Some((condition, target)) = definition.branch.zip(step.target).filter(|_| !is_lane) {
+            if let Some((condition, target)) =
+                definition.branch.zip(step.target).filter(|_| !is_lane)
+            {
                 let is_taken = context.eval(evaluator, condition);
                 is_guess |= is_taken.unknown != 0;
                 flow = if is_taken.value == 1 { Flow::Jump(target) } else { Flow::Next };
@@ -305,7 +344,8 @@ impl<'a> Machine<'_, 'a> {
         }
         // A described store hides nothing, but operands beyond the description are there to be seen.
         let described = step.info.map_or(0, |info| info.operands.len());
-        let is_extra = |each: &Operand| each.as_reg().is_some_and(|r| r.is_read() && r.vreg().is_some());
+        let is_extra =
+            |each: &Operand| each.as_reg().is_some_and(|r| r.is_read() && r.vreg().is_some());
         let is_return = step.traits.contains(Traits::RETURN);
         if is_return || writes.is_empty() && step.instr.operands[described..].iter().any(is_extra) {
             self.observe_step(step);
@@ -332,10 +372,13 @@ impl<'a> Machine<'_, 'a> {
     fn opaque(&mut self, step: &Step<'a>) -> (Flow, bool) {
         let (program, wave) = (self.program, self.registers.wave());
         let subtarget = &program.book.subtarget;
-        let results = step.instr.operands.iter().zip(&step.operands).filter_map(|pair| match pair {
-            (Operand::Reg(register), Source::Register(place)) if register.is_def() => Some(place),
-            _ => None,
-        });
+        let results =
+            step.instr.operands.iter().zip(&step.operands).filter_map(|pair| match pair {
+                (Operand::Reg(register), Source::Register(place)) if register.is_def() => {
+                    Some(place)
+                }
+                _ => None,
+            });
         let lanes = program.with_role(Role::Lanes).map(|place| &place.rows);
         let is_lanes = |place: &&Place| lanes.is_some_and(|lanes| lanes.contains(&place.rows[0]));
         let effects = Traits::STORE | Traits::SIDE_EFFECTS | Traits::CALL | Traits::RETURN;
@@ -349,14 +392,16 @@ impl<'a> Machine<'_, 'a> {
         let digests: SmallVec<[_; 8]> =
             self.registers.slots(true).into_iter().map(|slot| (slot, digest(slot))).collect();
         let join = |a: (u64, bool), b: (u64, bool)| (mix((a.0, b.0)), a.1 || b.1);
-        let reads_lanes = step.operands.iter().any(|source| {
-            matches!(source, Source::Register(place) if place.is_per_lane == Some(true))
-        });
-        let whole = digests.iter().filter(|_| reads_lanes).map(|each| each.1).fold(digest(wave), join);
+        let reads_lanes = step.operands.iter().any(
+            |source| matches!(source, Source::Register(place) if place.is_per_lane == Some(true)),
+        );
+        let whole =
+            digests.iter().filter(|_| reads_lanes).map(|each| each.1).fold(digest(wave), join);
         if is_seen {
             self.observe_step(step);
         }
-        let in_lanes = step.info.is_some_and(|info| subtarget.has_role(&info.implicit_uses, Role::Lanes));
+        let in_lanes =
+            step.info.is_some_and(|info| subtarget.has_role(&info.implicit_uses, Role::Lanes));
         for (index, place) in results.clone().filter(|place| !is_lanes(place)).enumerate() {
             let is_per_lane = place.is_per_lane == Some(true);
             if !is_per_lane && in_lanes && place.bits == subtarget.target.lanes() {
@@ -368,14 +413,16 @@ impl<'a> Machine<'_, 'a> {
                 self.registers.write(place, wave, 0, place.bits, ballot);
                 continue;
             }
-            for &(slot, digest) in if is_per_lane { &digests[..] } else { &[(wave, whole)] } {
+            let once = [(wave, whole)];
+            for &(slot, digest) in if is_per_lane { &digests[..] } else { &once } {
                 for (offset, bits) in chunks(place.bits) {
                     let value = hashed(digest, index << 16 | usize::from(offset), bits);
                     self.registers.write(place, slot, offset, bits, value);
                 }
             }
         }
-        let is_exact = results.count() == 0 && !step.traits.intersects(Traits::STORE | Traits::CALL);
+        let is_exact =
+            results.count() == 0 && !step.traits.intersects(Traits::STORE | Traits::CALL);
         match step.target {
             _ if step.traits.contains(Traits::RETURN) => (Flow::Return, is_exact),
             Some(target) if step.traits.contains(Traits::BARRIER) => (Flow::Jump(target), is_exact),

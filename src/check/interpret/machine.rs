@@ -7,6 +7,7 @@ use super::memory::{Address, Byte, Memory};
 use super::program::{Block, Place, Program, ROW_BITS, Source};
 use crate::bits::{Bits, MAX_BITS, mask};
 use crate::check::input::{Input, mix, noise};
+use crate::index::IndexVec;
 use crate::mir::{BlockId, Instr};
 use crate::semantics::{Evaluator, MODE_BITS};
 use crate::target::Role;
@@ -46,6 +47,7 @@ pub(crate) struct Run<'a> {
     /// How many of those had semantics that say what they compute.
     pub modelled: u64,
     pub memory: Memory<'a>,
+    pub entered: IndexVec<BlockId, bool>,
 }
 
 #[derive(Clone, Copy)]
@@ -171,6 +173,7 @@ impl<'a> Program<'a> {
             executed: 0,
             modelled: 0,
             memory: Memory::default(),
+            entered: IndexVec::filled(false, self.blocks.len()),
         };
         let (registers, evaluator) = (self.start(input), Evaluator::default());
         let mut machine = Machine { program: self, input, registers, evaluator, run };
@@ -235,7 +238,9 @@ impl<'a> Program<'a> {
         if subtarget.target.lanes() > 1 {
             lines.push(format!("active lanes: {}", registers.lanes.iter().join(", ")));
         }
-        if let Some((name, place)) = subtarget.register_for(Role::Mode).zip(self.with_role(Role::Mode)) {
+        if let Some((name, place)) =
+            subtarget.register_for(Role::Mode).zip(self.with_role(Role::Mode))
+        {
             let mode = registers.read_place(place, registers.wave(), 0, MODE_BITS);
             lines.push(format!("${name} = {:#x}", mode.value));
         }
@@ -270,7 +275,8 @@ impl<'a> Machine<'_, 'a> {
         let exec = registers.read_place(place, registers.wave(), 0, place.bits);
         if exec.value as u64 != registers.exec {
             registers.exec = exec.value as u64;
-            registers.active = registers.lanes.iter().positions(|lane| exec.value >> lane & 1 == 1).collect();
+            registers.active =
+                registers.lanes.iter().positions(|lane| exec.value >> lane & 1 == 1).collect();
         }
         if exec.unknown != 0 {
             registers.write(place, registers.wave(), 0, place.bits, Bits::exact(exec.value));
@@ -283,6 +289,7 @@ impl<'a> Machine<'_, 'a> {
     fn block(&mut self, from: Option<BlockId>, id: BlockId) -> Option<BlockId> {
         let (program, wave) = (self.program, self.registers.wave());
         let block = &program.blocks[id];
+        self.run.entered[id] = true;
         self.send(from, block, false);
         self.receive(block, wave);
         for &index in &block.early {
@@ -295,7 +302,10 @@ impl<'a> Machine<'_, 'a> {
         self.run.modelled += block.phis.len() as u64;
         for index in 0..=block.steps.len() {
             if index == block.first_terminator {
-                block.successors.iter().for_each(|&to| self.send(Some(id), &program.blocks[to], true));
+                block
+                    .successors
+                    .iter()
+                    .for_each(|&to| self.send(Some(id), &program.blocks[to], true));
             }
             let Some(step) = block.steps.get(index) else { break };
             let (exec, flow) = (self.registers.exec, self.step(step));
@@ -319,7 +329,9 @@ impl<'a> Machine<'_, 'a> {
     }
 
     fn send(&mut self, from: Option<BlockId>, to: &Block, is_per_lane: bool) {
-        for phi in to.phis.iter().filter(|phi| (phi.result.is_per_lane == Some(true)) == is_per_lane) {
+        for phi in
+            to.phis.iter().filter(|phi| (phi.result.is_per_lane == Some(true)) == is_per_lane)
+        {
             let source = phi.incoming.iter().find(|each| Some(each.0) == from);
             let source = source.map_or(&Source::Undefined, |each| &each.1);
             for slot in self.registers.slots(is_per_lane) {
@@ -330,7 +342,9 @@ impl<'a> Machine<'_, 'a> {
 
     fn receive(&mut self, block: &Block, slot: usize) {
         let is_per_lane = slot != self.registers.wave();
-        for phi in block.phis.iter().filter(|phi| (phi.result.is_per_lane == Some(true)) == is_per_lane) {
+        for phi in
+            block.phis.iter().filter(|phi| (phi.result.is_per_lane == Some(true)) == is_per_lane)
+        {
             for (offset, bits) in chunks(phi.result.bits) {
                 let value = self.registers.read_place(&phi.shadow, slot, offset, bits);
                 self.registers.write(&phi.result, slot, offset, bits, value);

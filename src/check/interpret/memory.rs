@@ -54,9 +54,16 @@ impl<'a> Memory<'a> {
         all
     }
 
-    pub fn store(&mut self, (space, lane, start): Address<'a>, bits: u16, data: Bits, writer: &'a Instr) {
+    pub fn store(
+        &mut self,
+        (space, lane, start): Address<'a>,
+        bits: u16,
+        data: Bits,
+        writer: &'a Instr,
+    ) {
         for offset in 0..bits / 8 {
-            let (address, byte) = ((space, lane, start.wrapping_add(offset.into())), data.slice(offset * 8, 8));
+            let (address, byte) =
+                ((space, lane, start.wrapping_add(offset.into())), data.slice(offset * 8, 8));
             let byte = Byte { value: byte.value as u8, unknown: byte.unknown as u8, writer };
             self.written.insert(address, byte);
             self.changed.push(address);

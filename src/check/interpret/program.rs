@@ -99,7 +99,8 @@ impl<'a> Program<'a> {
     ) -> Result<Self, String> {
         let view = View::new(function, &book.subtarget);
         let (blocks, physical_rows, physical, first_rows) = Default::default();
-        let mut this = Self { book, function, blocks, rows: 0, physical_rows, physical, first_rows };
+        let mut this =
+            Self { book, function, blocks, rows: 0, physical_rows, physical, first_rows };
         for vreg in function.registers() {
             this.first_rows.push(this.rows);
             this.rows += u32::from(view.shape(vreg).bits.div_ceil(ROW_BITS));
@@ -137,8 +138,10 @@ impl<'a> Program<'a> {
         Ok(this)
     }
 
-    pub fn size(&self) -> usize {
-        self.blocks.iter().map(|block| block.phis.len() + block.steps.len()).sum()
+    /// How many instructions the chosen blocks have.
+    pub fn size(&self, is_chosen: impl Fn(BlockId) -> bool) -> u64 {
+        let blocks = self.blocks.entries().filter(|&(id, _)| is_chosen(id));
+        blocks.map(|(_, block)| (block.phis.len() + block.steps.len()) as u64).sum()
     }
 
     fn row(&mut self, name: Name, position: u16) -> u32 {
@@ -166,7 +169,9 @@ impl<'a> Program<'a> {
                 let rows = first..first + bits.div_ceil(ROW_BITS);
                 (rows.map(|position| self.row(whole, position)).collect(), Some(bits))
             }
-            None if is_tuple => (text.split('_').map(|part| self.row(part.into(), 0)).collect(), None),
+            None if is_tuple => {
+                (text.split('_').map(|part| self.row(part.into(), 0)).collect(), None)
+            }
             None => ((0..MAX_BITS / ROW_BITS).map(|each| self.row(name, each)).collect(), None),
         };
         let is_per_lane = bits.map(|_| false);
@@ -216,9 +221,14 @@ impl<'a> Program<'a> {
                 let address = u128::from(mix(symbolic.text()));
                 // Stack objects are small, aligned and far apart.
                 let is_stack = symbolic.kind == SymbolicKind::FrameIndex;
-                Source::Constant(if is_stack { (address & mask(14)) << 16 } else { address }, MAX_BITS)
+                Source::Constant(
+                    if is_stack { (address & mask(14)) << 16 } else { address },
+                    MAX_BITS,
+                )
             }
-            (Operand::SubRegIndex(index), _) => Source::Constant(mix(index.as_str()).into(), MAX_BITS),
+            (Operand::SubRegIndex(index), _) => {
+                Source::Constant(mix(index.as_str()).into(), MAX_BITS)
+            }
             (Operand::Block(_), _) => Source::Constant(0, MAX_BITS),
         })
     }
@@ -238,13 +248,21 @@ impl<'a> Program<'a> {
         Ok(Phi { shadow: Place { rows, ..result.clone() }, result, incoming })
     }
 
-    fn step(&mut self, view: &View<'a>, instr: &'a Instr, leeways: &Leeways) -> Result<Step<'a>, String> {
+    fn step(
+        &mut self,
+        view: &View<'a>,
+        instr: &'a Instr,
+        leeways: &Leeways,
+    ) -> Result<Step<'a>, String> {
         let (book, info) = (self.book, view.info(instr));
         let described = |index: usize| info.and_then(|info| info.operands.get(index));
         let operands = instr.operands.iter().enumerate();
-        let operands: Vec<Source> =
-            operands.map(|(index, each)| self.source(view, each, described(index))).try_collect()?;
-        for &name in info.iter().flat_map(|info| info.implicit_defs.iter().chain(&info.implicit_uses)) {
+        let operands: Vec<Source> = operands
+            .map(|(index, each)| self.source(view, each, described(index)))
+            .try_collect()?;
+        for &name in
+            info.iter().flat_map(|info| info.implicit_defs.iter().chain(&info.implicit_uses))
+        {
             self.physical(name);
         }
         let explicit = instr.operands.iter().take_while(|each| !each.is_implicit()).count();
@@ -278,7 +296,8 @@ impl<'a> Program<'a> {
 
 fn field(view: &View, index: Name, within: u16) -> Result<(u16, u16), String> {
     let subreg = view.subreg(index).filter(|subreg| subreg.offset + subreg.bits <= within);
-    let subreg = subreg.ok_or_else(|| format!("`{index}` is not one run of its register's bits"))?;
+    let subreg =
+        subreg.ok_or_else(|| format!("`{index}` is not one run of its register's bits"))?;
     Ok((subreg.offset, subreg.bits))
 }
 
@@ -297,9 +316,8 @@ fn assembly(
         (operands[index].clone(), 0, bits)
     };
     let part = |index: usize| match instr.operands[index + 1] {
-        Operand::SubRegIndex(name) => {
-            field(view, name, result.bits).map(|(offset, bits)| (operands[index].clone(), offset, bits))
-        }
+        Operand::SubRegIndex(name) => field(view, name, result.bits)
+            .map(|(offset, bits)| (operands[index].clone(), offset, bits)),
         _ => Err("a subregister index is missing".into()),
     };
     Ok(Some(match (instr.opcode.as_str(), operands.len()) {
@@ -307,7 +325,9 @@ fn assembly(
         ("COPY", 2) => vec![whole(1)],
         ("INSERT_SUBREG", 4) => vec![whole(1), part(2)?],
         ("SUBREG_TO_REG", 4) => vec![part(2)?],
-        ("REG_SEQUENCE", count) if count % 2 == 1 => (1..count).step_by(2).map(part).try_collect()?,
+        ("REG_SEQUENCE", count) if count % 2 == 1 => {
+            (1..count).step_by(2).map(part).try_collect()?
+        }
         _ => return Ok(None),
     }))
 }

@@ -180,7 +180,9 @@ impl Writer<'_> {
             format!("(or (and (= {x0} {y0}) (= {x1} {y1})) (and (= {x0} {y1}) (= {x1} {y0})))")
         };
         match function.0 {
-            Err(Prim::Fadd | Prim::Mul) => drop(equal.splice(..2, [either_order(&|name| name.into())])),
+            Err(Prim::Fadd | Prim::Mul) => {
+                drop(equal.splice(..2, [either_order(&|name| name.into())]))
+            }
             // A product depends on its factors' signs only through its own.
             Err(Prim::Fmul | Prim::Fma) => {
                 let [x, y] = [&x, &y]
