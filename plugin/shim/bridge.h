@@ -26,6 +26,8 @@ public:
   llvm::MachineFunction &Function;
   /// The instructions, by their origin numbers.
   std::vector<llvm::MachineInstr *> Originals;
+  /// The operands that Rust knows only by number.
+  std::vector<llvm::MachineOperand> Symbols;
 
 private:
   enum class Vocabulary : unsigned { Opcode, Class, Register, SubReg };
@@ -51,7 +53,6 @@ private:
   llvm::DenseMap<std::pair<unsigned, unsigned>, uint32_t> WordNumbers;
   llvm::DenseMap<std::pair<unsigned, uint32_t>, unsigned> ResultNumbers;
   llvm::DenseMap<llvm::MachineOperand, uint32_t> SymbolNumbers;
-  std::vector<llvm::MachineOperand> Symbols;
   llvm::DenseMap<const llvm::MachineBasicBlock *, uint32_t> BlockIds;
   std::vector<llvm::MachineBasicBlock *> BlocksById;
 };

@@ -1,15 +1,60 @@
 //! `eqmir prelegalize`
 
-use clap::Subcommand;
+use std::path::PathBuf;
 
-use super::Verdict;
-use crate::Error;
+use clap::{Args, Subcommand};
+
+use super::options::RuleFlags;
+use super::{Verdict, io};
+use crate::prelegalize::Prelegalizer;
+use crate::{Error, Optimizer};
 
 #[derive(Subcommand)]
-pub(super) enum Commands {}
+pub(super) enum Commands {
+    Prelegalize(Prelegalize),
+}
+
+/// Pre-legalize SPIR-V MIR, as `llc-22 -stop-before=spirv-prelegalizer` prints it.
+#[derive(Args)]
+pub(super) struct Prelegalize {
+    /// The MIR file, or - for standard input.
+    #[arg(value_name = "IN")]
+    input: PathBuf,
+    /// Where to write the result.
+    #[arg(short, long, value_name = "OUT", default_value = "-")]
+    output: PathBuf,
+    /// Also wrap type-folded instructions in ASSIGN_TYPE, as LLVM does after legalization.
+    #[arg(long)]
+    assign_types: bool,
+    /// First rewrite by the SPIR-V rules, as the plugin does.
+    #[arg(long)]
+    simplify: bool,
+    /// Print each function's gain, and the rules behind it, to standard error.
+    #[arg(long, requires = "simplify")]
+    stats: bool,
+    #[command(flatten)]
+    rules: RuleFlags,
+}
 
 impl Commands {
     pub fn run(self) -> Result<Verdict, Error> {
-        match self {}
+        let Self::Prelegalize(command) = self;
+        let mut module = io::read_module(&command.input)?;
+        let pass = Prelegalizer::new().assign_types(command.assign_types);
+        let optimizer = command.rules.apply(Optimizer::builder()).build()?;
+        let reports = match command.simplify {
+            true => pass.run_simplified(&optimizer, &mut module)?,
+            false => pass.run(&mut module).map(|()| Vec::new())?,
+        };
+        io::write(&command.output, &module)?;
+        for report in reports {
+            for warning in report.warnings() {
+                io::note(format_args!("warning: function `{}`: {warning}\n", report.name()));
+            }
+            if command.stats {
+                io::note(format_args!("{report}\n"));
+            }
+        }
+        Ok(Verdict::Positive)
     }
 }
