@@ -1,5 +1,7 @@
 //! 32-bit ARM, in ARM and Thumb mode.
 
+#[cfg(test)]
+mod hardware;
 mod hazards;
 mod loops;
 mod pseudos;

@@ -1,0 +1,87 @@
+//! Small functions with their exact results. Each file's header names its CPU, and its `must` and
+//! `never` lines are regular expressions that say why the result is right.
+
+use eqmir::mir::Module;
+use eqmir::{FunctionReport, Optimizer, Outcome};
+use regex::Regex;
+
+use crate::{TRIPLE, common};
+
+fn header<'t>(text: &'t str, key: &'t str) -> impl Iterator<Item = &'t str> {
+    text.lines().filter_map(move |line| line.strip_prefix("# ")?.strip_prefix(key)?.strip_prefix(": "))
+}
+
+/// The CPU and the features that a case is for.
+fn target(text: &str) -> (&str, String) {
+    let features = ["+neon"].into_iter().chain(header(text, "features"));
+    (header(text, "cpu").next().unwrap(), features.collect::<Vec<_>>().join(","))
+}
+
+/// The result without its header, and the report on its first function.
+fn optimize(text: &str) -> (String, FunctionReport) {
+    let (cpu, features) = target(text);
+    let optimizer = Optimizer::builder().triple(TRIPLE).cpu(cpu).features(features).build().unwrap();
+    let mut module = Module::parse("case.mir", &text[text.find("---").unwrap()..]).unwrap();
+    let report = optimizer.optimize_module(&mut module).unwrap();
+    assert_eq!(report.fallbacks(), 0, "{:?}", report.functions());
+    (module.to_string(), report.functions()[0].clone())
+}
+
+fn case(name: &str) -> String {
+    std::fs::read_to_string(common::path(&format!("tests/arm/cases/{name}.mir"))).unwrap()
+}
+
+#[test]
+fn results_are_as_recorded() {
+    for file in common::files("tests/arm/cases", "mir") {
+        let text = std::fs::read_to_string(&file).unwrap();
+        let (result, _) = optimize(&text);
+        for (key, wanted) in [("must", true), ("never", false)] {
+            for pattern in header(&text, key) {
+                let is_found = Regex::new(pattern).unwrap().is_match(&result);
+                assert!(is_found == wanted, "{}: {key}: {pattern}\n{result}", file.display());
+            }
+        }
+        common::snapshot(&file.with_extension("out"), &result);
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn results_pass_llvms_verifier() {
+    for file in common::files("tests/arm/cases", "mir") {
+        let text = std::fs::read_to_string(&file).unwrap();
+        let (cpu, features) = target(&text);
+        let flags = format!(
+            "-x mir -mtriple={TRIPLE} -mcpu={cpu} -mattr={features} -start-before=detect-dead-lanes -verify-machineinstrs"
+        );
+        common::run("llc-22", &flags.split(' ').collect::<Vec<_>>(), optimize(&text).0).ok();
+    }
+}
+
+#[test]
+fn a_recurrence_is_timed_by_its_latency() {
+    // 32 trips of a multiply-accumulate that takes 8 cycles, against an add that takes 4.
+    let (_, report) = optimize(&case("accumulator-in-loop"));
+    let (before, after) = (report.cycles_before().unwrap(), report.cycles_after().unwrap());
+    assert!((256.0..272.0).contains(&before) && after < 0.8 * before, "{report}");
+    assert!(report.cost_after() < report.cost_before());
+}
+
+#[test]
+fn stats_show_modelled_cycles_where_there_is_a_model() {
+    let stats = |cpu| {
+        let arguments = ["opt", "-", "--stats", "--mcpu", cpu, "--mattr", "+neon"];
+        common::eqmir(&arguments, case("accumulator-in-loop")).stderr
+    };
+    assert!(stats("cortex-a9").contains("modelled cycles"));
+    assert!(stats("cortex-a53").contains("modelled cost") && !stats("cortex-a53").contains("cycles"));
+}
+
+#[test]
+fn a_function_for_size_is_not_made_longer() {
+    let mut module = Module::parse("case.mir", &case("accumulator-in-loop")).unwrap();
+    module.functions_mut()[0].set_attribute("minsize", "");
+    let report = Optimizer::builder().cpu("cortex-a9").features("+neon").build().unwrap().optimize_module(&mut module).unwrap();
+    assert_eq!(*report.functions()[0].outcome(), Outcome::Unchanged);
+}
