@@ -149,11 +149,16 @@ public:
 
   std::string record() const {
     std::vector<std::string> Units;
-    for (unsigned Index = 1; Index < Facts.getNumProcResourceKinds(); ++Index)
+    // Cortex-A9 reorders, but not the instructions that we choose among: their unit has no queue.
+    bool Reorders = Facts.isOutOfOrder();
+    for (unsigned Index = 1; Index < Facts.getNumProcResourceKinds(); ++Index) {
       Units.push_back(utostr(Facts.getProcResource(Index)->NumUnits));
+      Reorders &= Facts.getProcResource(Index)->BufferSize != 0;
+    }
     for (uint64_t Choice : Choices)
       Units.push_back(utostr(popcount(Choice)));
-    return list(Cpus) + ' ' + utostr(Facts.IssueWidth) + ' ' + list(Units);
+    return list(Cpus) + ' ' + utostr(Facts.IssueWidth) + ' ' + list(Units) +
+           (Reorders ? " out-of-order" : " in-order");
   }
 };
 

@@ -1,5 +1,6 @@
 //! Unfolds the e-graph along the skeleton, into values and their candidates.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -8,7 +9,7 @@ use crate::egraph::{Clobbers, Id, Lowered, Node, Op, Owner, Reason, Site, SiteId
 use crate::index::{Idx, IndexVec};
 use crate::mir::{BlockId, Instr, VReg};
 use crate::rules::{Head, Weights};
-use crate::target::{Bank, Shape};
+use crate::target::{Bank, Shape, Traits};
 
 /// How many new instructions may feed one another at a site.
 const MAX_HELPER_DEPTH: usize = 8;
@@ -257,7 +258,20 @@ impl Builder<'_, '_> {
     }
 
     pub fn add_nodes(&mut self, nodes: &[Node], slot: Slot, drafts: &mut Vec<Draft>) {
-        let free = nodes.iter().filter(|node| !matches!(node.owner, Owner::Site(_)));
+        // A rule and its inverse, which a model chooses between, lead back to a twin with fewer flags.
+        let has_model = self.lowered.view.subtarget.model.is_some();
+        let is_poorer = |node: &Node| {
+            nodes.iter().take(MAX_NODES).any(|other| {
+                (other.op, other.tokens, &other.children) == (node.op, node.tokens, &node.children)
+                    && other.flags != node.flags
+                    && other.flags.contains(node.flags)
+            })
+        };
+        let free = nodes.iter().filter(|node| match node.owner {
+            Owner::Site(_) => false,
+            Owner::Refines(_) => !(has_model && is_poorer(node)),
+            Owner::Shared => true,
+        });
         free.take(MAX_NODES).for_each(|node| self.add_node(node, slot, drafts));
     }
 
@@ -269,9 +283,13 @@ impl Builder<'_, '_> {
         let (form, weight) = match node.op {
             Op::Head(Head::Instr { .. }) => return self.add_spellings(node, slot, drafts),
             Op::Head(Head::Part(offset)) => (Form::Part(offset), 0.0),
-            Op::Head(Head::Sequence) => (Form::Sequence, bookkeeping + self.assembly_weight(node)),
+            // Only the input's own instruction may write a part that stalls.
+            Op::Head(Head::Sequence | Head::Insert(_)) if self.stalls(node) => return,
+            Op::Head(Head::Sequence) => {
+                (Form::Sequence, bookkeeping + self.joined_weight(&node.children))
+            }
             Op::Head(Head::Insert(offset)) => {
-                (Form::Insert(offset), bookkeeping + self.assembly_weight(node))
+                (Form::Insert(offset), bookkeeping + self.joined_weight(&node.children))
             }
             _ => return,
         };
@@ -305,12 +323,11 @@ impl Builder<'_, '_> {
         }));
     }
 
-    /// What a sequence or an insert costs for its parts.
-    pub fn assembly_weight(&self, node: &Node) -> f32 {
+    /// Whether reading what a sequence or an insert made would stall, at a cost.
+    pub fn stalls(&self, node: &Node) -> bool {
         let (graph, target) = (&self.lowered.graph, &self.lowered.view.subtarget.target);
         let stalls = |&part: &Id| target.stalls_on_part(node.shape, graph[part].shape.bits);
-        let stall = if node.children.iter().any(stalls) { self.weights.partial_write } else { 0.0 };
-        self.joined_weight(&node.children) + stall
+        self.weights.partial_write > 0.0 && node.children.iter().any(stalls)
     }
 
     pub fn joined_weight(&self, parts: &[Id]) -> f32 {
@@ -353,6 +370,7 @@ impl Builder<'_, '_> {
             return None;
         }
         self.unavailable.push((source, bank));
+        let (in_progress, retries) = (self.unavailable.len(), self.weights.partial_write > 0.0);
         self.depth += 1;
         let mut drafts = Vec::new();
         if bank == own.bank {
@@ -361,6 +379,11 @@ impl Builder<'_, '_> {
             self.add_carriers(source, shape, self.helper_slot(), Reason::INPUT, &mut drafts);
         }
         self.depth -= 1;
+        // What failed only for want of this value could be built now. Looking again takes time,
+        // which is worth it where the price of giving up is a stall.
+        if retries && !drafts.is_empty() {
+            self.unavailable.truncate(in_progress);
+        }
         let value = (!drafts.is_empty())
             .then(|| self.add_value(ValueKind::Helper, shape, None, Some(source), drafts))?;
         self.enter_scope(source, value);
@@ -428,6 +451,8 @@ impl Builder<'_, '_> {
         drafts: Vec<Draft>,
     ) -> ValueId {
         let first = self.choices.candidates.len() as u32;
+        let hoisted_to = self.block_before_loop(kind, &drafts);
+        let block_weight = self.block_weights[hoisted_to.unwrap_or(self.site.block)];
         for Draft { form, weight, reason, inputs } in drafts {
             let pressure = if form == Form::Original {
                 0.0
@@ -436,15 +461,52 @@ impl Builder<'_, '_> {
             };
             let start = self.choices.inputs.len() as u32;
             self.choices.inputs.extend(inputs);
-            let (cost, inputs) =
-                (self.cost(weight + pressure), start..self.choices.inputs.len() as u32);
+            let cost = (f64::from(weight + pressure) * block_weight) as Cost;
+            let inputs = start..self.choices.inputs.len() as u32;
             self.choices.candidates.push(Candidate { form, cost, reason, inputs });
         }
         let candidates = first..self.choices.candidates.len() as u32;
-        let value =
-            self.choices.values.push(Value { kind, site: self.at, shape, vreg, class, candidates });
+        let value = self.choices.values.push(Value {
+            kind,
+            site: self.at,
+            hoisted_to,
+            shape,
+            vreg,
+            class,
+            candidates,
+        });
         let last_use = vreg.map_or(self.at, |vreg| self.last_uses[vreg]);
         self.notes.push(Notes { hides: None, eldest: value, last_use })
+    }
+
+    /// The one block that leads into the site's loop, if a helper is the same on every trip however
+    /// it is made, and scheduling may move it. No pass after a scheduled target's would hoist it.
+    fn block_before_loop(&self, kind: ValueKind, drafts: &[Draft]) -> Option<BlockId> {
+        let (view, subtarget) = (self.lowered.view, self.lowered.view.subtarget);
+        (kind == ValueKind::Helper && subtarget.model.is_some()).then_some(())?;
+        let id = view.loops.innermost[self.site.block].filter(|_| !view.loops.irreducible)?;
+        let is_outside = |block: BlockId| !view.loops.contains(id, block);
+        let entries = view.cfg.predecessors[view.loops.loops[id].header].iter().copied();
+        let before = entries.filter(|&block| is_outside(block)).exactly_one().ok()?;
+        let is_invariant = |&input: &ValueId| {
+            let value = &self.choices.values[input];
+            let site = &self.lowered.sites[value.site];
+            let instr = &view.function.instrs(site.block)[site.index];
+            is_outside(value.hoisted_to.unwrap_or(site.block))
+                && !view.has_trait(instr, Traits::TERMINATOR)
+        };
+        let can_move = |draft: &Draft| match draft.form {
+            Form::Instr { opcode, .. } => {
+                let info = subtarget.info(opcode);
+                subtarget.target.hazard_sets(info) != 0
+                    && info.implicit_uses.is_empty()
+                    && info.implicit_defs.is_empty()
+            }
+            _ => true,
+        };
+        let is_hoistable = |draft: &Draft| can_move(draft) && draft.inputs.iter().all(is_invariant);
+        let is_colder = self.block_weights[before] < self.block_weights[self.site.block];
+        (is_colder && drafts.iter().all(is_hoistable)).then_some(before)
     }
 
     /// The weight of keeping `value` alive until here, beyond where the input last reads it.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::egraph::{Id, Reason, SiteId};
 use crate::index::{Idx, IndexVec, index_type};
-use crate::mir::{InstrFlags, VReg};
+use crate::mir::{BlockId, InstrFlags, VReg};
 use crate::target::{Opcode, Shape};
 
 /// A weight times a block's frequency, in fixed point so that sums are exact.
@@ -35,6 +35,8 @@ pub(crate) enum ValueKind {
 pub(crate) struct Value {
     pub kind: ValueKind,
     pub site: SiteId,
+    /// The block at whose end it is computed instead, before the site's loop.
+    pub hoisted_to: Option<BlockId>,
     pub shape: Shape,
     /// The register that holds it in the input.
     pub vreg: Option<VReg>,

@@ -367,8 +367,10 @@ impl Builder<'_, '_> {
                         .target
                         .copy_size(graph[child].shape.bank, Shape { bank, ..graph[child].shape })
                 };
-                let assembled = self.site.node.as_ref().filter(|_| head != Head::Copy);
-                let joined = assembled.map_or(0.0, |(node, _)| self.assembly_weight(node));
+                let stalls = self.site.node.as_ref().is_some_and(|(node, _)| self.stalls(node));
+                let stall = if stalls { self.weights.partial_write } else { 0.0 };
+                let joined =
+                    if head == Head::Copy { 0.0 } else { self.joined_weight(children) + stall };
                 self.weights.bookkeeping
                     + joined
                     + children

@@ -157,6 +157,12 @@ impl<'e, 'a> Emitter<'e, 'a> {
             let is_successor = self.choices.values[value].kind == ValueKind::Site;
             instr = if is_successor { instr.in_place_of(original) } else { instr.beside(original) };
         }
+        if let Some(block) = self.choices.values[value].hoisted_to {
+            let end = self.lowered.view.function.instrs(block).len();
+            self.place_copies(block, end, original);
+            self.place_last(block, end, original, vec![instr], Some(value));
+            return Ok(());
+        }
         // The copies go before the flag's producer, which must stay next to its reader.
         self.place_copies(site.block, site.index, original);
         if let Some(&flag) =
@@ -201,34 +207,37 @@ impl<'e, 'a> Emitter<'e, 'a> {
             .then(|| subtarget.target.implicit_register(register))
     }
 
-    /// Adds the copies that reading operands needed, at the end of the block but before its branches.
+    /// Adds the copies that reading operands needed.
     fn place_copies(&mut self, block: BlockId, index: usize, reader: &Instr) {
         let copies = self.registers.take_copies();
         if !copies.is_empty() {
-            let placed = &mut self.blocks[block];
-            let stays_last =
-                |each: &&Placed| self.lowered.view.has_trait(&each.instr, Traits::TERMINATOR);
-            let mut end = placed.len() - placed.iter().rev().take_while(stays_last).count();
-            let is_bundled = |at: usize| {
-                placed
-                    .get(at)
-                    .map_or(reader, |each| &each.instr)
-                    .flags
-                    .contains(InstrFlags::BUNDLED)
-            };
-            while end > 0 && is_bundled(end) {
-                end -= 1;
-            }
-            let index = placed.get(end).map_or(index, |next| next.index);
-            placed.splice(
-                end..end,
-                copies.into_iter().map(|copy| Placed {
-                    instr: copy.beside(reader),
-                    rewrite: None,
-                    index,
-                }),
-            );
+            self.place_last(block, index, reader, copies, None);
         }
+    }
+
+    /// Adds instructions for `reader` at the end of the block, but before its branches.
+    fn place_last(
+        &mut self,
+        block: BlockId,
+        index: usize,
+        reader: &Instr,
+        instrs: Vec<Instr>,
+        rewrite: Option<ValueId>,
+    ) {
+        let placed = &mut self.blocks[block];
+        let stays_last =
+            |each: &&Placed| self.lowered.view.has_trait(&each.instr, Traits::TERMINATOR);
+        let mut end = placed.len() - placed.iter().rev().take_while(stays_last).count();
+        let is_bundled = |at: usize| {
+            placed.get(at).map_or(reader, |each| &each.instr).flags.contains(InstrFlags::BUNDLED)
+        };
+        while end > 0 && is_bundled(end) {
+            end -= 1;
+        }
+        let index = placed.get(end).map_or(index, |next| next.index);
+        let new =
+            instrs.into_iter().map(|instr| Placed { instr: instr.beside(reader), rewrite, index });
+        placed.splice(end..end, new);
     }
 
     /// The register that the site's instruction defines in place of `vreg`.

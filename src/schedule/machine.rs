@@ -1,4 +1,7 @@
-//! An in-order machine that runs a block, and counts its cycles.
+//! A machine that runs a block, and counts its cycles.
+//!
+//! Instructions are dispatched in order, as the issue width, the units and the hazards allow. On an
+//! in-order CPU, one that waits for an operand holds up all the rest. Otherwise it waits alone.
 
 use smallvec::SmallVec;
 
@@ -27,6 +30,8 @@ impl Producer<'_> {
 pub(super) struct Machine<'b, 'm> {
     block: &'b Block<'m>,
     cycle: u32,
+    /// The latest cycle in which anything issued.
+    latest: u32,
     /// How much of this cycle's issue width is taken.
     slots: u32,
     /// For each kind of unit, when each one is next free.
@@ -41,6 +46,7 @@ impl<'b, 'm> Machine<'b, 'm> {
         Self {
             block,
             cycle: 0,
+            latest: 0,
             slots: 0,
             units: block.model.units.iter().map(|&count| (0..count).map(|_| 0).collect()).collect(),
             previous: (0, 0),
@@ -55,11 +61,11 @@ impl<'b, 'm> Machine<'b, 'm> {
         if !block.repeats {
             order.iter().for_each(|&position| machine.issue(position));
             let results = machine.producers.iter().flatten().map(Producer::ready);
-            return results.fold(machine.cycle, u32::max).into();
+            return results.fold(machine.latest, u32::max).into();
         }
         let [settled, end] = [(); 2].map(|()| {
             (0..TRIPS).for_each(|_| machine.run_trip(order));
-            machine.cycle
+            machine.latest
         });
         f64::from(end - settled) / f64::from(TRIPS)
     }
@@ -101,7 +107,11 @@ impl<'b, 'm> Machine<'b, 'm> {
     /// The cycle in which the operation would issue if it came next.
     pub fn earliest(&self, position: usize) -> u32 {
         let op = &self.block.ops[position];
-        let Some(timing) = op.timing else { return self.cycle };
+        op.timing.map_or(self.cycle, |timing| self.times(op, timing).1)
+    }
+
+    /// When the instruction would be dispatched, and when it would issue.
+    fn times(&self, op: &Op, timing: &Timing) -> (u32, u32) {
         let ready = op.inputs.iter().filter_map(|input| {
             let producer = self.source(input)?;
             let latency =
@@ -115,7 +125,9 @@ impl<'b, 'm> Machine<'b, 'm> {
         let (previous, since) = self.previous;
         let follows = |relation| relation == Relation::Follows && since < 2;
         let room = self.room(timing) + u32::from(op.needs_copy && op.hazard_sets != 0);
-        ready.fold(room, u32::max) + self.stall(previous, op, follows)
+        let stall = self.stall(previous, op, follows);
+        let issued = ready.fold(room, u32::max) + stall;
+        (if self.block.model.is_out_of_order { room + stall } else { issued }, issued)
     }
 
     pub fn issue(&mut self, position: usize) {
@@ -127,9 +139,10 @@ impl<'b, 'm> Machine<'b, 'm> {
             }
             return;
         };
-        let issued = self.earliest(position);
-        if issued > self.cycle {
-            (self.cycle, self.slots) = (issued, 0);
+        let (dispatched, issued) = self.times(op, timing);
+        self.latest = self.latest.max(issued);
+        if dispatched > self.cycle {
+            (self.cycle, self.slots) = (dispatched, 0);
         }
         let width = self.block.model.issue_width;
         self.slots +=
@@ -138,7 +151,11 @@ impl<'b, 'm> Machine<'b, 'm> {
             (self.cycle, self.slots) = (self.cycle + 1, self.slots - width);
         }
         for &(kind, cycles) in &timing.units {
-            self.units[kind].iter_mut().min().into_iter().for_each(|free| *free = issued + cycles);
+            self.units[kind]
+                .iter_mut()
+                .min()
+                .into_iter()
+                .for_each(|free| *free = dispatched + cycles);
         }
         self.previous = match op.hazard_sets {
             0 => (self.previous.0, self.previous.1 + 1),

@@ -2,7 +2,7 @@
 //!
 //! A [`block::Block`] is straight-line code as the model sees it. It is made from a solution while
 //! extraction [weighs](refine) its choices, and from instructions when the result is put
-//! [in order](reorder). Both are timed by one in-order [`machine::Machine`].
+//! [in order](reorder). Both are timed by one [`machine::Machine`].
 
 mod block;
 mod instrs;

@@ -166,11 +166,14 @@ impl<'a> Search<'_, 'a> {
     fn block(&self) -> Block<'a> {
         let (view, choices, solution) = (self.lowered.view, self.choices, &*self.solution);
         let mut block = empty_block(view, self.model, self.block);
-        let live = || self.values.iter().copied().filter(|&value| solution.is_live(value));
+        let is_here = |value| value >= self.values[0] && choices.values[value].hoisted_to.is_none();
+        let live = || {
+            self.values.iter().copied().filter(|&value| solution.is_live(value) && is_here(value))
+        };
         // Each value's position, and how many of its readers are in other blocks.
         let mut homes: FxHashMap<ValueId, (usize, u32)> = FxHashMap::default();
         for &input in live().flat_map(|value| choices.inputs(solution.chosen[value])) {
-            if input < self.values[0] && !homes.contains_key(&input) {
+            if !is_here(input) && !homes.contains_key(&input) {
                 homes.insert(input, (block.ops.len(), solution.readers(input)));
                 let is_live_out = view.loops.innermost[self.block].is_some();
                 block.ops.push(Op { is_live_out, ..block.passing(choices.values[input].shape) });

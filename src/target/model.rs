@@ -3,7 +3,7 @@
 //! These records of a target's tables come from LLVM's scheduling models:
 //!
 //! ```text
-//! model   CPUS ISSUE-WIDTH UNITS         UNITS says how many there are of each kind
+//! model   CPUS ISSUE-WIDTH UNITS ORDER   UNITS says how many there are of each kind
 //! timing  MICRO-OPS GROUP LATENCY:KIND,... UNIT:CYCLES,... OPERAND:KIND:CYCLES,...
 //! timings TIMINGS                        one for each model
 //! timed   TIMINGS-RECORDS                one for each opcode
@@ -70,6 +70,8 @@ pub(crate) struct Model {
     pub issue_width: u32,
     /// How many units there are of each kind.
     pub units: Vec<u32>,
+    /// Whether an instruction that waits for an operand lets those behind it go first.
+    pub is_out_of_order: bool,
     tables: &'static Tables,
     column: usize,
     /// Each opcode's `timings` record.
@@ -91,6 +93,7 @@ impl Model {
         Some(Self {
             issue_width: number(words.next()) as u32,
             units: list(words.next()?).map(|count| number(Some(count)) as u32).collect(),
+            is_out_of_order: words.next() == Some("out-of-order"),
             tables,
             column,
             rows: OnceLock::new(),

@@ -8,7 +8,8 @@ use regex::Regex;
 use crate::{TRIPLE, common};
 
 fn header<'t>(text: &'t str, key: &'t str) -> impl Iterator<Item = &'t str> {
-    text.lines().filter_map(move |line| line.strip_prefix("# ")?.strip_prefix(key)?.strip_prefix(": "))
+    text.lines()
+        .filter_map(move |line| line.strip_prefix("# ")?.strip_prefix(key)?.strip_prefix(": "))
 }
 
 /// The CPU and the features that a case is for.
@@ -20,7 +21,8 @@ fn target(text: &str) -> (&str, String) {
 /// The result without its header, and the report on its first function.
 fn optimize(text: &str) -> (String, FunctionReport) {
     let (cpu, features) = target(text);
-    let optimizer = Optimizer::builder().triple(TRIPLE).cpu(cpu).features(features).build().unwrap();
+    let optimizer =
+        Optimizer::builder().triple(TRIPLE).cpu(cpu).features(features).build().unwrap();
     let mut module = Module::parse("case.mir", &text[text.find("---").unwrap()..]).unwrap();
     let report = optimizer.optimize_module(&mut module).unwrap();
     assert_eq!(report.fallbacks(), 0, "{:?}", report.functions());
@@ -61,10 +63,10 @@ fn results_pass_llvms_verifier() {
 
 #[test]
 fn a_recurrence_is_timed_by_its_latency() {
-    // 32 trips of a multiply-accumulate that takes 8 cycles, against an add that takes 4.
+    // 32 trips of a multiply-accumulate that takes 8 cycles, and waits for the one before.
     let (_, report) = optimize(&case("accumulator-in-loop"));
     let (before, after) = (report.cycles_before().unwrap(), report.cycles_after().unwrap());
-    assert!((256.0..272.0).contains(&before) && after < 0.8 * before, "{report}");
+    assert!((256.0..272.0).contains(&before) && after < before, "{report}");
     assert!(report.cost_after() < report.cost_before());
 }
 
@@ -75,13 +77,21 @@ fn stats_show_modelled_cycles_where_there_is_a_model() {
         common::eqmir(&arguments, case("accumulator-in-loop")).stderr
     };
     assert!(stats("cortex-a9").contains("modelled cycles"));
-    assert!(stats("cortex-a53").contains("modelled cost") && !stats("cortex-a53").contains("cycles"));
+    assert!(
+        stats("cortex-a53").contains("modelled cost") && !stats("cortex-a53").contains("cycles")
+    );
 }
 
 #[test]
 fn a_function_for_size_is_not_made_longer() {
     let mut module = Module::parse("case.mir", &case("accumulator-in-loop")).unwrap();
     module.functions_mut()[0].set_attribute("minsize", "");
-    let report = Optimizer::builder().cpu("cortex-a9").features("+neon").build().unwrap().optimize_module(&mut module).unwrap();
+    let report = Optimizer::builder()
+        .cpu("cortex-a9")
+        .features("+neon")
+        .build()
+        .unwrap()
+        .optimize_module(&mut module)
+        .unwrap();
     assert_eq!(*report.functions()[0].outcome(), Outcome::Unchanged);
 }

@@ -76,22 +76,41 @@ impl Generator {
 
     fn arithmetic(&mut self, lanes: usize) {
         let [acc, a, b] = [(); 3].map(|()| self.pick(lanes));
-        let name = self.one_of(&["VADD", "VSUB", "VMUL", "VMUL", "VMLA", "VMLS", "VNMUL", "VNMLA", "VNMLS"]);
+        let name = self
+            .one_of(&["VADD", "VSUB", "VMUL", "VMUL", "VMLA", "VMLS", "VNMUL", "VNMLA", "VNMLS"]);
         let (first, defined) = match name.ends_with("MLA") || name.ends_with("MLS") {
             true => (format!("{acc}, "), acc.defined & a.defined),
             false => (String::new(), a.defined),
         };
         if lanes == 1 {
-            let flags = self.one_of(&["", "nofpexcept ", "nofpexcept ", "nofpexcept ", "contract nofpexcept "]);
-            self.define(1, 1, format!("{flags}{name}S {first}{a}, {b}, {ALWAYS}, implicit $fpscr_rm"));
+            let flags = self.one_of(&[
+                "",
+                "nofpexcept ",
+                "nofpexcept ",
+                "nofpexcept ",
+                "contract nofpexcept ",
+            ]);
+            self.define(
+                1,
+                1,
+                format!("{flags}{name}S {first}{a}, {b}, {ALWAYS}, implicit $fpscr_rm"),
+            );
             return;
         }
         let (name, size) = (name.replace("VN", "V"), if lanes == 2 { 'd' } else { 'q' });
         let (scalar, lane) = (self.pick(2), self.below(2));
         if name.starts_with("VM") && scalar.defined >> lane & 1 == 1 && self.below(2) == 0 {
-            self.define(lanes, defined, format!("{name}slf{size} {first}{a}, {scalar}, {lane}, {ALWAYS}"));
+            self.define(
+                lanes,
+                defined,
+                format!("{name}slf{size} {first}{a}, {scalar}, {lane}, {ALWAYS}"),
+            );
         } else {
-            self.define(lanes, defined & b.defined, format!("{name}f{size} {first}{a}, {b}, {ALWAYS}"));
+            self.define(
+                lanes,
+                defined & b.defined,
+                format!("{name}f{size} {first}{a}, {b}, {ALWAYS}"),
+            );
         }
     }
 
@@ -102,20 +121,38 @@ impl Generator {
         match self.below(16) {
             0 => self.define(lanes, 0, "IMPLICIT_DEF".into()),
             1 => self.define(lanes, vector.defined, format!("COPY {vector}")),
-            2 | 3 => self.define(1, vector.defined >> lane & 1, format!("COPY {vector}.ssub_{lane}")),
+            2 | 3 => {
+                self.define(1, vector.defined >> lane & 1, format!("COPY {vector}.ssub_{lane}"))
+            }
             4..=6 => {
                 let instr = format!("INSERT_SUBREG {vector}, {scalar}, %subreg.ssub_{lane}");
                 self.define(lanes, vector.defined | 1 << lane, instr)
             }
             7 | 8 => {
-                let given = (0..lanes).filter(|&each| each == lane || self.below(5) > 0).collect_vec();
-                let parts = given.iter().map(|each| format!("{}, %subreg.ssub_{each}", self.pick(1))).join(", ");
-                self.define(lanes, given.iter().map(|each| 1 << each).sum(), format!("REG_SEQUENCE {parts}"))
+                let given =
+                    (0..lanes).filter(|&each| each == lane || self.below(5) > 0).collect_vec();
+                let parts = given
+                    .iter()
+                    .map(|each| format!("{}, %subreg.ssub_{each}", self.pick(1)))
+                    .join(", ");
+                self.define(
+                    lanes,
+                    given.iter().map(|each| 1 << each).sum(),
+                    format!("REG_SEQUENCE {parts}"),
+                )
             }
-            9 if lanes == 4 => self.define(2, vector.defined >> (2 * half) & 3, format!("COPY {vector}.dsub_{half}")),
+            9 if lanes == 4 => self.define(
+                2,
+                vector.defined >> (2 * half) & 3,
+                format!("COPY {vector}.dsub_{half}"),
+            ),
             10 if lanes == 4 => {
                 let defined = vector.defined & !(3 << (2 * half)) | pair.defined << (2 * half);
-                self.define(4, defined, format!("INSERT_SUBREG {vector}, {pair}, %subreg.dsub_{half}"))
+                self.define(
+                    4,
+                    defined,
+                    format!("INSERT_SUBREG {vector}, {pair}, %subreg.dsub_{half}"),
+                )
             }
             9 | 10 => {
                 let (size, lanes) = self.one_of(&[('d', 2), ('q', 4)]);
@@ -130,10 +167,18 @@ impl Generator {
 
     /// Stores the lanes that are defined.
     fn store(&mut self, value: Value) {
-        let whole = [(1, "VSTRS", ""), (2, "VSTRD", ""), (4, "VSTRD", ".dsub_0"), (4, "VSTRD", ".dsub_1")];
+        let whole =
+            [(1, "VSTRS", ""), (2, "VSTRD", ""), (4, "VSTRD", ".dsub_0"), (4, "VSTRD", ".dsub_1")];
         let parts = match value.defined == all(value.lanes) {
-            true => whole.iter().filter(|row| row.0 == value.lanes).map(|row| format!("{} {value}{}", row.1, row.2)).collect_vec(),
-            false => (0..value.lanes).filter(|lane| value.defined >> lane & 1 == 1).map(|lane| format!("VSTRS {value}.ssub_{lane}")).collect(),
+            true => whole
+                .iter()
+                .filter(|row| row.0 == value.lanes)
+                .map(|row| format!("{} {value}{}", row.1, row.2))
+                .collect_vec(),
+            false => (0..value.lanes)
+                .filter(|lane| value.defined >> lane & 1 == 1)
+                .map(|lane| format!("VSTRS {value}.ssub_{lane}"))
+                .collect(),
         };
         for part in parts {
             writeln!(self.text, "    {part}, %out, {}, {ALWAYS}", 2 * self.stores).unwrap();
@@ -154,12 +199,21 @@ impl Generator {
         (0..3).for_each(|_| this.step());
         this.text += "  bb.1:\n    %left:gpr = PHI %trips, %bb.0, %next, %bb.1\n";
         for (index, start) in starts.iter().enumerate() {
-            this.define(start.lanes, start.defined, format!("PHI {start}, %bb.0, <{index}>, %bb.1"));
+            this.define(
+                start.lanes,
+                start.defined,
+                format!("PHI {start}, %bb.0, <{index}>, %bb.1"),
+            );
         }
         (0..4 + this.below(24)).for_each(|_| this.step());
-        writeln!(this.text, "    %next:gpr = SUBri %left, 1, {ALWAYS}, def $cpsr\n    Bcc %bb.1, 1, $cpsr\n  bb.2:").unwrap();
+        writeln!(
+            this.text,
+            "    %next:gpr = SUBri %left, 1, {ALWAYS}, def $cpsr\n    Bcc %bb.1, 1, $cpsr\n  bb.2:"
+        )
+        .unwrap();
         for (index, start) in starts.iter().enumerate() {
-            let is_whole = |value: &&Value| (value.lanes, value.defined) == (start.lanes, start.defined);
+            let is_whole =
+                |value: &&Value| (value.lanes, value.defined) == (start.lanes, start.defined);
             let last = *this.values.iter().rev().filter(is_whole).nth(index % 2).unwrap();
             this.text = this.text.replace(&format!("<{index}>"), &last.to_string());
             this.store(last);
@@ -203,15 +257,48 @@ fn only_vdup_reads_a_vector_written_through_an_s_register() {
 #[ignore = "needs LLVM 22 and qemu-arm"]
 fn results_store_the_same_under_qemu() {
     let folder = tempfile::tempdir().unwrap();
-    let [object, program] = ["all.o", "all"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
+    let [object, program] =
+        ["all.o", "all"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
     let names = || (0..PROGRAMS).map(|number| format!("f{number}"));
-    let table = format!("void {}; void (*const functions[])() = {{{}, 0}};", names().map(|name| name + "()").join(", "), names().join(", "));
+    let table = format!(
+        "void {}; void (*const functions[])() = {{{}, 0}};",
+        names().map(|name| name + "()").join(", "),
+        names().join(", ")
+    );
     let outputs = |functions: &[String]| {
         let (triple, target) = (format!("-mtriple={TRIPLE}"), format!("--target={TRIPLE}"));
-        let llc = ["-x", "mir", &triple, "-mcpu=cortex-a15", "-mattr=+neon", "-start-before=detect-dead-lanes"];
-        run("llc-22", &[&llc[..], &["-verify-machineinstrs", "-filetype=obj", "-o", &object]].concat(), functions.concat()).ok();
+        let llc = [
+            "-x",
+            "mir",
+            &triple,
+            "-mcpu=cortex-a15",
+            "-mattr=+neon",
+            "-start-before=detect-dead-lanes",
+        ];
+        run(
+            "llc-22",
+            &[&llc[..], &["-verify-machineinstrs", "-filetype=obj", "-o", &object]].concat(),
+            functions.concat(),
+        )
+        .ok();
         let driver = path("tests/arm/programs/random.c");
-        run("clang-22", &[&target, "-O1", "-static", "-fuse-ld=lld", &driver, &object, "-xc", "-", "-o", &program], &table).ok();
+        run(
+            "clang-22",
+            &[
+                &target,
+                "-O1",
+                "-static",
+                "-fuse-ld=lld",
+                &driver,
+                &object,
+                "-xc",
+                "-",
+                "-o",
+                &program,
+            ],
+            &table,
+        )
+        .ok();
         run("qemu-arm", &[&program], "").ok()
     };
     let functions = (0..PROGRAMS).map(Generator::function).collect_vec();
@@ -219,7 +306,9 @@ fn results_store_the_same_under_qemu() {
     for cpu in ["cortex-a15", "cortex-a9", "swift"] {
         let results = optimized(&functions, cpu);
         assert!(results.iter().zip(&functions).filter(|(a, b)| a != b).count() > PROGRAMS / 2);
-        for (number, (expected, found)) in expected.lines().zip_eq(outputs(&results).lines()).enumerate() {
+        for (number, (expected, found)) in
+            expected.lines().zip_eq(outputs(&results).lines()).enumerate()
+        {
             assert_eq!(expected, found, "{cpu}:\n{}{}", functions[number], results[number]);
         }
     }

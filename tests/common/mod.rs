@@ -19,7 +19,12 @@ impl Ran {
     /// What it printed, once it is known to have succeeded.
     #[track_caller]
     pub fn ok(self) -> String {
-        assert!(self.code == Some(0) && !self.stderr.contains("load request ignored"), "exit {:?}: {}", self.code, self.stderr);
+        assert!(
+            self.code == Some(0) && !self.stderr.contains("load request ignored"),
+            "exit {:?}: {}",
+            self.code,
+            self.stderr
+        );
         self.stdout
     }
 }
@@ -31,8 +36,14 @@ pub fn path(relative: &str) -> String {
 
 /// Runs a program with `input` on its standard input. A missing program fails the test.
 pub fn run(program: &str, arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
-    let child = Command::new(program).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let mut child = child.unwrap_or_else(|error| panic!("cannot run {program}: {error}; scripts/test installs it"));
+    let child = Command::new(program)
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn();
+    let mut child = child
+        .unwrap_or_else(|error| panic!("cannot run {program}: {error}; scripts/test installs it"));
     let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref());
     let output = std::thread::scope(|scope| {
         // The program may exit without reading it all.
@@ -54,7 +65,12 @@ pub fn plugin() -> &'static str {
         let folder = Path::new(env!("CARGO_BIN_EXE_eqmir")).parent().unwrap();
         let profile = if folder.ends_with("release") { "release" } else { "dev" };
         let manifest = path("Cargo.toml");
-        run(env!("CARGO"), &["build", "--manifest-path", &manifest, "-p", "eqmir-llvm", "--profile", profile], "").ok();
+        run(
+            env!("CARGO"),
+            &["build", "--manifest-path", &manifest, "-p", "eqmir-llvm", "--profile", profile],
+            "",
+        )
+        .ok();
         folder.join("libeqmir_llvm.so").to_str().unwrap().into()
     })
 }
@@ -62,7 +78,8 @@ pub fn plugin() -> &'static str {
 /// The files in a folder of the repository that have this extension, in order.
 pub fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(path(folder)).unwrap().map(|entry| entry.unwrap().path());
-    let mut found: Vec<PathBuf> = entries.filter(|path| path.extension().is_some_and(|each| each == extension)).collect();
+    let mut found: Vec<PathBuf> =
+        entries.filter(|path| path.extension().is_some_and(|each| each == extension)).collect();
     assert!(!found.is_empty(), "{folder} has no .{extension} file");
     found.sort();
     found
@@ -75,5 +92,9 @@ pub fn snapshot(file: &Path, actual: &str) {
         std::fs::write(file, actual).unwrap();
     }
     let expected = std::fs::read_to_string(file).unwrap_or_default();
-    assert!(expected == actual, "{} differs; review, then rerun with UPDATE_SNAPSHOTS=1\n--- expected\n{expected}--- actual\n{actual}", file.display());
+    assert!(
+        expected == actual,
+        "{} differs; review, then rerun with UPDATE_SNAPSHOTS=1\n--- expected\n{expected}--- actual\n{actual}",
+        file.display()
+    );
 }

@@ -59,17 +59,20 @@ fn function(book: &Rulebook, number: usize, case: &Case) -> String {
     let mut text = format!(
         "---\nname: f{number}\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    liveins: $r0\n    %frame:gpr = COPY $r0\n"
     );
-    let class = |operand: &OperandInfo| Some(book.subtarget.registers().classes[operand.class?].name);
+    let class =
+        |operand: &OperandInfo| Some(book.subtarget.registers().classes[operand.class?].name);
     let access = |operand: &OperandInfo, slot: usize, is_load: bool| {
         let register = format!("%{}:{}", operand.name, class(operand).unwrap());
-        let address = format!("    %at{slot}:gpr = ADDri %frame, {}, 14, $noreg, $noreg\n", slot * SLOT);
+        let address =
+            format!("    %at{slot}:gpr = ADDri %frame, {}, 14, $noreg, $noreg\n", slot * SLOT);
         let (load, store) = match (operand.bank, operand.bits) {
             (CORE, _) => ("LDRi12", "STRi12"),
             (_, 32) => ("VLDRS", "VSTRS"),
             (_, 64) => ("VLDRD", "VSTRD"),
             _ => ("VLDMQIA", "VSTMQIA"),
         };
-        let rest = format!("%at{slot}, {}14, $noreg\n", if operand.bits == 128 { "" } else { "0, " });
+        let rest =
+            format!("%at{slot}, {}14, $noreg\n", if operand.bits == 128 { "" } else { "0, " });
         match is_load {
             true => format!("{address}    {register} = {load} {rest}"),
             false => format!("{address}    {store} {register}, {rest}"),
@@ -85,7 +88,10 @@ fn function(book: &Rulebook, number: usize, case: &Case) -> String {
         _ => case.immediate.to_string(),
     };
     let implicit = case.info.implicit_uses.iter().map(|name| format!("implicit ${name}"));
-    let (defs, uses) = (results.iter().map(spell).join(", "), sources.iter().map(spell).chain(implicit).join(", "));
+    let (defs, uses) = (
+        results.iter().map(spell).join(", "),
+        sources.iter().map(spell).chain(implicit).join(", "),
+    );
     writeln!(text, "    {defs} = {} {uses}", case.info.text).unwrap();
     text.extend(results.iter().enumerate().map(|(slot, operand)| access(operand, 3 + slot, false)));
     text + "    BX_RET 14, $noreg\n...\n"
@@ -108,7 +114,8 @@ fn run(functions: &[String], input: &str) -> String {
         -start-before=detect-dead-lanes -verify-machineinstrs all.mir -o all.o &&
         clang-22 --target=armv7a-linux-gnueabihf -O1 -static -fuse-ld=lld \"$0\" table.c all.o -o all &&
         qemu-arm -cpu cortex-a15 all <input";
-    let done = Command::new("sh").args(["-c", script]).arg(driver).current_dir(&folder).output().unwrap();
+    let done =
+        Command::new("sh").args(["-c", script]).arg(driver).current_dir(&folder).output().unwrap();
     assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
     String::from_utf8(done.stdout).unwrap()
 }
@@ -116,7 +123,11 @@ fn run(functions: &[String], input: &str) -> String {
 #[test]
 #[ignore = "needs LLVM 22 and qemu-arm"]
 fn semantics_agree_with_qemu() {
-    let key = SubtargetKey { triple: Some("armv7a".into()), cpu: Some("cortex-a15".into()), features: "+neon".into() };
+    let key = SubtargetKey {
+        triple: Some("armv7a".into()),
+        cpu: Some("cortex-a15".into()),
+        features: "+neon".into(),
+    };
     let book = Optimizer::builder().build().unwrap().rulebook_for(&key).unwrap();
     let files = ["arm/semantics/float.rules", "arm/semantics/lanes.rules"];
     assert!(files.iter().all(|file| SHIPPED.iter().any(|(path, _)| path == file)));
@@ -124,9 +135,12 @@ fn semantics_agree_with_qemu() {
         files.iter().any(|file| instance.form.source.name.ends_with(file))
             && pseudos::REAL.iter().all(|(pseudo, _)| pseudo != name)
     });
-    let infos = described.map(|(name, _)| name).sorted().map(|name| book.subtarget.opcode(name).unwrap());
+    let infos =
+        described.map(|(name, _)| name).sorted().map(|name| book.subtarget.opcode(name).unwrap());
     let cases: Vec<Case> = infos
-        .flat_map(|info| immediates(info).into_iter().map(move |immediate| Case { info, immediate }))
+        .flat_map(|info| {
+            immediates(info).into_iter().map(move |immediate| Case { info, immediate })
+        })
         .collect();
     assert!(cases.len() > 100);
 
@@ -136,8 +150,11 @@ fn semantics_agree_with_qemu() {
         for _ in 0..TRIALS {
             // Any rounding mode, with or without flushing to zero and the default NaN.
             let mode = u128::from(random.next() & 0xf) << 22;
-            let operands = [(); 3].map(|()| (0..128 / lane).fold(0, |all, _| all << lane | random.float(lane)));
-            let words = operands.iter().flat_map(|value| (0..4).map(move |word| (value >> (32 * word)) as u32));
+            let operands = [(); 3]
+                .map(|()| (0..128 / lane).fold(0, |all, _| all << lane | random.float(lane)));
+            let words = operands
+                .iter()
+                .flat_map(|value| (0..4).map(move |word| (value >> (32 * word)) as u32));
             writeln!(input, "{number:x} {mode:x} {:x}", words.format(" ")).unwrap();
             trials.push((case, lane, mode, operands));
         }
@@ -150,7 +167,10 @@ fn semantics_agree_with_qemu() {
         let (info, definition) = (case.info, book.definition(case.info.id).unwrap());
         let mut inputs = |input, bits| match input {
             Input::Register(_) => Bits::exact(mode),
-            Input::Operand(index) => match info.operands[usize::from(index)].name.strip_prefix("src") {
+            Input::Operand(index) => match info.operands[usize::from(index)]
+                .name
+                .strip_prefix("src")
+            {
                 Some(slot) => Bits::exact(operands[slot.parse::<usize>().unwrap()] & mask(bits)),
                 None => Bits::exact(case.immediate as u128),
             },

@@ -27,7 +27,10 @@ APART float by_value(int count, struct wide all) {
   return sum;
 }
 
-APART float per_thread(float a, float b) { return local = WORK(local, a, b); }
+APART float per_thread(float a, float b) {
+  for (int i = 0; i < (int)(40 * a); i++) local = WORK(local, a, b);
+  return local;
+}
 
 int main(void) {
   struct wide all = {3};
