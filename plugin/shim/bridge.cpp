@@ -202,6 +202,11 @@ MachineInstr *Bridge::create(const RawFunction &Result, const RawInstr &Raw, con
     Instr->addOperand(Function, operand(Result, Raws[Index]));
   Instr->setFlags(Raw.Flags & ~BundleFlags);
   if (Origin && Raw.Is != Link::Beside) {
+    // A description has only some ties: an ARM instruction with a condition ties an implicit operand.
+    if (Origin->getOpcode() == Instr->getOpcode() && Origin->getNumOperands() == Raw.Operands)
+      for (unsigned Index = 0, Def; Index < Raw.Operands; ++Index)
+        if (Origin->isRegTiedToDefOperand(Index, &Def) && Instr->getOperand(Index).isReg() && !Instr->getOperand(Index).isTied())
+          Instr->tieOperands(Def, Index);
     Instr->cloneMemRefs(Function, *Origin);
     Instr->cloneInstrSymbols(Function, *Origin);
     Instr->setMMRAMetadata(Function, Origin->getMMRAMetadata());
