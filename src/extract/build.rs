@@ -9,7 +9,7 @@ use crate::egraph::{Clobbers, Id, Lowered, Node, Op, Owner, Reason, Site, SiteId
 use crate::index::{Idx, IndexVec};
 use crate::mir::{BlockId, Instr, VReg};
 use crate::rules::{Head, Weights};
-use crate::target::{Bank, Shape, Traits};
+use crate::target::{Bank, Shape, Size, Traits};
 
 /// How many new instructions may feed one another at a site.
 const MAX_HELPER_DEPTH: usize = 8;
@@ -216,6 +216,13 @@ impl Builder<'_, '_> {
 
     pub fn helper_slot(&self) -> Slot {
         Slot { may_write: !self.site.live_before, is_main: false }
+    }
+
+    /// The weight of an instruction of this size here. Its bytes are in the code once, however
+    /// often it runs, so a loop does not multiply them.
+    pub fn weigh(&self, size: Size) -> f32 {
+        let once = (1.0 + SIZE_WEIGHT) * COST_SCALE / self.block_weights[self.site.block];
+        self.weights.of(Size { bytes: size.bytes * once.min(1.0) as f32, ..size })
     }
 
     fn cost(&self, weight: f32) -> Cost {

@@ -335,13 +335,13 @@ impl Builder<'_, '_> {
                 0.0
             }
         });
-        self.weights.of(target.size(info, args))
+        self.weigh(target.size(info, args))
             + book.weight(info)
             + reads.sum::<f32>() * self.weights.register_read
     }
 
     fn copy_weight(&self, size: Size) -> f32 {
-        self.weights.of(size) + self.weights.bookkeeping
+        self.weigh(size) + self.weights.bookkeeping
     }
 
     /// The weight of the site's instruction as it is in the input.
@@ -376,7 +376,7 @@ impl Builder<'_, '_> {
                     + children
                         .iter()
                         .filter_map(copy)
-                        .map(|size| self.weights.of(size))
+                        .map(|size| self.weigh(size))
                         .sum::<f32>()
             }
             _ if instr.is_phi() || view.has_trait(instr, Traits::META) => 0.0,
