@@ -28,4 +28,6 @@ mod verify;
 pub mod cli;
 
 pub use error::{Diagnostic, Error, ErrorKind};
-pub use optimizer::{Change, FunctionReport, Optimizer, OptimizerBuilder, Outcome, Report};
+pub use optimizer::{
+    Change, Extraction, FunctionReport, Optimizer, OptimizerBuilder, Outcome, Report,
+};

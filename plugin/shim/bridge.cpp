@@ -113,18 +113,22 @@ unsigned Bridge::number(Vocabulary Of, const RawFunction &Result, uint32_t Word)
   auto [Entry, IsNew] = ResultNumbers.try_emplace({unsigned(Of), Word}, 0);
   if (!IsNew)
     return Entry->second;
-  // LLVM has no index by name, and a function uses few of its tens of thousands of names.
-  thread_local DenseMap<std::pair<const Target *, unsigned>, StringMap<unsigned>> Found;
-  StringRef Name(Result.Words[Word].Data, Result.Words[Word].Size);
-  auto [Known, IsUnseen] = Found[{&Function.getTarget().getTarget(), unsigned(Of)}].try_emplace(Name, 0);
+  // LLVM has no index by name. Ours grows only as far as is needed, which for opcodes is rarely
+  // beyond the pseudo-instructions.
+  thread_local DenseMap<std::pair<const Target *, unsigned>, std::pair<StringMap<unsigned>, unsigned>> Indexes;
+  auto &[Index, Next] = Indexes[{&Function.getTarget().getTarget(), unsigned(Of)}];
   const TargetRegisterInfo &Info = *Function.getSubtarget().getRegisterInfo();
   const unsigned Counts[] = {Function.getSubtarget().getInstrInfo()->getNumOpcodes(), Info.getNumRegClasses(),
                              Info.getNumRegs(), Info.getNumSubRegIndices()};
-  auto Matches = [&](StringRef Each) { return Of == Vocabulary::Opcode ? Each == Name : Each.equals_insensitive(Name); };
-  while (IsUnseen && !Matches(spelling(Of, Known->second)))
-    if (++Known->second == Counts[unsigned(Of)])
+  StringRef Name(Result.Words[Word].Data, Result.Words[Word].Size);
+  for (bool Found = Index.contains(Name); !Found; ++Next) {
+    if (Next == Counts[unsigned(Of)])
       reportFatalUsageError("eqmir: this LLVM has no '" + Name + "'; rebuild the plugin and its tables against it");
-  return Entry->second = Known->second;
+    StringRef Each = spelling(Of, Next);
+    bool IsLowered = Of == Vocabulary::Class || Of == Vocabulary::Register;
+    Found = (IsLowered ? Index.try_emplace(Each.lower(), Next) : Index.try_emplace(Each, Next)).first->getKey() == Name;
+  }
+  return Entry->second = Index.lookup(Name);
 }
 
 RawOperand Bridge::describe(const MachineInstr &Instr, unsigned Index) {

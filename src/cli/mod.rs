@@ -1,6 +1,7 @@
 //! The `eqmir` command. Not part of the library's interface.
 
 mod check;
+mod describe;
 mod io;
 mod mine;
 mod opt;
@@ -11,7 +12,7 @@ mod rules;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::Error;
 
@@ -41,6 +42,11 @@ enum Command {
     #[command(flatten)]
     Prelegalize(prelegalize::Commands),
     Mine(mine::Mine),
+    Describe(describe::Describe),
+    /// Print completions for a shell.
+    Completions {
+        shell: clap_complete::Shell,
+    },
     /// Work with rule files.
     #[command(subcommand)]
     Rules(rules::Rules),
@@ -66,6 +72,12 @@ pub fn main() -> ExitCode {
         Command::Check(command) => command.run(),
         Command::Pipeline(command) => command.run(),
         Command::Prelegalize(command) => command.run(),
+        Command::Describe(command) => command.run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "eqmir", &mut script);
+            io::print(String::from_utf8_lossy(&script)).map(|()| Verdict::Positive)
+        }
         Command::Mine(command) => command.run(),
         Command::Rules(command) => command.run(),
     };

@@ -2,11 +2,26 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
+use serde_json::json;
 
 use super::options::{RuleFlags, TargetFlags};
 use super::{Verdict, io};
-use crate::{Error, Optimizer, Report};
+use crate::{Error, Extraction, FunctionReport, Optimizer, OptimizerBuilder, Report};
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Table,
+    Json,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Extract {
+    /// A local search.
+    Fast,
+    /// An integer linear program; slow.
+    Exact,
+}
 
 /// Optimize a MIR file.
 #[derive(Args)]
@@ -18,8 +33,14 @@ pub(super) struct Opt {
     #[arg(short, long, value_name = "OUT", default_value = "-")]
     output: PathBuf,
     /// Print each function's gain, and the rules behind it, to standard error.
-    #[arg(long)]
-    stats: bool,
+    #[arg(long, value_name = "FORMAT", num_args = 0..=1, require_equals = true, default_missing_value = "table")]
+    stats: Option<Format>,
+    /// How to choose among the equal forms of a function.
+    #[arg(long, value_name = "HOW", default_value = "fast")]
+    extract: Extract,
+    /// Say where a rule nearly applied, and which guard, legality limit or cost stopped it.
+    #[arg(long, value_name = "RULE")]
+    why_not: Option<String>,
     /// Print each change to standard error, with its rules and the cost saved.
     #[arg(long)]
     explain: bool,
@@ -31,18 +52,25 @@ pub(super) struct Opt {
 
 impl Opt {
     pub fn run(self) -> Result<Verdict, Error> {
-        let optimizer = self
-            .rules
-            .apply(self.target.apply(Optimizer::builder()))
-            .explain(self.explain)
-            .build()?;
+        let builder =
+            self.rules.apply(self.target.apply(Optimizer::builder())).explain(self.explain);
+        let builder = builder.extraction(match self.extract {
+            Extract::Fast => Extraction::Fast,
+            Extract::Exact => Extraction::Exact,
+        });
+        let optimizer = self.why_not.iter().fold(builder, OptimizerBuilder::why_not).build()?;
         let mut module = io::read_module(&self.input)?;
         let report = optimizer.optimize_module(&mut module)?;
         io::write(&self.output, &module)?;
-        print_warnings(&report);
         print_changes(&report);
-        if self.stats {
-            io::note(&report);
+        self.why_not.iter().for_each(|rule| print_near_misses(rule, &report));
+        match self.stats {
+            // The warnings are in it.
+            Some(Format::Json) => io::note(format_args!("{:#}\n", as_json(&report))),
+            format => {
+                print_warnings(&report);
+                format.into_iter().for_each(|_| io::note(&report));
+            }
         }
         Ok(Verdict::Positive)
     }
@@ -63,4 +91,34 @@ fn print_changes(report: &Report) {
             .iter()
             .for_each(|change| io::note(format_args!("{}, {change}", function.name())));
     }
+}
+
+fn print_near_misses(rule: &str, report: &Report) {
+    for function in report.functions() {
+        function
+            .near_misses()
+            .iter()
+            .for_each(|miss| io::note(format_args!("{}, {miss}\n", function.name())));
+    }
+    if report.functions().iter().all(|function| function.near_misses().is_empty()) {
+        io::note(format_args!(
+            "no instruction has the shape of `{rule}`, or the rule is not for this CPU\n"
+        ));
+    }
+}
+
+fn as_json(report: &Report) -> serde_json::Value {
+    let function = |function: &FunctionReport| {
+        json!({
+            "name": function.name(),
+            "outcome": function.outcome().to_string(),
+            "instructions": { "before": function.instructions_before(), "after": function.instructions_after() },
+            "cost": { "before": function.cost_before(), "after": function.cost_after() },
+            "optimal": function.is_optimal(),
+            "nodes": function.nodes,
+            "rules": function.rules,
+            "warnings": function.warnings(),
+        })
+    };
+    json!({ "fallbacks": report.fallbacks(), "functions": report.functions().iter().map(function).collect::<Vec<_>>() })
 }

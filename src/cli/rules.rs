@@ -1,14 +1,28 @@
 //! `eqmir rules`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 
 use super::{Verdict, io};
-use crate::{Error, Optimizer, OptimizerBuilder};
+use crate::rules::SHIPPED;
+use crate::target::architectures;
+use crate::{Error, ErrorKind, Optimizer, OptimizerBuilder};
 
 #[derive(Subcommand)]
 pub(super) enum Rules {
+    /// List the rules by target and set, with those of any files given.
+    List {
+        /// Rule files, or folders of them.
+        #[arg(value_name = "PATH")]
+        paths: Vec<PathBuf>,
+    },
+    /// Write the shipped rule sets out for editing. Use them with --no-default-rules --rules DIR.
+    Export {
+        /// A folder that has none of these files yet.
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
     /// Report every error in rule files, or in the shipped rules.
     Check {
         /// Rule files, or folders of them.
@@ -22,6 +36,10 @@ pub(super) enum Rules {
 impl Rules {
     pub fn run(self) -> Result<Verdict, Error> {
         match self {
+            Self::List { paths } => {
+                list(&paths.iter().fold(Optimizer::builder(), OptimizerBuilder::rules).build()?)?
+            }
+            Self::Export { folder } => export(&folder)?,
             Self::Verify(command) => return command.run(),
             Self::Check { paths } => {
                 let mut builder = paths.iter().fold(Optimizer::builder(), OptimizerBuilder::rules);
@@ -32,4 +50,31 @@ impl Rules {
         }
         Ok(Verdict::Positive)
     }
+}
+
+fn list(optimizer: &Optimizer) -> Result<(), Error> {
+    let mut text = String::new();
+    for architecture in architectures() {
+        let library = optimizer.library(architecture)?;
+        let enabled = library.rules.iter().filter(|rule| rule.is_enabled);
+        text.extend(
+            enabled.map(|rule| format!("{:8} {:14} {}\n", architecture.name, rule.set, rule.name)),
+        );
+    }
+    io::print(text)
+}
+
+/// Semantics and weights stay built in, so only the files that hold rules are written.
+fn export(folder: &Path) -> Result<(), Error> {
+    let sets = SHIPPED.iter().filter(|(_, text)| text.contains("\n(rule "));
+    let files: Vec<(PathBuf, &str)> = sets.map(|&(name, text)| (folder.join(name), text)).collect();
+    if let Some((path, _)) = files.iter().find(|(path, _)| path.exists()) {
+        let message = format!("{} exists, and may hold your edits", path.display());
+        return Err(Error::new(ErrorKind::Io, message).with_hint("export into a new folder"));
+    }
+    files.iter().try_for_each(|(path, text)| {
+        let parent = path.parent().unwrap_or(folder);
+        std::fs::create_dir_all(parent).map_err(|error| Error::io(parent, &error))?;
+        io::write(path, text)
+    })
 }

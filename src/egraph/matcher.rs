@@ -24,7 +24,7 @@ pub(super) struct Value {
     pub source: Id,
     shape: Shape,
     known: Bits,
-    heads: u64,
+    pub heads: u64,
     pub is_loose: bool,
 }
 
@@ -60,7 +60,7 @@ pub(super) struct Context {
 
 pub(super) struct Match<'r> {
     pub rule: &'r Rule,
-    pub variables: SmallVec<[Value; 8]>,
+    pub variables: Vec<Value>,
     pub context: Context,
 }
 
@@ -133,16 +133,15 @@ impl<'r> Matcher<'_, 'r> {
                 return;
             }
         }
-        let variables: SmallVec<[Value; 8]> =
-            rule.program.variables.iter().map(|&register| self.registers[register]).collect();
         self.evaluator.reset(&rule.terms);
         let mut guards = rule.guards.iter();
         match miss.or_else(|| {
-            guards
-                .position(|(guard, _)| !self.passes(rule, guard, &variables, context.tokens))
-                .map(Miss::Guard)
+            guards.position(|(guard, _)| !self.passes(rule, guard, context.tokens)).map(Miss::Guard)
         }) {
-            None => self.matches.push(Match { rule, variables, context }),
+            None => {
+                let variables = rule.program.variables.iter().map(|&each| self.registers[each]);
+                self.matches.push(Match { rule, variables: variables.collect(), context });
+            }
             miss => self.miss = miss,
         }
     }
@@ -211,12 +210,13 @@ impl<'r> Matcher<'_, 'r> {
         }
     }
 
-    fn passes(&mut self, rule: &Rule, guard: &Guard, variables: &[Value], tokens: Tokens) -> bool {
-        let graph = self.graph;
+    fn passes(&mut self, rule: &Rule, guard: &Guard, tokens: Tokens) -> bool {
+        let (graph, registers) = (self.graph, &*self.registers);
+        let bound = |slot: usize| &registers[rule.program.variables[slot]];
         let (kind, value, negated) = match *guard {
-            Guard::Is { kind, variable, negated } => (kind, variables[variable], negated),
+            Guard::Is { kind, variable, negated } => (kind, bound(variable), negated),
             Guard::Holds(term) => {
-                let mut inputs = inputs(graph, variables, tokens);
+                let mut inputs = inputs(graph, bound, tokens);
                 return self.evaluator.eval(&rule.terms, term, &mut inputs) == Bits::exact(1);
             }
         };
@@ -253,11 +253,11 @@ impl<'r> Matcher<'_, 'r> {
 /// What a rule's expressions read. The mode is known only if a matched node depends on it.
 pub(super) fn inputs<'a>(
     graph: &'a Graph,
-    variables: &'a [Value],
+    bound: impl Fn(usize) -> &'a Value + 'a,
     tokens: Tokens,
 ) -> impl FnMut(Input, u16) -> Bits + 'a {
     move |input, bits| match input {
-        Input::Operand(slot) => variables[usize::from(slot)].known,
+        Input::Operand(slot) => bound(slot.into()).known,
         Input::Register(_) => graph.egraph.analysis.modes[tokens.mode as usize],
         _ => Bits::unknown(bits),
     }

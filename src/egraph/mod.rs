@@ -17,6 +17,7 @@ mod state;
 pub(crate) use egg::Id;
 pub(crate) use graph::{Graph, Reason};
 pub(crate) use lower::{Lowered, lower};
+pub(crate) use matcher::Miss;
 pub(crate) use node::{Node, Op, Owner, Tokens};
-pub(crate) use saturate::{Limits, Saturation, saturate};
+pub(crate) use saturate::{Limits, Trace, saturate};
 pub(crate) use site::{Clobbers, Site, SiteId, SiteKind};

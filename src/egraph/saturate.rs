@@ -97,7 +97,7 @@ impl<'a> Saturator<'_, 'a> {
             Some(Head::Sequence) => self.see_through_sequence(node, class),
             _ => {}
         }
-        for found in self.matches(node, class, book.rules(None), None) {
+        for found in self.matches(node, class, None) {
             self.apply(&found, node, class);
         }
         // Nothing is gained by other ways to compute a constant.
@@ -109,15 +109,10 @@ impl<'a> Saturator<'_, 'a> {
                 Head::Instr { opcode, result } => {
                     for spelling in book.symmetries(opcode) {
                         let head = Head::Instr { opcode: spelling.opcode, result };
-                        all.extend(self.matches(
-                            node,
-                            class,
-                            book.rules(Some(head)),
-                            Some((head, Some(&spelling.order))),
-                        ));
+                        all.extend(self.matches(node, class, Some((head, Some(&spelling.order)))));
                     }
                 }
-                _ => all = self.matches(node, class, book.rules(Some(head)), Some((head, None))),
+                _ => all = self.matches(node, class, Some((head, None))),
             }
             all.iter().for_each(|found| self.apply(found, node, class));
         }
@@ -129,11 +124,11 @@ impl<'a> Saturator<'_, 'a> {
         &mut self,
         node: &Node,
         class: Id,
-        rules: &'a [Rule],
         spelling: Option<(Head, Option<&[usize]>)>,
     ) -> Vec<Match<'a>> {
         let mut matches = Vec::new();
-        if rules.is_empty() {
+        let (book, root) = (self.graph.book, spelling.map(|(head, _)| head));
+        if !book.has_rules(root) {
             return matches;
         }
         let graph = &*self.graph;
@@ -144,6 +139,8 @@ impl<'a> Saturator<'_, 'a> {
                 .map(|index| node.children[order.map_or(index, |order| order[index])]);
             self.registers.extend(children.map(|child| Value::of(graph, child)));
         }
+        let rules =
+            book.rules(root, self.registers[1..].iter().fold(0, |all, child| all | child.heads));
         let (registers, evaluator) = (&mut self.registers, &mut self.evaluator);
         let mut matcher =
             Matcher { graph, registers, evaluator, matches: &mut matches, miss: None, attempts: 0 };
@@ -151,7 +148,7 @@ impl<'a> Saturator<'_, 'a> {
             spelling.is_some_and(|(head, _)| head == root.head)
                 && root.children.len() == node.children.len()
         };
-        for rule in rules.iter().filter(|rule| rule.pattern.as_node().is_none_or(fits)) {
+        for rule in rules.filter(|rule| rule.pattern.as_node().is_none_or(fits)) {
             matcher.run(rule, node);
             if let Some(miss) = matcher.miss.filter(|_| self.watched == Some(rule.id)) {
                 self.outcome.trace.push((class, Trace::Missed(rule.instance, miss)));
@@ -306,7 +303,7 @@ impl<'a> Saturator<'_, 'a> {
                 let value = self.evaluator.eval(
                     terms,
                     term,
-                    &mut inputs(self.graph, &found.variables, found.context.tokens),
+                    &mut inputs(self.graph, |slot| &found.variables[slot], found.context.tokens),
                 );
                 Some(self.graph.constant(
                     value.constant().filter(|_| terms[term].bits <= 64)?,

@@ -6,6 +6,7 @@
 
 mod build;
 mod choices;
+pub(crate) mod exact;
 mod operands;
 mod search;
 

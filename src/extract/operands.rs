@@ -82,13 +82,7 @@ impl Builder<'_, '_> {
             return drafts.push(Draft { form, weight, reason, inputs: smallvec![input] });
         }
         let before = drafts.len();
-        for info in subtarget
-            .target
-            .movers(shape)
-            .iter()
-            .filter_map(|name| subtarget.opcode(name))
-            .filter(|info| info.is_available)
-        {
+        for info in subtarget.movers(shape) {
             // A field that a mover has besides its source is at its default, which is no class.
             let ways = info.sources().iter().map(|operand| match operand.default {
                 Some(value) => Ways {
@@ -373,11 +367,7 @@ impl Builder<'_, '_> {
                     if head == Head::Copy { 0.0 } else { self.joined_weight(children) + stall };
                 self.weights.bookkeeping
                     + joined
-                    + children
-                        .iter()
-                        .filter_map(copy)
-                        .map(|size| self.weigh(size))
-                        .sum::<f32>()
+                    + children.iter().filter_map(copy).map(|size| self.weigh(size)).sum::<f32>()
             }
             _ if instr.is_phi() || view.has_trait(instr, Traits::META) => 0.0,
             _ if [name!("COPY"), name!("REG_SEQUENCE"), name!("INSERT_SUBREG")]

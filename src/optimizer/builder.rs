@@ -14,6 +14,17 @@ enum Rules {
     Text { name: String, text: String },
 }
 
+/// How to choose among the equal forms of a function.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Extraction {
+    /// A local search from the input.
+    #[default]
+    Fast,
+    /// The search, and then an integer linear program. This can take a hundred times as long.
+    Exact,
+}
+
 /// The options of an [`Optimizer`].
 #[derive(Clone, Debug, Default)]
 #[must_use]
@@ -23,6 +34,8 @@ pub struct OptimizerBuilder {
     pub(crate) selection: Selection,
     pub(crate) limits: Limits,
     pub(crate) explains: bool,
+    pub(crate) extraction: Extraction,
+    pub(crate) watched: Option<String>,
     /// Whether to compile all of our own rules too when they are loaded, as for the user's.
     pub(crate) checks_shipped: bool,
     rules: Vec<Rules>,
@@ -84,6 +97,18 @@ impl OptimizerBuilder {
         self
     }
 
+    /// How to choose among the equal forms of a function.
+    pub fn extraction(mut self, extraction: Extraction) -> Self {
+        self.extraction = extraction;
+        self
+    }
+
+    /// Has reports say, in [`near_misses`](super::FunctionReport::near_misses), what became of a rule.
+    pub fn why_not(mut self, rule: impl Into<String>) -> Self {
+        self.watched = Some(rule.into());
+        self
+    }
+
     /// Loads the rules and checks the user's against the tables. The error lists every fault.
     pub fn build(self) -> Result<Optimizer, Error> {
         let files = self.rules.iter().flat_map(|rules| match rules {
@@ -96,12 +121,13 @@ impl OptimizerBuilder {
         let optimizer =
             Optimizer { options: self, files, libraries: <_>::default(), books: <_>::default() };
         let (options, mut names) = (&optimizer.options, Vec::new());
+        let named = || options.selection.disabled.iter().chain(&options.watched);
         for architecture in architectures() {
             let is_extended = optimizer
                 .files
                 .iter()
                 .any(|file| file.architecture.is_none_or(|each| each.name == architecture.name));
-            if is_extended || options.checks_shipped || !options.selection.disabled.is_empty() {
+            if is_extended || options.checks_shipped || named().next().is_some() {
                 match optimizer.library(architecture) {
                     Ok(library) => names.extend(
                         library.rules.iter().flat_map(|rule| [rule.name.clone(), rule.set.clone()]),
@@ -114,7 +140,7 @@ impl OptimizerBuilder {
         let unknown = |what: &str, name: &str| {
             Error::new(ErrorKind::Options, format!("there is no {what} `{name}`"))
         };
-        if let Some(name) = options.selection.disabled.iter().find(|name| !names.contains(name)) {
+        if let Some(name) = named().find(|name| !names.contains(name)) {
             return Err(
                 unknown("rule or set", name).suggest(name, names.iter().map(String::as_str))
             );

@@ -6,13 +6,14 @@ mod report;
 mod rewrite;
 mod text;
 mod timing;
+mod why;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-pub use self::builder::OptimizerBuilder;
+pub use self::builder::{Extraction, OptimizerBuilder};
 pub use self::report::{Change, FunctionReport, Outcome, Report};
 use crate::error::Error;
 use crate::mir::{MachineFunction, Module};

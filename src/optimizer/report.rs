@@ -70,6 +70,8 @@ pub struct FunctionReport {
     pub(crate) stopped_rule: Option<String>,
     pub(crate) warnings: Vec<String>,
     pub(crate) changes: Vec<Change>,
+    pub(crate) near_misses: Vec<String>,
+    pub(crate) is_optimal: bool,
 }
 
 impl FunctionReport {
@@ -85,6 +87,8 @@ impl FunctionReport {
             stopped_rule: None,
             warnings: Vec::new(),
             changes: Vec::new(),
+            near_misses: Vec::new(),
+            is_optimal: false,
         }
     }
 
@@ -142,6 +146,17 @@ impl FunctionReport {
     /// What the user should know, each as one sentence that does not name the function.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// Whether [exact extraction](super::Extraction::Exact) showed that no choice is cheaper.
+    pub fn is_optimal(&self) -> bool {
+        self.is_optimal
+    }
+
+    /// Each place where the rule of [`why_not`](super::OptimizerBuilder::why_not) came close, and
+    /// what stopped it.
+    pub fn near_misses(&self) -> &[String] {
+        &self.near_misses
     }
 
     /// Each change, if [`explain`](super::OptimizerBuilder::explain) is on.

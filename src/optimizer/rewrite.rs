@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use super::prepare::{prepare, rejoin};
 use super::timing::Timing;
-use super::{Change, FunctionReport, OptimizerBuilder, Outcome};
+use super::why::why_not;
+use super::{Change, Extraction, FunctionReport, OptimizerBuilder, Outcome};
 use crate::egraph::{Lowered, lower, saturate};
 use crate::extract::{self, COST_SCALE, Choices, Cost, Form, Solution, ValueId, ValueKind};
 use crate::index::IndexVec;
@@ -58,13 +59,21 @@ fn rewrite(
     mut report: FunctionReport,
 ) -> Result<(Option<MachineFunction>, FunctionReport), Fault> {
     let mut lowered = lower(view, book);
-    let saturation = saturate(&mut lowered, options.limits, None);
+    let is_watched =
+        |name: &String| book.library.rules.entries().rfind(|(_, rule)| rule.name == *name);
+    let watched = options.watched.as_ref().and_then(is_watched).map(|(rule, _)| rule);
+    let saturation = saturate(&mut lowered, options.limits, watched);
     let choices = extract::build(&lowered);
     let mut solution = extract::improve(&choices);
+    report.is_optimal = options.extraction == Extraction::Exact
+        && extract::exact::optimize(&choices, &mut solution);
     let timing = Timing::new(view, book);
     timing.iter().for_each(|timing| timing.refine(&lowered, &choices, &mut solution));
     let rule_name = |rule: RuleId| book.library.rules[rule].name.clone();
     report.nodes = saturation.nodes;
+    if let Some(rule) = watched {
+        report.near_misses = why_not(&lowered, &choices, &solution, rule, &saturation.trace);
+    }
     report.cost = [choices.input_cost, solution.cost].map(in_weights);
     report.stopped_rule = saturation.stopped.map(rule_name);
     let stopped = report.stopped_rule.iter().map(|rule| {

@@ -1,105 +1,18 @@
 //! Checks one instance of a rule against a subtarget's tables, and builds its trees.
 
+use super::clauses::{Clauses, STRUCTURAL, condition_holds, find_opcode, find_operand};
 use super::program::Program;
 use super::rule::Variable;
 use super::{Guard, Head, Kind, Rule, Rulebook, Tree, TreeNode};
 use crate::bits::MAX_BITS;
 use crate::error::Error;
 use crate::mir::InstrFlags;
-use crate::semantics::{Compiler, Input, MODE_BITS, has_feature};
-use crate::syntax::{Bindings, Sexp};
-use crate::target::{OpcodeInfo, Role, Shape, Subtarget, Traits};
+use crate::semantics::{Compiler, Input, MODE_BITS};
+use crate::syntax::Sexp;
+use crate::target::{Role, Shape, Subtarget, Traits};
 
-/// The heads that are not instructions.
-const STRUCTURAL: [&str; 4] = ["copy", "sequence", "part", "insert"];
-/// The forms that say something of the pattern that is their last argument.
-const WRAPPERS: [&str; 3] = ["bits", "as", "result"];
 /// The widest register.
 const MAX_REGISTER_BITS: i128 = 4096;
-
-/// The parts of `(rule NAME (for ...)... (when ...) LEFT (where ...) => RIGHT)`.
-pub(super) struct Clauses<'s> {
-    pub name: &'s Sexp,
-    pub left: &'s Sexp,
-    pub right: &'s Sexp,
-    pub is_two_way: bool,
-    conditions: Vec<&'s Sexp>,
-    guards: Vec<&'s Sexp>,
-}
-
-impl<'s> Clauses<'s> {
-    pub fn of(form: &'s Sexp) -> Result<Self, Error> {
-        let all =
-            |head| form.items().iter().filter_map(move |item| item.form(head)).flatten().collect();
-        let is_clause = |item: &Sexp| {
-            item.call().is_some_and(|(head, _)| matches!(head, "for" | "when" | "where"))
-        };
-        let rest: Vec<&Sexp> = form.items()[1..].iter().filter(|item| !is_clause(item)).collect();
-        match rest[..] {
-            [name, left, arrow, right] if matches!(arrow.atom(), Some("=>" | "<=>")) => {
-                let is_two_way = arrow.atom() == Some("<=>");
-                Ok(Self {
-                    name,
-                    left,
-                    right,
-                    is_two_way,
-                    conditions: all("when"),
-                    guards: all("where"),
-                })
-            }
-            _ => Err(form.error("expected `(rule NAME PATTERN (where GUARD...) => RESULT)`")),
-        }
-    }
-}
-
-/// The opcode or structural head at the root of a pattern, or `?` for anything else.
-pub(super) fn root_word(mut pattern: &Sexp, bindings: &Bindings) -> String {
-    while let Some((head, [.., inner])) = pattern.call()
-        && WRAPPERS.contains(&head)
-    {
-        pattern = inner;
-    }
-    match pattern.list().and_then(<[_]>::first) {
-        Some(head) => bindings.apply(head).to_string(),
-        None if bindings.apply(pattern).list().is_some() => {
-            root_word(&bindings.apply(pattern), &Bindings::default())
-        }
-        None => "?".into(),
-    }
-}
-
-/// Whether a `when` condition holds: a feature, or `not`, `and` and `or` of conditions.
-pub(super) fn condition_holds(subtarget: &Subtarget, condition: &Sexp) -> Result<bool, Error> {
-    let Some((head, parts)) = condition.call() else { return has_feature(subtarget, condition) };
-    let truths: Vec<bool> =
-        parts.iter().map(|part| condition_holds(subtarget, part)).collect::<Result<_, _>>()?;
-    match (head, &*truths) {
-        ("not", [truth]) => Ok(!truth),
-        ("and", _) => Ok(!truths.contains(&false)),
-        ("or", _) => Ok(truths.contains(&true)),
-        _ => Err(condition.error("expected a feature, or `not`, `and` or `or`")),
-    }
-}
-
-pub(super) fn find_opcode<'a>(
-    subtarget: &'a Subtarget,
-    word: &Sexp,
-) -> Result<&'a OpcodeInfo, Error> {
-    let name = word.word("an opcode")?;
-    subtarget.opcode(name).ok_or_else(|| {
-        word.error(format!("unknown opcode `{name}`"))
-            .suggest(name, subtarget.tables().opcode_names().chain(STRUCTURAL))
-    })
-}
-
-pub(super) fn find_operand(info: &OpcodeInfo, word: &Sexp, name: &str) -> Result<usize, Error> {
-    info.sources().iter().position(|operand| operand.name == name).ok_or_else(|| {
-        let names = info.sources().iter().map(|operand| operand.name);
-        word.error(format!("`{}` has no operand `{name}`", info.text))
-            .with_hint(format!("it has {}", itertools::join(names.clone(), ", ")))
-            .suggest(name, names)
-    })
-}
 
 /// An operand that `..NAME` bound in the pattern.
 struct Carried {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::RuleFile;
-use super::compile::{Clauses, root_word};
+use super::clauses::{Clauses, root_word};
 use crate::error::Error;
 use crate::index::{IndexVec, index_type};
 use crate::semantics::Functions;

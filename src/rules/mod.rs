@@ -3,6 +3,7 @@
 //! A [`RuleFile`] is text that has been parsed. A [`Library`] holds all the files for one
 //! architecture. A [`Rulebook`] is a library compiled for one subtarget, an opcode at a time.
 
+mod clauses;
 mod compile;
 mod file;
 mod library;

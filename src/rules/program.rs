@@ -114,13 +114,7 @@ impl<'a> Builder<'a> {
                     Head::Instr { opcode, .. } => self.book.symmetries(opcode).to_vec(),
                     _ => Vec::new(),
                 };
-                let heads = spellings
-                    .iter()
-                    .map(|each| head_bit(Head::Instr { opcode: each.opcode, result: 0 }));
-                self.steps.push(Step::MayHold(
-                    register,
-                    heads.fold(head_bit(node.head), |all, bit| all | bit),
-                ));
+                self.steps.push(Step::MayHold(register, self.book.head_bits(node.head)));
                 self.pending.push_back((register, node, spellings));
             }
         }

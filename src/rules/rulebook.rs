@@ -5,9 +5,10 @@ use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
 
-use super::compile::{compile, condition_holds, find_opcode, find_operand};
+use super::clauses::{condition_holds, find_opcode, find_operand, inner_word};
+use super::compile::compile;
 use super::library::Instance;
-use super::{Head, Library, Rule};
+use super::{Head, Library, Rule, head_bit};
 use crate::error::Error;
 use crate::index::IndexVec;
 use crate::semantics::Definition;
@@ -25,11 +26,19 @@ pub(crate) struct Symmetry {
     pub order: Vec<usize>,
 }
 
+/// A rule's instance that is compiled only once a node comes close to matching it.
+struct Listed {
+    instance: usize,
+    /// The [`head_bit`]s of which some child of the root must have one, or 0 if none need.
+    below: u64,
+    rule: OnceLock<Option<Box<Rule>>>,
+}
+
 #[derive(Default)]
 struct Entry {
     definition: OnceLock<Option<Definition>>,
     symmetries: OnceLock<Vec<Symmetry>>,
-    rules: OnceLock<Vec<Rule>>,
+    rules: OnceLock<Vec<Listed>>,
     weight: OnceLock<f32>,
 }
 
@@ -37,7 +46,7 @@ pub(crate) struct Rulebook {
     pub subtarget: Subtarget,
     pub library: Arc<Library>,
     entries: IndexVec<Opcode, OnceLock<Box<Entry>>>,
-    other_rules: [OnceLock<Vec<Rule>>; OTHER_ROOTS.len()],
+    other_rules: [OnceLock<Vec<Listed>>; OTHER_ROOTS.len()],
 }
 
 impl Rulebook {
@@ -71,8 +80,28 @@ impl Rulebook {
             .get_or_init(|| self.library.weights.opcodes.get(info.text).copied().unwrap_or(0.0))
     }
 
-    /// The rules whose pattern has a root of this kind, or for `None` a variable.
-    pub fn rules(&self, root: Option<Head>) -> &[Rule] {
+    pub fn has_rules(&self, root: Option<Head>) -> bool {
+        !self.listed(root).is_empty()
+    }
+
+    /// The rules whose pattern has a root of this kind, or for `None` a variable, and that could
+    /// match where the root's children have the [`head_bit`]s `below`.
+    pub fn rules(&self, root: Option<Head>, below: u64) -> impl Iterator<Item = &Rule> {
+        let close =
+            self.listed(root).iter().filter(move |each| each.below == 0 || each.below & below != 0);
+        // Errors were reported when the rules were loaded.
+        let compile = |instance| self.compile_rule(instance).ok().flatten().map(Box::new);
+        close.filter_map(move |each| each.rule.get_or_init(|| compile(each.instance)).as_deref())
+    }
+
+    /// The [`head_bit`] of every spelling of a head.
+    pub(super) fn head_bits(&self, head: Head) -> u64 {
+        let Head::Instr { opcode, result } = head else { return head_bit(head) };
+        let spellings = self.symmetries(opcode).iter();
+        spellings.fold(0, |all, each| all | head_bit(Head::Instr { opcode: each.opcode, result }))
+    }
+
+    fn listed(&self, root: Option<Head>) -> &[Listed] {
         let other = |index: usize| (&self.other_rules[index], OTHER_ROOTS[index]);
         let (cell, word) = match root {
             Some(Head::Instr { opcode, .. }) => {
@@ -84,10 +113,22 @@ impl Rulebook {
             Some(Head::Insert(_)) => other(3),
             None => other(4),
         };
-        // Errors were reported when the rules were loaded.
-        let instances = || self.library.by_root.get(word).into_iter().flatten();
+        let list = |&instance: &usize| {
+            let inner = inner_word(&self.library, instance).and_then(|word| match &*word {
+                "sequence" => Some(Head::Sequence),
+                word => self
+                    .subtarget
+                    .opcode(word)
+                    .map(|info| Head::Instr { opcode: info.id, result: 0 }),
+            });
+            Listed {
+                instance,
+                below: inner.map_or(0, |head| self.head_bits(head)),
+                rule: OnceLock::new(),
+            }
+        };
         cell.get_or_init(|| {
-            instances().filter_map(|&index| self.compile_rule(index).ok().flatten()).collect()
+            self.library.by_root.get(word).into_iter().flatten().map(list).collect()
         })
     }
 

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Sexp;
 use super::sexp::Content;
@@ -61,7 +61,7 @@ impl std::fmt::Display for Bindings {
 }
 
 impl Families {
-    /// Records `(family NAME ROW...)`. A second one of the same name adds rows to the first.
+    /// Records `(family NAME ROW...)`. A second one of the same name adds its new rows to the first.
     pub fn define(&mut self, form: &Sexp) -> Result<(), Error> {
         let [_, name, rest @ ..] = form.items() else {
             return Err(form.error("expected `(family NAME ROW...)`"));
@@ -74,9 +74,9 @@ impl Families {
         if family.len() + instances.len() * rows.len() > MAX_INSTANCES {
             return Err(name.error(format!("this family has more than {MAX_INSTANCES} rows")));
         }
-        family.extend(
-            instances.iter().flat_map(|bindings| rows.iter().map(|row| bindings.apply(row))),
-        );
+        let earlier: FxHashSet<String> = family.iter().map(Sexp::to_string).collect();
+        let rows = instances.iter().flat_map(|bindings| rows.iter().map(|row| bindings.apply(row)));
+        family.extend(rows.filter(|row| earlier.is_empty() || !earlier.contains(&row.to_string())));
         Ok(())
     }
 

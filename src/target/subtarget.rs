@@ -29,8 +29,20 @@ pub(crate) struct Subtarget {
     pub target: Box<dyn Target>,
     pub model: Option<Model>,
     variant: usize,
+    /// By bank, and then by width.
+    shapes: Vec<Vec<OnceLock<ForShape>>>,
     opcodes: IndexVec<Opcode, OnceLock<Box<OpcodeInfo>>>,
 }
+
+/// The target's answers about one shape of register, looked up in the tables.
+#[derive(Clone)]
+struct ForShape {
+    class: Option<ClassId>,
+    movers: Vec<Opcode>,
+}
+
+/// No target has a wider register.
+const MAX_REGISTER_BITS: usize = 1024;
 
 impl SubtargetKey {
     fn architecture(&self) -> Result<&'static Architecture, Error> {
@@ -108,7 +120,8 @@ impl Subtarget {
         })?;
         let opcodes = IndexVec::filled(OnceLock::new(), tables.opcodes.len());
         let model = Model::new(tables, cpu);
-        Ok(Self { architecture, cpu, features, target, model, variant, opcodes })
+        let shapes = vec![vec![OnceLock::new(); MAX_REGISTER_BITS + 1]; target.banks().len()];
+        Ok(Self { architecture, cpu, features, target, model, variant, shapes, opcodes })
     }
 
     pub fn tables(&self) -> &'static Tables {
@@ -164,6 +177,25 @@ impl Subtarget {
 
     /// The class for a new register.
     pub fn class_for(&self, shape: Shape) -> Option<ClassId> {
-        self.registers().class(&self.target.class_for(shape)?)
+        self.for_shape(shape)?.class
+    }
+
+    /// The available opcodes that put a constant or a symbol in a register of this shape.
+    pub fn movers(&self, shape: Shape) -> impl Iterator<Item = &OpcodeInfo> {
+        self.for_shape(shape)
+            .into_iter()
+            .flat_map(|found| &found.movers)
+            .map(|&opcode| self.info(opcode))
+    }
+
+    fn for_shape(&self, shape: Shape) -> Option<&ForShape> {
+        let bank = self.target.banks().iter().position(|&bank| bank == shape.bank)?;
+        Some(self.shapes[bank].get(usize::from(shape.bits))?.get_or_init(|| {
+            let movers = self.target.movers(shape).iter().filter_map(|name| self.opcode(name));
+            ForShape {
+                class: self.target.class_for(shape).and_then(|name| self.registers().class(&name)),
+                movers: movers.filter(|info| info.is_available).map(|info| info.id).collect(),
+            }
+        }))
     }
 }

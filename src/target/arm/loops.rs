@@ -103,7 +103,7 @@ fn immediate(instr: &Instr, index: usize) -> Option<i64> {
 
 /// An offset of 8 bits and a sign, where the least integer stands for minus zero.
 fn offset(instr: &Instr, index: usize) -> Option<i64> {
-    immediate(instr, index).map(|value| if value == i32::MIN.into() { 0 } else { value })
+    immediate(instr, index).map(|value| if value == i64::from(i32::MIN) { 0 } else { value })
 }
 
 fn always(instr: &Instr, predicate: usize) -> bool {
