@@ -1,0 +1,9 @@
+//! The optimizer, the library and the command on MIR text. Nothing here needs LLVM.
+
+mod bad_input;
+mod command;
+#[path = "../common/mod.rs"]
+mod common;
+mod library;
+mod properties;
+mod snapshots;
