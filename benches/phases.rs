@@ -23,25 +23,45 @@ fn phases(criterion: &mut Criterion) {
         });
     }
     group.bench_function("all", |bencher| {
-        let optimize = |module: &mut Module| module.functions_mut().iter_mut().map(|each| optimizer.optimize_function(each)).collect::<Vec<_>>();
+        let optimize = |module: &mut Module| {
+            module
+                .functions_mut()
+                .iter_mut()
+                .map(|each| optimizer.optimize_function(each))
+                .collect::<Vec<_>>()
+        };
         bencher.iter_batched_ref(|| module.clone(), optimize, BatchSize::LargeInput)
     });
     group.bench_function("print", |bencher| bencher.iter(|| module.to_string()));
     group.finish();
 
     let mut folded = module.clone();
-    let folding = Optimizer::builder().disable("bitwise").disable("masks").disable("addresses").build().unwrap();
+    let folding = Optimizer::builder()
+        .disable("bitwise")
+        .disable("masks")
+        .disable("addresses")
+        .build()
+        .unwrap();
     folding.optimize_module(&mut folded).unwrap();
     let race = subject.race(&folded).unwrap();
     let mut group = criterion.benchmark_group("saturation");
-    group.bench_function("eqmir", |bencher| bencher.iter_custom(|runs| (0..runs).map(|_| race.ours()).sum()));
-    group.sample_size(10).bench_function("egg-runner", |bencher| bencher.iter_custom(|runs| (0..runs).map(|_| race.stock()).sum()));
+    group.bench_function("eqmir", |bencher| {
+        bencher.iter_custom(|runs| (0..runs).map(|_| race.ours()).sum())
+    });
+    group.sample_size(10).bench_function("egg-runner", |bencher| {
+        bencher.iter_custom(|runs| (0..runs).map(|_| race.stock()).sum())
+    });
     group.finish();
 
     // A new process also reads the tables, which this one has done.
     criterion.bench_function("start-up", |bencher| {
         let example = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/shade.mir");
-        bencher.iter(|| std::process::Command::new(env!("CARGO_BIN_EXE_eqmir")).args(["opt", example]).output().unwrap())
+        bencher.iter(|| {
+            std::process::Command::new(env!("CARGO_BIN_EXE_eqmir"))
+                .args(["opt", example])
+                .output()
+                .unwrap()
+        })
     });
 }
 

@@ -11,7 +11,10 @@ const SHAPES: [&str; 3] = ["chain", "blocks", "constant"];
 fn function(shape: &str, size: usize) -> String {
     let mut text = "name: f\nbody: |\n  bb.0:\n    %0:vgpr_32 = COPY $vgpr0\n    %k:sreg_32 = S_MOV_B32 12345\n".to_owned();
     for n in 0..size {
-        let (op, other) = (["XOR_B32", "MIN_U32", "MUL_LO_U32"][n % 3], if shape == "constant" { "%k" } else { "%0" });
+        let (op, other) = (
+            ["XOR_B32", "MIN_U32", "MUL_LO_U32"][n % 3],
+            if shape == "constant" { "%k" } else { "%0" },
+        );
         text.extend((shape == "blocks" && n % 2 == 0).then(|| format!("  bb.{}:\n", n + 1)));
         text += &format!("    %{}:vgpr_32 = V_{op}_e64 %{n}, {other}, implicit $exec\n", n + 1);
     }
@@ -22,11 +25,14 @@ fn function(shape: &str, size: usize) -> String {
 fn measure(shape: &str, size: usize) {
     let mut module = Module::parse("generated.mir", &function(shape, size)).unwrap();
     let optimizer = Optimizer::builder().cpu("gfx1100").build().unwrap();
-    optimizer.optimize_module(&mut Module::parse("warm.mir", &function(shape, 10)).unwrap()).unwrap();
+    optimizer
+        .optimize_module(&mut Module::parse("warm.mir", &function(shape, 10)).unwrap())
+        .unwrap();
     let start = Instant::now();
     assert_eq!(optimizer.optimize_module(&mut module).unwrap().fallbacks(), 0);
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let peak = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next()).unwrap();
+    let peak =
+        status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next()).unwrap();
     println!("{} {}", start.elapsed().as_secs_f64(), peak.parse::<f64>().unwrap() / 1024.0);
 }
 
@@ -39,12 +45,21 @@ fn main() {
     for shape in SHAPES {
         let [small, large] = ["10000", "100000"].map(|size| {
             let runs = (0..3).map(|_| {
-                let output = Command::new(std::env::current_exe().unwrap()).args(["--measure", shape, size]).output().unwrap();
-                String::from_utf8_lossy(&output.stdout).split_whitespace().map(|word| word.parse().unwrap()).collect::<Vec<f64>>()
+                let output = Command::new(std::env::current_exe().unwrap())
+                    .args(["--measure", shape, size])
+                    .output()
+                    .unwrap();
+                String::from_utf8_lossy(&output.stdout)
+                    .split_whitespace()
+                    .map(|word| word.parse().unwrap())
+                    .collect::<Vec<f64>>()
             });
             runs.min_by(|a, b| a[0].total_cmp(&b[0])).unwrap()
         });
         let (time, memory) = (large[0] / small[0], large[1] / small[1]);
-        println!("{shape:8} time x{time:.1} ({:.2} s)  memory x{memory:.1} ({:.0} MB)", large[0], large[1]);
+        println!(
+            "{shape:8} time x{time:.1} ({:.2} s)  memory x{memory:.1} ({:.0} MB)",
+            large[0], large[1]
+        );
     }
 }

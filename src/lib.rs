@@ -25,7 +25,13 @@ mod target;
 mod verify;
 
 #[doc(hidden)]
+pub mod bench;
+#[doc(hidden)]
 pub mod cli;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
 
 pub use error::{Diagnostic, Error, ErrorKind};
 pub use optimizer::{

@@ -1,6 +1,8 @@
 //! The e-graph pass.
 
-use eqmir::{FunctionReport, Outcome};
+use eqmir::check::{self, Checker};
+use eqmir::mir::MachineFunction;
+use eqmir::{Error, FunctionReport, Optimizer, Outcome};
 
 use crate::call::guarded;
 use crate::convert::{export, import};
@@ -12,11 +14,32 @@ extern "C" fn eqmir_optimize(input: &RawFunction, options: &RawOptions, host: &H
         let mut function = import(input);
         let report = optimizer.optimize_function(&mut function)?;
         announce(&report, options, host);
-        if *report.outcome() == Outcome::Improved {
+        if *report.outcome() == Outcome::Improved
+            && (!options.check
+                || passes_check(optimizer, &import(input), &function, options, host)?)
+        {
             export(input, &function, host);
         }
         Ok(())
     })
+}
+
+/// Runs both functions. A difference is an error, and a run that shows nothing is a warning.
+pub fn passes_check(
+    optimizer: &Optimizer,
+    before: &MachineFunction,
+    after: &MachineFunction,
+    options: &RawOptions,
+    host: &Host,
+) -> Result<bool, Error> {
+    let comparison = Checker::new(optimizer).compare(before, after)?;
+    let differs = matches!(comparison.verdict(), check::Verdict::Differ(_));
+    if !comparison.agrees() {
+        host.say(if differs { Message::Error } else { Message::Warning }, comparison.to_string());
+    } else if options.stats {
+        host.say(Message::Stats, format!("eqmir-check: {}\n", comparison.to_string().trim_end()));
+    }
+    Ok(!differs)
 }
 
 /// Passes a report on as warnings, a remark and statistics.

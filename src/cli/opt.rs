@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::options::{RuleFlags, TargetFlags};
 use super::{Verdict, io};
+use crate::check::{Checker, Comparison, Summary};
 use crate::{Error, Extraction, FunctionReport, Optimizer, OptimizerBuilder, Report};
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -41,6 +42,9 @@ pub(super) struct Opt {
     /// Say where a rule nearly applied, and which guard, legality limit or cost stopped it.
     #[arg(long, value_name = "RULE")]
     why_not: Option<String>,
+    /// Compare the result with the input by running both. If they differ, write nothing and exit 1.
+    #[arg(long)]
+    check: bool,
     /// Print each change to standard error, with its rules and the cost saved.
     #[arg(long)]
     explain: bool,
@@ -60,7 +64,15 @@ impl Opt {
         });
         let optimizer = self.why_not.iter().fold(builder, OptimizerBuilder::why_not).build()?;
         let mut module = io::read_module(&self.input)?;
+        let input = self.check.then(|| module.clone());
         let report = optimizer.optimize_module(&mut module)?;
+        if let Some(input) = input {
+            let comparisons = Checker::new(&optimizer).compare_modules(&input, &module)?;
+            io::note(Summary(&comparisons));
+            if !comparisons.iter().all(Comparison::agrees) {
+                return Ok(Verdict::Negative);
+            }
+        }
         io::write(&self.output, &module)?;
         print_changes(&report);
         self.why_not.iter().for_each(|rule| print_near_misses(rule, &report));

@@ -8,7 +8,11 @@ fn llc(flags: &[&str], ir: &str) -> Ran {
 }
 
 fn clang(flags: &[&str]) -> Ran {
-    run("clang-22", &[&[&*format!("-fplugin={}", plugin()), "-nogpulib", "-O3", "-S", "-o-"], flags].concat(), "")
+    run(
+        "clang-22",
+        &[&[&*format!("-fplugin={}", plugin()), "-nogpulib", "-O3", "-S", "-o-"], flags].concat(),
+        "",
+    )
 }
 
 #[test]
@@ -46,7 +50,11 @@ fn calls_inline_asm_and_globalisel_verify_and_check() {
         let ir = opencl("tests/llvm/kernels/features.cl", cpu, &[]);
         for selector in ["-global-isel=0", "-global-isel=1"] {
             let ran = llc(&[selector, "-eqmir-stats", "-eqmir-check"], &ir);
-            assert!(ran.stderr.contains("features: improved") && !ran.stderr.contains("warning"), "{cpu} {selector}: {}", ran.stderr);
+            assert!(
+                ran.stderr.contains("features: improved") && !ran.stderr.contains("warning"),
+                "{cpu} {selector}: {}",
+                ran.stderr
+            );
             ran.ok();
         }
     }
@@ -55,14 +63,28 @@ fn calls_inline_asm_and_globalisel_verify_and_check() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn debug_information_changes_nothing_that_eqmir_does() {
-    for (file, cpu) in [("benches/filters.cl", "gfx900"), ("tests/llvm/kernels/features.cl", "gfx1100")] {
+    for (file, cpu) in
+        [("benches/filters.cl", "gfx900"), ("tests/llvm/kernels/features.cl", "gfx1100")]
+    {
         let with = opencl(file, cpu, &["-g"]);
         let without = run("opt-22", &["-S", "-strip-debug"], &with).ok();
-        let [with, without] = [with, without].map(|ir| llc(&["-eqmir-stats", "-stop-after=gcn-dpp-combine"], &ir));
+        let [with, without] =
+            [with, without].map(|ir| llc(&["-eqmir-stats", "-stop-after=gcn-dpp-combine"], &ir));
         assert_eq!(with.stderr, without.stderr);
         let code = |mir: &str| -> Vec<String> {
-            let lines = mir.lines().filter(|line| line.starts_with("    %") && line.contains(":") && line.contains(" = ") && !line.contains('!') || line.contains(", debug-location") && line.starts_with("    %"));
-            lines.filter_map(|line| Some(line.split(" :: ").next()?.split(", debug-location").next()?.to_owned())).filter(|line| line.contains(" = V_") || line.contains(" = S_A")).collect()
+            let lines = mir.lines().filter(|line| {
+                line.starts_with("    %")
+                    && line.contains(":")
+                    && line.contains(" = ")
+                    && !line.contains('!')
+                    || line.contains(", debug-location") && line.starts_with("    %")
+            });
+            lines
+                .filter_map(|line| {
+                    Some(line.split(" :: ").next()?.split(", debug-location").next()?.to_owned())
+                })
+                .filter(|line| line.contains(" = V_") || line.contains(" = S_A"))
+                .collect()
         };
         let (with, without) = (with.ok(), without.ok());
         assert!(with.contains("DBG_VALUE") && code(&with).len() > 20);
@@ -73,11 +95,24 @@ fn debug_information_changes_nothing_that_eqmir_does() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn clang_compiles_opencl_and_hip_with_remarks() {
-    let opencl = clang(&["--target=amdgcn-amd-amdhsa", "-mcpu=gfx900", "-Rpass=eqmir", &path("examples/shade.cl")]);
+    let opencl = clang(&[
+        "--target=amdgcn-amd-amdhsa",
+        "-mcpu=gfx900",
+        "-Rpass=eqmir",
+        &path("examples/shade.cl"),
+    ]);
     assert!(opencl.stderr.contains("remark: shade: improved"), "{}", opencl.stderr);
     assert!(opencl.ok().contains("v_mad_i64_i32"));
     let source = path("tests/llvm/kernels/saxpy.hip");
-    let hip = clang(&["-xhip", "--offload-arch=gfx1100", "--cuda-device-only", "-nogpuinc", "-mllvm", "-eqmir-stats", &source]);
+    let hip = clang(&[
+        "-xhip",
+        "--offload-arch=gfx1100",
+        "--cuda-device-only",
+        "-nogpuinc",
+        "-mllvm",
+        "-eqmir-stats",
+        &source,
+    ]);
     assert!(hip.stderr.contains("improved"), "{}", hip.stderr);
     assert!(hip.ok().contains("v_mad_i64_i32"));
 }
@@ -88,13 +123,27 @@ fn rule_files_load_and_bad_ones_are_compile_errors() {
     let folder = tempfile::tempdir().unwrap();
     let (file, ir) = (folder.path().join("mine.rules"), opencl("examples/shade.cl", "gfx900", &[]));
     let flag = format!("-eqmir-rules={}", file.display());
-    fs::write(&file, "(eqmir-rules 1 amdgpu) (rule wrong (V_LSHLREV_B32_e64 ?n ?x) => ?x)").unwrap();
+    fs::write(&file, "(eqmir-rules 1 amdgpu) (rule wrong (V_LSHLREV_B32_e64 ?n ?x) => ?x)")
+        .unwrap();
     assert!(llc(&[&flag, "-eqmir-stats"], &ir).stderr.contains("wrong x1"));
     assert_eq!(llc(&[&flag, "-eqmir-check"], &ir).code, Some(1));
     fs::write(&file, "(eqmir-rules 1 amdgpu)\n(rule typo (V_NOT_B23_e32 ?x) => ?x)").unwrap();
-    for ran in [llc(&[&flag], &ir), clang(&["--target=amdgcn-amd-amdhsa", "-mcpu=gfx900", "-mllvm", &flag, &path("examples/shade.cl")])] {
+    for ran in [
+        llc(&[&flag], &ir),
+        clang(&[
+            "--target=amdgcn-amd-amdhsa",
+            "-mcpu=gfx900",
+            "-mllvm",
+            &flag,
+            &path("examples/shade.cl"),
+        ]),
+    ] {
         assert_eq!(ran.code, Some(1));
-        assert!(ran.stderr.contains("mine.rules:2:13") && ran.stderr.contains("V_NOT_B32_e32"), "{}", ran.stderr);
+        assert!(
+            ran.stderr.contains("mine.rules:2:13") && ran.stderr.contains("V_NOT_B32_e32"),
+            "{}",
+            ran.stderr
+        );
     }
 }
 
@@ -113,8 +162,14 @@ fn reported_misses_meet_their_counts() {
     for file in files("tests/llvm/kernels", "ll") {
         let ir = fs::read_to_string(&file).unwrap();
         let cpu = format!("-mcpu={}", ir[2..].split('.').next().unwrap());
-        let most: usize = ir.lines().find_map(|line| line.strip_prefix("; at most: ")).unwrap().parse().unwrap();
+        let most: usize =
+            ir.lines().find_map(|line| line.strip_prefix("; at most: ")).unwrap().parse().unwrap();
         let assembly = llc(&["-O3", "-mtriple=amdgcn", &cpu], &ir).ok();
-        assert!(instructions(&assembly).len() <= most, "{}: {:#?}", file.display(), instructions(&assembly));
+        assert!(
+            instructions(&assembly).len() <= most,
+            "{}: {:#?}",
+            file.display(),
+            instructions(&assembly)
+        );
     }
 }

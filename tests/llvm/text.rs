@@ -15,8 +15,15 @@ fn llc_resumes_from_our_output_and_makes_shorter_code() {
         let mir = run("llc-22", &["-O3", "-stop-before=si-fold-operands"], &ir).ok();
         let ours = eqmir(&["opt", "-"], mir);
         assert_eq!(ours.stderr, "");
-        let resume = ["-O3", "-x=mir", "-start-before=si-fold-operands", "-opt-disable=si-fold-operands", "-verify-machineinstrs"];
-        let (ours, stock) = (run("llc-22", &resume, ours.ok()).ok(), run("llc-22", &["-O3"], ir).ok());
+        let resume = [
+            "-O3",
+            "-x=mir",
+            "-start-before=si-fold-operands",
+            "-opt-disable=si-fold-operands",
+            "-verify-machineinstrs",
+        ];
+        let (ours, stock) =
+            (run("llc-22", &resume, ours.ok()).ok(), run("llc-22", &["-O3"], ir).ok());
         assert!(instructions(&ours).len() < instructions(&stock).len(), "{cpu}");
     }
 }
@@ -30,8 +37,13 @@ fn llvm_verifies_every_snapshot() {
         let text = std::fs::read_to_string(file).unwrap();
         let cpu = format!("-mcpu={}", text[2..].split('.').next().unwrap());
         // The debug instructions there are cut short, for want of metadata.
-        let code: String = text.split_inclusive('\n').filter(|line| !line.contains("DBG_VALUE")).collect();
-        let ran = run("llc-22", &["-mtriple=amdgcn", &cpu, "-x=mir", "-run-pass=none", "-verify-machineinstrs"], code);
+        let code: String =
+            text.split_inclusive('\n').filter(|line| !line.contains("DBG_VALUE")).collect();
+        let ran = run(
+            "llc-22",
+            &["-mtriple=amdgcn", &cpu, "-x=mir", "-run-pass=none", "-verify-machineinstrs"],
+            code,
+        );
         assert_eq!(ran.code, Some(0), "{}: {}", file.display(), ran.stderr);
     }
 }

@@ -18,7 +18,10 @@ fn output_can_replace_the_input_and_an_error_leaves_it_alone() {
     assert_eq!(eqmir(&["opt", name, "-o", name, "--mcpu", "gfx1"], "").code, Some(2));
     assert_eq!(fs::read(&file).unwrap(), fs::read(example()).unwrap());
     assert_eq!(eqmir(&["opt", name, "-o", name], "").ok(), "");
-    assert_eq!(fs::read_to_string(&file).unwrap(), eqmir(&["opt", "-"], fs::read(example()).unwrap()).ok());
+    assert_eq!(
+        fs::read_to_string(&file).unwrap(),
+        eqmir(&["opt", "-"], fs::read(example()).unwrap()).ok()
+    );
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 }
 
@@ -34,30 +37,59 @@ fn a_closed_pipe_is_not_an_error() {
 fn stats_and_explanations_name_the_rules() {
     let table = eqmir(&["opt", &example(), "--stats", "--check"], "");
     assert_eq!(table.code, Some(0));
-    assert!(table.stderr.contains("fallbacks=0") && table.stderr.contains("clamp-f32"), "{}", table.stderr);
-    let json: serde_json::Value = serde_json::from_str(&eqmir(&["opt", &example(), "--stats=json"], "").stderr).unwrap();
+    assert!(
+        table.stderr.contains("fallbacks=0") && table.stderr.contains("clamp-f32"),
+        "{}",
+        table.stderr
+    );
+    let json: serde_json::Value =
+        serde_json::from_str(&eqmir(&["opt", &example(), "--stats=json"], "").stderr).unwrap();
     let cost = &json["functions"][0]["cost"];
     let explained = eqmir(&["opt", &example(), "--explain"], "").stderr;
-    let savings = explained.split("saves ").skip(1).map(|rest| rest.split(' ').next().unwrap().parse::<f64>().unwrap());
-    assert!((savings.sum::<f64>() - (cost["before"].as_f64().unwrap() - cost["after"].as_f64().unwrap())).abs() < 10.0, "{explained}");
+    let savings = explained
+        .split("saves ")
+        .skip(1)
+        .map(|rest| rest.split(' ').next().unwrap().parse::<f64>().unwrap());
+    assert!(
+        (savings.sum::<f64>()
+            - (cost["before"].as_f64().unwrap() - cost["after"].as_f64().unwrap()))
+        .abs()
+            < 10.0,
+        "{explained}"
+    );
 }
 
 #[test]
 fn check_fails_on_what_a_wrong_rule_does() {
     let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("wrong.rules"), "(eqmir-rules 1 amdgpu) (rule wrong (V_LSHLREV_B32_e64 ?n ?x) => ?x)").unwrap();
-    let ran = eqmir(&["opt", &example(), "--check", "--rules", folder.path().to_str().unwrap()], "");
+    fs::write(
+        folder.path().join("wrong.rules"),
+        "(eqmir-rules 1 amdgpu) (rule wrong (V_LSHLREV_B32_e64 ?n ?x) => ?x)",
+    )
+    .unwrap();
+    let ran =
+        eqmir(&["opt", &example(), "--check", "--rules", folder.path().to_str().unwrap()], "");
     assert_eq!((ran.code, &*ran.stdout), (Some(1), ""));
 }
 
 #[test]
 fn why_not_names_what_stopped_a_rule() {
     let case = path("tests/opt/cases/omod-then-clamp.mir");
-    let why = |flags: &[&str]| eqmir(&[&["opt", &case, "--mcpu", "gfx900", "--why-not", "omod-f32"], flags].concat(), "").stderr;
+    let why = |flags: &[&str]| {
+        eqmir(&[&["opt", &case, "--mcpu", "gfx900", "--why-not", "omod-f32"], flags].concat(), "")
+            .stderr
+    };
     assert!(why(&[]).contains("it applied"));
-    assert!(why(&["--fp-mode", "ieee=true"]).contains("the guard `(may-scale 32)` is not known to hold"));
+    assert!(
+        why(&["--fp-mode", "ieee=true"])
+            .contains("the guard `(may-scale 32)` is not known to hold")
+    );
     let strict = fs::read_to_string(&case).unwrap().replace("nsz ", "");
-    assert!(eqmir(&["opt", "-", "--mcpu", "gfx900", "--why-not", "omod-f32"], strict).stderr.contains("lacks the flags `nsz`"));
+    assert!(
+        eqmir(&["opt", "-", "--mcpu", "gfx900", "--why-not", "omod-f32"], strict)
+            .stderr
+            .contains("lacks the flags `nsz`")
+    );
 }
 
 #[test]
@@ -67,7 +99,10 @@ fn exported_rules_do_what_the_shipped_ones_do() {
     eqmir(&["rules", "export", name], "").ok();
     assert_eq!(eqmir(&["rules", "export", name], "").code, Some(2));
     let shipped = eqmir(&["opt", &example()], "").ok();
-    assert_eq!(eqmir(&["opt", &example(), "--no-default-rules", "--rules", name], "").ok(), shipped);
+    assert_eq!(
+        eqmir(&["opt", &example(), "--no-default-rules", "--rules", name], "").ok(),
+        shipped
+    );
     assert_ne!(eqmir(&["opt", &example(), "--no-default-rules"], "").ok(), shipped);
 }
 

@@ -6,30 +6,55 @@ use eqmir::{ErrorKind, Extraction, Optimizer, Outcome};
 use crate::common::{files, path};
 
 fn one_block(body: &str) -> Module {
-    Module::parse("test.mir", &format!("name: f\nbody: |\n  bb.0:\n    %0:vgpr_32 = COPY $vgpr0\n{body}")).unwrap()
+    Module::parse(
+        "test.mir",
+        &format!("name: f\nbody: |\n  bb.0:\n    %0:vgpr_32 = COPY $vgpr0\n{body}"),
+    )
+    .unwrap()
 }
 
 #[test]
 fn a_function_built_in_code_is_optimized_on_another_thread() {
     let mut function = MachineFunction::new("built");
     function.set_attribute("target-cpu", "gfx900");
-    let (entry, x, two, sum) = (function.add_block(), function.add_register("vgpr_32"), function.add_register("vgpr_32"), function.add_register("vgpr_32"));
+    let (entry, x, two, sum) = (
+        function.add_block(),
+        function.add_register("vgpr_32"),
+        function.add_register("vgpr_32"),
+        function.add_register("vgpr_32"),
+    );
     let exec = Operand::implicit("exec");
     function.push(entry, Instr::new("COPY", [Operand::def(x), Operand::read("vgpr0")]));
-    function.push(entry, Instr::new("V_MOV_B32_e32", [Operand::def(two), Operand::Imm(2), exec.clone()]));
-    function.push(entry, Instr::new("V_XOR_B32_e64", [Operand::def(sum), Operand::read(x), Operand::read(two), exec]));
+    function.push(
+        entry,
+        Instr::new("V_MOV_B32_e32", [Operand::def(two), Operand::Imm(2), exec.clone()]),
+    );
+    function.push(
+        entry,
+        Instr::new(
+            "V_XOR_B32_e64",
+            [Operand::def(sum), Operand::read(x), Operand::read(two), exec],
+        ),
+    );
     function.push(entry, Instr::new("S_ENDPGM", [Operand::Imm(0), Operand::implicit(sum)]));
     let optimizer = Optimizer::builder().build().unwrap();
-    let report = std::thread::scope(|scope| scope.spawn(|| optimizer.optimize_function(&mut function)).join()).unwrap().unwrap();
+    let report = std::thread::scope(|scope| {
+        scope.spawn(|| optimizer.optimize_function(&mut function)).join()
+    })
+    .unwrap()
+    .unwrap();
     assert_eq!(report.rules().collect::<Vec<_>>(), [("fold-constant", 1)]);
     assert_eq!(function.instrs(entry)[1].operands()[2], Operand::Imm(2));
 }
 
 #[test]
 fn a_function_that_is_not_in_ssa_form_passes_with_a_warning() {
-    let mut module = one_block("    %0:vgpr_32 = V_MOV_B32_e32 1, implicit $exec\n    S_ENDPGM 0, implicit %0\n");
+    let mut module = one_block(
+        "    %0:vgpr_32 = V_MOV_B32_e32 1, implicit $exec\n    S_ENDPGM 0, implicit %0\n",
+    );
     let before = module.to_string();
-    let report = Optimizer::builder().cpu("gfx900").build().unwrap().optimize_module(&mut module).unwrap();
+    let report =
+        Optimizer::builder().cpu("gfx900").build().unwrap().optimize_module(&mut module).unwrap();
     assert!(matches!(report.functions()[0].outcome(), Outcome::NotSsa(_)));
     assert!(report.functions()[0].warnings()[0].contains("%0 is defined more than once"));
     assert_eq!(module.to_string(), before);
@@ -48,15 +73,25 @@ fn the_mode_comes_from_the_input_unless_it_is_overridden() {
     assert!(has_multiply(Optimizer::builder().disable("omod-f32")));
     assert!(has_multiply(Optimizer::builder().disable("modifiers")));
     assert!(has_multiply(Optimizer::builder().default_rules(false)));
-    assert_eq!(Optimizer::builder().disable("omod-f33").build().unwrap_err().kind(), ErrorKind::Options);
+    assert_eq!(
+        Optimizer::builder().disable("omod-f33").build().unwrap_err().kind(),
+        ErrorKind::Options
+    );
 }
 
 #[test]
 fn a_rule_that_grows_without_end_stops_and_is_named() {
     let rules = "(eqmir-rules 1 amdgpu)
         (rule creep (V_SUB_U32_e64 ?x ?y) => (V_SUB_U32_e64 (V_ADD_U32_e64 ?x ?y) (V_ADD_U32_e64 ?y ?y)))";
-    let optimizer = Optimizer::builder().cpu("gfx900").default_rules(false).rules_text("creep.rules", rules).build().unwrap();
-    let mut module = one_block("    %1:vgpr_32 = V_SUB_U32_e64 %0, 1, 0, implicit $exec\n    S_ENDPGM 0, implicit %1\n");
+    let optimizer = Optimizer::builder()
+        .cpu("gfx900")
+        .default_rules(false)
+        .rules_text("creep.rules", rules)
+        .build()
+        .unwrap();
+    let mut module = one_block(
+        "    %1:vgpr_32 = V_SUB_U32_e64 %0, 1, 0, implicit $exec\n    S_ENDPGM 0, implicit %1\n",
+    );
     let report = optimizer.optimize_module(&mut module).unwrap();
     assert_eq!(report.functions()[0].stopped_rule(), Some("creep"));
     assert_eq!(*report.functions()[0].outcome(), Outcome::Unchanged);
@@ -64,11 +99,18 @@ fn a_rule_that_grows_without_end_stops_and_is_named() {
 
 #[test]
 fn weights_can_be_overridden() {
-    let body = "    %1:vgpr_32 = V_MUL_LO_U32_e64 %0, 5, implicit $exec\n    S_ENDPGM 0, implicit %1\n";
+    let body =
+        "    %1:vgpr_32 = V_MUL_LO_U32_e64 %0, 5, implicit $exec\n    S_ENDPGM 0, implicit %1\n";
     for (weight, keeps_multiply) in [(0, false), (500, true)] {
         let rules = format!("(eqmir-rules 1 amdgpu) (weight V_LSHL_ADD_U32_e64 {weight})");
         let mut module = one_block(body);
-        Optimizer::builder().cpu("gfx900").rules_text("w.rules", rules).build().unwrap().optimize_module(&mut module).unwrap();
+        Optimizer::builder()
+            .cpu("gfx900")
+            .rules_text("w.rules", rules)
+            .build()
+            .unwrap()
+            .optimize_module(&mut module)
+            .unwrap();
         assert_eq!(module.to_string().contains("V_MUL_LO"), keeps_multiply);
     }
 }
@@ -77,11 +119,18 @@ fn weights_can_be_overridden() {
 fn exact_extraction_is_optimal_and_never_worse() {
     for file in files("examples", "mir") {
         let [fast, exact] = [Extraction::Fast, Extraction::Exact].map(|how| {
-            Optimizer::builder().extraction(how).build().unwrap().optimize_module(&mut Module::open(&file).unwrap()).unwrap()
+            Optimizer::builder()
+                .extraction(how)
+                .build()
+                .unwrap()
+                .optimize_module(&mut Module::open(&file).unwrap())
+                .unwrap()
         });
         for (fast, exact) in fast.functions().iter().zip(exact.functions()) {
             assert!(exact.is_optimal() && !fast.is_optimal());
-            assert!(exact.cost_after() <= fast.cost_after() && fast.cost_after() < fast.cost_before());
+            assert!(
+                exact.cost_after() <= fast.cost_after() && fast.cost_after() < fast.cost_before()
+            );
         }
     }
 }
@@ -89,12 +138,18 @@ fn exact_extraction_is_optimal_and_never_worse() {
 /// Test threads have 2 MiB of stack, which a walk that recursed on these would overflow.
 #[test]
 fn long_chains_and_many_blocks_do_not_overflow_the_stack() {
-    let step = |n: usize| format!("    %{}:vgpr_32 = V_XOR_B32_e64 %{n}, %0, implicit $exec\n", n + 1);
+    let step =
+        |n: usize| format!("    %{}:vgpr_32 = V_XOR_B32_e64 %{n}, %0, implicit $exec\n", n + 1);
     let chain: String = (0..20_000).map(step).collect();
     let blocks: String = (0..20_000).map(|n| format!("  bb.{}:\n{}", n + 1, step(n))).collect();
     for body in [chain, blocks] {
         let mut module = one_block(&format!("{body}    S_ENDPGM 0, implicit %20000\n"));
-        let report = Optimizer::builder().cpu("gfx1100").build().unwrap().optimize_module(&mut module).unwrap();
+        let report = Optimizer::builder()
+            .cpu("gfx1100")
+            .build()
+            .unwrap()
+            .optimize_module(&mut module)
+            .unwrap();
         assert_eq!(*report.functions()[0].outcome(), Outcome::Improved);
     }
 }

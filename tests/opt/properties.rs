@@ -1,6 +1,9 @@
 //! Properties of the text form and of the optimizer's output, on generated input.
 
-use eqmir::mir::{Instr, InstrFlags, MachineFunction, Module, Operand, RegFlags, RegOperand, Symbolic, SymbolicKind, VReg};
+use eqmir::mir::{
+    Instr, InstrFlags, MachineFunction, Module, Operand, RegFlags, RegOperand, Symbolic,
+    SymbolicKind, VReg,
+};
 use eqmir::{Optimizer, Outcome};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -29,16 +32,32 @@ fn any_function(name: &str, blocks: &[Vec<(u32, Vec<Draw>)>]) -> MachineFunction
                 let use_flags = RegFlags::from_bits_truncate(bits as u16) - RegFlags::DEF;
                 match kind % 7 {
                     0 => RegOperand::new(*first.get(&registers), use_flags).into(),
-                    1 => RegOperand::new(*first.get(&registers), use_flags).with_subreg("sub1").tied_to(second.index(9) as u16).into(),
-                    2 => RegOperand::new(*first.get(&["exec", "noreg", "sgpr0_sgpr1"]), RegFlags::from_bits_truncate(bits as u16) | RegFlags::IMPLICIT).into(),
+                    1 => RegOperand::new(*first.get(&registers), use_flags)
+                        .with_subreg("sub1")
+                        .tied_to(second.index(9) as u16)
+                        .into(),
+                    2 => RegOperand::new(
+                        *first.get(&["exec", "noreg", "sgpr0_sgpr1"]),
+                        RegFlags::from_bits_truncate(bits as u16) | RegFlags::IMPLICIT,
+                    )
+                    .into(),
                     3 => Operand::Block(*first.get(&ids)),
                     4 => Operand::SubRegIndex("sub0".into()),
-                    5 => Operand::Symbolic(Symbolic::new(first.get(&SYMBOLS).0, first.get(&SYMBOLS).1)),
+                    5 => Operand::Symbolic(Symbolic::new(
+                        first.get(&SYMBOLS).0,
+                        first.get(&SYMBOLS).1,
+                    )),
                     _ => Operand::Imm(bits),
                 }
             };
-            let operands = [Operand::def(registers[registers.len() - 1])].into_iter().chain(draws.iter().map(operand));
-            function.push(block, Instr::new("ANY_OP", operands).with_flags(InstrFlags::from_bits_truncate(*flags) - InstrFlags::BUNDLED));
+            let operands = [Operand::def(registers[registers.len() - 1])]
+                .into_iter()
+                .chain(draws.iter().map(operand));
+            function.push(
+                block,
+                Instr::new("ANY_OP", operands)
+                    .with_flags(InstrFlags::from_bits_truncate(*flags) - InstrFlags::BUNDLED),
+            );
         }
         function.add_successor(block, ids[instrs.len() % ids.len()], Some(instrs.len() as u32));
     }
@@ -47,19 +66,36 @@ fn any_function(name: &str, blocks: &[Vec<(u32, Vec<Draw>)>]) -> MachineFunction
 
 /// Straight-line integer code in which values are shared, copied between banks and joined.
 fn arithmetic(steps: &[(u8, Index, Index, i8)]) -> String {
-    let mut lines = vec!["%0:vgpr_32 = COPY $vgpr0".to_owned(), "%1:sreg_32 = COPY $sgpr0".to_owned()];
+    let mut lines =
+        vec!["%0:vgpr_32 = COPY $vgpr0".to_owned(), "%1:sreg_32 = COPY $sgpr0".to_owned()];
     let (mut vector, mut scalar) = (vec!["%0".to_owned()], vec!["%1".to_owned()]);
     for &(kind, first, second, number) in steps {
-        let (new, v, w, s, t) = (format!("%{}", lines.len()), first.get(&vector), second.get(&vector), first.get(&scalar), second.get(&scalar));
-        let vector_op = ["AND_B32", "OR_B32", "XOR_B32", "LSHLREV_B32", "LSHRREV_B32", "MIN_U32", "MUL_LO_U32"][number as usize % 7];
+        let (new, v, w, s, t) = (
+            format!("%{}", lines.len()),
+            first.get(&vector),
+            second.get(&vector),
+            first.get(&scalar),
+            second.get(&scalar),
+        );
+        let vector_op =
+            ["AND_B32", "OR_B32", "XOR_B32", "LSHLREV_B32", "LSHRREV_B32", "MIN_U32", "MUL_LO_U32"]
+                [number as usize % 7];
         let (line, is_vector) = match kind % 8 {
-            0 => (format!("sreg_32 = S_MOV_B32 {}", i64::from(number) * if kind > 127 { 1000 } else { 1 }), false),
+            0 => (
+                format!(
+                    "sreg_32 = S_MOV_B32 {}",
+                    i64::from(number) * if kind > 127 { 1000 } else { 1 }
+                ),
+                false,
+            ),
             1 => (format!("sreg_32 = S_ADD_I32 {s}, {t}, implicit-def dead $scc"), false),
             2 => (format!("sreg_32_xm0 = V_READFIRSTLANE_B32 {v}, implicit $exec"), false),
             3 => (format!("vgpr_32 = COPY {s}"), true),
             4 => (format!("vgpr_32 = V_ADD_U32_e64 {s}, {w}, 0, implicit $exec"), true),
             5 => {
-                lines.push(format!("{new}:vreg_64 = REG_SEQUENCE {v}, %subreg.sub0, {w}, %subreg.sub1"));
+                lines.push(format!(
+                    "{new}:vreg_64 = REG_SEQUENCE {v}, %subreg.sub0, {w}, %subreg.sub1"
+                ));
                 vector.push(format!("{new}.sub{}", number & 1));
                 continue;
             }
@@ -68,7 +104,13 @@ fn arithmetic(steps: &[(u8, Index, Index, i8)]) -> String {
         lines.push(format!("{new}:{line}"));
         if is_vector { vector.push(new) } else { scalar.push(new) }
     }
-    let results: String = vector.iter().rev().take(3).chain(scalar.last()).map(|result| format!(", implicit {result}")).collect();
+    let results: String = vector
+        .iter()
+        .rev()
+        .take(3)
+        .chain(scalar.last())
+        .map(|result| format!(", implicit {result}"))
+        .collect();
     format!("name: f\nbody: |\n  bb.0:\n    {}\n    S_ENDPGM 0{results}\n", lines.join("\n    "))
 }
 

@@ -41,7 +41,8 @@ fn each_amdgpu_rule_has_a_snapshot_in_which_it_applies() {
     assert!(idle.is_empty(), "these rules did not apply: {idle:#?}");
     let listed = eqmir(&["rules", "list"], "").ok();
     let rules = listed.lines().filter(|line| line.starts_with("amdgpu"));
-    let rules: BTreeSet<String> = rules.map(|line| line.split_whitespace().last().unwrap().into()).collect();
+    let rules: BTreeSet<String> =
+        rules.map(|line| line.split_whitespace().last().unwrap().into()).collect();
     assert_eq!(rules.symmetric_difference(&shown).collect::<Vec<_>>(), [""; 0]);
 }
 
@@ -61,10 +62,15 @@ fn cases_give_what_their_headers_say() {
         let output = output.to_string();
         let (header, body) = output.split_once("body:").unwrap();
         let demands = header.lines().filter_map(|line| line.strip_prefix("# ")?.split_once(": "));
-        let demands: Vec<_> = demands.filter(|(kind, _)| matches!(*kind, "must" | "never")).collect();
+        let demands: Vec<_> =
+            demands.filter(|(kind, _)| matches!(*kind, "must" | "never")).collect();
         assert!(!demands.is_empty());
         for (kind, pattern) in demands {
-            assert_eq!(Regex::new(pattern).unwrap().is_match(body), kind == "must", "{kind}: {pattern}\n{body}");
+            assert_eq!(
+                Regex::new(pattern).unwrap().is_match(body),
+                kind == "must",
+                "{kind}: {pattern}\n{body}"
+            );
         }
     }
 }

@@ -3,6 +3,8 @@
 mod immediates;
 mod legality;
 mod mode;
+#[cfg(test)]
+mod tests;
 
 use std::sync::LazyLock;
 
@@ -87,6 +89,10 @@ impl Target for Amdgpu {
             || info.text == "S_SETREG_B32"
         {
             info.traits -= Traits::CUSTOM_INSERTER;
+        }
+        // It reads the lane mask, though LLVM's description does not say so.
+        if info.text == "SI_IF_BREAK" {
+            info.traits |= Traits::SIDE_EFFECTS;
         }
         let is_packed = format.contains(Format::VOP3P) && !info.text.contains("_MIX");
         let names: Vec<&str> = info.operands.iter().map(|operand| operand.name).collect();
