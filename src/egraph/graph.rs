@@ -42,6 +42,8 @@ pub(crate) struct Graph<'a> {
     pub operands: Vec<Operand>,
     operand_numbers: FxHashMap<Operand, u32>,
     constants: FxHashMap<(u64, u16), Id>,
+    /// Why a class, by its id before the union, was found to be another.
+    merges: FxHashMap<Id, Reason>,
     /// Each rule that was applied, with the reasons for what it matched.
     reasons: Vec<(RuleId, SmallVec<[Reason; 2]>)>,
 }
@@ -66,8 +68,16 @@ impl<'a> Graph<'a> {
             modes: vec![Bits::unknown(MODE_BITS)],
             evaluator: Evaluator::default(),
         };
-        let (operands, operand_numbers, constants, reasons) = Default::default();
-        Self { egraph: EGraph::new(analysis), book, operands, operand_numbers, constants, reasons }
+        let (operands, operand_numbers, constants, merges, reasons) = Default::default();
+        Self {
+            egraph: EGraph::new(analysis),
+            book,
+            operands,
+            operand_numbers,
+            constants,
+            merges,
+            reasons,
+        }
     }
 
     /// The node's class, and whether the node is new.
@@ -120,6 +130,11 @@ impl<'a> Graph<'a> {
         })
     }
 
+    /// Why the value that was first given this id is the same as another, if a rule found that.
+    pub fn merge_reason(&self, class: Id) -> Reason {
+        self.merges.get(&class).copied().unwrap_or(Reason::INPUT)
+    }
+
     pub fn stand_in_reason(&self, class: Id) -> Reason {
         self[class].stand_in.map_or(Reason::INPUT, |stand_in| stand_in.reason)
     }
@@ -128,11 +143,12 @@ impl<'a> Graph<'a> {
     /// that is news.
     pub fn equate(&mut self, class: Id, other: Id, is_loose: bool, reason: Reason) -> bool {
         let (to, from) = (self[class].shape, self[other].shape);
-        let class = self.find(class);
+        let (first_id, class) = (class, self.find(class));
         if self.chain(other).any(|(each, _)| each.id == class) {
             return false;
         }
         if to == from && !is_loose {
+            self.merges.insert(first_id, reason);
             return self.egraph.union(class, other);
         }
         let target = &self.book.subtarget.target;

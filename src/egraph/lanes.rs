@@ -60,7 +60,7 @@ impl Reach {
     pub(super) fn enter(&mut self, block: BlockId, cfg: &Cfg, loops: &Loops) {
         let is_join = cfg.predecessors[block].len() > 1;
         match cfg.idom[block] {
-            Some(parent) if !loops.irreducible && !(self.is_wild && is_join) => {
+            Some(parent) if !(loops.irreducible || self.is_wild && is_join) => {
                 self.epoch_at_end[block] = self.epoch_at_end[parent]
             }
             _ => self.new_epoch(block),
@@ -87,7 +87,10 @@ impl Reach {
     ) {
         let block = self.sites[site].0;
         let opener = match effect {
-            LaneEffect::Split => return drop(self.splits.insert(site)),
+            LaneEffect::Split => {
+                self.splits.insert(site);
+                return;
+            }
             LaneEffect::Repeat(_) | LaneEffect::WidenInputs => return,
             LaneEffect::Rejoin(mask) => origins(mask)
                 .into_iter()

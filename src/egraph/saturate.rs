@@ -160,14 +160,15 @@ impl<'a> Saturator<'_, 'a> {
     /// A part of a copy is a copy of the part, and a part of a sequence is what was put there.
     fn see_through_part(&mut self, node: &Node, class: Id, offset: u16) {
         let source = self.graph.source(node.children[0]);
-        for (whole, is_loose) in [(node.children[0], false), (source.class, source.is_loose)] {
+        let copied = (source.class, source.is_loose, self.graph.stand_in_reason(node.children[0]));
+        for (whole, is_loose, reason) in [(node.children[0], false, node.reason.0), copied] {
             let (inner, inner_offset) = self.graph.locate(whole, offset, node.shape.bits);
             if self.graph[inner].shape.bank != Bank::NONE
                 && self.graph.find(inner) != self.graph.find(node.children[0])
                 && self.has_budget()
             {
-                let part = self.part(inner, inner_offset, node.shape.bits, node.reason.0);
-                self.graph.equate(class, part, is_loose, node.reason.0);
+                let part = self.part(inner, inner_offset, node.shape.bits, reason);
+                self.graph.equate(class, part, is_loose, reason);
             }
         }
     }

@@ -9,7 +9,7 @@ use super::build::{Builder, Draft, Slot};
 use super::{Form, Operand};
 use crate::egraph::{Clobbers, Id, Node, Op, Reason};
 use crate::mir::{self, Instr, InstrFlags, name};
-use crate::rules::Head;
+use crate::rules::{Head, head_bit};
 use crate::target::{Arg, Bank, OpcodeInfo, OperandInfo, Role, Shape, Size, Traits};
 
 /// How many combinations of carriers are tried for one spelling of an instruction.
@@ -156,6 +156,10 @@ impl Builder<'_, '_> {
             reason: graph[child].stand_in.map(|stand_in| stand_in.reason),
             ..Ways::default()
         };
+        // A subregister has no site of its own, where other ways to compute it could be chosen.
+        if graph[child].heads & head_bit(Head::Part(0)) != 0 && graph.nodes(child).len() > 1 {
+            ways.reason.get_or_insert(Reason::INPUT);
+        }
         let leaf = if source.shape.bank == Bank::NONE {
             Some(graph.nodes(source.class)[0].op)
         } else {

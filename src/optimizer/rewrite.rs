@@ -105,11 +105,21 @@ fn emit(
     let result = materialize(lowered, choices, solution)?;
     let rules_of = |value: ValueId| {
         let mut rules = Vec::new();
-        lowered.graph.explain(choices.candidates[solution.chosen[value]].reason, &mut rules);
+        if solution.is_live(value) {
+            lowered.graph.explain(choices.candidates[solution.chosen[value]].reason, &mut rules);
+        }
+        // An instruction that was found to be one of its own operands is gone, whoever read it.
+        let is_gone = !solution.is_live(value)
+            || choices.candidates[solution.chosen[value]].form == Form::Same;
+        if let Some(class) = choices.values[value]
+            .class
+            .filter(|_| is_gone && choices.values[value].kind != ValueKind::Helper)
+        {
+            lowered.graph.explain(lowered.graph.merge_reason(class), &mut rules);
+        }
         rules
     };
-    let counts =
-        choices.values.ids().filter(|&value| solution.is_live(value)).flat_map(rules_of).counts();
+    let counts = choices.values.ids().flat_map(rules_of).counts();
     report.rules = counts.into_iter().map(|(rule, count)| (rule_name(rule), count)).collect();
     if options.explains {
         report.changes = changes(lowered, choices, solution, &result, |value| {
@@ -206,8 +216,8 @@ fn changes(
                 change.after.extend(
                     placed.get(&value).map(|instr| result.function.display(instr).to_string()),
                 );
-                change.rules.extend(rules_of(value));
             }
+            change.rules.extend(rules_of(value));
         }
         Change { rules: change.rules.into_iter().unique().collect(), ..change }
     };

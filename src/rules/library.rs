@@ -1,5 +1,7 @@
 //! All the rule files of one architecture, indexed by opcode but not yet compiled.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use super::RuleFile;
@@ -175,7 +177,7 @@ impl Library {
                 let name = signature.items().first().unwrap_or(signature).word("a name")?;
                 match self.functions.get(name) {
                     // A later release may ship a function of the same name, so the user's wins.
-                    Some([earlier, _]) if earlier.source.name == form.source.name => {
+                    Some([earlier, _]) if Arc::ptr_eq(&earlier.source, &form.source) => {
                         return Err(signature.error(format!("`{name}` is defined twice")));
                     }
                     _ => self.functions.insert(name.into(), parts.clone()),
@@ -231,7 +233,7 @@ impl Library {
         match slot {
             Some((_, slot)) => *slot = weight,
             None if tables.has_opcode(word) => {
-                drop(self.weights.opcodes.insert(word.into(), weight))
+                self.weights.opcodes.insert(word.into(), weight);
             }
             None => {
                 let known = self

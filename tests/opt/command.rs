@@ -38,7 +38,7 @@ fn stats_and_explanations_name_the_rules() {
     let table = eqmir(&["opt", &example(), "--stats", "--check"], "");
     assert_eq!(table.code, Some(0));
     assert!(
-        table.stderr.contains("fallbacks=0") && table.stderr.contains("clamp-f32"),
+        table.stderr.contains("fallbacks=0") && table.stderr.contains("signed-index"),
         "{}",
         table.stderr
     );
@@ -113,8 +113,8 @@ fn the_shipped_rules_have_no_errors() {
 
 #[test]
 fn mine_describe_and_completions_say_something_true() {
-    let mined = eqmir(&["mine", &example(), "--disable", "clamp-f32"], "").ok();
-    assert!(mined.contains("(V_MAX_F32_e64 (V_FMA"), "{mined}");
+    let mined = eqmir(&["mine", &example(), "--disable", "addresses"], "").ok();
+    assert!(mined.contains("(V_ADDC_U32_e64 _ _ (V_ADD_CO_U32_e64 _ _))"), "{mined}");
     let described = eqmir(&["describe", "V_FMAC_F32_e64", "--mcpu", "gfx900"], "").ok();
     assert!(described.contains("not available on gfx900") && described.contains("tied to vdst"));
     assert!(eqmir(&["completions", "bash"], "").ok().contains("--no-default-rules"));

@@ -64,6 +64,27 @@ fn any_function(name: &str, blocks: &[Vec<(u32, Vec<Draw>)>]) -> MachineFunction
     function
 }
 
+/// All that the instructions say, without how their text shows it.
+fn meaning(instrs: &[Instr]) -> Vec<String> {
+    let operand = |operand: &Operand| match operand {
+        Operand::Reg(reg) => {
+            format!("{:?}", (reg.reg(), reg.subreg(), reg.flags(), reg.tied_def()))
+        }
+        other => format!("{other:?}"),
+    };
+    let instr = |instr: &Instr| {
+        format!(
+            "{:?}",
+            (
+                instr.opcode(),
+                instr.flags(),
+                instr.operands().iter().map(operand).collect::<Vec<_>>()
+            )
+        )
+    };
+    instrs.iter().map(instr).collect()
+}
+
 /// Straight-line integer code in which values are shared, copied between banks and joined.
 fn arithmetic(steps: &[(u8, Index, Index, i8)]) -> String {
     let mut lines =
@@ -128,7 +149,8 @@ proptest! {
         prop_assert_eq!(function.name(), name);
         prop_assert_eq!(function.to_string(), built.to_string());
         for block in built.blocks() {
-            prop_assert_eq!(function.instrs(block), built.instrs(block));
+            prop_assert_eq!(meaning(function.instrs(block)), meaning(built.instrs(block)));
+            prop_assert!(function.successors(block).eq(built.successors(block)));
         }
     }
 

@@ -191,7 +191,7 @@ impl Target for Amdgpu {
             return Some(Size::default());
         }
         // An SGPR has no halves to copy from, and one lane's value is not the wave's.
-        if to.bank == SGPR || from == Bank::NONE || to.bits % 32 != 0 {
+        if to.bank == SGPR || from == Bank::NONE || !to.bits.is_multiple_of(32) {
             return None;
         }
         let words = f32::from(to.bits / 32);

@@ -133,7 +133,7 @@ fn legality_agrees_with_llvm_on_each_generation() {
             );
         }
         text.extend(draws.iter().enumerate().filter_map(|(number, (opcode, picks))| {
-            instruction(subtarget, opcode.get(&opcodes), number, picks)
+            instruction(subtarget, opcodes[opcode.index(opcodes.len())], number, picks)
         }));
         let (module, complaints) =
             (Module::parse("generated.mir", &text).unwrap(), complaints(&key, &text));
