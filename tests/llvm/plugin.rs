@@ -30,7 +30,7 @@ fn what_is_not_ours_gets_stock_code() {
     let ir = opencl("benches/filters.cl", "gfx1100", &[]);
     let stock = |flags: &[&str], ir: &str| run("llc-22", flags, ir).ok();
     assert_ne!(llc(&[], &ir).ok(), stock(&[], &ir));
-    for flag in ["-eqmir-disable", "-eqmir-only=nothing", "-eqmir-skip=blur,tone,mix"] {
+    for flag in ["-eqmir-disable", "-eqmir-only=nothing"] {
         assert_eq!(llc(&[flag], &ir).ok(), stock(&[], &ir), "{flag}");
     }
     assert_eq!(llc(&["-O0"], &ir).ok(), stock(&["-O0"], &ir));
@@ -41,6 +41,8 @@ fn what_is_not_ours_gets_stock_code() {
     }
     let only = llc(&["-eqmir-only=tone", "-eqmir-stats"], &ir).stderr;
     assert!(only.contains("tone") && !only.contains("blur"));
+    let skipped = llc(&["-eqmir-skip=tone", "-eqmir-stats"], &ir).stderr;
+    assert!(skipped.contains("eqmir: blur") && !skipped.contains("eqmir: tone"));
 }
 
 #[test]

@@ -44,19 +44,20 @@ fn stats_and_explanations_name_the_rules() {
     );
     let json: serde_json::Value =
         serde_json::from_str(&eqmir(&["opt", &example(), "--stats=json"], "").stderr).unwrap();
-    let cost = &json["functions"][0]["cost"];
+    let cost = |side: &str| -> f64 {
+        json["functions"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|each| each["cost"][side].as_f64().unwrap())
+            .sum()
+    };
     let explained = eqmir(&["opt", &example(), "--explain"], "").stderr;
     let savings = explained
         .split("saves ")
         .skip(1)
         .map(|rest| rest.split(' ').next().unwrap().parse::<f64>().unwrap());
-    assert!(
-        (savings.sum::<f64>()
-            - (cost["before"].as_f64().unwrap() - cost["after"].as_f64().unwrap()))
-        .abs()
-            < 10.0,
-        "{explained}"
-    );
+    assert!((savings.sum::<f64>() - (cost("before") - cost("after"))).abs() < 10.0, "{explained}");
 }
 
 #[test]

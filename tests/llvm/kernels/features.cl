@@ -1,8 +1,7 @@
 // Calls, inline assembly, stack objects, local memory and a divergent loop.
 __attribute__((noinline)) float helper(float x, int n) { return n > 3 ? x * 2.5f : x + 1.0f; }
 
-kernel void features(global float *out, global const int *counts, int stride) {
-  local float shared[64];
+kernel void features(global float *out, global const int *counts, local float *shared, int stride) {
   int lane = __builtin_amdgcn_workitem_id_x(), marked;
   float table[40];
   for (int i = 0; i < 40; i++) table[i] = out[i * stride] + 0.75f;
