@@ -16,7 +16,7 @@ use crate::target::{Opcode, Role, Shape, Subtarget, SubtargetKey};
 const ANY_WIDTH: u16 = 32;
 
 /// That `result` may stand for `pattern` wherever the guards pass.
-pub(super) struct Claim {
+pub(crate) struct Claim {
     pub pattern: Tree,
     pub result: Tree,
     pub guards: Vec<Guard>,
@@ -34,7 +34,7 @@ pub(super) struct Subject {
 }
 
 /// One instance on one subtarget, not yet compiled.
-pub(super) struct Case {
+pub(crate) struct Case {
     pub book: Arc<Rulebook>,
     pub key: SubtargetKey,
     source: Source,
@@ -62,27 +62,7 @@ impl Case {
                 }));
             }
         };
-        let subtarget = &self.book.subtarget;
-        let info = subtarget.info(opcode);
-        let mut variables: Vec<_> =
-            info.sources().iter().map(|each| (format!("?{}", each.name), each.bits)).collect();
-        variables.resize(other.order.len(), ("?flag".into(), Shape::FLAG.bits));
-        let node = |opcode, order: &[usize]| {
-            Tree::Node(TreeNode {
-                head: Head::Instr { opcode, result },
-                bits: subtarget.result_shape(info, result.into()).bits,
-                children: order.iter().copied().map(Tree::Variable).collect(),
-                flags: InstrFlags::empty(),
-                bound: None,
-            })
-        };
-        Ok(Some(Claim {
-            pattern: node(opcode, &(0..variables.len()).collect_vec()),
-            result: node(other.opcode, &other.order),
-            guards: Vec::new(),
-            variables,
-            terms: Terms::default(),
-        }))
+        Ok(Some(Claim::symmetry(&self.book.subtarget, opcode, other, result)))
     }
 
     pub fn is_symmetry(&self) -> bool {
@@ -108,6 +88,39 @@ impl std::fmt::Display for Case {
 }
 
 impl Claim {
+    /// That one result of an instruction, on any operands, is that of its `other` spelling.
+    pub fn symmetry(subtarget: &Subtarget, opcode: Opcode, other: &Symmetry, result: u8) -> Self {
+        let info = subtarget.info(opcode);
+        let mut variables: Vec<_> =
+            info.sources().iter().map(|each| (format!("?{}", each.name), each.bits)).collect();
+        variables.resize(other.order.len(), ("?flag".into(), Shape::FLAG.bits));
+        let node = |opcode, order: &[usize]| {
+            Tree::Node(TreeNode {
+                head: Head::Instr { opcode, result },
+                bits: subtarget.result_shape(info, result.into()).bits,
+                children: order.iter().copied().map(Tree::Variable).collect(),
+                flags: InstrFlags::empty(),
+                bound: None,
+            })
+        };
+        Self {
+            pattern: node(opcode, &(0..variables.len()).collect_vec()),
+            result: node(other.opcode, &other.order),
+            guards: Vec::new(),
+            variables,
+            terms: Terms::default(),
+        }
+    }
+
+    /// The first opcode on either side that has no semantics.
+    pub fn undefined_opcode(&self, book: &Rulebook) -> Option<&'static str> {
+        let trees = self.pattern.walk().into_iter().chain(self.result.walk());
+        trees.filter_map(Tree::as_node).find_map(|node| match node.head {
+            Head::Instr { opcode, .. } if book.definition(opcode).is_none() => Some(book.subtarget.info(opcode).text),
+            _ => None,
+        })
+    }
+
     /// Whether a guard says that the variable is of one of these kinds.
     pub fn requires(&self, slot: usize, kinds: &[Kind], negated: bool) -> bool {
         self.guards.iter().any(|guard| {
@@ -116,9 +129,10 @@ impl Claim {
         })
     }
 
-    /// Which variables are the same in all lanes: by a guard, or because they stand in `sides` where
-    /// the engine allows nothing else.
-    pub fn uniform_variables(&self, subtarget: &Subtarget, sides: &[&Tree]) -> Vec<bool> {
+    /// Which variables are the same in all lanes: by a guard, or because they stand where the
+    /// engine allows nothing else. A symmetry's result is never built, so `pattern_only` skips it.
+    pub fn uniform_variables(&self, subtarget: &Subtarget, pattern_only: bool) -> Vec<bool> {
+        let sides = &[&self.pattern, &self.result][..2 - usize::from(pattern_only)];
         let kinds = [Kind::Uniform, Kind::Constant, Kind::Literal, Kind::Symbol, Kind::FrameIndex];
         let mut uniform: Vec<bool> = (0..self.variables.len())
             .map(|slot| subtarget.target.lanes() == 1 || self.requires(slot, &kinds, false))

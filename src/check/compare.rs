@@ -12,6 +12,7 @@ use crate::bits::Bits;
 use crate::error::Error;
 use crate::index::IndexVec;
 use crate::mir::{Instr, MachineFunction, Module};
+use crate::rules::Rulebook;
 
 const DEFAULT_TRIALS: u32 = 16;
 /// How many inputs to try for each trial that is wanted, since many leave at once, and some never end.
@@ -104,7 +105,7 @@ impl<'a> Checker<'a> {
     ) -> Result<Comparison, Error> {
         let attempts = 0..u64::from(self.trials) * u64::from(ATTEMPTS_PER_TRIAL);
         let inputs = attempts.map(|attempt| Input::new((mix(self.seed) >> 32 << 20) + attempt));
-        self.compare_with(before, after, inputs, None)
+        self.compare_with(&*self.optimizer.rulebook(before)?, before, after, inputs, None)
     }
 
     /// Compares on one input.
@@ -114,7 +115,12 @@ impl<'a> Checker<'a> {
         after: &MachineFunction,
         input: &Input,
     ) -> Result<Comparison, Error> {
-        self.compare_with(before, after, [input.clone()].into_iter(), Some(MAX_STEPS))
+        self.compare_in(&*self.optimizer.rulebook(before)?, before, after, input)
+    }
+
+    /// `book` must be one of the optimizer's.
+    pub(super) fn compare_in(&self, book: &Rulebook, before: &MachineFunction, after: &MachineFunction, input: &Input) -> Result<Comparison, Error> {
+        self.compare_with(book, before, after, [input.clone()].into_iter(), Some(MAX_STEPS))
     }
 
     /// Compares the functions of the same name, in parallel. One that a module lacks is a difference.
@@ -174,16 +180,16 @@ impl<'a> Checker<'a> {
 
     fn compare_with(
         &self,
+        book: &Rulebook,
         before: &MachineFunction,
         after: &MachineFunction,
         inputs: impl Iterator<Item = Input>,
         limit: Option<u64>,
     ) -> Result<Comparison, Error> {
-        let book = self.optimizer.rulebook(before)?;
         // Both start from the first one's mode, since that is a fact about their caller.
         let (before, mut after) = (self.with_mode(before), after.clone());
         after.attributes = before.attributes.clone();
-        let programs = [&before, &after].map(|each| Program::new(each, &book, &self.leeways));
+        let programs = [&before, &after].map(|each| Program::new(each, book, &self.leeways));
         let (first, second) = match programs {
             [Ok(first), Ok(second)] => (first, second),
             [Err(why), _] | [_, Err(why)] => {

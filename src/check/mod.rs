@@ -4,6 +4,7 @@
 
 mod claim;
 mod compare;
+mod generate;
 mod input;
 mod interpret;
 mod leeway;
@@ -11,5 +12,6 @@ mod prove;
 mod rules;
 
 pub use compare::{Checker, Comparison, Summary, Verdict};
+pub use generate::{Generated, Generator};
 pub use input::Input;
 pub use rules::{RuleChecker, RuleOutcome, RuleReport, RuleVerdict};

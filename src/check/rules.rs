@@ -8,16 +8,23 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::claim::{Case, Claim, Subject, subjects};
+use super::compare::Checker;
+use super::generate::{Generator, search, test_claim};
 use super::prove::Prover;
 use crate::Optimizer;
 use crate::error::{Error, ErrorKind};
-use crate::target::architectures;
+use crate::target::{SubtargetKey, architectures};
 
 const DEFAULT_SOLVER: &str = "z3 -in";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const DEFAULT_CASES: u32 = 500;
+/// A rule's cases are spread over its instances, but each gets at least this many.
+const MIN_CASES_PER_INSTANCE: u32 = 2;
+/// On how many inputs a generated function is compared.
+const TRIALS_PER_FUNCTION: u32 = 4;
 
 /// What became of one instance on one subtarget.
-pub(super) enum Finding {
+pub(crate) enum Finding {
     Holds,
     /// Its guards never pass.
     Vacuous,
@@ -42,6 +49,9 @@ pub struct RuleChecker<'a> {
     target: Option<String>,
     solver: String,
     timeout: Duration,
+    cases: u32,
+    functions: u32,
+    seed: u64,
     progress: Box<dyn Fn(usize, usize) + Sync + 'a>,
 }
 
@@ -49,6 +59,8 @@ pub struct RuleChecker<'a> {
 #[derive(Clone, Debug)]
 pub struct RuleReport {
     rules: Vec<RuleVerdict>,
+    /// One for each CPU for which functions were generated.
+    functions: Vec<RuleVerdict>,
 }
 
 /// What was found of one rule, or of one file's `commutative` or `swapped` forms.
@@ -67,6 +79,8 @@ pub struct RuleVerdict {
 pub enum RuleOutcome {
     /// Every instance has been proved.
     Proved,
+    /// No test found a difference.
+    Passed,
     /// An instance is wrong, as this text shows.
     Refuted(String),
     /// An instance could be neither proved nor refuted, for this reason.
@@ -84,6 +98,9 @@ impl<'a> RuleChecker<'a> {
             target: None,
             solver: DEFAULT_SOLVER.into(),
             timeout: DEFAULT_TIMEOUT,
+            cases: DEFAULT_CASES,
+            functions: 0,
+            seed: 0,
             progress: Box::new(|_, _| {}),
         }
     }
@@ -109,7 +126,22 @@ impl<'a> RuleChecker<'a> {
         Self { timeout, ..self }
     }
 
-    /// Calls `report` with the number of instances done so far, and their total.
+    /// How many random cases to test each rule on.
+    pub fn cases(self, cases: u32) -> Self {
+        Self { cases, ..self }
+    }
+
+    /// Also tests the whole optimizer on this many generated functions, spread over the sample CPUs.
+    pub fn functions(self, functions: u32) -> Self {
+        Self { functions, ..self }
+    }
+
+    /// Chooses other cases and functions.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Calls `report` with the number of steps done so far, and their total.
     pub fn progress(self, report: impl Fn(usize, usize) + Sync + 'a) -> Self {
         Self { progress: Box::new(report), ..self }
     }
@@ -117,7 +149,46 @@ impl<'a> RuleChecker<'a> {
     /// Proves the rules. The error is a fault in them or in the options, or a missing solver.
     pub fn prove(&self) -> Result<RuleReport, Error> {
         let prover = Prover::new(&self.solver, self.timeout);
-        self.run(RuleOutcome::Proved, |case, claim, is_first| prover.prove(case, claim, is_first))
+        let examine = |_: &Subject, case: &Case, claim: &Claim, is_first| prover.prove(case, claim, is_first);
+        let subjects = self.subjects()?;
+        let rules = self.run(&subjects, RuleOutcome::Proved, &self.counter(&subjects, 0), examine)?;
+        Ok(RuleReport { rules, functions: Vec::new() })
+    }
+
+    /// Tests the rules by running both sides on random values, which needs no solver. The error is
+    /// a fault in them or in the options.
+    pub fn test(&self) -> Result<RuleReport, Error> {
+        let checker = Checker::new(self.optimizer).trials(TRIALS_PER_FUNCTION).seed(self.seed);
+        let subjects = self.subjects()?;
+        let advance = self.counter(&subjects, self.functions as usize);
+        let rules = self.run(&subjects, RuleOutcome::Passed, &advance, |subject, case, claim, is_first| {
+            // Until one instance has been seen to apply, there may be no other that does.
+            let share = if is_first { self.cases / 4 } else { self.cases / subject.cases.len() as u32 };
+            Ok(test_claim(&checker, case, claim, (share.max(MIN_CASES_PER_INSTANCE), self.seed)))
+        })?;
+        let samples = subjects.iter().flat_map(|each| each.cases.iter().map(|case| (each.target, &case.key)));
+        let samples = samples.unique().take(self.functions as usize).collect_vec();
+        let test = |(index, &(target, key)): (usize, &(_, &SubtargetKey))| {
+            let cpu = key.cpu.as_deref().unwrap_or_default();
+            let count = (self.functions as usize + index) / samples.len();
+            let functions = Generator::new(self.optimizer, cpu, &key.features)?.strategy();
+            let result = search(&functions, (count as u32, self.seed.wrapping_add(index as u64)), |each| {
+                advance();
+                each.check(&checker)
+            });
+            let outcome = result.map_or_else(RuleOutcome::Refuted, |()| RuleOutcome::Passed);
+            let name = format!("{cpu} {}", key.features).trim_end().into();
+            Ok(RuleVerdict { target, set: "generated functions".into(), name, instances: count, outcome })
+        };
+        let functions = samples.par_iter().enumerate().with_max_len(1).map(test).collect::<Result<_, Error>>()?;
+        Ok(RuleReport { rules, functions })
+    }
+
+    /// Reports one more step each time that it is called.
+    fn counter(&self, subjects: &[Subject], further_steps: usize) -> impl Fn() + Sync + use<'_, 'a> {
+        let total = subjects.iter().map(|each| each.cases.len()).sum::<usize>() + further_steps;
+        let done = AtomicUsize::new(0);
+        move || (self.progress)((done.fetch_add(1, Ordering::Relaxed) + 1).min(total), total)
     }
 
     fn subjects(&self) -> Result<Vec<Subject>, Error> {
@@ -153,23 +224,22 @@ impl<'a> RuleChecker<'a> {
     /// `examine` is also told whether no instance of the rule has been seen to apply yet.
     fn run(
         &self,
+        subjects: &[Subject],
         success: RuleOutcome,
-        examine: impl Fn(&Case, &Claim, bool) -> Result<Finding, Error> + Sync,
-    ) -> Result<RuleReport, Error> {
-        let subjects = self.subjects()?;
-        let (done, total) =
-            (AtomicUsize::new(0), subjects.iter().map(|each| each.cases.len()).sum());
+        advance: &(impl Fn() + Sync),
+        examine: impl Fn(&Subject, &Case, &Claim, bool) -> Result<Finding, Error> + Sync,
+    ) -> Result<Vec<RuleVerdict>, Error> {
         let verdict = |subject: &Subject| {
             let (mut outcome, mut instances) = (RuleOutcome::NeverApplies, 0);
             for case in &subject.cases {
-                (self.progress)(done.fetch_add(1, Ordering::Relaxed) + 1, total);
+                advance();
                 // One fault is enough to act on, and the others may take long to find.
                 if outcome != success && outcome != RuleOutcome::NeverApplies {
                     continue;
                 }
                 let Some(claim) = case.claim()? else { continue };
                 instances += 1;
-                outcome = match examine(case, &claim, outcome != success)? {
+                outcome = match examine(subject, case, &claim, outcome != success)? {
                     Finding::Holds => success.clone(),
                     Finding::Vacuous => outcome,
                     Finding::Fails(text) => RuleOutcome::Refuted(format!("{case}\n{text}")),
@@ -179,9 +249,7 @@ impl<'a> RuleChecker<'a> {
             let (target, set, name) = (subject.target, subject.set.clone(), subject.name.clone());
             Ok(RuleVerdict { target, set, name, instances, outcome })
         };
-        let rules =
-            subjects.par_iter().with_max_len(1).map(verdict).collect::<Result<_, Error>>()?;
-        Ok(RuleReport { rules })
+        subjects.par_iter().with_max_len(1).map(verdict).collect()
     }
 }
 
@@ -191,9 +259,9 @@ impl RuleReport {
         &self.rules
     }
 
-    /// Whether every rule was proved, or passed its tests.
+    /// Whether every rule was proved, or passed its tests, and so did every generated function.
     pub fn all_hold(&self) -> bool {
-        self.rules.iter().all(RuleVerdict::holds)
+        self.rules.iter().chain(&self.functions).all(RuleVerdict::holds)
     }
 }
 
@@ -215,12 +283,13 @@ impl RuleVerdict {
 
     /// Whether the rule was proved, or passed its tests.
     pub fn holds(&self) -> bool {
-        matches!(self.outcome, RuleOutcome::Proved)
+        matches!(self.outcome, RuleOutcome::Proved | RuleOutcome::Passed)
     }
 
     fn word(&self) -> &'static str {
         match self.outcome {
             RuleOutcome::Proved => "proved",
+            RuleOutcome::Passed => "passed",
             RuleOutcome::Refuted(_) => "refuted",
             RuleOutcome::Unknown(_) => "unknown",
             RuleOutcome::NeverApplies => "never applies",
@@ -236,7 +305,7 @@ impl fmt::Display for RuleVerdict {
                 write!(f, " {}", text.trim_end().replace('\n', "\n  "))
             }
             RuleOutcome::NeverApplies => {
-                f.write_str("\n  its guards hold for no instance on any sample CPU")
+                f.write_str("\n  no values were found that pass its guards, on any sample CPU")
             }
             _ => write!(f, " ({} instances)", self.instances),
         }
@@ -245,13 +314,17 @@ impl fmt::Display for RuleVerdict {
 
 impl fmt::Display for RuleReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.rules
-            .iter()
-            .filter(|rule| !rule.holds())
-            .try_for_each(|rule| writeln!(f, "{rule}\n"))?;
+        let mut faults = self.rules.iter().chain(&self.functions).filter(|each| !each.holds());
+        faults.try_for_each(|fault| writeln!(f, "{fault}\n"))?;
         let counts = self.rules.iter().map(RuleVerdict::word).sorted().dedup_with_count();
         let counts = counts.map(|(count, word)| format!("{count} {word}")).join(", ");
         let instances: usize = self.rules.iter().map(|rule| rule.instances).sum();
-        writeln!(f, "rules: {counts} ({instances} instances on the sample CPUs)")
+        writeln!(f, "rules: {counts} ({instances} instances on the sample CPUs)")?;
+        let (passed, failed): (Vec<_>, Vec<_>) = self.functions.iter().partition(|each| each.holds());
+        match (passed.iter().map(|each| each.instances).sum::<usize>(), failed.len()) {
+            (0, 0) => Ok(()),
+            (count, 0) => writeln!(f, "generated functions: no difference in {count}"),
+            (_, cpus) => writeln!(f, "generated functions: a failure on {cpus} CPUs"),
+        }
     }
 }

@@ -64,6 +64,20 @@ pub(super) enum RuleCommands {
         #[arg(value_parser = clap::value_parser!(u32).range(1..))]
         timeout: u32,
     },
+    /// Test rules by running both sides on random values. This needs no solver.
+    Test {
+        #[command(flatten)]
+        choice: RuleChoice,
+        /// How many cases to try for each rule.
+        #[arg(long, value_name = "COUNT", default_value_t = 500)]
+        cases: u32,
+        /// How many whole functions to generate, optimize and compare.
+        #[arg(long, value_name = "COUNT", default_value_t = 500)]
+        functions: u32,
+        /// Choose other cases and functions.
+        #[arg(long, value_name = "NUMBER", default_value_t = 0)]
+        seed: u64,
+    },
 }
 
 #[derive(Args)]
@@ -88,6 +102,9 @@ impl RuleCommands {
             Self::Prove { choice, solver, timeout } => choice.run(|checker| {
                 checker.solver(solver).timeout(Duration::from_secs(timeout.into())).prove()
             }),
+            Self::Test { choice, cases, functions, seed } => {
+                choice.run(|checker| checker.cases(cases).functions(functions).seed(seed).test())
+            }
         }
     }
 }

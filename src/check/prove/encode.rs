@@ -78,22 +78,17 @@ pub(super) fn encode(
     claim: &Claim,
     is_symmetry: bool,
 ) -> Result<Obligation, String> {
-    let (subtarget, sides) = (&book.subtarget, [&claim.pattern, &claim.result]);
-    for node in sides.iter().flat_map(|side| side.walk()).filter_map(Tree::as_node) {
-        if let Head::Instr { opcode, .. } = node.head
-            && book.definition(opcode).is_none()
-        {
-            return Err(format!("`{}` has no semantics", subtarget.info(opcode).text));
-        }
+    if let Some(name) = claim.undefined_opcode(book) {
+        return Err(format!("`{name}` has no semantics"));
     }
+    let subtarget = &book.subtarget;
     let (mut formula, lanes) = (Formula::default(), subtarget.target.lanes());
     let lane = match lanes.ilog2() as u16 {
         0 => formula.terms.constant(0, 1),
         bits => formula.apply("lane", bits, &[]),
     };
     let lane = formula.resize(lane, LANE_BITS);
-    // The matcher reads an instruction in its other spellings whether or not those are legal.
-    let is_uniform = claim.uniform_variables(subtarget, &sides[..2 - usize::from(is_symmetry)]);
+    let is_uniform = claim.uniform_variables(subtarget, is_symmetry);
     let encoder = Encoder {
         book,
         claim,
