@@ -116,7 +116,9 @@ impl Claim {
     pub fn undefined_opcode(&self, book: &Rulebook) -> Option<&'static str> {
         let trees = self.pattern.walk().into_iter().chain(self.result.walk());
         trees.filter_map(Tree::as_node).find_map(|node| match node.head {
-            Head::Instr { opcode, .. } if book.definition(opcode).is_none() => Some(book.subtarget.info(opcode).text),
+            Head::Instr { opcode, .. } if book.definition(opcode).is_none() => {
+                Some(book.subtarget.info(opcode).text)
+            }
             _ => None,
         })
     }
@@ -196,8 +198,8 @@ pub(super) fn subjects(books: &[(SubtargetKey, Arc<Rulebook>)], shipped_too: boo
             let Some(info) = book.subtarget.opcode(name).filter(|info| info.is_available) else {
                 continue;
             };
-            let has_flag = book.subtarget.has_role(&info.implicit_defs, Role::Flag);
-            let results = 0..(info.defs + usize::from(has_flag)).max(1) as u8;
+            let has_implicit = book.subtarget.implicit_result(info).is_some();
+            let results = 0..(info.defs + usize::from(has_implicit)).max(1) as u8;
             for (other, result) in book.symmetries(info.id)[1..].iter().cartesian_product(results) {
                 let source = Source::Symmetry { opcode: info.id, other: other.clone(), result };
                 cases.push(Case { book: book.clone(), key: key.clone(), source });

@@ -119,7 +119,13 @@ impl<'a> Checker<'a> {
     }
 
     /// `book` must be one of the optimizer's.
-    pub(super) fn compare_in(&self, book: &Rulebook, before: &MachineFunction, after: &MachineFunction, input: &Input) -> Result<Comparison, Error> {
+    pub(super) fn compare_in(
+        &self,
+        book: &Rulebook,
+        before: &MachineFunction,
+        after: &MachineFunction,
+        input: &Input,
+    ) -> Result<Comparison, Error> {
         self.compare_with(book, before, after, [input.clone()].into_iter(), Some(MAX_STEPS))
     }
 

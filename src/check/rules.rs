@@ -149,9 +149,11 @@ impl<'a> RuleChecker<'a> {
     /// Proves the rules. The error is a fault in them or in the options, or a missing solver.
     pub fn prove(&self) -> Result<RuleReport, Error> {
         let prover = Prover::new(&self.solver, self.timeout);
-        let examine = |_: &Subject, case: &Case, claim: &Claim, is_first| prover.prove(case, claim, is_first);
+        let examine =
+            |_: &Subject, case: &Case, claim: &Claim, is_first| prover.prove(case, claim, is_first);
         let subjects = self.subjects()?;
-        let rules = self.run(&subjects, RuleOutcome::Proved, &self.counter(&subjects, 0), examine)?;
+        let rules =
+            self.run(&subjects, RuleOutcome::Proved, &self.counter(&subjects, 0), examine)?;
         Ok(RuleReport { rules, functions: Vec::new() })
     }
 
@@ -161,31 +163,59 @@ impl<'a> RuleChecker<'a> {
         let checker = Checker::new(self.optimizer).trials(TRIALS_PER_FUNCTION).seed(self.seed);
         let subjects = self.subjects()?;
         let advance = self.counter(&subjects, self.functions as usize);
-        let rules = self.run(&subjects, RuleOutcome::Passed, &advance, |subject, case, claim, is_first| {
-            // Until one instance has been seen to apply, there may be no other that does.
-            let share = if is_first { self.cases / 4 } else { self.cases / subject.cases.len() as u32 };
-            Ok(test_claim(&checker, case, claim, (share.max(MIN_CASES_PER_INSTANCE), self.seed)))
-        })?;
-        let samples = subjects.iter().flat_map(|each| each.cases.iter().map(|case| (each.target, &case.key)));
+        let rules = self.run(
+            &subjects,
+            RuleOutcome::Passed,
+            &advance,
+            |subject, case, claim, is_first| {
+                // Until one instance has been seen to apply, there may be no other that does.
+                let share =
+                    if is_first { self.cases / 4 } else { self.cases / subject.cases.len() as u32 };
+                Ok(test_claim(
+                    &checker,
+                    case,
+                    claim,
+                    (share.max(MIN_CASES_PER_INSTANCE), self.seed),
+                ))
+            },
+        )?;
+        let samples =
+            subjects.iter().flat_map(|each| each.cases.iter().map(|case| (each.target, &case.key)));
         let samples = samples.unique().take(self.functions as usize).collect_vec();
         let test = |(index, &(target, key)): (usize, &(_, &SubtargetKey))| {
             let cpu = key.cpu.as_deref().unwrap_or_default();
             let count = (self.functions as usize + index) / samples.len();
             let functions = Generator::new(self.optimizer, cpu, &key.features)?.strategy();
-            let result = search(&functions, (count as u32, self.seed.wrapping_add(index as u64)), |each| {
-                advance();
-                each.check(&checker)
-            });
+            let result =
+                search(&functions, (count as u32, self.seed.wrapping_add(index as u64)), |each| {
+                    advance();
+                    each.check(&checker)
+                });
             let outcome = result.map_or_else(RuleOutcome::Refuted, |()| RuleOutcome::Passed);
             let name = format!("{cpu} {}", key.features).trim_end().into();
-            Ok(RuleVerdict { target, set: "generated functions".into(), name, instances: count, outcome })
+            Ok(RuleVerdict {
+                target,
+                set: "generated functions".into(),
+                name,
+                instances: count,
+                outcome,
+            })
         };
-        let functions = samples.par_iter().enumerate().with_max_len(1).map(test).collect::<Result<_, Error>>()?;
+        let functions = samples
+            .par_iter()
+            .enumerate()
+            .with_max_len(1)
+            .map(test)
+            .collect::<Result<_, Error>>()?;
         Ok(RuleReport { rules, functions })
     }
 
     /// Reports one more step each time that it is called.
-    fn counter(&self, subjects: &[Subject], further_steps: usize) -> impl Fn() + Sync + use<'_, 'a> {
+    fn counter(
+        &self,
+        subjects: &[Subject],
+        further_steps: usize,
+    ) -> impl Fn() + Sync + use<'_, 'a> {
         let total = subjects.iter().map(|each| each.cases.len()).sum::<usize>() + further_steps;
         let done = AtomicUsize::new(0);
         move || (self.progress)((done.fetch_add(1, Ordering::Relaxed) + 1).min(total), total)
@@ -320,7 +350,8 @@ impl fmt::Display for RuleReport {
         let counts = counts.map(|(count, word)| format!("{count} {word}")).join(", ");
         let instances: usize = self.rules.iter().map(|rule| rule.instances).sum();
         writeln!(f, "rules: {counts} ({instances} instances on the sample CPUs)")?;
-        let (passed, failed): (Vec<_>, Vec<_>) = self.functions.iter().partition(|each| each.holds());
+        let (passed, failed): (Vec<_>, Vec<_>) =
+            self.functions.iter().partition(|each| each.holds());
         match (passed.iter().map(|each| each.instances).sum::<usize>(), failed.len()) {
             (0, 0) => Ok(()),
             (count, 0) => writeln!(f, "generated functions: no difference in {count}"),

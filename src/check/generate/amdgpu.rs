@@ -2,9 +2,11 @@
 
 use super::Dice;
 use super::function::Builder;
-use super::writer::Value;
+use super::writer::{Value, Writer};
 
 const CONTROL: &str = "implicit-def dead $exec, implicit-def dead $scc, implicit $exec";
+/// Rules see a 64-bit sum as this, but LLVM has split it in two by the time that we run.
+pub(super) const WIDE_SUM: &str = "V_ADD_U64_PSEUDO";
 const MAX_DEPTH: usize = 3;
 
 /// A branch or a loop whose end has not been written yet.
@@ -26,6 +28,36 @@ enum Kind {
     Divergent(String, bool),
     /// With its header and its latch, and the lanes that have left, the count and the trips.
     Loop([usize; 2], [String; 3]),
+}
+
+impl Writer<'_> {
+    pub(super) fn wide_sum(&mut self, a: Value, b: Value) -> Option<Value> {
+        let (pair, word) = (self.any_class(64, true)?, self.any_class(32, true)?);
+        let (a, b) = (self.in_class(a, pair)?, self.in_class(b, pair)?);
+        let mask =
+            format!("sreg_{}_xexec", self.subtarget.target.lanes()).replace("32_", "32_xm0_");
+        let mask = self.subtarget.registers().class(&mask)?;
+        let [low, carry, high, lost, sum] =
+            [word, mask, word, mask, pair].map(|class| self.define(class));
+        let name =
+            |(_, definition): &(Value, String)| definition.split(':').next().map(String::from);
+        let (carry_in, tail) = (name(&carry)?, "0, implicit $exec");
+        self.line(format_args!(
+            "{}, {} = V_ADD_CO_U32_e64 {a}.sub0, {b}.sub0, {tail}",
+            low.1, carry.1
+        ));
+        self.line(format_args!(
+            "{}, {} = V_ADDC_U32_e64 {a}.sub1, {b}.sub1, {carry_in}, {tail}",
+            high.1, lost.1
+        ));
+        let (low, high) = (name(&low)?, name(&high)?);
+        self.line(format_args!(
+            "{} = REG_SEQUENCE {low}, %subreg.sub0, {high}, %subreg.sub1",
+            sum.1
+        ));
+        self.results.push(sum.0);
+        Some(sum.0)
+    }
 }
 
 impl Builder<'_> {
@@ -84,8 +116,12 @@ impl Builder<'_> {
         let (from, arm, exit) = (self.block, self.new_block(), self.new_block());
         let kind = if is_divergent {
             let lanes = self.writer.subtarget.target.lanes();
-            let taken = self.assign(lanes, false, &format!("V_CMP_LT_I32_e64 {a}, {b}, implicit $exec"))?;
-            Kind::Divergent(self.mask(&format!("SI_IF {taken}, %bb.{exit}, {CONTROL}"))?, dice.one_in(2))
+            let taken =
+                self.assign(lanes, false, &format!("V_CMP_LT_I32_e64 {a}, {b}, implicit $exec"))?;
+            Kind::Divergent(
+                self.mask(&format!("SI_IF {taken}, %bb.{exit}, {CONTROL}"))?,
+                dice.one_in(2),
+            )
         } else {
             self.writer.line(format_args!("S_CMP_LT_I32 {a}, {b}, implicit-def $scc"));
             self.writer.line(format_args!("S_CBRANCH_SCC1 %bb.{exit}, implicit $scc"));
@@ -101,11 +137,14 @@ impl Builder<'_> {
         let (lanes, from) = (self.writer.subtarget.target.lanes(), self.block);
         let (random, start) = (self.word(true, dice)?, self.word(true, dice)?);
         let trips = self.assign(32, true, &format!("V_AND_B32_e64 3, {random}, implicit $exec"))?;
-        let (none, zero) = (self.mask(&format!("S_MOV_B{lanes} 0"))?, self.assign(32, false, "S_MOV_B32 0")?);
+        let (none, zero) =
+            (self.mask(&format!("S_MOV_B{lanes} 0"))?, self.assign(32, false, "S_MOV_B32 0")?);
         let (header, exit) = (self.new_block(), self.new_block());
         let (latch, outer) = (self.new_block(), self.writer.results.len());
         self.go_to(header);
-        let phi = |first: &str, name: &str| format!("PHI {first}, %bb.{from}, %{name}{header}, %bb.{latch}");
+        let phi = |first: &str, name: &str| {
+            format!("PHI {first}, %bb.{from}, %{name}{header}, %bb.{latch}")
+        };
         let left = self.mask(&phi(&none, "left"))?;
         let count = self.assign(32, false, &phi(&zero, "count"))?;
         self.assign(32, true, &phi(&start, "carried"))?;
@@ -123,9 +162,13 @@ impl Builder<'_> {
             // What each lane counted stays behind in it, while the wave's counter runs on.
             self.assign(32, true, &format!("COPY {count}"))?;
             self.writer.line(format_args!("%carried{header}:vgpr_32 = COPY {carried}"));
-            self.writer.line(format_args!("%count{header}:sreg_32 = S_ADD_I32 {count}, 1, implicit-def dead $scc"));
+            self.writer.line(format_args!(
+                "%count{header}:sreg_32 = S_ADD_I32 {count}, 1, implicit-def dead $scc"
+            ));
             let done = self.mask(&format!("V_CMP_GE_U32_e64 {count}, {trips}, implicit $exec"))?;
-            self.writer.line(format_args!("%left{header}:sreg_{lanes} = SI_IF_BREAK {done}, {left}, implicit-def dead $scc"));
+            self.writer.line(format_args!(
+                "%left{header}:sreg_{lanes} = SI_IF_BREAK {done}, {left}, implicit-def dead $scc"
+            ));
             self.writer.line(format_args!("SI_LOOP %left{header}, %bb.{header}, {CONTROL}"));
             self.go_to(exit);
             self.writer.line(format_args!("SI_END_CF %left{header}, {CONTROL}"));
@@ -136,7 +179,8 @@ impl Builder<'_> {
             let is_per_lane = !matches!(kind, Kind::Uniform) || dice.one_in(2);
             let class = self.writer.any_class(32, is_per_lane)?;
             let is_fit = |value: &&Value| matches!(value, Value::Register(_, own) if *own == class);
-            let earlier: Vec<_> = self.writer.results[..outer].iter().filter(is_fit).copied().collect();
+            let earlier: Vec<_> =
+                self.writer.results[..outer].iter().filter(is_fit).copied().collect();
             let old = self.writer.in_class(*dice.pick(&earlier)?, class)?;
             let new = self.word(is_per_lane, dice)?;
             merged.push((is_per_lane, format!("PHI {old}, %bb.{from}, {new}, %bb.{}", self.block)));
@@ -155,7 +199,9 @@ impl Builder<'_> {
                 self.regions.push(Region { kind, from, exit, outer });
                 self.go_to(arm);
             }
-            Kind::Divergent(waiting, false) => self.writer.line(format_args!("SI_END_CF {waiting}, {CONTROL}")),
+            Kind::Divergent(waiting, false) => {
+                self.writer.line(format_args!("SI_END_CF {waiting}, {CONTROL}"))
+            }
             _ => {}
         }
         Some(())

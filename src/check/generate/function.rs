@@ -9,7 +9,7 @@ use proptest::prelude::any;
 use proptest::strategy::Strategy;
 
 use super::Dice;
-use super::amdgpu::Region;
+use super::amdgpu::{Region, WIDE_SUM};
 use super::sample::Sampler;
 use super::writer::{Leaves, Value, Writer};
 use crate::check::claim::{Claim, subjects};
@@ -82,17 +82,24 @@ impl Generator {
         let subtarget = &book.subtarget;
         // These never reach the optimizer, or need registers that we do not set up.
         let is_usable = |info: &OpcodeInfo| {
-            let is_followed = |&name: &_| matches!(subtarget.role(name), Some(Role::Lanes | Role::Mode | Role::Flag));
+            let is_followed = |&name: &_| {
+                matches!(subtarget.role(name), Some(Role::Lanes | Role::Mode | Role::Flag))
+            };
             info.is_available
-                && !info.traits.intersects(Traits::TERMINATOR | Traits::CUSTOM_INSERTER | Traits::CALL)
+                && !info
+                    .traits
+                    .intersects(Traits::TERMINATOR | Traits::CUSTOM_INSERTER | Traits::CALL)
                 && !subtarget.target.pseudos().contains(&info.name)
                 && !subtarget.has_role(&info.implicit_defs, Role::Lanes)
-                && (info.implicit_uses.iter().all(is_followed) || info.traits.intersects(Traits::LOAD | Traits::STORE))
+                && (info.implicit_uses.iter().all(is_followed)
+                    || info.traits.intersects(Traits::LOAD | Traits::STORE))
                 && book.definition(info.id).is_some()
         };
         let can_write = |claim: &Claim| {
             claim.pattern.walk().into_iter().filter_map(Tree::as_node).all(|node| match node.head {
-                Head::Instr { opcode, .. } => is_usable(subtarget.info(opcode)),
+                Head::Instr { opcode, .. } => {
+                    subtarget.info(opcode).text == WIDE_SUM || is_usable(subtarget.info(opcode))
+                }
                 _ => true,
             })
         };
@@ -102,9 +109,13 @@ impl Generator {
             let claims = claims.into_iter().flatten().filter(can_write).collect_vec();
             rules.extend((!claims.is_empty()).then_some(claims));
         }
-        let opcodes = book.library.instructions.keys().sorted().filter_map(|name| subtarget.opcode(name));
-        let claim = |info: &OpcodeInfo| Claim::symmetry(subtarget, info.id, &book.symmetries(info.id)[0], 0);
-        let instructions = opcodes.filter(|info| is_usable(info)).map(claim).collect();
+        let opcodes =
+            book.library.instructions.keys().sorted().filter_map(|name| subtarget.opcode(name));
+        let claim = |info: &OpcodeInfo| {
+            Claim::symmetry(subtarget, info.id, &book.symmetries(info.id)[0], 0)
+        };
+        let instructions =
+            opcodes.filter(|info| is_usable(info) && info.text != WIDE_SUM).map(claim).collect();
         Ok(Self(Arc::new(Catalogue { book: book.clone(), key, rules, instructions })))
     }
 
@@ -132,7 +143,9 @@ impl Catalogue {
             let written = match dice.below(16) {
                 0..3 if has_control => next.control(dice),
                 3 => next.observe_recent(0, dice),
-                4..7 => dice.pick(&self.instructions).and_then(|claim| next.instance(&self.book, claim, dice)),
+                4..7 => dice
+                    .pick(&self.instructions)
+                    .and_then(|claim| next.instance(&self.book, claim, dice)),
                 _ => (dice.pick(&self.rules).and_then(|claims| dice.pick(claims)))
                     .and_then(|claim| next.instance(&self.book, claim, dice)),
             };
@@ -144,10 +157,18 @@ impl Catalogue {
         builder.observe_recent(0, dice);
         let fields = subtarget.architecture.mode_fields.iter();
         let fields = fields.map(|field| format!("    {field}: {}\n", dice.one_in(2))).join("");
-        let mode = if fields.is_empty() { fields } else { format!("machineFunctionInfo:\n  mode:\n{fields}") };
+        let mode = if fields.is_empty() {
+            fields
+        } else {
+            format!("machineFunctionInfo:\n  mode:\n{fields}")
+        };
         let features = Some(&self.key.features).filter(|features| !features.is_empty());
         let features = features.map_or(String::new(), |features| format!(" --mattr={features}"));
-        format!("# eqmir opt --check --mcpu={}{features}\n{}", subtarget.cpu, builder.writer.finish(&mode))
+        format!(
+            "# eqmir opt --check --mcpu={}{features}\n{}",
+            subtarget.cpu,
+            builder.writer.finish(&mode)
+        )
     }
 }
 
@@ -165,7 +186,8 @@ impl Builder<'_> {
             writer.shape(**value).bits == bits && (!must_be_uniform || writer.is_uniform(**value))
         };
         let limit = if dice.one_in(3) { usize::MAX } else { RECENT };
-        let candidates = writer.results.iter().rev().filter(fits).take(limit).copied().collect_vec();
+        let candidates =
+            writer.results.iter().rev().filter(fits).take(limit).copied().collect_vec();
         let chosen = dice.pick(&candidates).copied().filter(|_| bits == 32 || !dice.one_in(4));
         chosen.or_else(|| self.argument(bits, !must_be_uniform && !dice.one_in(3)))
     }
@@ -175,7 +197,8 @@ impl Builder<'_> {
         let is_wanted = |value: &Value| {
             let Value::Register(number, _) = value else { return false };
             let (name, body) = (format!("%{number}"), &self.writer.body);
-            let is_read = |(at, _): (usize, &str)| body[at + name.len()..].starts_with([',', '\n', '.']);
+            let is_read =
+                |(at, _): (usize, &str)| body[at + name.len()..].starts_with([',', '\n', '.']);
             dice.one_in(8) || !body.match_indices(&name).any(is_read)
         };
         let wanted = self.writer.results[first..].iter().copied().filter(is_wanted).collect_vec();
@@ -200,12 +223,16 @@ impl Builder<'_> {
                 () if bits == 1 => Some(self.value(32, true, dice)?),
                 () if (is_constant || wants_constant) && bits <= 64 => {
                     let strays = is_guarded && dice.one_in(8);
-                    Some(Value::Constant(if strays { edge_value(dice.next(), bits) } else { values[slot] }, bits))
+                    Some(Value::Constant(
+                        if strays { edge_value(dice.next(), bits) } else { values[slot] },
+                        bits,
+                    ))
                 }
                 () => Some(self.value(bits, is_uniform[slot] || dice.one_in(6), dice)?),
             });
         }
-        let value = |term| Some(Value::Constant(claim.terms.value_of(term)?, claim.terms[term].bits));
+        let value =
+            |term| Some(Value::Constant(claim.terms.value_of(term)?, claim.terms[term].bits));
         let flags = FLAGS.get(dice.below(4 * FLAGS.len())).copied().unwrap_or_default();
         let leaves = &mut Leaves { variables, value: &value, flags };
         let is_flag = claim.pattern.as_node().is_some_and(|node| node.bits == 1);
@@ -231,9 +258,13 @@ impl Generated {
             let mut after = before.clone();
             Ok(match checker.optimizer.optimize_function(&mut after)?.outcome() {
                 Outcome::FellBack(why) => Some(format!("the optimizer fell back: {why}")),
-                Outcome::NotSsa(why) => Some(format!("the generated function is not in SSA form: {why}")),
+                Outcome::NotSsa(why) => {
+                    Some(format!("the generated function is not in SSA form: {why}"))
+                }
                 _ => match checker.compare(&before, &after)?.verdict() {
-                    Verdict::Differ(text) => Some(format!("the optimized function differs: {text}")),
+                    Verdict::Differ(text) => {
+                        Some(format!("the optimized function differs: {text}"))
+                    }
                     _ => None,
                 },
             })

@@ -28,7 +28,12 @@ struct Test<'a> {
     is_uniform: Vec<bool>,
 }
 
-pub(crate) fn test_claim(checker: &Checker, case: &Case, claim: &Claim, budget: (u32, u64)) -> Finding {
+pub(crate) fn test_claim(
+    checker: &Checker,
+    case: &Case,
+    claim: &Claim,
+    budget: (u32, u64),
+) -> Finding {
     if let Some(name) = claim.undefined_opcode(&case.book) {
         return Finding::Unknown(format!("`{name}` has no semantics"));
     }
@@ -37,28 +42,34 @@ pub(crate) fn test_claim(checker: &Checker, case: &Case, claim: &Claim, budget: 
     // The result's values must come out constant, or the rule does not apply.
     for tree in claim.result.walk() {
         if let Tree::Value(term) = *tree {
-            let slots = sampler.slots_read(term).into_iter().filter(|&slot| slot < claim.variables.len());
+            let slots =
+                sampler.slots_read(term).into_iter().filter(|&slot| slot < claim.variables.len());
             slots.for_each(|slot| is_uniform[slot] = true);
         }
     }
     let (test, has_run) = (Test { case, claim, sampler, is_uniform }, Cell::new(false));
     // A rule's instance is as small as it gets.
-    let result = search(&any::<u64>().no_shrink(), (budget.0, mix((budget.1, case.to_string()))), |seed| {
-        let Some((texts, input)) = test.instance(seed) else { return Ok(()) };
-        let [before, after] = [0, 1].map(|side| Module::parse("generated.mir", &texts[side]));
-        let compare = || {
-            let [before, after] = [before?, after?].map(|mut module| module.functions.remove(0));
-            checker.compare_in(&case.book, &before, &after, &input)
-        };
-        match compare().map_err(|error| error.to_string())?.verdict() {
-            Verdict::Agree => has_run.set(true),
-            Verdict::Inconclusive(_) => {}
-            Verdict::Differ(text) => {
-                return Err(format!("{text}\n# The pattern\n{}# The result\n{}", texts[0], texts[1]));
+    let result =
+        search(&any::<u64>().no_shrink(), (budget.0, mix((budget.1, case.to_string()))), |seed| {
+            let Some((texts, input)) = test.instance(seed) else { return Ok(()) };
+            let [before, after] = [0, 1].map(|side| Module::parse("generated.mir", &texts[side]));
+            let compare = || {
+                let [before, after] =
+                    [before?, after?].map(|mut module| module.functions.remove(0));
+                checker.compare_in(&case.book, &before, &after, &input)
+            };
+            match compare().map_err(|error| error.to_string())?.verdict() {
+                Verdict::Agree => has_run.set(true),
+                Verdict::Inconclusive(_) => {}
+                Verdict::Differ(text) => {
+                    return Err(format!(
+                        "{text}\n# The pattern\n{}# The result\n{}",
+                        texts[0], texts[1]
+                    ));
+                }
             }
-        }
-        Ok(())
-    });
+            Ok(())
+        });
     match result {
         Err(text) => Finding::Fails(text),
         Ok(()) if has_run.get() => Finding::Holds,
@@ -83,10 +94,13 @@ impl Test<'_> {
         let mut variables = Vec::new();
         for (slot, &(_, bits)) in claim.variables.iter().enumerate() {
             let class = writer.any_class(bits, !self.is_uniform[slot]);
-            let is_field = self.sampler.fields[slot].is_some() || self.is_uniform[slot] && bits <= 64;
+            let is_field =
+                self.sampler.fields[slot].is_some() || self.is_uniform[slot] && bits <= 64;
             variables.push(match class.filter(|_| !is_field) {
                 _ if self.sampler.bound[slot].is_some() => None,
-                Some(class) => Some(writer.input(class, lanes.iter().map(|lane| lane[slot]).collect())),
+                Some(class) => {
+                    Some(writer.input(class, lanes.iter().map(|lane| lane[slot]).collect()))
+                }
                 None => Some(Value::Constant(first[slot], bits.min(MAX_BITS))),
             });
         }
@@ -99,7 +113,8 @@ impl Test<'_> {
         let mut before = writer.clone();
         let root = before.root(&claim.pattern, leaves, is_flag)?;
         // A result that can read what the pattern computes comes after it.
-        let mut after = if self.sampler.bound.iter().any(Option::is_some) { before.clone() } else { writer };
+        let mut after =
+            if self.sampler.bound.iter().any(Option::is_some) { before.clone() } else { writer };
         before.observe(&[root])?;
         after.inputs.clone_from(&before.inputs);
         let root = after.root(&claim.result, leaves, is_flag)?;
@@ -107,7 +122,8 @@ impl Test<'_> {
 
         // Lanes beyond the last that has values of its own share those.
         let count = subtarget.target.lanes();
-        let mask = [0b111, 0b110, 0b101, 1][dice.below(4)] | u64::from(dice.one_in(2)) << dice.below(count.into());
+        let mask = [0b111, 0b110, 0b101, 1][dice.below(4)]
+            | u64::from(dice.one_in(2)) << dice.below(count.into());
         let mut input = Input::new(seed).lanes(mask);
         for (number, values) in after.inputs.iter().enumerate() {
             input = input.register(&format!("in{number}"), values.iter().copied());

@@ -48,7 +48,8 @@ pub(super) fn search<S: Strategy>(
         max_shrink_iters: MAX_SHRINK_STEPS,
         ..Config::default()
     };
-    let result = TestRunner::new(config).run(strategy, |value| property(value).map_err(TestCaseError::fail));
+    let result =
+        TestRunner::new(config).run(strategy, |value| property(value).map_err(TestCaseError::fail));
     result.map_err(|(TestError::Fail(why, _) | TestError::Abort(why))| why.message().into())
 }
 

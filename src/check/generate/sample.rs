@@ -35,7 +35,8 @@ impl<'a> Sampler<'a> {
             let Some(node) = tree.as_node() else { continue };
             node.bound.into_iter().for_each(|slot| bound[slot] = Some(tree));
             let Head::Instr { opcode, .. } = node.head else { continue };
-            for (child, operand) in node.children.iter().zip(book.subtarget.info(opcode).sources()) {
+            for (child, operand) in node.children.iter().zip(book.subtarget.info(opcode).sources())
+            {
                 if let (&Tree::Variable(slot), None) = (child, operand.class) {
                     fields[slot] = Some(operand);
                 }
@@ -64,7 +65,9 @@ impl<'a> Sampler<'a> {
             Prim::Input(Input::Operand(slot)) => match self.bound[usize::from(slot)] {
                 None => vec![slot.into()],
                 Some(tree) => (tree.walk().into_iter())
-                    .filter_map(|each| if let Tree::Variable(slot) = each { Some(*slot) } else { None })
+                    .filter_map(
+                        |each| if let Tree::Variable(slot) = each { Some(*slot) } else { None },
+                    )
                     .collect(),
             },
             Prim::Input(Input::Register(_)) => vec![self.bound.len()],
@@ -150,13 +153,17 @@ impl<'a> Sampler<'a> {
         let child = |index: usize| self.tree(&node.children[index], values);
         match node.head {
             Head::Copy => child(0),
-            Head::Part(offset) if offset + node.bits <= MAX_BITS => child(0).slice(offset, node.bits),
+            Head::Part(offset) if offset + node.bits <= MAX_BITS => {
+                child(0).slice(offset, node.bits)
+            }
             Head::Instr { opcode, result }
                 if let Some(definition) = self.book.definition(opcode)
                     && let Some(term) = definition.result(subtarget, result.into()) =>
             {
                 evaluate(&definition.terms, term, |input, bits| match input {
-                    Input::Operand(index) => child(usize::from(index) - subtarget.info(opcode).defs),
+                    Input::Operand(index) => {
+                        child(usize::from(index) - subtarget.info(opcode).defs)
+                    }
                     Input::Register(name) if subtarget.role(name) == Some(Role::Mode) => {
                         Bits::exact(values[self.bound.len()])
                     }

@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use itertools::Itertools;
 
+use super::amdgpu::WIDE_SUM;
 use crate::bits::{MAX_BITS, sign_extend};
 use crate::mir::InstrFlags;
 use crate::rules::{Head, Tree, TreeNode};
@@ -54,8 +55,12 @@ impl<'a> Writer<'a> {
 
     /// The function's document. `fields` are further lines of its YAML.
     pub fn finish(&self, fields: &str) -> String {
-        let stack = if self.body.contains("%stack.0") { "stack:\n  - { id: 0, size: 64 }\n" } else { "" };
-        format!("---\nname: generated\n{stack}{fields}body: |\n  bb.0:\n{}{}...\n", self.entry, self.body)
+        let stack =
+            if self.body.contains("%stack.0") { "stack:\n  - { id: 0, size: 64 }\n" } else { "" };
+        format!(
+            "---\nname: generated\n{stack}{fields}body: |\n  bb.0:\n{}{}...\n",
+            self.entry, self.body
+        )
     }
 
     pub fn line(&mut self, text: impl std::fmt::Display) {
@@ -141,10 +146,13 @@ impl<'a> Writer<'a> {
 
     fn constant(&mut self, value: Value, class: ClassId) -> Option<Value> {
         let (subtarget, shape) = (self.subtarget, self.subtarget.registers().classes[class].shape);
-        let movers = subtarget.target.movers(shape).iter().filter_map(|name| subtarget.opcode(name));
+        let movers =
+            subtarget.target.movers(shape).iter().filter_map(|name| subtarget.opcode(name));
         for info in movers.filter(|info| info.is_available) {
             let operand = |operand: &OperandInfo| match (operand.default, value) {
-                (Some(default), _) => self.field(Value::Constant(default as u128, operand.bits), operand),
+                (Some(default), _) => {
+                    self.field(Value::Constant(default as u128, operand.bits), operand)
+                }
                 (_, Value::FrameIndex) => Some(("%stack.0".into(), Arg::Other)),
                 _ => self.field(value, operand),
             };
@@ -160,7 +168,9 @@ impl<'a> Writer<'a> {
         let Value::Constant(constant, bits) = value else { return None };
         let value = match self.subtarget.target.immediate(operand, constant) {
             Some(immediate) => immediate.value,
-            None if operand.class.is_none() && !self.is_strict => sign_extend(constant, bits) as i64,
+            None if operand.class.is_none() && !self.is_strict => {
+                sign_extend(constant, bits) as i64
+            }
             None => return None,
         };
         let is_absent = value == 0 && operand.is_optional_register;
@@ -174,26 +184,42 @@ impl<'a> Writer<'a> {
         mut flags: InstrFlags,
         result: usize,
     ) -> Option<Value> {
-        let (subtarget, (operands, args)): (_, (Vec<_>, Vec<_>)) = (self.subtarget, operands.into_iter().unzip());
+        let (subtarget, (operands, args)): (_, (Vec<_>, Vec<_>)) =
+            (self.subtarget, operands.into_iter().unzip());
         let args = [vec![Arg::Other; info.defs], args].concat();
         (!self.is_strict || subtarget.target.is_legal(info, &args)).then_some(())?;
         let classes = info.operands[..info.defs].iter().map(|operand| self.class_for(operand));
         let classes: Vec<ClassId> = classes.collect::<Option<_>>()?;
-        let (results, definitions): (Vec<_>, Vec<_>) = classes.into_iter().map(|class| self.define(class)).unzip();
-        let takes_flag = result >= info.defs && subtarget.has_role(&info.implicit_defs, Role::Flag);
+        let (results, definitions): (Vec<_>, Vec<_>) =
+            classes.into_iter().map(|class| self.define(class)).unzip();
+        let taken = subtarget.implicit_result(info).filter(|_| result >= info.defs);
         let defs = info.implicit_defs.iter().map(|&name| {
-            let is_live = subtarget.role(name) == Some(Role::Mode)
-                || subtarget.role(name) == Some(Role::Flag) && takes_flag;
+            let is_live = subtarget.role(name) == Some(Role::Mode) || taken == Some(name);
             let name = subtarget.target.implicit_register(name);
             format!("implicit-def {}${name}", if is_live { "" } else { "dead " })
         });
         let uses = info.implicit_uses.iter().map(|&name| subtarget.target.implicit_register(name));
-        let operands = operands.into_iter().chain(defs).chain(uses.map(|name| format!("implicit ${name}"))).join(", ");
+        let operands = operands
+            .into_iter()
+            .chain(defs)
+            .chain(uses.map(|name| format!("implicit ${name}")))
+            .join(", ");
         flags.set(InstrFlags::NOFPEXCEPT, info.traits.contains(Traits::FP_EXCEPTION));
-        let words = InstrFlags::KEYWORDS.iter().filter(|each| flags.contains(each.1)).map(|each| each.0);
-        let assigns = if definitions.is_empty() { String::new() } else { definitions.join(", ") + " = " };
+        let words =
+            InstrFlags::KEYWORDS.iter().filter(|each| flags.contains(each.1)).map(|each| each.0);
+        let assigns =
+            if definitions.is_empty() { String::new() } else { definitions.join(", ") + " = " };
         self.line(format_args!("{assigns}{} {operands}", words.chain([info.text]).join(" ")));
         self.results.extend(&results);
+        if let Some(name) = taken.filter(|&name| subtarget.role(name) != Some(Role::Flag)) {
+            let (mask, definition) =
+                self.define(subtarget.class_for(subtarget.result_shape(info, result))?);
+            self.line(format_args!(
+                "{definition} = COPY ${}",
+                subtarget.target.implicit_register(name)
+            ));
+            return Some(mask);
+        }
         Some(results.get(result).copied().unwrap_or(Value::Nothing))
     }
 
@@ -250,8 +276,13 @@ impl<'a> Writer<'a> {
                 let (sources, flag) = node.children.split_at(info.sources().len());
                 // A variable may be bound by a node to its right.
                 let mut values = vec![None; sources.len()];
-                for (index, child) in sources.iter().enumerate().sorted_by_key(|each| each.1.as_node().is_none()) {
+                for (index, child) in
+                    sources.iter().enumerate().sorted_by_key(|each| each.1.as_node().is_none())
+                {
                     values[index] = self.tree(child, leaves);
+                }
+                if self.is_strict && info.text == WIDE_SUM {
+                    return self.wide_sum(values[0]?, values[1]?);
                 }
                 let operand = |(value, operand): (Option<Value>, &OperandInfo)| {
                     if operand.class.is_none() {
@@ -262,10 +293,15 @@ impl<'a> Writer<'a> {
                     let bank = self.subtarget.registers().classes[class].shape.bank;
                     Some((text.clone(), Arg::Reg(bank, crate::check::input::mix(text))))
                 };
-                let operands = values.into_iter().zip(info.sources()).map(operand).collect::<Option<_>>()?;
+                let operands =
+                    values.into_iter().zip(info.sources()).map(operand).collect::<Option<_>>()?;
                 flag.iter().try_for_each(|flag| self.flag(flag, leaves))?;
                 let is_float = self.subtarget.has_role(&info.implicit_uses, Role::Mode);
-                let added = if is_float { leaves.flags & InstrFlags::FAST_MATH } else { leaves.flags - InstrFlags::FAST_MATH };
+                let added = if is_float {
+                    leaves.flags & InstrFlags::FAST_MATH
+                } else {
+                    leaves.flags - InstrFlags::FAST_MATH
+                };
                 self.instruction(info, operands, node.flags | added, result.into())?
             }
             _ => self.structural(node, leaves)?,
@@ -280,10 +316,11 @@ impl<'a> Writer<'a> {
         let children = node.children.iter().map(|child| self.tree(child, leaves));
         let children: Vec<Value> = children.collect::<Option<_>>()?;
         let (subtarget, first) = (self.subtarget, self.shape(children[0]));
-        let bank = children.iter().map(|&child| self.shape(child).bank).max()?;
-        let bank = if bank == Bank::NONE { subtarget.target.banks()[0] } else { bank };
-        let whole_bits = if node.head == Head::Sequence { node.bits } else { first.bits };
-        let usual = subtarget.class_for(Shape { bank, bits: whole_bits })?;
+        let least = children.iter().map(|&child| self.shape(child).bank).max()?;
+        let bits = if node.head == Head::Sequence { node.bits } else { first.bits };
+        let mut banks = subtarget.target.banks().iter().filter(|&&bank| bank >= least);
+        let (bank, usual) =
+            banks.find_map(|&bank| Some((bank, subtarget.class_for(Shape { bank, bits })?)))?;
         let registers = subtarget.registers();
         let with_part = |offset, bits| {
             let (class, subreg) = registers.with_part(usual, (offset, bits), None)?;
@@ -292,7 +329,10 @@ impl<'a> Writer<'a> {
         let (class, text) = match node.head {
             Head::Part(0) if node.bits == first.bits => return Some(children[0]),
             Head::Part(offset) if let Value::Constant(value, ..=MAX_BITS) = children[0] => {
-                return Some(Value::Constant(value >> offset & crate::bits::mask(node.bits), node.bits));
+                return Some(Value::Constant(
+                    value >> offset & crate::bits::mask(node.bits),
+                    node.bits,
+                ));
             }
             Head::Part(offset) => {
                 let (whole, index, part) = with_part(offset, node.bits)?;
@@ -300,18 +340,24 @@ impl<'a> Writer<'a> {
             }
             Head::Insert(offset) => {
                 let (whole, index, part) = with_part(offset, self.shape(children[1]).bits)?;
-                let (old, new) = (self.in_class(children[0], whole)?, self.in_class(children[1], part)?);
+                let (old, new) =
+                    (self.in_class(children[0], whole)?, self.in_class(children[1], part)?);
                 (whole, format!("INSERT_SUBREG {old}, {new}, %subreg.{index}"))
             }
             Head::Sequence => {
                 let mut parts = Vec::new();
-                for (offset, &child) in (0..node.bits).step_by(first.bits.max(1).into()).zip(&children) {
+                for (offset, &child) in
+                    (0..node.bits).step_by(first.bits.max(1).into()).zip(&children)
+                {
                     let (_, index, part) = with_part(offset, first.bits)?;
                     parts.push(format!("{}, %subreg.{index}", self.in_class(child, part)?));
                 }
                 (with_part(0, first.bits)?.0, format!("REG_SEQUENCE {}", parts.join(", ")))
             }
-            _ => (self.any_class(first.bits, true)?, format!("COPY {}", self.in_class(children[0], usual)?)),
+            _ => (
+                self.any_class(first.bits, true)?,
+                format!("COPY {}", self.in_class(children[0], usual)?),
+            ),
         };
         let (value, definition) = self.define(class);
         self.line(format_args!("{definition} = {text}"));

@@ -4,6 +4,8 @@ mod encode;
 mod formula;
 mod smt;
 mod solver;
+#[cfg(test)]
+mod tests;
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;

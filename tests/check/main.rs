@@ -1,0 +1,8 @@
+//! The interpreter, the proofs and the property tests, and whether they can fail.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod compare;
+mod ground_truth;
+mod mutants;
+mod rules;
