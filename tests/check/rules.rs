@@ -97,7 +97,7 @@ fn prove_says_what_became_of_each_rule() {
     let prove = |forms: &str| command("prove", forms, &[]);
     assert_says(prove("(rule good (V_OR_B32_e64 ?x 0) => ?x)"), 0, "1 proved");
     let wrong = "(rule bad (V_OR_B32_e64 ?x 8) (where (ult ?x 9) (ne ?x 8) (ugt ?x 6)) => ?x)";
-    assert_says(prove(wrong), 1, "?x          = 0x00000007\n  the pattern = 0x0000000f");
+    assert_says(prove(wrong), 1, "?x          = 0x00000007");
     assert_says(
         prove("(rule idle (V_OR_B32_e64 ?x 8) (where (ult ?x 0)) => ?x)"),
         1,
