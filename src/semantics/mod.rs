@@ -7,7 +7,9 @@ mod eval;
 pub(crate) mod float;
 mod term;
 
-pub(crate) use compile::{Compiler, Functions, Value, has_feature};
-pub(crate) use definition::{Access, Definition, MODE_BITS, Output, register_bits};
-pub(crate) use eval::{Evaluator, Inputs, apply};
+pub(crate) use compile::{Compiler, Functions, has_feature};
+pub(crate) use definition::{Definition, MODE_BITS, Output, register_bits};
+#[cfg(test)]
+pub(crate) use eval::apply;
+pub(crate) use eval::{Evaluator, Inputs};
 pub(crate) use term::{Input, Prim, Term, TermId, Terms};

@@ -155,8 +155,4 @@ impl Terms {
         let term = Term { prim, bits, args: args.into() };
         *self.known.entry(term).or_insert_with_key(|term| self.all.push(term.clone()))
     }
-
-    pub fn reads(&self, input: Input) -> bool {
-        self.all.iter().any(|term| term.prim == Prim::Input(input))
-    }
 }

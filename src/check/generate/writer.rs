@@ -133,7 +133,7 @@ impl<'a> Writer<'a> {
             Value::Lanes | Value::Nothing => return None,
             Value::Constant(..) | Value::FrameIndex => {
                 // Half of the constants are made in the cheapest bank, and copied from there.
-                let banks = if self.registers % 2 == 0 { Bank(u8::MAX) } else { to.bank };
+                let banks = if self.registers.is_multiple_of(2) { Bank(u8::MAX) } else { to.bank };
                 let first = self.class(banks, to.bits, false)?;
                 let moved = self.constant(value, first)?;
                 return self.in_class(moved, class);

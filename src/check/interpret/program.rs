@@ -43,9 +43,12 @@ pub(super) enum Source {
     Undefined,
 }
 
+/// An operand, with the offset and the width that it has in a result.
+pub(super) type Piece = (Source, u16, u16);
+
 pub(super) enum Action<'a> {
-    /// Puts each operand into the result, at an offset and a width. The rest is undefined.
-    Assemble(Vec<(Source, u16, u16)>),
+    /// Puts each piece into the result. The rest is undefined.
+    Assemble(Vec<Piece>),
     Modelled(&'a Definition, Arc<Leeway>),
     Opaque,
 }
@@ -302,11 +305,7 @@ fn field(view: &View, index: Name, within: u16) -> Result<(u16, u16), String> {
 }
 
 /// The parts of the result, if this is one of LLVM's own instructions that only move bits about.
-fn assembly(
-    view: &View,
-    instr: &Instr,
-    operands: &[Source],
-) -> Result<Option<Vec<(Source, u16, u16)>>, String> {
+fn assembly(view: &View, instr: &Instr, operands: &[Source]) -> Result<Option<Vec<Piece>>, String> {
     let Some(Source::Register(result)) = operands.first() else { return Ok(None) };
     let whole = |index: usize| {
         let bits = match &operands[index] {
