@@ -221,8 +221,12 @@ impl Builder<'_, '_> {
     /// The weight of an instruction of this size here. Its bytes are in the code once, however
     /// often it runs, so a loop does not multiply them.
     pub fn weigh(&self, size: Size) -> f32 {
-        let once = (1.0 + SIZE_WEIGHT) * COST_SCALE / self.block_weights[self.site.block];
-        self.weights.of(Size { bytes: size.bytes * once.min(1.0) as f32, ..size })
+        self.weights.of(Size { bytes: size.bytes * self.once(), ..size })
+    }
+
+    /// The factor that takes a loop's trips out of a weight here.
+    fn once(&self) -> f32 {
+        ((1.0 + SIZE_WEIGHT) * COST_SCALE / self.block_weights[self.site.block]).min(1.0) as f32
     }
 
     fn cost(&self, weight: f32) -> Cost {
@@ -523,6 +527,7 @@ impl Builder<'_, '_> {
         let scarcity =
             if self.lowered.view.subtarget.target.is_uniform(shape.bank) { 0.25 } else { 1.0 };
         self.weights.pressure
+            * self.once()
             * scarcity
             * longer.min(1.0)
             * f32::from(shape.bits.div_ceil(32).min(2))
