@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Instr, Name};
+use super::{Instr, Name, Operand, Symbolic};
 use crate::index::{Idx, IndexVec, index_type};
 
 index_type! {
@@ -182,6 +182,28 @@ impl MachineFunction {
     /// The class of `register`, if the input gives one.
     pub fn register_class(&self, register: VReg) -> Option<Name> {
         self.registers[register].class
+    }
+
+    /// The low-level type of `register`, such as `s32`, if it has one.
+    pub fn register_type(&self, register: VReg) -> Option<&str> {
+        self.registers[register].ty.as_deref()
+    }
+
+    /// Gives `register` a low-level type, spelt as in MIR: `<4 x s32>`.
+    pub fn set_register_type(&mut self, register: VReg, ty: &str) {
+        self.registers[register].ty = Some(ty.into());
+    }
+
+    /// Replaces each symbolic operand for which `respell` returns another.
+    pub fn respell_symbols(&mut self, mut respell: impl FnMut(&Symbolic) -> Option<Symbolic>) {
+        let instrs = self.blocks.iter_mut().flat_map(|block| &mut block.instrs);
+        for operand in instrs.flat_map(|instr| &mut instr.operands) {
+            if let Operand::Symbolic(old) = operand
+                && let Some(new) = respell(old)
+            {
+                *old = new;
+            }
+        }
     }
 
     /// A copy of the function with other blocks.

@@ -36,7 +36,7 @@ mod wrap;
 use rayon::prelude::*;
 
 use crate::error::Error;
-use crate::mir::{MachineFunction, Module, Operand, Symbolic, VReg};
+use crate::mir::{MachineFunction, Module};
 use crate::optimizer::{FunctionReport, Optimizer};
 
 /// Runs the whole pass on what `llc-22 -stop-before=spirv-prelegalizer` prints.
@@ -114,29 +114,4 @@ pub fn simplify(
 /// An operation that cannot be widened is an error, and then the function is as it was.
 pub fn mask_odd_widths(function: &mut MachineFunction) -> Result<bool, Error> {
     widen::mask(function)
-}
-
-/// What generic instructions need beyond those of a target.
-impl MachineFunction {
-    /// The low-level type of `register`, such as `s32`, if it has one.
-    pub fn register_type(&self, register: VReg) -> Option<&str> {
-        self.registers[register].ty.as_deref()
-    }
-
-    /// Gives `register` a low-level type, spelt as in MIR: `<4 x s32>`.
-    pub fn set_register_type(&mut self, register: VReg, ty: &str) {
-        self.registers[register].ty = Some(ty.into());
-    }
-
-    /// Replaces each symbolic operand for which `respell` returns another.
-    pub fn respell_symbols(&mut self, mut respell: impl FnMut(&Symbolic) -> Option<Symbolic>) {
-        let instrs = self.blocks.iter_mut().flat_map(|block| &mut block.instrs);
-        for operand in instrs.flat_map(|instr| &mut instr.operands) {
-            if let Operand::Symbolic(old) = operand
-                && let Some(new) = respell(old)
-            {
-                *old = new;
-            }
-        }
-    }
 }

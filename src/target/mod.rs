@@ -26,7 +26,7 @@ use crate::mir::{Instr, MachineFunction, Name, SymbolicKind, VReg};
 
 /// Every architecture that eqmir supports.
 pub(crate) fn architectures() -> impl Iterator<Item = &'static Architecture> + Clone {
-    [Some(&amdgpu::ARCHITECTURE), arm::architecture(), spirv::architecture()].into_iter().flatten()
+    [&amdgpu::ARCHITECTURE, &arm::ARCHITECTURE, &spirv::ARCHITECTURE].into_iter()
 }
 
 /// A family of CPUs.

@@ -26,7 +26,7 @@ const ALWAYS: i64 = 14;
 /// The bits of FPSCR that hold the rounding mode.
 const ROUNDING: u128 = 3 << 22;
 
-static ARCHITECTURE: Architecture = Architecture {
+pub(super) static ARCHITECTURE: Architecture = Architecture {
     name: "arm",
     triples: &["armv", "arm-", "armeb", "thumb"],
     tables: LazyLock::new(|| Tables::parse(include_str!("tables.txt"))),
@@ -34,10 +34,6 @@ static ARCHITECTURE: Architecture = Architecture {
     mode_fields: &[],
     instantiate: |_, features| Box::new(Arm::new(features)),
 };
-
-pub(super) fn architecture() -> Option<&'static Architecture> {
-    Some(&ARCHITECTURE)
-}
 
 struct Arm {
     features: Features,

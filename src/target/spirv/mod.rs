@@ -21,7 +21,7 @@ const INTEGERS: Bank = Bank(1);
 /// Every other value. Rules can move these about, but not make one from a constant.
 const OTHERS: Bank = Bank(2);
 
-static ARCHITECTURE: Architecture = Architecture {
+pub(super) static ARCHITECTURE: Architecture = Architecture {
     name: "spirv",
     triples: &["spirv64", "spirv32"],
     tables: LazyLock::new(|| Tables::parse(tables::text().leak())),
@@ -29,10 +29,6 @@ static ARCHITECTURE: Architecture = Architecture {
     mode_fields: &[],
     instantiate: |_, _| Box::new(Spirv),
 };
-
-pub(super) fn architecture() -> Option<&'static Architecture> {
-    Some(&ARCHITECTURE)
-}
 
 struct Spirv;
 
