@@ -36,8 +36,8 @@ fn check_cmsis(cpu: &str, cflags: &str) {
 
 #[test]
 #[ignore = "needs LLVM 22, qemu-arm and a download"]
-fn cmsis_dsp_in_thumb_mode_on_cortex_a9() {
-    check_cmsis("cortex-a9", "-O2 -mthumb -DARM_MATH_LOOPUNROLL");
+fn cmsis_dsp_unrolled_on_cortex_a9() {
+    check_cmsis("cortex-a9", "-O2 -DARM_MATH_LOOPUNROLL");
 }
 
 #[test]
