@@ -181,6 +181,8 @@ impl<'a> RuleChecker<'a> {
         )?;
         let samples =
             subjects.iter().flat_map(|each| each.cases.iter().map(|case| (each.target, &case.key)));
+        // SPIR-V's rules are applied by the pre-legalizer, to opcodes that no MIR file has.
+        let samples = samples.filter(|&(target, _)| target != "spirv");
         let samples = samples.unique().take(self.functions as usize).collect_vec();
         let test = |(index, &(target, key)): (usize, &(_, &SubtargetKey))| {
             let cpu = key.cpu.as_deref().unwrap_or_default();

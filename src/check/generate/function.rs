@@ -220,7 +220,7 @@ impl Builder<'_> {
                 () if sampler.bound[slot].is_some() => None,
                 () if sampler.fields[slot].is_some() => Some(Value::Constant(values[slot], bits)),
                 () if is_symbol => Some(Value::FrameIndex),
-                () if bits == 1 => Some(self.value(32, true, dice)?),
+                () if self.writer.is_flag(bits) => Some(self.value(32, true, dice)?),
                 () if (is_constant || wants_constant) && bits <= 64 => {
                     let strays = is_guarded && dice.one_in(8);
                     Some(Value::Constant(
@@ -235,7 +235,7 @@ impl Builder<'_> {
             |term| Some(Value::Constant(claim.terms.value_of(term)?, claim.terms[term].bits));
         let flags = FLAGS.get(dice.below(4 * FLAGS.len())).copied().unwrap_or_default();
         let leaves = &mut Leaves { variables, value: &value, flags };
-        let is_flag = claim.pattern.as_node().is_some_and(|node| node.bits == 1);
+        let is_flag = claim.pattern.as_node().is_some_and(|node| self.writer.is_flag(node.bits));
         let root = self.writer.root(&claim.pattern, leaves, is_flag)?;
         if is_flag { self.writer.observe(&[root]) } else { Some(()) }
     }

@@ -109,7 +109,7 @@ impl Test<'_> {
             Some(Value::Constant(value, claim.terms[term].bits))
         };
         let leaves = &mut Leaves { variables, value: &value, flags: InstrFlags::empty() };
-        let is_flag = claim.pattern.as_node().is_some_and(|node| node.bits == 1);
+        let is_flag = claim.pattern.as_node().is_some_and(|node| writer.is_flag(node.bits));
         let mut before = writer.clone();
         let root = before.root(&claim.pattern, leaves, is_flag)?;
         // A result that can read what the pattern computes comes after it.

@@ -85,6 +85,11 @@ impl<'a> Writer<'a> {
         Shape { bank: Bank::NONE, bits }
     }
 
+    /// Whether a value of this width lives in the flag register, which not every target has.
+    pub fn is_flag(&self, bits: u16) -> bool {
+        bits == Shape::FLAG.bits && self.subtarget.register_for(Role::Flag).is_some()
+    }
+
     pub fn is_uniform(&self, value: Value) -> bool {
         self.subtarget.target.is_uniform(self.shape(value).bank)
     }
