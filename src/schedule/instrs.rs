@@ -9,6 +9,9 @@ use crate::index::IndexVec;
 use crate::mir::{BlockId, Instr, InstrFlags, MachineFunction, Operand, RegFlags, VReg};
 use crate::target::{Model, View};
 
+/// The operation and the result that make each register, and how many reads are in other blocks.
+type Homes = FxHashMap<VReg, (Option<(usize, usize)>, u32)>;
+
 /// The registers that an instruction reads, each with its operand's position and whether it is tied.
 pub(super) fn reads<'i>(
     view: &'i View,
@@ -42,8 +45,7 @@ fn block_of<'m>(
     let (mut block, mut indices) = (empty_block(view, model, id), Vec::new());
     let instrs =
         || view.function.instrs(id).iter().enumerate().filter(|(_, each)| !each.is_debug());
-    // Where each register is made, and how many of its reads are in other blocks.
-    let mut homes: FxHashMap<VReg, (Option<(usize, usize)>, u32)> = FxHashMap::default();
+    let mut homes: Homes = FxHashMap::default();
     for (_, instr) in instrs() {
         for (vreg, ..) in reads(view, instr) {
             let outside = || {
@@ -56,8 +58,7 @@ fn block_of<'m>(
         }
         homes.extend(instr.defs().map(|vreg| (vreg, (None, read_counts[vreg]))));
     }
-    let input = |homes: &FxHashMap<VReg, (Option<(usize, usize)>, u32)>,
-                 (vreg, operand, is_tied)| {
+    let input = |homes: &Homes, (vreg, operand, is_tied)| {
         let (from, result) = homes.get(&vreg)?.0?;
         Some(Input { from, result, operand, is_tied })
     };

@@ -118,7 +118,14 @@ impl Generator {
         let lanes = self.one_of(&[2, 2, 4]);
         let (vector, scalar, lane) = (self.pick(lanes), self.pick(1), self.below(lanes));
         let (pair, half) = (self.pick(2), lane / 2);
-        match self.below(16) {
+        let kind = self.below(16);
+        match kind {
+            11 => return self.store(vector),
+            12 | 13 => return self.arithmetic(1),
+            14.. => return self.arithmetic(lanes),
+            _ => {}
+        }
+        match kind {
             0 => self.define(lanes, 0, "IMPLICIT_DEF".into()),
             1 => self.define(lanes, vector.defined, format!("COPY {vector}")),
             2 | 3 => {
@@ -154,14 +161,11 @@ impl Generator {
                     format!("INSERT_SUBREG {vector}, {pair}, %subreg.dsub_{half}"),
                 )
             }
-            9 | 10 => {
+            _ => {
                 let (size, lanes) = self.one_of(&[('d', 2), ('q', 4)]);
                 let defined = (pair.defined >> lane & 1) * all(lanes);
                 self.define(lanes, defined, format!("VDUPLN32{size} {pair}, {lane}, {ALWAYS}"))
             }
-            11 => return self.store(vector),
-            12 | 13 => return self.arithmetic(1),
-            _ => return self.arithmetic(lanes),
         };
     }
 
