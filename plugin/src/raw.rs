@@ -45,6 +45,7 @@ impl<'a> Text<'a> {
 /// word, or for the last four the shim's own number for the operand.
 #[derive(Clone, Copy)]
 #[repr(u16)]
+#[expect(dead_code, reason = "only the shim makes some of these")]
 pub enum Kind {
     Virtual,
     Physical,
