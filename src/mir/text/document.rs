@@ -17,8 +17,7 @@ const MAX_YAML_DEPTH: usize = 32;
 pub(crate) fn parse_module(source: &Source) -> Result<Module, Error> {
     let text = &*source.text;
     let mut documents = split_before(text, |line| line.starts_with("---"));
-    let is_filler =
-        |line: &str| line.trim().is_empty() || line.trim_start().starts_with(['#', '%']);
+
     let is_ir = |document: &str| document.strip_prefix("---").is_some_and(is_block_scalar);
     let is_empty = |document: &str| {
         document.lines().all(|line| is_filler(line) || matches!(line.trim_end(), "---" | "..."))
@@ -43,6 +42,10 @@ pub(crate) fn parse_module(source: &Source) -> Result<Module, Error> {
         return Err(source.error(end..end, "the file ends before any machine function"));
     }
     Ok(module)
+}
+
+fn is_filler(line: &str) -> bool {
+    line.trim().is_empty() || line.trim_start().starts_with(['#', '%'])
 }
 
 fn is_block_scalar(value: &str) -> bool {
@@ -76,7 +79,8 @@ fn parse_function(source: &Source, document: &str) -> Result<MachineFunction, Er
     let (mut sections, mut name, mut body) = (Vec::new(), None, None);
     for entry in split_before(document, |line| !continues(line)) {
         let first_line = entry.lines().next().unwrap_or_default();
-        if entry.starts_with("---") || entry.starts_with("...") {
+        // A file without `---` may still open with blank lines and comments.
+        if entry.starts_with("---") || entry.starts_with("...") || entry.lines().all(is_filler) {
             push_verbatim(&mut sections, entry);
             continue;
         }
