@@ -178,6 +178,12 @@ impl Builder<'_, '_> {
             ways.reason = ways.reason.or(leaf.is_none().then_some(Reason::INPUT));
         }
         match leaf {
+            // The register holds this mask only where the same lanes are active.
+            Some(Op::Lanes)
+                if graph.nodes(source.class)[0].tokens.join(self.site.tokens).is_none() =>
+            {
+                return ways;
+            }
             Some(Op::Lanes) => {
                 ways.all.push(Way::Direct(Operand::Lanes, Arg::Reg(target.banks()[0], u64::MAX)));
                 return ways;
