@@ -5,7 +5,7 @@ use egg::{DidMerge, EGraph, Id};
 use super::{Node, Op, Owner, Reason};
 use crate::bits::{Bits, MAX_BITS};
 use crate::rules::{Head, Rulebook, head_bit};
-use crate::semantics::{Evaluator, Input};
+use crate::semantics::{Evaluator, Input, Prim};
 use crate::target::{Bank, Role, Shape};
 
 /// Another class that a reader of this one may read instead, such as the source of a copy.
@@ -78,6 +78,10 @@ pub(super) fn known_bits(egraph: &mut EGraph<Node, Analysis>, node: &Node) -> Bi
     }
     let Some(definition) = book.definition(opcode) else { return unknown };
     let Some(term) = definition.result(subtarget, result.into()) else { return unknown };
+    // The lane may be inactive, and so not hold what is known of the operand.
+    if definition.terms[term].prim == Prim::ReadLane {
+        return unknown;
+    }
     let defs = subtarget.info(opcode).defs;
     let mut evaluator = std::mem::take(&mut egraph.analysis.evaluator);
     evaluator.reset(&definition.terms);

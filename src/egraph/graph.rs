@@ -9,7 +9,7 @@ use super::{Node, Op, Owner};
 use crate::bits::{Bits, mask};
 use crate::mir::Operand;
 use crate::rules::{Head, RuleId, Rulebook, head_bit};
-use crate::semantics::{Evaluator, MODE_BITS};
+use crate::semantics::{Evaluator, MODE_BITS, Prim};
 use crate::target::{Bank, Shape};
 
 /// How many stand-ins to follow from one class. Real chains have two or three.
@@ -133,6 +133,16 @@ impl<'a> Graph<'a> {
     /// Why the value that was first given this id is the same as another, if a rule found that.
     pub fn merge_reason(&self, class: Id) -> Reason {
         self.merges.get(&class).copied().unwrap_or(Reason::INPUT)
+    }
+
+    /// Whether the node reads a lane that may be inactive, where its operand holds anything. What
+    /// follows from the operand may then stand for the node, but not the other way round.
+    pub fn reads_any_lane(&self, node: &Node) -> bool {
+        let Some(Head::Instr { opcode, result }) = node.head() else { return false };
+        self.book.definition(opcode).is_some_and(|definition| {
+            let term = definition.result(&self.book.subtarget, result.into());
+            term.is_some_and(|term| definition.terms[term].prim == Prim::ReadLane)
+        })
     }
 
     pub fn stand_in_reason(&self, class: Id) -> Reason {

@@ -220,7 +220,9 @@ impl<'a> Saturator<'_, 'a> {
     }
 
     fn try_apply(&mut self, found: &Match, root: &Node, class: Id) -> Option<()> {
-        let is_loose = found.context.is_loose || found.variables.iter().any(|value| value.is_loose);
+        let is_loose = self.graph.reads_any_lane(root)
+            || found.context.is_loose
+            || found.variables.iter().any(|value| value.is_loose);
         let is_anchored = matches!(root.owner, Owner::Site(_));
         let reason = self.graph.because(found.rule.id, found.context.reasons);
         let tree = match &found.rule.result {
