@@ -65,9 +65,9 @@ impl<'a> Subject<'a> {
             marks.push(Instant::now());
             saturate(&mut lowered, Limits::default(), None);
             marks.push(Instant::now());
-            let choices = extract::build(&lowered);
+            let mut choices = extract::build(&lowered);
             marks.push(Instant::now());
-            let solution = extract::improve(&choices);
+            let solution = extract::choose(&lowered, &mut choices);
             marks.push(Instant::now());
             std::hint::black_box(materialize(&lowered, &choices, &solution).is_ok());
             marks.push(Instant::now());

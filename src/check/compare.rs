@@ -72,6 +72,8 @@ pub struct Comparison {
     trials: u32,
     executed: u64,
     modelled: u64,
+    /// The machine instructions that each function executed in the runs that agreed.
+    issued: [u64; 2],
     /// The first function's instructions, and how many of them an agreeing run came to.
     size: u64,
     reached: u64,
@@ -237,6 +239,8 @@ impl<'a> Checker<'a> {
                 }
                 None => {
                     comparison.trials += 1;
+                    comparison.issued[0] += expected.issued;
+                    comparison.issued[1] += found.issued;
                     // A run that takes an early exit has tested little.
                     full_trials += u32::from(first.size(|id| expected.entered[id]) * 4 >= size);
                     entered
@@ -337,6 +341,7 @@ impl Comparison {
             trials: 0,
             executed: 0,
             modelled: 0,
+            issued: [0; 2],
             size: 0,
             reached: 0,
         }
@@ -414,6 +419,10 @@ impl fmt::Display for Summary<'_> {
         if agree == all.len() {
             write!(f, "; {reached:.1}% of the code reached")?;
         }
-        writeln!(f)
+        let (before, after) = (total(|each| each.issued[0]), total(|each| each.issued[1]));
+        writeln!(
+            f,
+            "\nmachine instructions in the runs that agreed: {before} before, {after} after"
+        )
     }
 }

@@ -22,6 +22,8 @@ enum Extract {
     Fast,
     /// An integer linear program; slow.
     Exact,
+    /// One instruction at a time, as a peephole pass would; a baseline.
+    Greedy,
 }
 
 /// Optimize a MIR file.
@@ -61,6 +63,7 @@ impl Opt {
         let builder = builder.extraction(match self.extract {
             Extract::Fast => Extraction::Fast,
             Extract::Exact => Extraction::Exact,
+            Extract::Greedy => Extraction::Greedy,
         });
         let optimizer = self.why_not.iter().fold(builder, OptimizerBuilder::why_not).build()?;
         let mut module = io::read_module(&self.input)?;

@@ -4,6 +4,7 @@ use egg::{DidMerge, EGraph, Id};
 
 use super::{Node, Op, Owner, Reason};
 use crate::bits::{Bits, MAX_BITS};
+use crate::mir::InstrFlags;
 use crate::rules::{Head, Rulebook, head_bit};
 use crate::semantics::{Evaluator, Input, Prim};
 use crate::target::{Bank, Role, Shape};
@@ -70,8 +71,9 @@ pub(super) fn known_bits(egraph: &mut EGraph<Node, Analysis>, node: &Node) -> Bi
         _ => return unknown,
     };
     let (book, subtarget) = (egraph.analysis.book, &egraph.analysis.book.subtarget);
-    // Floating-point arithmetic tells nothing until all of its operands are known.
-    if node.tokens.mode != 0
+    // Floating-point arithmetic tells nothing until all of its operands are known, and nor does an
+    // instruction whose result may be open.
+    if (node.tokens.mode != 0 || node.flags.intersects(InstrFlags::PROMISES))
         && (0..node.children.len()).any(|index| child(index).known.unknown != 0)
     {
         return unknown;

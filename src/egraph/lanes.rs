@@ -87,7 +87,7 @@ impl Reach {
     ) {
         let block = self.sites[site].0;
         let opener = match effect {
-            LaneEffect::Split => {
+            LaneEffect::Split | LaneEffect::Switch(_) | LaneEffect::Discard => {
                 self.splits.insert(site);
                 return;
             }

@@ -6,10 +6,10 @@ use super::{Clobbers, Graph, Tokens};
 use crate::bits::Bits;
 use crate::index::IndexVec;
 use crate::mir::{
-    BlockId, Cfg, Instr, LoopId, Loops, MachineFunction, Operand, RegFlags, SymbolicKind,
+    BlockId, Instr, LoopId, Loops, MachineFunction, Operand, RegFlags, SymbolicKind, VReg,
 };
 use crate::semantics::MODE_BITS;
-use crate::target::{Role, Subtarget};
+use crate::target::{LaneEffect, Role, Subtarget, View};
 
 /// Which of the followed registers one instruction touches.
 #[derive(Clone, Copy, Debug, Default)]
@@ -84,6 +84,11 @@ pub(super) struct States {
     /// Whether each loop writes the lane mask, and whether it writes the mode.
     loop_writes: IndexVec<LoopId, (bool, bool)>,
     last_lanes: u32,
+    /// For each mask that a branch saved, the lanes before the branch and those that it left active.
+    regions: FxHashMap<VReg, (u32, u32)>,
+    /// The lanes with which the present block was entered, if just one instruction in it brings
+    /// others back, and nothing has changed them yet.
+    arrived: Option<u32>,
     /// The modes whose unknown bits are still those of the function's entry.
     settled_modes: FxHashMap<Bits, u32>,
 }
@@ -112,11 +117,21 @@ impl States {
             at_end: IndexVec::filled(None, touches.len()),
             loop_writes,
             last_lanes: 0,
+            regions: FxHashMap::default(),
+            arrived: None,
             settled_modes,
         }
     }
 
-    pub fn enter(&mut self, block: BlockId, cfg: &Cfg, loops: &Loops, graph: &mut Graph) -> Tokens {
+    /// `rejoins` is how many of the block's instructions bring lanes back, which they do at its top.
+    pub fn enter(
+        &mut self,
+        block: BlockId,
+        rejoins: usize,
+        view: &View,
+        graph: &mut Graph,
+    ) -> Tokens {
+        let (cfg, loops) = (&view.cfg, &view.loops);
         let forward = cfg.predecessors[block]
             .iter()
             .filter(|&&from| cfg.is_reachable(from) && !cfg.is_retreating(from, block));
@@ -138,6 +153,10 @@ impl States {
         {
             tokens.lanes = self.new_lanes();
         }
+        self.arrived = (rejoins == 1).then_some(tokens.lanes);
+        if rejoins > 0 {
+            tokens.lanes = self.new_lanes();
+        }
         if mode_varies || tokens.mode == 0 || incoming.iter().any(|each| each.mode != tokens.mode) {
             let known = incoming
                 .iter()
@@ -149,13 +168,36 @@ impl States {
         tokens
     }
 
-    /// After a branch that changes the lanes, each successor has lanes of its own.
-    pub fn leave(&mut self, block: BlockId, tokens: Tokens, splits: bool) {
+    /// `lanes_differ` says that each successor may get other lanes.
+    pub fn leave(&mut self, block: BlockId, tokens: Tokens, lanes_differ: bool) {
         self.at_end[block] =
-            Some(Tokens { lanes: if splits { 0 } else { tokens.lanes }, ..tokens });
+            Some(Tokens { lanes: if lanes_differ { 0 } else { tokens.lanes }, ..tokens });
     }
 
-    pub fn new_lanes(&mut self) -> u32 {
+    /// The token after a write to the lane mask, by an instruction that defines `saved`. The end
+    /// of a branch gives the token from before it, unless lanes were lost or gained on the way.
+    pub fn lanes_after(
+        &mut self,
+        old: u32,
+        effect: Option<LaneEffect>,
+        saved: Option<VReg>,
+    ) -> u32 {
+        let (new, arrived) = (self.new_lanes(), self.arrived.take());
+        let outer = |mask| {
+            let &(outer, inner) = self.regions.get(&mask)?;
+            (arrived == Some(inner)).then_some(outer)
+        };
+        let outer = match effect {
+            Some(LaneEffect::Rejoin(mask)) => return outer(mask).unwrap_or(new),
+            Some(LaneEffect::Switch(mask)) => outer(mask),
+            Some(LaneEffect::Split) => Some(old),
+            _ => None,
+        };
+        self.regions.extend(saved.zip(outer.map(|outer| (outer, new))));
+        new
+    }
+
+    fn new_lanes(&mut self) -> u32 {
         self.last_lanes += 1;
         self.last_lanes
     }

@@ -1,27 +1,21 @@
 //! Unfolds the e-graph along the skeleton, into values and their candidates.
 
-use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use super::cost::block_weights;
+use super::hoist::offers;
 use super::{Candidate, Choices, Cost, Form, Operand, Value, ValueId, ValueKind};
 use crate::egraph::{Clobbers, Id, Lowered, Node, Op, Owner, Reason, Site, SiteId, SiteKind};
 use crate::index::{Idx, IndexVec};
 use crate::mir::{BlockId, Instr, VReg};
 use crate::rules::{Head, Weights};
-use crate::target::{Bank, Shape, Size, Traits};
+use crate::target::{Bank, Shape};
 
 /// How many new instructions may feed one another at a site.
 const MAX_HELPER_DEPTH: usize = 8;
 /// How many of a class's nodes are considered at one site.
 const MAX_NODES: usize = 48;
-/// A block's weight is its frequency plus this, so that size counts in cold code too.
-const SIZE_WEIGHT: f64 = 0.5;
-const MAX_BLOCK_WEIGHT: f64 = 1e5;
-/// Costs are counted in this many parts of a weight.
-pub(crate) const COST_SCALE: f64 = 64.0;
-/// Keeping a register alive for this many more instructions costs the whole `pressure` weight.
-const LONG_LIFE: f32 = 64.0;
 
 /// A candidate before it is stored.
 pub(super) struct Draft {
@@ -29,6 +23,12 @@ pub(super) struct Draft {
     pub weight: f32,
     pub reason: Reason,
     pub inputs: SmallVec<[ValueId; 4]>,
+}
+
+impl Draft {
+    fn same(value: ValueId, reason: Reason) -> Self {
+        Self { form: Form::Same, weight: 0.0, reason, inputs: smallvec![value] }
+    }
 }
 
 /// Where in a site a candidate would run, which decides what it may do to the flag.
@@ -45,8 +45,8 @@ struct Notes {
     hides: Option<ValueId>,
     /// The first value in dominator order that is known to equal this one.
     eldest: ValueId,
-    /// The last site that reads it in the input.
-    last_use: SiteId,
+    /// Whether it is only an offer to compute before a branch what the input computes after it.
+    is_offer: bool,
 }
 
 pub(super) struct Builder<'b, 'a> {
@@ -63,14 +63,10 @@ pub(super) struct Builder<'b, 'a> {
     /// What is being built at this site, or could not be.
     unavailable: Vec<(Id, Bank)>,
     depth: usize,
+    /// What the site's instruction reads in the input.
+    own_inputs: SmallVec<[ValueId; 4]>,
     last_uses: IndexVec<VReg, SiteId>,
-    block_weights: IndexVec<BlockId, f64>,
-}
-
-/// What a weight of 1 costs in each block.
-pub(crate) fn block_weights(frequencies: &IndexVec<BlockId, f64>) -> IndexVec<BlockId, f64> {
-    let weight = |frequency: &f64| (frequency + SIZE_WEIGHT).min(MAX_BLOCK_WEIGHT) * COST_SCALE;
-    frequencies.iter().map(weight).collect()
+    pub block_weights: IndexVec<BlockId, f64>,
 }
 
 pub(crate) fn build(lowered: &Lowered) -> Choices {
@@ -82,11 +78,12 @@ pub(crate) fn build(lowered: &Lowered) -> Choices {
     let Some(site) = lowered.sites.iter().next() else { return choices };
     let instr = |site: &Site| &function.instrs(site.block)[site.index];
     let mut last_uses = IndexVec::filled(SiteId::new(0), function.registers.len());
-    lowered
-        .sites
-        .entries()
-        .for_each(|(at, site)| instr(site).uses().for_each(|vreg| last_uses[vreg] = at));
-    let block_weights = block_weights(&view.loops.frequencies(&view.cfg));
+    for (at, site) in lowered.sites.entries() {
+        instr(site).uses().for_each(|vreg| last_uses[vreg] = at);
+    }
+    let frequencies = view.loops.frequencies(&view.cfg);
+    let block_weights = block_weights(&frequencies);
+    let mut offers = offers(lowered, &frequencies).into_iter().peekable();
     let (weights, at, (notes, scope, unavailable)) =
         (&lowered.graph.book.library.weights, SiteId::new(0), Default::default());
     let mut this = Builder {
@@ -100,6 +97,7 @@ pub(crate) fn build(lowered: &Lowered) -> Choices {
         scope,
         unavailable,
         depth: 0,
+        own_inputs: SmallVec::new(),
         last_uses,
         block_weights,
     };
@@ -112,6 +110,10 @@ pub(crate) fn build(lowered: &Lowered) -> Choices {
         }
         (this.at, this.site) = (at, site);
         this.unavailable.clear();
+        this.own_inputs.clear();
+        while let Some((_, class)) = offers.next_if(|&(site, _)| site == at) {
+            this.add_offer(class);
+        }
         let instr = instr(site);
         let reads_late = instr.is_phi() || !view.cfg.is_reachable(site.block);
         late_reads.extend(instr.uses().filter(|_| reads_late));
@@ -133,6 +135,17 @@ pub(crate) fn build(lowered: &Lowered) -> Choices {
 }
 
 impl Builder<'_, '_> {
+    fn add_offer(&mut self, class: Id) {
+        let (graph, mut drafts) = (&self.lowered.graph, Vec::new());
+        self.add_alternatives(class, self.helper_slot(), &mut drafts);
+        if !drafts.is_empty() {
+            let shape = graph[class].shape;
+            let value = self.add_value(ValueKind::Helper, shape, None, Some(class), drafts);
+            self.notes[value].is_offer = true;
+            self.enter_scope(graph.source(class).class, value);
+        }
+    }
+
     fn add_site(&mut self, instr: &Instr, reads_late: bool) {
         let site = self.site;
         let mut inputs: SmallVec<_> = instr
@@ -140,6 +153,7 @@ impl Builder<'_, '_> {
             .filter(|_| !reads_late)
             .filter_map(|vreg| self.choices.registers[vreg])
             .collect();
+        self.own_inputs.clone_from(&inputs);
         inputs.extend(site.flag.and(self.flag));
         let original = Draft {
             form: Form::Original,
@@ -218,21 +232,6 @@ impl Builder<'_, '_> {
         Slot { may_write: !self.site.live_before, is_main: false }
     }
 
-    /// The weight of an instruction of this size here. Its bytes are in the code once, however
-    /// often it runs, so a loop does not multiply them.
-    pub fn weigh(&self, size: Size) -> f32 {
-        self.weights.of(Size { bytes: size.bytes * self.once(), ..size })
-    }
-
-    /// The factor that takes a loop's trips out of a weight here.
-    fn once(&self) -> f32 {
-        ((1.0 + SIZE_WEIGHT) * COST_SCALE / self.block_weights[self.site.block]).min(1.0) as f32
-    }
-
-    fn cost(&self, weight: f32) -> Cost {
-        (f64::from(weight) * self.block_weights[self.site.block]) as Cost
-    }
-
     /// Every way to get the value of `class` here: an earlier value, a copy, or one of its nodes.
     fn add_alternatives(&mut self, class: Id, slot: Slot, drafts: &mut Vec<Draft>) {
         let graph = &self.lowered.graph;
@@ -243,12 +242,7 @@ impl Builder<'_, '_> {
             if let Some(earlier) = self.lookup(key) {
                 let eldest = Some(self.notes[earlier].eldest)
                     .filter(|&eldest| eldest != earlier && self.reaches(eldest));
-                let same = |value| Draft {
-                    form: Form::Same,
-                    weight: 0.0,
-                    reason: graph.stand_in_reason(class),
-                    inputs: smallvec![value],
-                };
+                let same = |value| Draft::same(value, graph.stand_in_reason(class));
                 drafts.extend([earlier].into_iter().chain(eldest).map(same));
             }
             if source.shape != shape {
@@ -297,7 +291,7 @@ impl Builder<'_, '_> {
             // Only the input's own instruction may write a part that stalls.
             Op::Head(Head::Sequence | Head::Insert(_)) if self.stalls(node) => return,
             Op::Head(Head::Sequence) => {
-                (Form::Sequence, bookkeeping + self.joined_weight(&node.children))
+                (Form::Sequence, bookkeeping + self.sequence_weight(&node.children))
             }
             Op::Head(Head::Insert(offset)) => {
                 (Form::Insert(offset), bookkeeping + self.joined_weight(&node.children))
@@ -334,18 +328,6 @@ impl Builder<'_, '_> {
         }));
     }
 
-    /// Whether reading what a sequence or an insert made would stall, at a cost.
-    pub fn stalls(&self, node: &Node) -> bool {
-        let (graph, target) = (&self.lowered.graph, &self.lowered.view.subtarget.target);
-        let stalls = |&part: &Id| target.stalls_on_part(node.shape, graph[part].shape.bits);
-        self.weights.partial_write > 0.0 && node.children.iter().any(stalls)
-    }
-
-    pub fn joined_weight(&self, parts: &[Id]) -> f32 {
-        parts.iter().filter(|&&part| self.lowered.graph[part].constant().is_some()).count() as f32
-            * self.weights.joined_constant
-    }
-
     /// A value here that holds `source`, which ends a chain of stand-ins, in a register of `bank`.
     pub fn obtain(&mut self, source: Id, bank: Bank) -> Option<ValueId> {
         let (graph, target) = (&self.lowered.graph, &self.lowered.view.subtarget.target);
@@ -353,10 +335,14 @@ impl Builder<'_, '_> {
         // A register that may be in either of two banks serves for both.
         let bank = if own.bank.overlaps(bank) { own.bank } else { bank };
         let wider = target.banks().iter().filter(|each| **each != bank && each.overlaps(bank));
-        if let Some(found) =
-            [&bank].into_iter().chain(wider).find_map(|&each| self.lookup((source, each)))
-        {
-            return Some(found);
+        let found = [&bank].into_iter().chain(wider).find_map(|&each| self.lookup((source, each)));
+        let found = found.map(|found| self.own_twin(found));
+        // An offer may be a bad one, so it is only one of the ways.
+        let offer = found.filter(|&found| {
+            self.notes[found].is_offer && self.choices.values[found].site != self.at
+        });
+        if found != offer {
+            return found;
         }
         if bank == own.bank
             && let Some(vreg) =
@@ -378,12 +364,13 @@ impl Builder<'_, '_> {
             || self.unavailable.contains(&(source, bank))
             || self.lowered.view.subtarget.class_for(shape).is_none()
         {
-            return None;
+            return offer;
         }
         self.unavailable.push((source, bank));
         let (in_progress, retries) = (self.unavailable.len(), self.weights.partial_write > 0.0);
         self.depth += 1;
-        let mut drafts = Vec::new();
+        let mut drafts: Vec<_> =
+            offer.map(|offer| Draft::same(offer, Reason::INPUT)).into_iter().collect();
         if bank == own.bank {
             self.add_nodes(graph.nodes(source), self.helper_slot(), &mut drafts);
         } else {
@@ -399,6 +386,13 @@ impl Builder<'_, '_> {
             .then(|| self.add_value(ValueKind::Helper, shape, None, Some(source), drafts))?;
         self.enter_scope(source, value);
         Some(value)
+    }
+
+    /// The value that the input reads here, if one is known to equal `value`: it is alive anyway.
+    fn own_twin(&self, value: ValueId) -> ValueId {
+        let mut own = self.own_inputs.iter().copied();
+        let is_twin = |&each: &ValueId| self.notes[each].eldest == self.notes[value].eldest;
+        own.find(is_twin).filter(|&each| each == value || self.reaches(each)).unwrap_or(value)
     }
 
     /// The flag with this class, for an instruction in `slot` to read.
@@ -477,7 +471,10 @@ impl Builder<'_, '_> {
             self.choices.candidates.push(Candidate { form, cost, reason, inputs });
         }
         let candidates = first..self.choices.candidates.len() as u32;
+        let is_uniform = self.lowered.view.subtarget.target.is_uniform(shape.bank);
         let value = self.choices.values.push(Value {
+            last_use: vreg.map_or(self.at, |vreg| self.last_uses[vreg]),
+            words: if is_uniform { 0 } else { shape.bits.div_ceil(32) },
             kind,
             site: self.at,
             hoisted_to,
@@ -486,51 +483,7 @@ impl Builder<'_, '_> {
             class,
             candidates,
         });
-        let last_use = vreg.map_or(self.at, |vreg| self.last_uses[vreg]);
-        self.notes.push(Notes { hides: None, eldest: value, last_use })
-    }
-
-    /// The one block that leads into the site's loop, if a helper is the same on every trip however
-    /// it is made, and scheduling may move it. No pass after a scheduled target's would hoist it.
-    fn block_before_loop(&self, kind: ValueKind, drafts: &[Draft]) -> Option<BlockId> {
-        let (view, subtarget) = (self.lowered.view, self.lowered.view.subtarget);
-        (kind == ValueKind::Helper && subtarget.model.is_some()).then_some(())?;
-        let id = view.loops.innermost[self.site.block].filter(|_| !view.loops.irreducible)?;
-        let is_outside = |block: BlockId| !view.loops.contains(id, block);
-        let entries = view.cfg.predecessors[view.loops.loops[id].header].iter().copied();
-        let before = entries.filter(|&block| is_outside(block)).exactly_one().ok()?;
-        let is_invariant = |&input: &ValueId| {
-            let value = &self.choices.values[input];
-            let site = &self.lowered.sites[value.site];
-            let instr = &view.function.instrs(site.block)[site.index];
-            is_outside(value.hoisted_to.unwrap_or(site.block))
-                && !view.has_trait(instr, Traits::TERMINATOR)
-        };
-        let can_move = |draft: &Draft| match draft.form {
-            Form::Instr { opcode, .. } => {
-                let info = subtarget.info(opcode);
-                subtarget.target.hazard_sets(info) != 0
-                    && info.implicit_uses.is_empty()
-                    && info.implicit_defs.is_empty()
-            }
-            _ => true,
-        };
-        let is_hoistable = |draft: &Draft| can_move(draft) && draft.inputs.iter().all(is_invariant);
-        let is_colder = self.block_weights[before] < self.block_weights[self.site.block];
-        (is_colder && drafts.iter().all(is_hoistable)).then_some(before)
-    }
-
-    /// The weight of keeping `value` alive until here, beyond where the input last reads it.
-    fn pressure(&self, value: ValueId) -> f32 {
-        let (shape, last_use) = (self.choices.values[value].shape, self.notes[value].last_use);
-        let longer = self.at.get().saturating_sub(last_use.get()) as f32 / LONG_LIFE;
-        let scarcity =
-            if self.lowered.view.subtarget.target.is_uniform(shape.bank) { 0.25 } else { 1.0 };
-        self.weights.pressure
-            * self.once()
-            * scarcity
-            * longer.min(1.0)
-            * f32::from(shape.bits.div_ceil(32).min(2))
+        self.notes.push(Notes { hides: None, eldest: value, is_offer: false })
     }
 
     pub fn store_operands(&mut self, operands: &[Operand]) -> std::ops::Range<u32> {

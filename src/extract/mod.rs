@@ -6,12 +6,17 @@
 
 mod build;
 mod choices;
+mod cost;
 pub(crate) mod exact;
+mod hoist;
+mod occupancy;
 mod operands;
 mod search;
 
-pub(crate) use build::{COST_SCALE, block_weights, build};
+pub(crate) use build::build;
 pub(crate) use choices::{
     Candidate, CandidateId, Choices, Cost, Form, Operand, Value, ValueId, ValueKind,
 };
-pub(crate) use search::{Solution, improve};
+pub(crate) use cost::{COST_SCALE, block_weights};
+pub(crate) use occupancy::choose;
+pub(crate) use search::{Solution, greedy, improve};

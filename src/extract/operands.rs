@@ -1,4 +1,4 @@
-//! Finds the legal ways to give an instruction its operands, and weighs them.
+//! Finds the legal ways to give an instruction its operands.
 //!
 //! An operand can be read directly from its source, which may be a constant or a register of another
 //! bank, or from a carrier: a register that the source was moved or copied into.
@@ -8,9 +8,9 @@ use smallvec::{SmallVec, smallvec};
 use super::build::{Builder, Draft, Slot};
 use super::{Form, Operand};
 use crate::egraph::{Clobbers, Id, Node, Op, Reason};
-use crate::mir::{self, Instr, InstrFlags, name};
+use crate::mir::{self, InstrFlags};
 use crate::rules::{Head, head_bit};
-use crate::target::{Arg, Bank, OpcodeInfo, OperandInfo, Role, Shape, Size, Traits};
+use crate::target::{Arg, Bank, OpcodeInfo, OperandInfo, Role, Shape, Traits};
 
 /// How many combinations of carriers are tried for one spelling of an instruction.
 const MAX_COMBINATIONS: usize = 36;
@@ -326,66 +326,6 @@ impl Builder<'_, '_> {
                 reason,
                 inputs,
             });
-        }
-    }
-
-    fn instr_weight(&self, info: &OpcodeInfo, args: &[Arg]) -> f32 {
-        let (book, target) = (self.lowered.graph.book, &self.lowered.view.subtarget.target);
-        // Reading a copy is a little worse than reading what it copies.
-        let reads = args.iter().map(|arg| {
-            if let Arg::Reg(bank, _) = arg {
-                2.0 - f32::from(target.is_uniform(*bank))
-            } else {
-                0.0
-            }
-        });
-        self.weigh(target.size(info, args))
-            + book.weight(info)
-            + reads.sum::<f32>() * self.weights.register_read
-    }
-
-    fn copy_weight(&self, size: Size) -> f32 {
-        self.weigh(size) + self.weights.bookkeeping
-    }
-
-    /// The weight of the site's instruction as it is in the input.
-    pub fn original_weight(&self, instr: &Instr) -> f32 {
-        let (view, graph) = (self.lowered.view, &self.lowered.graph);
-        let children = self.site.node.as_ref().map_or(&[][..], |(node, _)| &node.children);
-        match (self.site.node.as_ref().and_then(|(node, _)| node.head()), view.info(instr)) {
-            (Some(Head::Instr { .. }), Some(info)) => {
-                let tied = info
-                    .sources()
-                    .iter()
-                    .zip(children)
-                    .filter(|(operand, _)| operand.tied_to.is_some());
-                self.instr_weight(info, &view.args(instr, info))
-                    + self.joined_weight(
-                        &tied.map(|(_, &child)| child).collect::<SmallVec<[Id; 1]>>(),
-                    )
-            }
-            (Some(head), _) => {
-                let bank = self.site.node.as_ref().map_or(Bank::NONE, |(node, _)| node.shape.bank);
-                let copy = |&child: &Id| {
-                    view.subtarget
-                        .target
-                        .copy_size(graph[child].shape.bank, Shape { bank, ..graph[child].shape })
-                };
-                let stalls = self.site.node.as_ref().is_some_and(|(node, _)| self.stalls(node));
-                let stall = if stalls { self.weights.partial_write } else { 0.0 };
-                let joined =
-                    if head == Head::Copy { 0.0 } else { self.joined_weight(children) + stall };
-                self.weights.bookkeeping
-                    + joined
-                    + children.iter().filter_map(copy).map(|size| self.weigh(size)).sum::<f32>()
-            }
-            _ if instr.is_phi() || view.has_trait(instr, Traits::META) => 0.0,
-            _ if [name!("COPY"), name!("REG_SEQUENCE"), name!("INSERT_SUBREG")]
-                .contains(&instr.opcode) =>
-            {
-                self.weights.bookkeeping
-            }
-            _ => self.weights.instruction,
         }
     }
 }

@@ -108,16 +108,7 @@ struct Search<'a> {
 
 /// A solution that costs no more than the input.
 pub(crate) fn improve(choices: &Choices) -> Solution {
-    let (users, first_user) = users_by_value(choices);
-    let revival = IndexVec::filled(0, choices.values.len());
-    let mut search = Search {
-        choices,
-        solution: Solution::of_input(choices),
-        users,
-        first_user,
-        revival,
-        undo: Vec::new(),
-    };
+    let mut search = Search::new(choices);
     for _ in 0..MAX_ROUNDS {
         let before = search.solution.cost;
         choices.values.ids().for_each(|value| search.settle(value));
@@ -132,6 +123,13 @@ pub(crate) fn improve(choices: &Choices) -> Solution {
             break;
         }
     }
+    search.solution
+}
+
+/// What changing one value at a time, each once, comes to.
+pub(crate) fn greedy(choices: &Choices) -> Solution {
+    let mut search = Search::new(choices);
+    choices.values.ids().for_each(|value| search.settle(value));
     search.solution
 }
 
@@ -157,7 +155,14 @@ fn users_by_value(choices: &Choices) -> (Vec<ValueId>, Vec<u32>) {
     (users, first)
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    fn new(choices: &'a Choices) -> Self {
+        let (users, first_user) = users_by_value(choices);
+        let (solution, revival) =
+            (Solution::of_input(choices), IndexVec::filled(0, choices.values.len()));
+        Self { choices, solution, users, first_user, revival, undo: Vec::new() }
+    }
+
     fn users_of(&self, value: ValueId) -> std::ops::Range<usize> {
         self.first_user[value.get()] as usize..self.first_user[value.get() + 1] as usize
     }

@@ -7,6 +7,7 @@ mod registers;
 use smallvec::SmallVec;
 
 use self::registers::{Location, Registers, Want};
+use crate::bits::mask;
 use crate::egraph::{Lowered, Site};
 use crate::extract::{Choices, Form, Operand as Source, Solution, ValueId, ValueKind};
 use crate::index::{Idx, IndexVec};
@@ -157,6 +158,11 @@ impl<'e, 'a> Emitter<'e, 'a> {
             let is_successor = self.choices.values[value].kind == ValueKind::Site;
             instr = if is_successor { instr.in_place_of(original) } else { instr.beside(original) };
         }
+        // Others may rely on the bits that were known of its result, so those must not be open.
+        let facts = self.choices.values[value].class.map(|class| &self.lowered.graph[class]);
+        if facts.is_some_and(|facts| facts.known.unknown != mask(facts.shape.bits)) {
+            instr.flags -= InstrFlags::PERMISSIONS;
+        }
         if let Some(block) = self.choices.values[value].hoisted_to {
             let end = self.lowered.view.function.instrs(block).len();
             self.place_copies(block, end, original);
@@ -252,6 +258,9 @@ impl<'e, 'a> Emitter<'e, 'a> {
         let mut instr = original.clone();
         if instr.is_phi() {
             return Ok(instr);
+        }
+        if self.site(value).0.node.is_some() {
+            instr.flags -= self.lowered.graph.book.dropped_flags();
         }
         let info = self.lowered.view.info(original);
         let takes_parts = [name!("COPY"), name!("REG_SEQUENCE")].contains(&instr.opcode);

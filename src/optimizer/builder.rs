@@ -23,6 +23,9 @@ pub enum Extraction {
     Fast,
     /// The search, and then an integer linear program. This can take a hundred times as long.
     Exact,
+    /// Each instruction in turn takes the form that is cheapest by itself, as in a peephole pass.
+    /// This is a baseline to measure the others against.
+    Greedy,
 }
 
 /// The options of an [`Optimizer`].

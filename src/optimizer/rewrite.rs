@@ -63,8 +63,11 @@ fn rewrite(
         |name: &String| book.library.rules.entries().rfind(|(_, rule)| rule.name == *name);
     let watched = options.watched.as_ref().and_then(is_watched).map(|(rule, _)| rule);
     let saturation = saturate(&mut lowered, options.limits, watched);
-    let choices = extract::build(&lowered);
-    let mut solution = extract::improve(&choices);
+    let mut choices = extract::build(&lowered);
+    let mut solution = match options.extraction {
+        Extraction::Greedy => extract::greedy(&choices),
+        _ => extract::choose(&lowered, &mut choices),
+    };
     report.is_optimal = options.extraction == Extraction::Exact
         && extract::exact::optimize(&choices, &mut solution);
     let timing = Timing::new(view, book);

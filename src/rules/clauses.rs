@@ -2,6 +2,7 @@
 
 use super::Library;
 use crate::error::Error;
+use crate::mir::InstrFlags;
 use crate::semantics::has_feature;
 use crate::syntax::{Bindings, Sexp};
 use crate::target::{OpcodeInfo, Subtarget};
@@ -109,4 +110,16 @@ fn unwrapped(mut pattern: &Sexp) -> &Sexp {
         pattern = inner;
     }
     pattern
+}
+
+/// The flags that any instruction in `form` must have. Recurses no deeper than lists may nest.
+pub(super) fn asked_flags(form: &Sexp, bindings: &Bindings) -> InstrFlags {
+    let items = form.list().unwrap_or_default();
+    let values = items.windows(2).filter(|pair| pair[0].atom() == Some(":flags"));
+    let own = values.flat_map(|pair| {
+        let value = bindings.apply(&pair[1]);
+        let words = value.items().iter().filter_map(Sexp::atom);
+        words.filter_map(InstrFlags::from_keyword).reduce(InstrFlags::union)
+    });
+    own.chain(items.iter().map(|item| asked_flags(item, bindings))).collect()
 }

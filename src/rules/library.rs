@@ -5,9 +5,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::RuleFile;
-use super::clauses::{Clauses, root_word};
+use super::clauses::{Clauses, asked_flags, root_word};
 use crate::error::Error;
 use crate::index::{IndexVec, index_type};
+use crate::mir::InstrFlags;
 use crate::semantics::Functions;
 use crate::syntax::{Bindings, Families, Sexp};
 use crate::target::{Architecture, Size};
@@ -72,7 +73,9 @@ pub(crate) struct Weights {
     pub bookkeeping: f32,
     /// For a constant that is joined into a wider register, and so may be moved again.
     pub joined_constant: f32,
-    /// For keeping 32 bits of a per-lane register alive for long beyond its last use in the input.
+    /// For a half of a pair of registers that must be moved there, since it is in use elsewhere.
+    pub misplaced_half: f32,
+    /// For keeping 32 bits of a register alive for long beyond its last use in the input.
     pub pressure: f32,
     /// For writing a part of a register, where the target stalls when it then reads the whole.
     pub partial_write: f32,
@@ -87,13 +90,14 @@ impl Weights {
         size.instructions * self.instruction + size.bytes * self.byte
     }
 
-    fn named(&mut self) -> [(&'static str, &mut f32); 8] {
+    fn named(&mut self) -> [(&'static str, &mut f32); 9] {
         [
             ("instruction", &mut self.instruction),
             ("byte", &mut self.byte),
             ("register-read", &mut self.register_read),
             ("bookkeeping", &mut self.bookkeeping),
             ("joined-constant", &mut self.joined_constant),
+            ("misplaced-half", &mut self.misplaced_half),
             ("pressure", &mut self.pressure),
             ("partial-write", &mut self.partial_write),
             ("cycle", &mut self.cycle),
@@ -114,6 +118,8 @@ pub(crate) struct Library {
     /// The instances of enabled rules, by the word at the root of their pattern.
     pub by_root: FxHashMap<String, Vec<usize>>,
     pub weights: Weights,
+    /// The flags that some enabled rule asks for.
+    pub asked_flags: InstrFlags,
     families: Families,
 }
 
@@ -135,6 +141,7 @@ impl Library {
             instances: Vec::new(),
             by_root: FxHashMap::default(),
             weights: Weights::default(),
+            asked_flags: InstrFlags::empty(),
             families: Families::default(),
         };
         let (shipped, mut errors) = match RuleFile::shipped(architecture) {
@@ -282,7 +289,11 @@ impl Library {
                 .values_mut()
                 .for_each(|list| list.retain(|&each| self.instances[each].rule != earlier));
         }
+        let asks_flags = is_enabled && form.source.text[form.span.clone()].contains(":flags");
         for bindings in self.families.instances(form.items())? {
+            if asks_flags {
+                self.asked_flags |= asked_flags(form, &bindings);
+            }
             for is_reversed in [false, true].into_iter().take(1 + usize::from(clauses.is_two_way)) {
                 if is_enabled {
                     let root = root_word(

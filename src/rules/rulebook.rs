@@ -11,6 +11,7 @@ use super::library::Instance;
 use super::{Head, Library, Rule, head_bit};
 use crate::error::Error;
 use crate::index::IndexVec;
+use crate::mir::InstrFlags;
 use crate::semantics::Definition;
 use crate::syntax::Sexp;
 use crate::target::{Opcode, OpcodeInfo, Role, Subtarget};
@@ -78,6 +79,17 @@ impl Rulebook {
             .entry(info.id)
             .weight
             .get_or_init(|| self.library.weights.opcodes.get(info.text).copied().unwrap_or(0.0))
+    }
+
+    /// The flags that instructions lose. A result that may break a promise has no known bits, so
+    /// a promise that nothing would use is better not made.
+    pub fn dropped_flags(&self) -> InstrFlags {
+        let is_emitted = self.subtarget.target.emits_promises();
+        if is_emitted {
+            InstrFlags::empty()
+        } else {
+            InstrFlags::PROMISES - self.library.asked_flags
+        }
     }
 
     pub fn has_rules(&self, root: Option<Head>) -> bool {

@@ -74,8 +74,12 @@ pub(crate) enum Role {
 /// What an instruction does to the active lanes, and so to the values computed in them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum LaneEffect {
-    /// Switches lanes off, or to the other side of a branch, and defines the mask that restores them.
+    /// Switches lanes off, and defines the mask that restores them.
     Split,
+    /// Switches to the lanes that wait in this mask, and defines the mask that restores both sets.
+    Switch(VReg),
+    /// Switches lanes off for good.
+    Discard,
     /// Ends a trip of a loop that lanes leave at different times, and saves them in this mask.
     Repeat(VReg),
     /// Switches the lanes in this mask back on.
@@ -175,8 +179,19 @@ pub(crate) trait Target: Send + Sync {
     /// The name of the class for a new register.
     fn class_for(&self, shape: Shape) -> Option<String>;
 
+    /// How many 32-bit per-lane registers a function that needs `needed` may have without fewer
+    /// waves running at once. `None` if the target does not make that trade.
+    fn register_budget(&self, _needed: u32) -> Option<u32> {
+        None
+    }
+
     /// Whether a PHI of copies out of `from` is better made in that bank, and copied afterwards.
     fn keeps_phis_in(&self, _from: Bank) -> bool {
+        false
+    }
+
+    /// Whether flags such as `nsw` end up in the final code, and so are worth more than known bits.
+    fn emits_promises(&self) -> bool {
         false
     }
 

@@ -186,7 +186,7 @@ impl Builder<'_> {
             merged.push((is_per_lane, format!("PHI {old}, %bb.{from}, {new}, %bb.{}", self.block)));
         }
         self.observe_recent(outer, dice)?;
-        self.writer.results.truncate(outer);
+        self.gone.extend(self.writer.results.drain(outer..));
         self.go_to(exit);
         for (is_per_lane, phi) in merged {
             self.assign(32, is_per_lane, &phi)?;

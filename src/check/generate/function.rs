@@ -24,6 +24,7 @@ use crate::{Optimizer, Outcome};
 const MAX_STATEMENTS: usize = 20;
 /// How many of the latest values an operand is mostly drawn from, which makes chains.
 const RECENT: usize = 4;
+const MAX_REPEATED_DEPTH: usize = 4;
 const FLAGS: [InstrFlags; 6] = [
     InstrFlags::NSZ,
     InstrFlags::FAST_MATH,
@@ -69,6 +70,8 @@ pub struct Generated {
 pub(super) struct Builder<'a> {
     pub writer: Writer<'a>,
     pub regions: Vec<Region>,
+    /// The values of the branches that have ended.
+    pub gone: Vec<Value>,
     /// The present block's number, and the highest so far.
     pub block: usize,
     pub blocks: usize,
@@ -133,17 +136,19 @@ impl Catalogue {
     fn function(&self, seed: u64, statements: &[u64]) -> String {
         let (subtarget, dice) = (&self.book.subtarget, &mut Dice(seed));
         let writer = Writer::new(subtarget, true);
-        let mut builder = Builder { writer, regions: Vec::new(), block: 0, blocks: 0 };
+        let mut builder =
+            Builder { writer, regions: Vec::new(), gone: Vec::new(), block: 0, blocks: 0 };
         for (bits, is_per_lane) in [(32, false), (32, true), (32, true)] {
             builder.argument(bits, is_per_lane);
         }
         let has_control = subtarget.opcode("SI_IF").is_some();
         for &statement in statements {
             let (mut next, dice) = (builder.clone(), &mut Dice(statement));
-            let written = match dice.below(16) {
+            let written = match dice.below(18) {
                 0..3 if has_control => next.control(dice),
                 3 => next.observe_recent(0, dice),
-                4..7 => dice
+                4 | 5 => next.repeat(dice),
+                6..9 => dice
                     .pick(&self.instructions)
                     .and_then(|claim| next.instance(&self.book, claim, dice)),
                 _ => (dice.pick(&self.rules).and_then(|claims| dice.pick(claims)))
@@ -203,6 +208,53 @@ impl Builder<'_> {
         };
         let wanted = self.writer.results[first..].iter().copied().filter(is_wanted).collect_vec();
         self.writer.observe(&wanted)
+    }
+
+    /// Computes an earlier value again, which may have been in another branch.
+    fn repeat(&mut self, dice: &mut Dice) -> Option<()> {
+        let &Value::Register(number, _) =
+            dice.pick(&[&self.gone[..], &self.gone, &self.writer.results].concat())?
+        else {
+            return None;
+        };
+        let value = self.recompute(number, MAX_REPEATED_DEPTH)?;
+        self.writer.results.push(value);
+        Some(())
+    }
+
+    /// Writes a register's definition again, after those of its operands that are out of scope.
+    fn recompute(&mut self, number: usize, depth: usize) -> Option<Value> {
+        let start = format!("%{number}:");
+        let line =
+            self.writer.body.lines().find_map(|line| line.trim_start().strip_prefix(&start))?;
+        let (class, text) = line.split_once(" = ").map(|(class, text)| (class, text.to_owned()))?;
+        let class = self.writer.subtarget.registers().class(class)?;
+        let reads_state =
+            text.contains("%bb.") || text.contains("COPY $") || text.contains("implicit $scc");
+        (!reads_state).then_some(())?;
+        let mut pieces = text.split('%');
+        let mut copy = pieces.next()?.to_owned();
+        for piece in pieces {
+            let digits = piece.bytes().take_while(u8::is_ascii_digit).count();
+            let is_at_hand = |number: &usize| {
+                let is_it =
+                    |value: &Value| matches!(value, Value::Register(each, _) if each == number);
+                self.writer.results.iter().any(is_it)
+            };
+            copy += &match piece[..digits].parse().ok().filter(|number| !is_at_hand(number)) {
+                Some(number) => {
+                    let Value::Register(new, _) = self.recompute(number, depth.checked_sub(1)?)?
+                    else {
+                        return None;
+                    };
+                    format!("%{new}{}", &piece[digits..])
+                }
+                None => format!("%{piece}"),
+            };
+        }
+        let (value, definition) = self.writer.define(class);
+        self.writer.line(format_args!("{definition} = {copy}"));
+        Some(value)
     }
 
     /// Writes a claim's pattern, with values that pass its guards or, now and then, just fail to.

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::machine::{Flow, Machine, Registers, Word, chunks};
 use super::memory::locate;
-use super::program::{Action, Place, Program, Source, Step};
+use super::program::{Action, Piece, Place, Program, ROW_BITS, Source, Step};
 use crate::bits::{Bits, MAX_BITS, mask};
 use crate::check::input::{Mixer, mix, noise, ordinary_float};
 use crate::check::leeway::{Leeway, Openings};
@@ -205,6 +205,23 @@ impl<'a> Machine<'_, 'a> {
             Action::Opaque => self.opaque(step),
         };
         self.run.executed += 1;
+        self.run.issued += match (&step.action, step.operands.first()) {
+            (
+                Action::Assemble(parts),
+                Some(Source::Register(Place { is_per_lane: Some(true), .. })),
+            ) => {
+                let is_shared = |part: &&Piece| {
+                    matches!(part.0, Source::Register(Place { is_per_lane: Some(false), .. }))
+                };
+                parts
+                    .iter()
+                    .filter(is_shared)
+                    .map(|part| u64::from(part.2.div_ceil(ROW_BITS)))
+                    .sum()
+            }
+            (Action::Assemble(_), _) => 0,
+            _ => 1,
+        };
         self.run.modelled += u64::from(is_modelled);
         flow
     }

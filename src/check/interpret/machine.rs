@@ -46,6 +46,8 @@ pub(crate) struct Run<'a> {
     pub executed: u64,
     /// How many of those had semantics that say what they compute.
     pub modelled: u64,
+    /// How many were more than PHIs, and copies and joins within one kind of register.
+    pub issued: u64,
     pub memory: Memory<'a>,
     pub entered: IndexVec<BlockId, bool>,
 }
@@ -172,6 +174,7 @@ impl<'a> Program<'a> {
             ending: Ending::OutOfSteps,
             executed: 0,
             modelled: 0,
+            issued: 0,
             memory: Memory::default(),
             entered: IndexVec::filled(false, self.blocks.len()),
         };

@@ -128,12 +128,13 @@ impl Lowering<'_> {
         // An effect has a node even if nothing reads it.
         let is_unread = results.is_empty();
         results.extend(is_unread.then(|| (0, instr.defs().next())));
+        let flags = instr.flags - self.out.graph.book.dropped_flags();
         for (result, vreg) in results {
             let shape =
                 vreg.map_or(view.subtarget.result_shape(info, result), |vreg| view.shape(vreg));
             let op = Op::Head(Head::Instr { opcode: info.id, result: result as u8 });
             let tokens = tokens_for(&self.out.graph, info, shape, children, self.tokens);
-            let node = Node { flags: instr.flags, tokens, owner, ..Node::new(op, shape, children) };
+            let node = Node { flags, tokens, owner, ..Node::new(op, shape, children) };
             let class = self.add(node.clone());
             site.node.get_or_insert((node, class));
             match vreg {

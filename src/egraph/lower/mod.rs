@@ -66,6 +66,11 @@ pub(crate) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
     let effects: Vec<_> = places
         .filter_map(|(block, index)| Some((block, index, effect_of(block, index)?)))
         .collect();
+    let mut rejoins = IndexVec::filled(0, function.blocks.len());
+    for &(block, _, effect) in &effects {
+        rejoins[block] +=
+            usize::from(matches!(effect, LaneEffect::Rejoin(_) | LaneEffect::Switch(_)));
+    }
     let widening = effects.iter().filter(|each| each.2 == LaneEffect::WidenInputs);
     let is_widened =
         inputs_of(function, widening.map(|&(block, index, _)| &function.instrs(block)[index]));
@@ -101,10 +106,10 @@ pub(crate) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
     let unreachable = function.blocks().filter(|&block| !cfg.is_reachable(block));
     for block in cfg.dominator_order.iter().copied().chain(unreachable) {
         this.out.reach.enter(block, cfg, loops);
-        this.tokens = this.states.enter(block, cfg, loops, &mut this.out.graph);
+        this.tokens = this.states.enter(block, rejoins[block], view, &mut this.out.graph);
         (this.flag, this.latched) = (None, None);
         let live = liveness(&touches[block], crossing);
-        let mut splits = false;
+        let mut lanes_differ = false;
         for (index, instr) in
             function.instrs(block).iter().enumerate().filter(|(_, instr)| !instr.is_debug())
         {
@@ -114,15 +119,23 @@ pub(crate) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
             this.follow_registers(instr, &mut site, touches);
             this.out.sites.push(site);
             if touches.writes_lanes {
-                splits |= view.has_trait(instr, Traits::TERMINATOR);
+                let (effect, is_branch) =
+                    (effect_of(block, index), view.has_trait(instr, Traits::TERMINATOR));
+                let is_followed = matches!(effect, Some(LaneEffect::Split | LaneEffect::Switch(_)));
+                // Successors that an earlier branch leads to have the lanes from before this one.
+                let is_first = || {
+                    index == 0
+                        || !view.has_trait(&function.instrs(block)[index - 1], Traits::TERMINATOR)
+                };
+                lanes_differ |= is_branch && !(is_followed && is_first());
+                this.tokens.lanes =
+                    this.states.lanes_after(this.tokens.lanes, effect, instr.defs().next());
                 let Lowered { reach, sites, values, .. } = &mut this.out;
                 let origins = |mask| mask_origins(function, sites, values, mask);
-                effect_of(block, index)
-                    .into_iter()
-                    .for_each(|effect| reach.apply(this.site, effect, cfg, origins));
+                effect.into_iter().for_each(|effect| reach.apply(this.site, effect, cfg, origins));
             }
         }
-        this.states.leave(block, this.tokens, splits);
+        this.states.leave(block, this.tokens, lanes_differ);
     }
     this.out
 }

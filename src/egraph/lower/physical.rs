@@ -1,4 +1,4 @@
-//! Follows writes of the flag, the lane mask, the mode and the latch.
+//! Follows writes of the flag, the mode and the latch.
 
 use crate::bits::Bits;
 use crate::egraph::state::Touches;
@@ -11,14 +11,11 @@ use crate::target::{Opcode, Role, Shape};
 use super::Lowering;
 
 impl Lowering<'_> {
-    /// Updates the tokens, the flag and the latch for what follows the instruction.
+    /// Updates the mode, the flag and the latch for what follows the instruction.
     pub(super) fn follow_registers(&mut self, instr: &Instr, site: &mut Site, touches: Touches) {
         if touches.writes.contains(Clobbers::FLAG) {
             self.flag =
                 site.results.iter().find(|result| result.vreg.is_none()).map(|result| result.class);
-        }
-        if touches.writes_lanes {
-            self.tokens.lanes = self.states.new_lanes();
         }
         if touches.writes_mode {
             let written = site.node.as_ref().and_then(|(node, _)| match node.head()? {

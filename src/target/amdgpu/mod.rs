@@ -144,9 +144,10 @@ impl Target for Amdgpu {
             return Some(LaneEffect::WidenInputs);
         }
         writes_lanes.then(|| match (instr.opcode.as_str(), mask()) {
-            ("SI_IF" | "SI_ELSE", _) => LaneEffect::Split,
+            ("SI_IF", _) => LaneEffect::Split,
+            ("SI_ELSE", Some(mask)) => LaneEffect::Switch(mask),
             ("SI_KILL_I1_PSEUDO" | "SI_KILL_I1_TERMINATOR" | "SI_DEMOTE_I1", _) => {
-                LaneEffect::Split
+                LaneEffect::Discard
             }
             ("SI_LOOP", Some(mask)) => LaneEffect::Repeat(mask),
             ("SI_END_CF", Some(mask)) => LaneEffect::Rejoin(mask),
@@ -217,6 +218,20 @@ impl Target for Amdgpu {
             (EITHER, _) => format!("av_{bits}{aligned}"),
             _ => return None,
         })
+    }
+
+    fn register_budget(&self, needed: u32) -> Option<u32> {
+        let per_lane = if self.wave32 { 2 } else { 1 };
+        // The registers of one SIMD, the step in which a wave gets them, and the most waves.
+        let (total, step, waves) = match () {
+            () if self.has("gfx90a-insts") => (512, 8, 8),
+            () if !self.gfx10 => (256, 4, 10),
+            () if self.has("allocate1_5xvgprs") => (768 * per_lane, 12 * per_lane, 16),
+            () if self.has("gfx10-3-insts") => (512 * per_lane, 8 * per_lane, 16),
+            () => (512 * per_lane, 4 * per_lane, 20),
+        };
+        let waves = (total / needed.max(1).next_multiple_of(step)).clamp(1, waves);
+        Some(total / waves / step * step)
     }
 
     fn keeps_phis_in(&self, from: Bank) -> bool {

@@ -56,6 +56,10 @@ impl Target for Spirv {
         (operand.bank != OTHERS).then_some(Immediate { value: value as i64, is_free: true })
     }
 
+    fn emits_promises(&self) -> bool {
+        true
+    }
+
     fn is_free_constant(&self, _: u128, _: u16) -> bool {
         true
     }
