@@ -71,7 +71,7 @@ struct ArmRewriter : MachineFunctionPass {
 RegisterPass<ArmRewriter> Registration("eqmir-arm", "eqmir e-graph optimizer for ARM");
 
 RegisterTargetPassConfigCallback Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Config) {
-  if (isEnabled(Machine) && (Machine.getTargetTriple().isARM() || Machine.getTargetTriple().isThumb()))
+  if (isEnabledOnArm(Machine))
     Config->insertPass(passNamed(Anchor), &ArmRewriter::ID);
 });
 

@@ -73,6 +73,10 @@ void applyResult(void *Context, const RawFunction *Result) {
 
 bool isEnabled(const TargetMachine &Machine) { return !Disable && Machine.getOptLevel() != CodeGenOptLevel::None; }
 
+bool isEnabledOnArm(const TargetMachine &Machine) {
+  return isEnabled(Machine) && (Machine.getTargetTriple().isARM() || Machine.getTargetTriple().isThumb());
+}
+
 bool isSelected(const MachineFunction &Function) {
   return (Only.empty() || is_contained(Only, Function.getName())) && !is_contained(Skip, Function.getName());
 }
@@ -95,12 +99,15 @@ AnalysisID passNamed(StringRef Name) {
   return Info->getTypeInfo();
 }
 
-bool runStockPass(AnalysisID Id, MachineFunction &Function) {
+bool runStockPass(Pass &Stock, MachineFunction &Function) {
   struct Opened : MachineFunctionPass {
     using MachineFunctionPass::runOnMachineFunction;
   };
-  std::unique_ptr<Pass> Stock(Pass::createPass(Id));
-  return (static_cast<MachineFunctionPass &>(*Stock).*&Opened::runOnMachineFunction)(Function);
+  return (static_cast<MachineFunctionPass &>(Stock).*&Opened::runOnMachineFunction)(Function);
+}
+
+bool runStockPass(AnalysisID Id, MachineFunction &Function) {
+  return runStockPass(*std::unique_ptr<Pass>(Pass::createPass(Id)), Function);
 }
 
 } // namespace eqmir

@@ -12,6 +12,9 @@ namespace eqmir {
 /// Whether to touch the pipeline at all: not at -O0, and not under -eqmir-disable.
 bool isEnabled(const llvm::TargetMachine &Machine);
 
+/// The same, on a 32-bit ARM target.
+bool isEnabledOnArm(const llvm::TargetMachine &Machine);
+
 /// Whether -eqmir-only and -eqmir-skip leave this function to us.
 bool isSelected(const llvm::MachineFunction &Function);
 
@@ -22,7 +25,10 @@ std::optional<bool> run(Bridge &Function, Entry Rust);
 /// The ID of one of LLVM's passes, by its command-line name.
 llvm::AnalysisID passNamed(llvm::StringRef Name);
 
-/// Runs one of LLVM's passes that needs no analysis, for a function that we leave to it.
+/// Runs one of LLVM's passes, for a function that we leave to it.
+bool runStockPass(llvm::Pass &Stock, llvm::MachineFunction &Function);
+
+/// The same, for a pass that needs no analysis.
 bool runStockPass(llvm::AnalysisID Id, llvm::MachineFunction &Function);
 
 } // namespace eqmir

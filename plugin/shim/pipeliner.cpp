@@ -118,9 +118,6 @@ struct Pipeliner : MachineFunctionPass {
       if (std::optional<bool> Changed = pipeline(Function))
         return *Changed;
     }
-    struct Opened : MachineFunctionPass {
-      using MachineFunctionPass::runOnMachineFunction;
-    };
     if (!Stock->getResolver())
       Stock->setResolver(new AnalysisResolver(getResolver()->getPMDataManager()));
     AnalysisUsage Usage;
@@ -128,14 +125,14 @@ struct Pipeliner : MachineFunctionPass {
     Stock->getResolver()->clearAnalysisImpls();
     for (AnalysisID Needed : Usage.getRequiredSet())
       Stock->getResolver()->addAnalysisImplsPair(Needed, getResolver()->findImplPass(Needed));
-    return (static_cast<MachineFunctionPass &>(*Stock).*&Opened::runOnMachineFunction)(Function);
+    return runStockPass(*Stock, Function);
   }
 };
 
 RegisterPass<Pipeliner> Registration("eqmir-pipeliner", "eqmir software pipeliner");
 
 RegisterTargetPassConfigCallback Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Config) {
-  if (isEnabled(Machine) && (Machine.getTargetTriple().isARM() || Machine.getTargetTriple().isThumb()))
+  if (isEnabledOnArm(Machine))
     Config->substitutePass(passNamed(StockPass), &Pipeliner::ID);
 });
 

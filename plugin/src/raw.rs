@@ -149,9 +149,9 @@ pub struct RawOptions<'a> {
 /// The shim's side of one call.
 #[repr(C)]
 pub struct Host {
-    context: *mut c_void,
-    apply: extern "C" fn(*mut c_void, &RawFunction),
-    say: extern "C" fn(*mut c_void, Message, Text),
+    pub context: *mut c_void,
+    pub apply: extern "C" fn(*mut c_void, &RawFunction),
+    pub say: extern "C" fn(*mut c_void, Message, Text),
 }
 
 impl Host {

@@ -1,0 +1,50 @@
+//! The plugin's guard against panics, with this file in the place of the C++ shim. The guard takes
+//! over the process's panic hook, so no other test can share this binary.
+
+#[path = "../plugin/src/call.rs"]
+mod call;
+#[allow(dead_code, unfulfilled_lint_expectations, reason = "the guard needs little of it")]
+#[path = "../plugin/src/raw.rs"]
+mod raw;
+
+use std::sync::Mutex;
+
+use raw::{Host, Message, RawFunction, RawOptions, Slice, Text, Verdict};
+
+static SAID: Mutex<Vec<(bool, String)>> = Mutex::new(Vec::new());
+
+extern "C" fn apply(_: *mut std::ffi::c_void, _: &RawFunction) {}
+
+extern "C" fn say(_: *mut std::ffi::c_void, kind: Message, text: Text) {
+    SAID.lock().unwrap().push((matches!(kind, Message::Warning), text.text().into()));
+}
+
+#[test]
+fn a_panic_becomes_a_warning_that_names_the_function_and_the_next_one_runs() {
+    let host = Host { context: std::ptr::null_mut(), apply, say };
+    let options = RawOptions {
+        rules: Slice::new(&[]),
+        disabled: Slice::new(&[]),
+        without_default_rules: false,
+        stats: false,
+        explain: false,
+        check: false,
+    };
+    let mut has_run = false;
+    let verdicts = [
+        call::guarded("first", &options, &host, |_| panic!("out of\nluck")),
+        call::guarded("second", &options, &host, |_| {
+            has_run = true;
+            Ok(())
+        }),
+    ];
+    drop(std::panic::take_hook());
+    assert!(has_run && matches!(verdicts, [Verdict::Done, Verdict::Done]));
+    let said = SAID.lock().unwrap();
+    let [(true, warning)] = &said[..] else { panic!("{said:?}") };
+    assert!(
+        warning.starts_with("function `first` is left as it is")
+            && warning.ends_with("out of luck"),
+        "{warning}"
+    );
+}
