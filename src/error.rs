@@ -3,7 +3,9 @@
 use std::fmt;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use itertools::Itertools;
 
 /// The largest input file, in bytes.
 const MAX_FILE_BYTES: u64 = 1 << 30;
@@ -86,11 +88,9 @@ impl Error {
     pub(crate) fn gather(errors: impl IntoIterator<Item = Self>) -> Result<(), Self> {
         let mut errors = errors.into_iter();
         let Some(mut all) = errors.next() else { return Ok(()) };
-        for diagnostic in errors.flat_map(|error| error.diagnostics) {
-            if !all.diagnostics.contains(&diagnostic) {
-                all.diagnostics.push(diagnostic);
-            }
-        }
+        let diagnostics =
+            all.diagnostics.into_iter().chain(errors.flat_map(|error| error.diagnostics));
+        all.diagnostics = diagnostics.unique_by(Diagnostic::to_string).collect();
         Err(all)
     }
 
@@ -143,29 +143,38 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 /// A named text that errors point into.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Source {
     pub name: Arc<str>,
     pub text: Arc<str>,
     kind: ErrorKind,
+    /// The offset of each newline, found at the first error.
+    newlines: Arc<OnceLock<Vec<usize>>>,
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.name.fmt(f)
+    }
 }
 
 impl Source {
-    /// Drops a byte-order mark and turns CRLF into LF, so that no parser meets either.
+    /// Drops a byte-order mark and turns CRLF and CR into LF, so that no parser meets them.
     pub fn new(kind: ErrorKind, name: &str, text: &str) -> Self {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let text =
-            if text.contains('\r') { text.replace("\r\n", "\n").into() } else { text.into() };
-        Self { name: name.into(), text, kind }
+        let text = if text.contains('\r') {
+            text.replace("\r\n", "\n").replace('\r', "\n").into()
+        } else {
+            text.into()
+        };
+        Self { name: name.into(), text, kind, newlines: <_>::default() }
     }
 
     pub fn read(kind: ErrorKind, name: &str, reader: impl std::io::Read) -> Result<Self, Error> {
         let mut bytes = Vec::new();
         std::io::Read::read_to_end(&mut reader.take(MAX_FILE_BYTES + 1), &mut bytes)
             .map_err(|error| Error::io(Path::new(name), &error))?;
-        if bytes.len() as u64 > MAX_FILE_BYTES {
-            return Err(Error::new(kind, format!("{name} is larger than the limit of 1 GiB")));
-        }
+        check_size(kind, name, bytes.len() as u64)?;
         match std::str::from_utf8(&bytes) {
             Ok(text) if !text.contains('\0') => Ok(Self::new(kind, name, text)),
             _ => {
@@ -176,7 +185,9 @@ impl Source {
 
     pub fn open(kind: ErrorKind, path: &Path) -> Result<Self, Error> {
         let file = std::fs::File::open(path).map_err(|error| Error::io(path, &error))?;
-        Self::read(kind, &path.to_string_lossy(), file)
+        let name = path.to_string_lossy();
+        check_size(kind, &name, file.metadata().map_or(0, |metadata| metadata.len()))?;
+        Self::read(kind, &name, file)
     }
 
     /// Where `part`, a slice of this text, lies in it.
@@ -198,14 +209,24 @@ impl Source {
         let shown = |c: char| if c.is_control() { ' ' } else { c };
         let head: String = head.chars().skip(column.saturating_sub(EXCERPT_MARGIN)).collect();
         let marked = tail[..span.len().min(tail.len())].chars().count().clamp(1, EXCERPT_MARGIN);
+        let newlines = self
+            .newlines
+            .get_or_init(|| self.text.bytes().positions(|byte| byte == b'\n').collect());
         let mut error = Error::new(self.kind, message);
         error.diagnostics[0].place = Some(Place {
             file: self.name.to_string(),
-            line: before.matches('\n').count() + 1,
+            line: newlines.partition_point(|&newline| newline < span.start) + 1,
             column: column + 1,
             excerpt: head.chars().chain(tail.chars().take(EXCERPT_MARGIN)).map(shown).collect(),
             underline: " ".repeat(head.chars().count()) + &"^".repeat(marked),
         });
         error
+    }
+}
+
+fn check_size(kind: ErrorKind, name: &str, bytes: u64) -> Result<(), Error> {
+    match bytes > MAX_FILE_BYTES {
+        true => Err(Error::new(kind, format!("{name} is larger than the limit of 1 GiB"))),
+        false => Ok(()),
     }
 }

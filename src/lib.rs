@@ -5,6 +5,7 @@
 #![warn(missing_docs)]
 #![forbid(unsafe_code)]
 
+mod aside;
 mod bits;
 pub mod check;
 mod egraph;
@@ -15,6 +16,7 @@ mod materialize;
 mod mine;
 pub mod mir;
 mod optimizer;
+mod page;
 pub mod pipeline;
 pub mod prelegalize;
 mod rules;

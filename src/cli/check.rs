@@ -7,13 +7,14 @@ use clap::{Args, Subcommand};
 use indicatif::ProgressBar;
 
 use super::options::TargetFlags;
-use super::{Verdict, io};
+use super::{Verdict, examples, io};
 use crate::check::{Checker, Comparison, RuleChecker, RuleReport, Summary};
 use crate::{Error, ErrorKind, Optimizer, OptimizerBuilder};
 
 #[derive(Subcommand)]
 pub(super) enum Commands {
     /// Compare two MIR files by running them, whoever optimized them.
+    #[command(after_help = examples::CHECK)]
     Check {
         /// The MIR file before the change, or - for standard input.
         before: PathBuf,
@@ -39,7 +40,7 @@ impl Commands {
         let Self::Check { before, after, trials, seed, rules, target } = self;
         let builder = rules.iter().fold(Optimizer::builder(), OptimizerBuilder::rules);
         let optimizer = target.apply(builder).build()?;
-        let (before, after) = (io::read_module(&before)?, io::read_module(&after)?);
+        let (before, after) = (io::read_selected(&before)?, io::read_selected(&after)?);
         let checker = Checker::new(&optimizer).trials(trials).seed(seed);
         let comparisons = checker.compare_modules(&before, &after)?;
         if comparisons.is_empty() {
@@ -53,6 +54,7 @@ impl Commands {
 #[derive(Subcommand)]
 pub(super) enum RuleCommands {
     /// Prove rules with an SMT solver.
+    #[command(after_help = examples::RULES_PROVE)]
     Prove {
         #[command(flatten)]
         choice: RuleChoice,
@@ -65,6 +67,7 @@ pub(super) enum RuleCommands {
         timeout: u32,
     },
     /// Test rules by running both sides on random values. This needs no solver.
+    #[command(after_help = examples::RULES_TEST)]
     Test {
         #[command(flatten)]
         choice: RuleChoice,

@@ -6,13 +6,14 @@ use clap::Args;
 use itertools::Itertools;
 
 use super::options::{RuleFlags, TargetFlags};
-use super::{Verdict, io};
+use super::{Verdict, examples, io};
 use crate::mir::MachineFunction;
 use crate::target::Arg;
 use crate::{Error, ErrorKind, Optimizer};
 
 /// Print an opcode's operands, as rules name them, and its cost.
 #[derive(Args)]
+#[command(after_help = examples::DESCRIBE)]
 pub(super) struct Describe {
     /// The opcode, as MIR spells it.
     opcode: String,

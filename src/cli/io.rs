@@ -1,19 +1,37 @@
 //! Reading and writing, where `-` means a standard stream.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use crate::Error;
 use crate::mir::Module;
+use crate::{Error, ErrorKind, prelegalize};
+
+/// What to call an input.
+pub(super) fn name(path: &Path) -> Cow<'_, str> {
+    if path == Path::new("-") { "<stdin>".into() } else { path.to_string_lossy() }
+}
 
 pub(super) fn read_module(path: &Path) -> Result<Module, Error> {
     if path == Path::new("-") {
-        Module::read("<stdin>", io::stdin().lock())
+        Module::read(&name(path), io::stdin().lock())
     } else {
         Module::open(path)
     }
+}
+
+/// Reads a module whose instructions have been selected for a CPU.
+pub(super) fn read_selected(path: &Path) -> Result<Module, Error> {
+    let module = read_module(path)?;
+    if module.functions().iter().any(prelegalize::is_spirv) {
+        let message = format!("{} is SPIR-V, which this command does not take", name(path));
+        return Err(
+            Error::new(ErrorKind::Target, message).with_hint("use `eqmir prelegalize --simplify`")
+        );
+    }
+    Ok(module)
 }
 
 fn write_to(stream: impl Write, text: impl Display) -> io::Result<()> {
@@ -33,6 +51,15 @@ pub(super) fn print(text: impl Display) -> Result<(), Error> {
 /// Writes to standard error, where a failure has nowhere to be reported.
 pub(super) fn note(text: impl Display) {
     let _ = write_to(io::stderr().lock(), text);
+}
+
+pub(super) fn warn(function: &str, warning: &str) {
+    note(format_args!("warning: function `{function}`: {warning}\n"));
+}
+
+/// For the commands whose reports do not hold this warning.
+pub(super) fn warn_of_version(module: &Module) {
+    module.version_warning().iter().for_each(|warning| note(format_args!("warning: {warning}\n")));
 }
 
 /// Replaces a file in one step, so that it is never half written.

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::options::{RuleFlags, TargetFlags};
-use super::{Verdict, io};
+use super::{Verdict, examples, io};
 use crate::mine::Patterns;
 use crate::{Error, Optimizer};
 
 /// Rank the small patterns that are left after optimizing, to find rules worth writing.
 #[derive(Args)]
+#[command(after_help = examples::MINE)]
 pub(super) struct Mine {
     /// MIR files.
     #[arg(value_name = "IN", required = true)]
@@ -32,7 +33,7 @@ impl Mine {
         let optimizer = self.rules.apply(self.target.apply(Optimizer::builder())).build()?;
         let mut patterns = Patterns::default();
         for input in &self.inputs {
-            let mut module = io::read_module(input)?;
+            let mut module = io::read_selected(input)?;
             optimizer.optimize_module(&mut module)?;
             for function in module.functions() {
                 patterns.add(function, &*optimizer.rulebook(function)?, self.length.into());

@@ -2,6 +2,7 @@
 
 mod check;
 mod describe;
+mod examples;
 mod io;
 mod mine;
 mod opt;
@@ -16,17 +17,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::Error;
 
-const EXAMPLES: &str = "\
-Examples:
-  eqmir opt kernel.mir -o better.mir --stats
-  llc-22 -mcpu=gfx1100 -stop-before=si-fold-operands kernel.ll -o - | eqmir opt -
-  eqmir opt kernel.mir --rules mine.rules --explain
-
-Exit status: 0 for success, 1 for a negative verdict, 2 for bad input or usage.";
-
 /// An e-graph optimizer for LLVM Machine IR.
 #[derive(Parser)]
-#[command(name = "eqmir", version, after_help = EXAMPLES)]
+#[command(name = "eqmir", version, after_help = examples::EQMIR)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -37,18 +30,17 @@ enum Command {
     Opt(opt::Opt),
     #[command(flatten)]
     Check(check::Commands),
-    #[command(flatten)]
-    Pipeline(pipeline::Commands),
-    #[command(flatten)]
-    Prelegalize(prelegalize::Commands),
+    Pipeline(pipeline::Pipeline),
+    Prelegalize(prelegalize::Prelegalize),
     Mine(mine::Mine),
     Describe(describe::Describe),
     /// Print completions for a shell.
+    #[command(after_help = examples::COMPLETIONS)]
     Completions {
         shell: clap_complete::Shell,
     },
     /// Work with rule files.
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples::RULES)]
     Rules(rules::Rules),
 }
 

@@ -2,13 +2,15 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::{ArgGroup, Args, ValueEnum};
 use serde_json::json;
 
 use super::options::{RuleFlags, TargetFlags};
-use super::{Verdict, io};
+use super::{Verdict, examples, io};
 use crate::check::{Checker, Comparison, Summary};
-use crate::{Error, Extraction, FunctionReport, Optimizer, OptimizerBuilder, Report};
+use crate::mir::Module;
+use crate::page::{Dot, OptimizerPage};
+use crate::{Error, ErrorKind, Extraction, FunctionReport, Optimizer, OptimizerBuilder, Report};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
@@ -26,6 +28,8 @@ enum Extract {
 
 /// Optimize a MIR file.
 #[derive(Args)]
+#[command(group = ArgGroup::new("pictures").multiple(true))]
+#[command(after_help = examples::OPT)]
 pub(super) struct Opt {
     /// The MIR file, or - for standard input.
     #[arg(value_name = "IN")]
@@ -48,6 +52,15 @@ pub(super) struct Opt {
     /// Print each change to standard error, with its rules and the cost saved.
     #[arg(long)]
     explain: bool,
+    /// Write one HTML page with the gains, the code before and after, and the e-graphs.
+    #[arg(long, value_name = "FILE", group = "pictures")]
+    report: Option<PathBuf>,
+    /// Write each function's e-graph for Graphviz, with the extracted nodes marked.
+    #[arg(long, value_name = "FILE", group = "pictures")]
+    dot: Option<PathBuf>,
+    /// Open --report at this register, such as %12, and limit --dot to what it reads.
+    #[arg(long, value_name = "REGISTER", requires = "pictures")]
+    around: Option<String>,
     #[command(flatten)]
     target: TargetFlags,
     #[command(flatten)]
@@ -56,25 +69,30 @@ pub(super) struct Opt {
 
 impl Opt {
     pub fn run(self) -> Result<Verdict, Error> {
-        let builder =
-            self.rules.apply(self.target.apply(Optimizer::builder())).explain(self.explain);
+        let builder = self.rules.apply(self.target.apply(Optimizer::builder()));
+        let mut builder = builder.explain(self.explain || self.report.is_some());
+        builder.draws = self.report.is_some() || self.dot.is_some();
         let builder = builder.extraction(match self.extract {
             Extract::Fast => Extraction::Fast,
             Extract::Exact => Extraction::Exact,
         });
         let optimizer = self.why_not.iter().fold(builder, OptimizerBuilder::why_not).build()?;
-        let mut module = io::read_module(&self.input)?;
-        let input = self.check.then(|| module.clone());
+        let mut module = io::read_selected(&self.input)?;
+        let input = (self.check || self.report.is_some()).then(|| module.clone());
         let report = optimizer.optimize_module(&mut module)?;
-        if let Some(input) = input {
-            let comparisons = Checker::new(&optimizer).compare_modules(&input, &module)?;
+        if let Some(input) = input.as_ref().filter(|_| self.check) {
+            let comparisons = Checker::new(&optimizer).compare_modules(input, &module)?;
             io::note(Summary(&comparisons));
             if !comparisons.iter().all(Comparison::agrees) {
                 return Ok(Verdict::Negative);
             }
         }
+        // The output may replace the input, so it comes after all that can fail.
+        self.write_pictures(input.as_ref(), &module, &report)?;
         io::write(&self.output, &module)?;
-        print_changes(&report);
+        if self.explain {
+            print_changes(&report);
+        }
         self.why_not.iter().for_each(|rule| print_near_misses(rule, &report));
         match self.stats {
             // The warnings are in it.
@@ -86,13 +104,35 @@ impl Opt {
         }
         Ok(Verdict::Positive)
     }
+
+    fn write_pictures(
+        &self,
+        before: Option<&Module>,
+        after: &Module,
+        report: &Report,
+    ) -> Result<(), Error> {
+        let around = self.around.as_ref().map(|name| format!("%{}", name.trim_start_matches('%')));
+        let around = around.as_deref();
+        if let Some(name) = around
+            && report.functions().iter().all(|function| function.picture.position(name).is_none())
+        {
+            return Err(Error::new(
+                ErrorKind::Options,
+                format!("no function's e-graph has `{name}`"),
+            )
+            .with_hint("name a virtual register that some instruction reads"));
+        }
+        if let Some((path, before)) = self.report.as_ref().zip(before) {
+            let (file, modules) = (&*io::name(&self.input), [before, after]);
+            io::write(path, OptimizerPage { file, modules, report, around })?;
+        }
+        self.dot.iter().try_for_each(|path| io::write(path, Dot { report, around }))
+    }
 }
 
-pub(super) fn print_warnings(report: &Report) {
+fn print_warnings(report: &Report) {
     for function in report.functions() {
-        function.warnings().iter().for_each(|warning| {
-            io::note(format_args!("warning: function `{}`: {warning}\n", function.name()))
-        });
+        function.warnings().iter().for_each(|warning| io::warn(function.name(), warning));
     }
 }
 

@@ -2,23 +2,20 @@
 
 use std::path::PathBuf;
 
+use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Subcommand};
 
 use super::options::{RuleFlags, TargetFlags};
-use super::{Verdict, io};
+use super::{Verdict, examples, io};
+use crate::page::PipelinePage;
 use crate::pipeline::{Expander, Reason};
 use crate::{Error, Optimizer};
-
-#[derive(Subcommand)]
-pub(super) enum Commands {
-    Pipeline(Pipeline),
-}
 
 /// Software-pipeline the single-block loops of a MIR file.
 ///
 /// A loop whose instructions have LLVM's Stage-N_Cycle-M symbols is expanded with that schedule.
 #[derive(Args)]
+#[command(after_help = examples::PIPELINE)]
 pub(super) struct Pipeline {
     /// The MIR file, or - for standard input.
     #[arg(value_name = "IN")]
@@ -32,6 +29,9 @@ pub(super) struct Pipeline {
     /// Print each loop's stages and cycles, or why it is left alone, to standard error.
     #[arg(long)]
     stats: bool,
+    /// Write one HTML page with a picture of each schedule, and the code before and after.
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     #[command(flatten)]
     target: TargetFlags,
     #[command(flatten)]
@@ -42,16 +42,22 @@ fn expander() -> impl TypedValueParser<Value = Expander> {
     PossibleValuesParser::new(["classic", "peel", "mve"]).try_map(|name| name.parse::<Expander>())
 }
 
-impl Commands {
+impl Pipeline {
     pub fn run(self) -> Result<Verdict, Error> {
-        let Self::Pipeline(Pipeline { input, output, expander, stats, target, rules }) = self;
+        let Self { input, output, expander, stats, report, target, rules } = self;
         let optimizer = rules.apply(target.apply(Optimizer::builder())).build()?;
-        let mut module = io::read_module(&input)?;
+        let mut module = io::read_selected(&input)?;
+        io::warn_of_version(&module);
+        let page = report.map(|path| (path, module.clone()));
         let loops = optimizer.pipeline_module(&mut module, expander)?;
+        if let Some((path, before)) = page {
+            let (file, modules) = (&*io::name(&input), [&before, &module]);
+            io::write(&path, PipelinePage { file, modules, loops: &loops })?;
+        }
         io::write(&output, &module)?;
         for function in module.functions() {
             for warning in optimizer.rulebook(function)?.subtarget.target.text_warnings(function) {
-                io::note(format_args!("warning: function `{}`: {warning}\n", function.name()));
+                io::warn(function.name(), &warning);
             }
         }
         for report in &loops {

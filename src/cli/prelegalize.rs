@@ -2,20 +2,16 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Subcommand};
+use clap::Args;
 
 use super::options::RuleFlags;
-use super::{Verdict, io};
+use super::{Verdict, examples, io};
 use crate::prelegalize::Prelegalizer;
 use crate::{Error, Optimizer};
 
-#[derive(Subcommand)]
-pub(super) enum Commands {
-    Prelegalize(Prelegalize),
-}
-
 /// Pre-legalize SPIR-V MIR, as `llc-22 -stop-before=spirv-prelegalizer` prints it.
 #[derive(Args)]
+#[command(after_help = examples::PRELEGALIZE)]
 pub(super) struct Prelegalize {
     /// The MIR file, or - for standard input.
     #[arg(value_name = "IN")]
@@ -36,22 +32,22 @@ pub(super) struct Prelegalize {
     rules: RuleFlags,
 }
 
-impl Commands {
+impl Prelegalize {
     pub fn run(self) -> Result<Verdict, Error> {
-        let Self::Prelegalize(command) = self;
-        let mut module = io::read_module(&command.input)?;
-        let pass = Prelegalizer::new().assign_types(command.assign_types);
-        let optimizer = command.rules.apply(Optimizer::builder()).build()?;
-        let reports = match command.simplify {
+        let mut module = io::read_module(&self.input)?;
+        io::warn_of_version(&module);
+        let pass = Prelegalizer::new().assign_types(self.assign_types);
+        let optimizer = self.rules.apply(Optimizer::builder()).build()?;
+        let reports = match self.simplify {
             true => pass.run_simplified(&optimizer, &mut module)?,
             false => pass.run(&mut module).map(|()| Vec::new())?,
         };
-        io::write(&command.output, &module)?;
+        io::write(&self.output, &module)?;
         for report in reports {
             for warning in report.warnings() {
-                io::note(format_args!("warning: function `{}`: {warning}\n", report.name()));
+                io::warn(report.name(), warning);
             }
-            if command.stats {
+            if self.stats {
                 io::note(format_args!("{report}\n"));
             }
         }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 
-use super::{Verdict, io};
+use super::{Verdict, examples, io};
 use crate::rules::SHIPPED;
 use crate::target::architectures;
 use crate::{Error, ErrorKind, Optimizer, OptimizerBuilder};
@@ -12,18 +12,21 @@ use crate::{Error, ErrorKind, Optimizer, OptimizerBuilder};
 #[derive(Subcommand)]
 pub(super) enum Rules {
     /// List the rules by target and set, with those of any files given.
+    #[command(after_help = examples::RULES_LIST)]
     List {
         /// Rule files, or folders of them.
         #[arg(value_name = "PATH")]
         paths: Vec<PathBuf>,
     },
     /// Write the shipped rule sets out for editing. Use them with --no-default-rules --rules DIR.
+    #[command(after_help = examples::RULES_EXPORT)]
     Export {
         /// A folder that has none of these files yet.
         #[arg(value_name = "DIR")]
         folder: PathBuf,
     },
     /// Report every error in rule files, or in the shipped rules.
+    #[command(after_help = examples::RULES_CHECK)]
     Check {
         /// Rule files, or folders of them.
         #[arg(value_name = "PATH")]

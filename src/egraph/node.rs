@@ -1,12 +1,10 @@
 //! The nodes of the e-graph.
 
-use std::cmp::Ordering;
-use std::hash::{Hash, Hasher};
-
 use egg::Id;
 use smallvec::SmallVec;
 
 use super::{Reason, SiteId};
+use crate::aside::Aside;
 use crate::mir::{InstrFlags, VReg};
 use crate::rules::Head;
 use crate::target::Shape;
@@ -116,32 +114,4 @@ impl egg::Language for Node {
     fn children_mut(&mut self) -> &mut [Id] {
         &mut self.children
     }
-}
-
-/// A field that takes no part in its owner's identity.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Aside<T>(pub T);
-
-impl<T> PartialEq for Aside<T> {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
-}
-
-impl<T> Eq for Aside<T> {}
-
-impl<T> PartialOrd for Aside<T> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<T> Ord for Aside<T> {
-    fn cmp(&self, _: &Self) -> Ordering {
-        Ordering::Equal
-    }
-}
-
-impl<T> Hash for Aside<T> {
-    fn hash<H: Hasher>(&self, _: &mut H) {}
 }

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 
 use super::lower::tokens_for;
 use super::matcher::{Match, Matcher, Miss, Value, inputs};
-use super::node::Aside;
 use super::{Graph, Id, Lowered, Node, Op, Owner, Reason, Tokens};
+use crate::aside::Aside;
 use crate::mir::InstrFlags;
 use crate::rules::{Head, Rule, RuleId, Tree, TreeNode};
 use crate::semantics::Evaluator;

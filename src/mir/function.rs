@@ -2,6 +2,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Instr, Name, Operand, Symbolic};
+use crate::aside::Aside;
+use crate::error::{Error, ErrorKind, Source};
 use crate::index::{Idx, IndexVec, index_type};
 
 index_type! {
@@ -80,6 +82,8 @@ pub struct MachineFunction {
     pub(crate) comments_below: Vec<Box<str>>,
     pub(crate) next_register_number: u32,
     pub(crate) next_block_number: u32,
+    /// The file that it was read from.
+    pub(crate) source: Aside<Option<Source>>,
 }
 
 impl MachineFunction {
@@ -100,6 +104,7 @@ impl MachineFunction {
             comments_below: Vec::new(),
             next_register_number: 0,
             next_block_number: 0,
+            source: Aside(None),
         }
     }
 
@@ -218,6 +223,22 @@ impl MachineFunction {
             comments_below: self.comments_below.clone(),
             next_register_number: self.next_register_number,
             next_block_number: self.next_block_number,
+            source: self.source.clone(),
+        }
+    }
+
+    /// An error that points at `instr` in the file, or else quotes it.
+    pub(crate) fn error_at(&self, instr: &Instr, what: impl std::fmt::Display) -> Error {
+        let place = self.source.0.as_ref().zip(instr.offset.0).and_then(|(source, offset)| {
+            Some((source, source.text.get(offset.get() as usize..)?.lines().next()?))
+        });
+        let name = &self.name;
+        match place {
+            Some((source, line)) => source.error_at(line, format!("in function `{name}`: {what}")),
+            None => {
+                let instr = self.display(instr);
+                Error::new(ErrorKind::Mir, format!("in function `{name}`, at `{instr}`: {what}"))
+            }
         }
     }
 

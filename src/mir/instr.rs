@@ -1,6 +1,8 @@
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use super::{Name, Operand, Reg, RegOperand, VReg, name};
+use crate::aside::Aside;
 
 bitflags::bitflags! {
     /// An instruction's flags. Each is the MIR keyword of the same name, at LLVM 22's position.
@@ -128,6 +130,8 @@ pub struct Instr {
     pub(crate) annotations: Option<Arc<Annotations>>,
     /// Something outside the operands refers to this very instruction.
     pub(crate) fixed: bool,
+    /// Where it starts in its function's source, or where the one that it was made for does.
+    pub(crate) offset: Aside<Option<NonZeroU32>>,
 }
 
 impl Instr {
@@ -140,6 +144,7 @@ impl Instr {
             origin: None,
             annotations: None,
             fixed: false,
+            offset: Aside(None),
         }
     }
 
@@ -185,6 +190,7 @@ impl Instr {
             origin: other.origin.map(|(Origin::Is(n) | Origin::Beside(n))| Origin::Beside(n)),
             annotations: debug_location
                 .map(|at| Arc::new(Annotations { debug_location: Some(at), ..<_>::default() })),
+            offset: other.offset,
             ..self
         }
     }
@@ -198,7 +204,7 @@ impl Instr {
         {
             Arc::make_mut(all).operand_comments.clear();
         }
-        Self { origin: other.origin, annotations, fixed: other.fixed, ..self }
+        Self { origin: other.origin, annotations, fixed: other.fixed, offset: other.offset, ..self }
     }
 
     pub(crate) fn is_phi(&self) -> bool {

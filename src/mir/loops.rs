@@ -7,6 +7,8 @@ use crate::index::{IndexVec, index_type};
 const MAX_TRIPS: f64 = 32.0;
 /// A loop whose back edge has even odds most likely has no probabilities in the input.
 const MIN_TRIPS: f64 = 4.0;
+/// How deeply loops may nest, since the work grows with the cube of that.
+const MAX_DEPTH: usize = 64;
 
 index_type! {
     pub(crate) struct LoopId
@@ -15,13 +17,15 @@ index_type! {
 pub(crate) struct Loop {
     pub header: BlockId,
     pub parent: Option<LoopId>,
+    /// How many levels of loops it has, counting itself.
+    height: usize,
 }
 
 pub(crate) struct Loops {
     /// Inner loops come before the loops around them.
     pub loops: IndexVec<LoopId, Loop>,
     pub innermost: IndexVec<BlockId, Option<LoopId>>,
-    /// Whether some cycle has more than one entry, and so is not among `loops`.
+    /// Whether some cycle is not among `loops`: it has several entries, or is nested too deeply.
     pub irreducible: bool,
 }
 
@@ -35,21 +39,24 @@ impl Loops {
             let (latches, strays): (Vec<_>, Vec<_>) =
                 closing.partition(|&&from| cfg.dominates(header, from));
             all.irreducible |= !strays.is_empty();
-            if !latches.is_empty() {
-                all.collect_body(cfg, header, latches);
+            if !latches.is_empty() && all.collect_body(cfg, header, latches) > MAX_DEPTH {
+                all.irreducible = true;
+                break;
             }
         }
         all
     }
 
-    fn collect_body(&mut self, cfg: &Cfg, header: BlockId, mut pending: Vec<BlockId>) {
-        let id = self.loops.push(Loop { header, parent: None });
+    /// Adds a loop, and returns its height.
+    fn collect_body(&mut self, cfg: &Cfg, header: BlockId, mut pending: Vec<BlockId>) -> usize {
+        let id = self.loops.push(Loop { header, parent: None, height: 1 });
         self.innermost[header] = Some(id);
         while let Some(block) = pending.pop() {
             let entry = match self.around(block).last() {
                 Some(outermost) if outermost == id => continue,
                 Some(inner) => {
                     self.loops[inner].parent = Some(id);
+                    self.loops[id].height = self.loops[id].height.max(self.loops[inner].height + 1);
                     self.loops[inner].header
                 }
                 None => {
@@ -59,6 +66,7 @@ impl Loops {
             };
             pending.extend(cfg.predecessors[entry].iter().filter(|&&b| cfg.is_reachable(b)));
         }
+        self.loops[id].height
     }
 
     /// The loops that hold `block`, innermost first.

@@ -19,6 +19,7 @@ pub struct Module {
     /// The comments and the LLVM IR that come before the first function.
     pub(crate) preamble: Arc<str>,
     pub(crate) functions: Vec<MachineFunction>,
+    pub(super) is_from_older_llvm: bool,
 }
 
 impl Module {
@@ -55,6 +56,13 @@ impl Module {
     /// Adds a function at the end.
     pub fn push(&mut self, function: MachineFunction) {
         self.functions.push(function);
+    }
+
+    pub(crate) fn version_warning(&self) -> Option<&'static str> {
+        self.is_from_older_llvm.then_some(
+            "an LLVM older than 22 printed this file, so less may be gained, and the result may have \
+             opcodes, operands and register classes that its llc rejects; use llc-22",
+        )
     }
 }
 

@@ -34,6 +34,8 @@ pub struct OptimizerBuilder {
     pub(crate) selection: Selection,
     pub(crate) limits: Limits,
     pub(crate) explains: bool,
+    /// Whether reports keep a picture of the e-graph.
+    pub(crate) draws: bool,
     pub(crate) extraction: Extraction,
     pub(crate) watched: Option<String>,
     /// Whether to compile all of our own rules too when they are loaded, as for the user's.

@@ -1,6 +1,7 @@
 //! The library's front door.
 
 mod builder;
+pub(crate) mod picture;
 mod prepare;
 mod report;
 mod rewrite;
@@ -74,7 +75,11 @@ impl Optimizer {
             report.warnings.extend(text::prepare_for_llc(function, &book.subtarget));
             report
         });
-        Ok(Report { functions: functions.collect() })
+        let mut functions: Vec<FunctionReport> = functions.collect();
+        if let Some(first) = functions.first_mut() {
+            first.warnings.extend(module.version_warning().map(String::from));
+        }
+        Ok(Report { functions })
     }
 
     /// Optimizes one function. On an error, which is a missing or unsupported target, it is as it was.

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use super::picture::Picture;
+
 /// How optimizing one function ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -72,6 +74,7 @@ pub struct FunctionReport {
     pub(crate) changes: Vec<Change>,
     pub(crate) near_misses: Vec<String>,
     pub(crate) is_optimal: bool,
+    pub(crate) picture: Picture,
 }
 
 impl FunctionReport {
@@ -89,6 +92,7 @@ impl FunctionReport {
             changes: Vec::new(),
             near_misses: Vec::new(),
             is_optimal: false,
+            picture: Picture::default(),
         }
     }
 
@@ -184,6 +188,24 @@ impl Report {
             .filter(|function| matches!(function.outcome, Outcome::FellBack(_)))
             .count()
     }
+
+    /// The sums of the figures, and of each rule's uses.
+    pub(crate) fn total(&self) -> FunctionReport {
+        let mut total = FunctionReport::new("total", 0);
+        for function in &self.functions {
+            for side in 0..2 {
+                total.instructions[side] += function.instructions[side];
+                total.cost[side] += function.cost[side];
+                if let Some(cycles) = function.cycles {
+                    total.cycles.get_or_insert_default()[side] += cycles[side];
+                }
+            }
+            function
+                .rules()
+                .for_each(|(name, count)| *total.rules.entry(name.into()).or_default() += count);
+        }
+        total
+    }
 }
 
 impl FromIterator<FunctionReport> for Report {
@@ -236,19 +258,7 @@ impl fmt::Display for FunctionReport {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut total = FunctionReport::new("total", 0);
-        for function in &self.functions {
-            for side in 0..2 {
-                total.instructions[side] += function.instructions[side];
-                total.cost[side] += function.cost[side];
-                if let Some(cycles) = function.cycles {
-                    total.cycles.get_or_insert_default()[side] += cycles[side];
-                }
-            }
-            function
-                .rules()
-                .for_each(|(name, count)| *total.rules.entry(name.into()).or_default() += count);
-        }
+        let total = self.total();
         let width =
             self.functions.iter().map(|function| function.name.chars().count()).fold(8, usize::max);
         let cycles_title =

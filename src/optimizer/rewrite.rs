@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::picture::Picture;
 use super::prepare::{prepare, rejoin};
 use super::timing::Timing;
 use super::why::why_not;
@@ -81,7 +82,7 @@ fn rewrite(
     });
     report.warnings.extend(stopped);
     let emit = |report| emit(&lowered, &choices, &solution, options, report);
-    match timing {
+    let (result, mut report) = match timing {
         // More instructions may take fewer cycles, which only their schedule can tell.
         Some(timing) if solution.is_input(&choices) => {
             timing.finish((None, report.clone()), report)
@@ -89,7 +90,12 @@ fn rewrite(
         Some(timing) => timing.finish(emit(report.clone())?, report),
         None if solution.cost >= choices.input_cost => Ok((None, report)),
         None => emit(report),
+    }?;
+    if options.draws {
+        let kept = if result.is_some() { solution } else { Solution::of_input(&choices) };
+        report.picture = Picture::new(&lowered, &choices, &kept);
     }
+    Ok((result, report))
 }
 
 /// The function that the solution stands for.

@@ -9,7 +9,7 @@ use super::body::Body;
 use super::graph::Graph;
 use super::schedule::{MAX_STAGES, Schedule};
 use super::validate::{Violation, validate};
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
 use crate::mir::{BlockId, Instr, MachineFunction};
 
 /// How LLVM's `-pipeliner-annotate-for-testing` begins a note of stage and cycle.
@@ -47,10 +47,9 @@ pub(super) fn exists(function: &MachineFunction, block: BlockId, request: &Reque
 pub(super) fn read(body: &Body, graph: &Graph, request: &Request) -> Result<Schedule, Error> {
     let function = body.context.view.function;
     let show = |member: usize| format!("`{}`", function.display(&body.members[member].instr));
-    let error = |message: String| {
-        let place =
-            format!("function `{}`, bb.{}", function.name(), function.blocks[body.block].number);
-        Error::new(ErrorKind::Mir, format!("{place}: the schedule is not valid: {message}"))
+    let error = |member: usize, message: &str| {
+        let instr = &function.instrs(body.block)[body.members[member].index];
+        function.error_at(instr, format_args!("the schedule is not valid: {message}"))
     };
     let place = |&member: &usize| {
         let index = body.members[member].index;
@@ -63,7 +62,7 @@ pub(super) fn read(body: &Body, graph: &Graph, request: &Request) -> Result<Sche
         let (stage, cycle) =
             request.places.get(&(body.block, index)).copied().or_else(written).ok_or_else(
                 || {
-                    error(format!("{} has no stage and cycle", show(member)))
+                    error(member, "this has no stage and cycle")
                         .with_hint(format!("add `{PREFIX}N_Cycle-M>`"))
                 },
             )?;
@@ -73,32 +72,29 @@ pub(super) fn read(body: &Body, graph: &Graph, request: &Request) -> Result<Sche
         let places: Vec<(i64, i64)> = members.iter().map(place).collect::<Result<_, Error>>()?;
         match places.iter().map(|&(stage, _)| stage).all_equal() {
             true => Ok(places[0]),
-            false => {
-                Err(error(format!("the flags of {} are read in another stage", show(members[0]))))
-            }
+            false => Err(error(members[0], "the flags of this are read in another stage")),
         }
     };
     let schedule = Schedule::new(None, body.operations.iter().map(operation).try_collect()?);
     let show = |operation: usize| show(body.operations[operation][0]);
-    let explain = |violation| match violation {
-        Violation::Stage(late) => {
-            format!("{} is not in one of the first {MAX_STAGES} stages", show(late))
-        }
-        Violation::Order(first, second, 0) | Violation::Latency(first, second) => {
-            format!("{} runs before {}, which it must follow", show(second), show(first))
-        }
-        Violation::Order(first, second, distance) => {
-            format!(
-                "{} runs before {} of {distance} iteration(s) earlier, which it must follow",
-                show(second),
-                show(first)
-            )
-        }
-        Violation::Control(late) => {
-            format!("the exit test runs in stage 0, and needs the result of {}", show(late))
-        }
-        Violation::Resource(late) => format!("no unit is free for {}", show(late)),
-    };
-    validate(graph, &schedule).map_err(|violation| error(explain(violation)))?;
+    validate(graph, &schedule).map_err(|violation| {
+        let (late, message) = match violation {
+            Violation::Stage(late) => {
+                (late, format!("this is not in one of the first {MAX_STAGES} stages"))
+            }
+            Violation::Order(first, second, 0) | Violation::Latency(first, second) => {
+                (second, format!("this runs before {}, which it must follow", show(first)))
+            }
+            Violation::Order(first, second, distance) => {
+                let first = format!("{} of {distance} iteration(s) earlier", show(first));
+                (second, format!("this runs before {first}, which it must follow"))
+            }
+            Violation::Control(late) => {
+                (late, "the exit test runs in stage 0, and needs the result of this".into())
+            }
+            Violation::Resource(late) => (late, "no unit is free for this".into()),
+        };
+        error(body.operations[late][0], &message)
+    })?;
     Ok(schedule)
 }

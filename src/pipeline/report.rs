@@ -61,7 +61,7 @@ impl fmt::Display for Reason {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Row {
+pub(crate) struct Row {
     pub stage: i64,
     pub cycle: i64,
     pub text: String,
@@ -75,10 +75,10 @@ pub struct Pipelined {
     pub(super) unroll: u32,
     pub(super) interval: Option<u32>,
     /// From resources, and from recurrences.
-    pub(super) bounds: [i64; 2],
+    pub(crate) bounds: [i64; 2],
     pub(super) cycles: [f64; 2],
-    pub(super) instructions: [usize; 2],
-    pub(super) rows: Vec<Row>,
+    pub(crate) instructions: [usize; 2],
+    pub(crate) rows: Vec<Row>,
 }
 
 impl Pipelined {

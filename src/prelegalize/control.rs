@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::generic::{self, arguments, fault, malformed, operation, result};
+use super::generic::{self, arguments, malformed, operation, result};
 use super::ir_type::split_name;
 use super::repair::ir_block_name;
 use crate::error::Error;
@@ -47,7 +47,9 @@ pub(super) fn lower_switches(function: &mut MachineFunction) -> Result<(), Error
         match operation(&instr) {
             "G_BLOCK_ADDR" => return Ok(()),
             "G_BRINDIRECT" if is_after_switch => return Ok(()),
-            "G_BRINDIRECT" => return Err(fault(function, &instr, "SPIR-V has no indirect branch")),
+            "G_BRINDIRECT" => {
+                return Err(function.error_at(&instr, "SPIR-V has no indirect branch"));
+            }
             "switch" => {
                 is_after_switch = true;
                 instr = lower_switch(function, &instr, &literals, &targets)?;
@@ -62,7 +64,7 @@ pub(super) fn lower_switches(function: &mut MachineFunction) -> Result<(), Error
             _ => {}
         }
         if !instr.is_debug() && instr.uses().any(|vreg| targets.contains_key(&vreg)) {
-            return Err(fault(function, &instr, "in SPIR-V a block's address is not a value"));
+            return Err(function.error_at(&instr, "in SPIR-V a block's address is not a value"));
         }
         out.push(instr);
         Ok(())
@@ -92,7 +94,7 @@ fn lower_switch(
         };
         let label = &function.registers[vreg].label;
         *operand = found
-            .ok_or_else(|| fault(function, switch, format_args!("{label} is not {wanted}")))?;
+            .ok_or_else(|| function.error_at(switch, format_args!("{label} is not {wanted}")))?;
     }
     Ok(lowered)
 }
@@ -108,7 +110,9 @@ fn block_addresses(function: &MachineFunction) -> Result<FxHashMap<VReg, BlockId
     };
     let addresses = function.all_instrs().filter(|instr| instr.opcode == name!("G_BLOCK_ADDR"));
     addresses
-        .map(|instr| target(instr).ok_or_else(|| fault(function, instr, "there is no such block")))
+        .map(|instr| {
+            target(instr).ok_or_else(|| function.error_at(instr, "there is no such block"))
+        })
         .collect()
 }
 

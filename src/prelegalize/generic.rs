@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
 use crate::index::IndexVec;
 use crate::mir::{
     Instr, MachineFunction, Name, Operand, Reg, RegFlags, RegOperand, Symbolic, SymbolicKind, VReg,
@@ -10,6 +10,11 @@ use crate::mir::{
 };
 
 const INTRINSIC_PREFIX: &str = "intrinsic(@llvm.spv.";
+
+/// The operations on two integers that are safe on any operands.
+pub(super) const ARITHMETIC: [&str; 9] =
+    ["G_ADD", "G_SUB", "G_MUL", "G_AND", "G_OR", "G_XOR", "G_SHL", "G_LSHR", "G_ASHR"];
+pub(super) const DIVISIONS: [&str; 4] = ["G_SDIV", "G_UDIV", "G_SREM", "G_UREM"];
 
 /// A register's low-level type: `s32`, `p1` or `<4 x s32>`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -95,6 +100,10 @@ fn intrinsic(instr: &Instr) -> Option<(&str, usize)> {
     let position = result_count(instr);
     let name = text(instr.operands.get(position)?)?.strip_prefix(INTRINSIC_PREFIX)?;
     Some((name.strip_suffix(')')?, position))
+}
+
+pub(super) fn is_spirv(instr: &Instr) -> bool {
+    instr.opcode.as_str().starts_with("Op") || intrinsic(instr).is_some()
 }
 
 /// Whether the instruction only tells the type of its first argument.
@@ -244,12 +253,6 @@ pub(super) fn prepend(function: &mut MachineFunction, new: Vec<Instr>) {
     instrs.splice(at..at, new);
 }
 
-/// An error about one instruction.
-pub(super) fn fault(function: &MachineFunction, instr: &Instr, what: impl fmt::Display) -> Error {
-    let (name, instr) = (function.name(), function.display(instr));
-    Error::new(ErrorKind::Mir, format!("in function `{name}`, at `{instr}`: {what}"))
-}
-
 pub(super) fn malformed(function: &MachineFunction, instr: &Instr) -> Error {
-    fault(function, instr, format_args!("these are not the operands of `{}`", operation(instr)))
+    function.error_at(instr, format_args!("these are not the operands of `{}`", operation(instr)))
 }

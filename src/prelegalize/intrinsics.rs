@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::generic::{self, arguments, fault, malformed, operation, read, result, source};
+use super::generic::{self, arguments, malformed, operation, read, result, source};
 use super::ir::{Ir, string_words, unescape};
 use super::ir_type::IrType;
 use super::types::{TypeId, Types};
@@ -40,7 +40,7 @@ pub(super) fn fold(function: &mut MachineFunction, ir: &Ir) -> Result<(), Error>
             // These only tell LLVM's later passes what an aggregate was called.
             "value.md" | "FAKE_USE" => return Ok(()),
             "assign.aliasing.decoration" | "inline.asm" | "INLINEASM" => {
-                return Err(fault(function, &instr, "this SPIR-V extension is not supported"));
+                return Err(function.error_at(&instr, "this SPIR-V extension is not supported"));
             }
             _ => {
                 out.push(instr);
@@ -105,7 +105,7 @@ pub(super) fn null_objects(
         let (ty, value) = ir.typed_value(generic::text(arguments(instr).get(1)?)?)?;
         let vreg = source(instr, 0)?;
         (matches!(ty, IrType::Target(..)) && value == "zeroinitializer").then(|| {
-            types.lower(&ty, ir).map(|ty| (vreg, ty)).map_err(|why| fault(function, instr, why))
+            types.lower(&ty, ir).map(|ty| (vreg, ty)).map_err(|why| function.error_at(instr, why))
         })
     });
     nulls.try_collect()

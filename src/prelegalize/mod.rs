@@ -115,3 +115,11 @@ pub fn simplify(
 pub fn mask_odd_widths(function: &mut MachineFunction) -> Result<bool, Error> {
     widen::mask(function)
 }
+
+/// Whether the triple says so, or without one, an instruction that only SPIR-V has.
+pub(crate) fn is_spirv(function: &MachineFunction) -> bool {
+    match function.attribute("target-triple") {
+        Some(triple) => triple.starts_with("spirv"),
+        None => function.all_instrs().any(generic::is_spirv),
+    }
+}

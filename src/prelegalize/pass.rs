@@ -47,7 +47,7 @@ fn check(function: &MachineFunction) -> Result<(), Error> {
     let mut is_defined = IndexVec::filled(false, function.registers.len());
     for instr in function.all_instrs() {
         if instr.defs().any(|vreg| std::mem::replace(&mut is_defined[vreg], true)) {
-            return Err(generic::fault(function, instr, "this register is already defined"));
+            return Err(function.error_at(instr, "this register is already defined"));
         }
     }
     Ok(())

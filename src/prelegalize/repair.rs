@@ -4,7 +4,7 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::generic::{self, fault, operation};
+use super::generic::{self, operation};
 use super::ir::{Call, Ir};
 use super::ir_type::{IrType, split_name};
 use crate::error::Error;
@@ -70,7 +70,7 @@ pub(super) fn recover_metadata(function: &mut MachineFunction, ir: &Ir) -> Resul
         }
         for ((instr, address), call) in instrs.zip(calls) {
             let node = as_node(call.metadata).ok_or_else(|| {
-                fault(function, instr, format_args!("unsupported type in `{}`", call.metadata))
+                function.error_at(instr, format_args!("unsupported type in `{}`", call.metadata))
             })?;
             let known = nodes.entry(address.into()).or_insert_with(|| node.clone());
             if *known != node {
@@ -93,7 +93,8 @@ pub(super) fn recover_metadata(function: &mut MachineFunction, ir: &Ir) -> Resul
 }
 
 fn unrecoverable(function: &MachineFunction, instr: &Instr, why: &str) -> Error {
-    fault(function, instr, format_args!("the metadata cannot be recovered: {why}"))
+    function
+        .error_at(instr, format_args!("the metadata cannot be recovered: {why}"))
         .with_hint("keep the LLVM IR that llc prints first, or write the node as `!{i32 poison}`")
 }
 

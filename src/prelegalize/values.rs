@@ -6,11 +6,11 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::analysis::{Claim, Derivation, Graph, Node, Op, Strength, Typing};
-use super::generic::{self, Element, Llt, arguments, fault, malformed, operation, result, source};
+use super::generic::{self, Element, Llt, arguments, malformed, operation, result, source};
 use super::ir::Ir;
 use super::ir_type::{IrType, split_name};
 use super::types::{TypeId, Types};
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
 use crate::index::IndexVec;
 use crate::mir::{Cfg, Instr, MachineFunction, VReg};
 
@@ -86,14 +86,14 @@ impl Builder<'_> {
 
     fn lower(&mut self, instr: &Instr, ty: &IrType) -> Result<TypeId, Error> {
         let ir = self.ir;
-        self.types().lower(ty, ir).map_err(|why| fault(self.function, instr, why))
+        self.types().lower(ty, ir).map_err(|why| self.function.error_at(instr, why))
     }
 
     /// The type that an intrinsic's metadata names, or a pointer to it if an address space follows.
     fn named_type(&mut self, instr: &Instr) -> Result<TypeId, Error> {
         let node = arguments(instr).get(1).and_then(generic::text);
         let (ty, _) = node.and_then(|node| self.ir.typed_value(node)).ok_or_else(|| {
-            fault(self.function, instr, "expected metadata with a type, such as `!{i32 poison}`")
+            self.function.error_at(instr, "expected metadata with a type, such as `!{i32 poison}`")
         })?;
         if operation(instr) == "assign.type" {
             return self.lower(instr, &ty);
@@ -199,7 +199,8 @@ impl Builder<'_> {
         let name = symbol.and_then(|symbol| split_name(symbol.strip_prefix('@')?));
         let definition = name.and_then(|(name, _)| self.ir.globals.get(name));
         let (declared, _) = definition.and_then(|text| IrType::parse(text)).ok_or_else(|| {
-            fault(function, instr, "the embedded IR defines no such variable")
+            function
+                .error_at(instr, "the embedded IR defines no such variable")
                 .with_hint("pointers to functions are not supported")
         })?;
         // The initializer knows what the pointers within the variable point to.
@@ -248,7 +249,7 @@ impl Builder<'_> {
             (_, ty) if is_cast(instr) => {
                 let from = source(instr, 0).ok_or_else(|| malformed(function, instr))?;
                 let ty =
-                    ty.ok_or_else(|| fault(function, instr, "nothing gives this cast a type"))?;
+                    ty.ok_or_else(|| function.error_at(instr, "nothing gives this cast a type"))?;
                 if self.type_of(from) == Some(ty) {
                     self.graph.union(self.classes[vreg], self.classes[from]);
                 }
@@ -268,12 +269,11 @@ impl Builder<'_> {
     }
 
     fn conflict(&self, sides: [(String, &Instr); 2]) -> Error {
-        let [one, other] =
-            sides.map(|(ty, instr)| format!("{ty} by `{}`", self.function.display(instr)));
-        let name = self.function.name();
-        Error::new(
-            ErrorKind::Mir,
-            format!("in function `{name}`, one value has two types: {one}, and {other}"),
+        let [(one, first), (other, second)] = sides;
+        let first = self.function.display(first);
+        self.function.error_at(
+            second,
+            format_args!("one value has two types: {one} by `{first}`, and {other} here"),
         )
     }
 

@@ -8,7 +8,7 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::generic::{self, Element, Llt, add_register, arguments, define, fault, operation, read};
+use super::generic::{self, Element, Llt, add_register, arguments, define, operation, read};
 use crate::error::Error;
 use crate::index::IndexVec;
 use crate::mir::{Instr, InstrFlags, MachineFunction, Operand, VReg, name};
@@ -173,11 +173,8 @@ pub(super) fn mask(function: &mut MachineFunction) -> Result<bool, Error> {
     let mut is_read = IndexVec::filled(false, function.registers.len());
     for instr in function.all_instrs().filter(|instr| !is_note(instr)) {
         if let Some(bits) = widest(instr).filter(|&bits| needs(instr, bits).is_none()) {
-            return Err(fault(
-                function,
-                instr,
-                format_args!("this operation cannot be widened from i{bits}"),
-            ));
+            return Err(function
+                .error_at(instr, format_args!("this operation cannot be widened from i{bits}")));
         }
         instr.uses().for_each(|vreg| is_read[vreg] = true);
     }

@@ -2,28 +2,15 @@
 
 use rustc_hash::FxHashSet;
 
-use super::generic::{self, Llt, add_register, define, fault, operation, read, result, source};
+use super::generic::{self, Llt, add_register, define, operation, read, result, source};
 use super::ir::Ir;
 use super::ir_type::IrType;
 use super::values::Values;
 use crate::error::Error;
 use crate::mir::{Instr, MachineFunction, name};
 
-/// The operations that LLVM selects by pattern, together with their `ASSIGN_TYPE`.
-const TYPE_FOLDED: [&str; 28] = [
-    "G_ADD",
-    "G_SUB",
-    "G_MUL",
-    "G_SDIV",
-    "G_UDIV",
-    "G_SREM",
-    "G_UREM",
-    "G_AND",
-    "G_OR",
-    "G_XOR",
-    "G_SHL",
-    "G_LSHR",
-    "G_ASHR",
+/// With those on two integers, the operations that LLVM selects together with their `ASSIGN_TYPE`.
+const TYPE_FOLDED: [&str; 15] = [
     "G_FADD",
     "G_FSUB",
     "G_FMUL",
@@ -42,7 +29,9 @@ const TYPE_FOLDED: [&str; 28] = [
 ];
 
 fn is_type_folded(instr: &Instr) -> bool {
-    TYPE_FOLDED.contains(&operation(instr))
+    [&generic::ARITHMETIC[..], &generic::DIVISIONS, &TYPE_FOLDED]
+        .iter()
+        .any(|list| list.contains(&operation(instr)))
 }
 
 /// Makes each type-folded instruction define a new register, which `ASSIGN_TYPE` turns into the old.
@@ -57,7 +46,7 @@ pub(super) fn assign_types(
     for instr in function.all_instrs().filter(|instr| is_type_folded(instr)) {
         let subject = result(instr).and_then(|vreg| Some((vreg, Llt::of(function, vreg)?)));
         let (vreg, shape) =
-            subject.ok_or_else(|| fault(function, instr, "the result has no type"))?;
+            subject.ok_or_else(|| function.error_at(instr, "the result has no type"))?;
         let known = (vreg.index() < type_of.len()).then(|| type_of[vreg]).flatten();
         // LLVM's own lowering of a builtin keeps the type to itself, and shows only the class.
         let is_float =
@@ -69,7 +58,7 @@ pub(super) fn assign_types(
                 .lower(&IrType::Vector(shape.lanes, IrType::Float(bits).into()), &Ir::default()),
             (None, _) => types.of_shape(shape),
         };
-        chosen.insert(vreg, (ty.map_err(|why| fault(function, instr, why))?, shape));
+        chosen.insert(vreg, (ty.map_err(|why| function.error_at(instr, why))?, shape));
     }
     types.declare(function);
     generic::rewrite(function, |function, mut instr, out| {

@@ -12,6 +12,10 @@ use crate::error::Error;
 
 /// How many instances one form may have. The largest shipped rule has a few hundred.
 const MAX_INSTANCES: usize = 10_000;
+/// How many `for` clauses one form may have.
+const MAX_CLAUSES: usize = 16;
+/// How long a row may be once the rows around it are put in, which could double it each time.
+const MAX_ROW_BYTES: usize = 1024;
 
 /// The row that each `for` of a form is at.
 #[derive(Clone, Debug, Default)]
@@ -39,6 +43,15 @@ impl Bindings {
         Sexp { content, ..form.clone() }
     }
 
+    /// Like [`apply`](Self::apply), for a row that later forms will be made of.
+    fn apply_to_row(&self, row: &Sexp) -> Result<Sexp, Error> {
+        let applied = self.apply(row);
+        match self.0.is_empty() || take_room(&applied, MAX_ROW_BYTES).is_some() {
+            true => Ok(applied),
+            false => Err(row.error(format!("this row grows longer than {MAX_ROW_BYTES} bytes"))),
+        }
+    }
+
     fn paste(&self, mut rest: &str) -> Arc<str> {
         let mut word = String::new();
         while let Some((before, after)) = rest.split_once('{')
@@ -50,6 +63,16 @@ impl Bindings {
             rest = after;
         }
         (word + rest).into()
+    }
+}
+
+/// What is left of `room` after the text of `form`, if that fits.
+fn take_room(form: &Sexp, room: usize) -> Option<usize> {
+    match form.atom() {
+        Some(word) => room.checked_sub(word.len() + 1),
+        None => {
+            form.items().iter().try_fold(room.checked_sub(2)?, |room, item| take_room(item, room))
+        }
     }
 }
 
@@ -75,15 +98,23 @@ impl Families {
             return Err(name.error(format!("this family has more than {MAX_INSTANCES} rows")));
         }
         let earlier: FxHashSet<String> = family.iter().map(Sexp::to_string).collect();
-        let rows = instances.iter().flat_map(|bindings| rows.iter().map(|row| bindings.apply(row)));
-        family.extend(rows.filter(|row| earlier.is_empty() || !earlier.contains(&row.to_string())));
+        let rows =
+            instances.iter().flat_map(|bindings| rows.iter().map(|row| bindings.apply_to_row(row)));
+        let rows: Vec<Sexp> = rows.collect::<Result<_, _>>()?;
+        family.extend(
+            rows.into_iter()
+                .filter(|row| earlier.is_empty() || !earlier.contains(&row.to_string())),
+        );
         Ok(())
     }
 
     /// Every combination of rows of the `for` clauses among `items`.
     pub fn instances(&self, items: &[Sexp]) -> Result<Vec<Bindings>, Error> {
         let mut all = vec![Bindings::default()];
-        for clause in items.iter().filter(|item| item.form("for").is_some()) {
+        for (count, clause) in items.iter().filter(|item| item.form("for").is_some()).enumerate() {
+            if count == MAX_CLAUSES {
+                return Err(clause.error(format!("a form has at most {MAX_CLAUSES} `for` clauses")));
+            }
             let (names, rows) = match &clause.items()[1..] {
                 [names, keyword, family] if keyword.atom() == Some("in") => {
                     (names, self.rows(family)?)
@@ -110,15 +141,16 @@ impl Families {
                     .iter()
                     .all(|(_, row)| row.items().iter().all(|item| item.atom().is_some()));
                 let mut bindings = outer.clone();
-                bindings
-                    .0
-                    .push((names.clone(), if is_flat { outer.apply(row) } else { row.clone() }));
-                bindings
+                bindings.0.push((
+                    names.clone(),
+                    if is_flat { outer.apply_to_row(row)? } else { row.clone() },
+                ));
+                Ok(bindings)
             };
             all = all
                 .iter()
                 .flat_map(|outer| rows.iter().map(move |row| extend(outer, row)))
-                .collect();
+                .collect::<Result<_, Error>>()?;
         }
         Ok(all)
     }

@@ -58,6 +58,13 @@ pub fn eqmir(arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
     run(env!("CARGO_BIN_EXE_eqmir"), arguments, input)
 }
 
+/// Runs lines of bash in `folder`, with `eqmir` on the path, up to the first that fails.
+pub fn shell(folder: &Path, script: &str) -> Ran {
+    let bin = Path::new(env!("CARGO_BIN_EXE_eqmir")).parent().unwrap().display();
+    let script = format!("cd '{}'; PATH='{bin}':$PATH\n{script}", folder.display());
+    run("bash", &["-eo", "pipefail", "-c", &script], "")
+}
+
 /// Builds the plugin once, and returns its path.
 pub fn plugin() -> &'static str {
     static PLUGIN: OnceLock<String> = OnceLock::new();

@@ -6,6 +6,7 @@ use eqmir::Optimizer;
 use eqmir::mir::Module;
 
 use crate::common::{eqmir, files, path, snapshot};
+use crate::exercise;
 
 #[test]
 fn bad_files_have_these_messages() {
@@ -31,16 +32,52 @@ fn a_binary_file_is_named_as_one() {
 }
 
 #[test]
-fn deep_nesting_is_refused() {
-    let error =
-        Optimizer::builder().rules_text("deep.rules", "(".repeat(100_000)).build().unwrap_err();
-    assert!(error.to_string().contains("deeper than"));
-    let error = Module::parse(
-        "deep.mir",
-        &format!("name: f\nmachineFunctionInfo: {}", "[".repeat(100_000)),
-    )
-    .unwrap_err();
-    assert_eq!(error.diagnostics()[0].place().unwrap().1, 2);
+fn every_command_that_reads_mir_refuses_the_same_files() {
+    let example = fs::read_to_string(path("examples/shade.mir")).unwrap();
+    let read = |name: &str| fs::read_to_string(path(&format!("tests/{name}.mir"))).unwrap();
+    let cut = example[..example.rfind("\n    %").unwrap()].to_owned();
+    let all = ["opt", "pipeline", "mine", "check", "prelegalize"];
+    for (commands, text, message) in [
+        (&all[..], read("opt/errors/other-target"), "x86_64"),
+        (&all, read("opt/errors/llvm-ir"), "this is LLVM IR"),
+        (&all, read("opt/errors/undefined-register"), "is never defined"),
+        (&all, cut, "is cut short"),
+        (&all, "BC\0".into(), "binary file"),
+        (&all[..4], read("opt/errors/no-cpu"), "names no CPU"),
+        (&all[..4], read("spirv/cases/odd-width"), "use `eqmir prelegalize"),
+    ] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, text).unwrap();
+        let name = file.path().to_str().unwrap();
+        for &command in commands {
+            let ran = eqmir(&[command, name, name][..if command == "check" { 3 } else { 2 }], "");
+            let is_refused = ran.code == Some(2) && ran.stdout.is_empty();
+            assert!(is_refused && ran.stderr.contains(message), "{command}: {ran:?}");
+        }
+    }
+}
+
+#[test]
+fn an_older_llvm_is_named_once() {
+    let text = fs::read_to_string(path("examples/shade.mir")).unwrap();
+    let simplified_by_19 = text.replace("isSSA:           true\n", "");
+    let printed_by_21 = text.replace("frameInfo:\n", "frameInfo:\n  savePoint:       ''\n");
+    for command in ["opt", "pipeline"] {
+        for (text, count) in [(&text, 0), (&simplified_by_19, 1), (&printed_by_21, 1)] {
+            let ran = eqmir(&[command, "-"], text);
+            assert_eq!(ran.stderr.matches("an LLVM older than 22").count(), count);
+            assert!(ran.ok().contains("S_ENDPGM"));
+        }
+    }
+}
+
+#[test]
+fn what_the_fuzzers_run_accepts_good_input() {
+    let read = |name: &str| fs::read(path(name)).unwrap();
+    assert!(exercise::mir(&read("examples/shade.mir")));
+    assert!(exercise::rules(&read("rules/amdgpu/signs.rules")));
+    assert!(exercise::optimizer(&read("tests/arm/cases/lane-stays.mir")));
+    assert!(exercise::optimizer(&read("tests/spirv/cases/simplify.mir")));
 }
 
 #[test]
@@ -65,24 +102,57 @@ fn no_prefix_of_a_file_and_no_missing_character_panics() {
 
 #[test]
 fn files_as_people_save_them_give_the_same_code() {
+    let optimizer = Optimizer::builder().build().unwrap();
     let code = |text: &str| {
-        let output = eqmir(&["opt", "-"], text).ok();
-        output
-            .lines()
-            .filter(|line| line.contains(" = "))
-            .map(str::trim)
-            .collect::<Vec<_>>()
-            .join("\n")
+        let mut module = Module::parse("saved.mir", text).unwrap();
+        optimizer.optimize_module(&mut module).unwrap();
+        let output = module.to_string();
+        let lines = output.lines().map(|line| line.split(';').next().unwrap().trim());
+        lines.filter(|line| line.contains(" = ")).collect::<Vec<_>>().join("\n")
     };
+    // llc printed this with -simplify-mir.
     let text = fs::read_to_string(path("examples/shade.mir")).unwrap();
-    let expected = code(&text);
-    for variant in [
+    let commented = text
+        .replace("implicit $exec\n", "implicit $exec ; it's (größer\n")
+        .replace("body:", "# a: {\nbody:");
+    for variant in saved_forms(&text).into_iter().chain([text.replace(", %", ",\t%"), commented]) {
+        assert_eq!(code(&variant), code(&text));
+    }
+    // The CPU is found only if the name is understood in both YAML and IR.
+    let renamed = text
+        .replace("@shade(", "@\"gr\\C3\\B6\\C3\\9Fe: '1'\"(")
+        .replace(" shade\n", " 'größe: ''1'''\n");
+    assert_eq!(Module::parse("renamed.mir", &renamed).unwrap().functions()[0].name(), "größe: '1'");
+    assert_eq!(code(&renamed), code(&text));
+}
+
+#[test]
+fn rule_files_as_people_save_them_do_the_same() {
+    let code = |rules: &str| {
+        let builder = Optimizer::builder().cpu("gfx1030").default_rules(false);
+        let optimizer = builder.rules_text("saved.rules", rules).build().unwrap();
+        let mut module = Module::open(path("tests/opt/rules/signs-gfx1030.mir")).unwrap();
+        let report = optimizer.optimize_module(&mut module).unwrap();
+        assert!(report.functions().iter().all(|function| function.rules().count() > 0));
+        module.to_string()
+    };
+    let text = fs::read_to_string(path("rules/amdgpu/signs.rules")).unwrap();
+    let others = [
+        text.replace(' ', "\t"),
+        text.replace('\n', " ; größer (\n"),
+        text.replace("(rule ", "(rule größe-"),
+    ];
+    for variant in saved_forms(&text).into_iter().chain(others) {
+        assert_eq!(code(&variant), code(&text));
+    }
+}
+
+fn saved_forms(text: &str) -> [String; 5] {
+    [
         text.replace('\n', "\r\n"),
+        text.replace('\n', "\r"),
         format!("\u{feff}{text}"),
         text.replace('\n', "  \n"),
         text.trim_end().into(),
-        text.replace(", %", ",\t%"),
-    ] {
-        assert_eq!(code(&variant), expected);
-    }
+    ]
 }

@@ -4,6 +4,9 @@ mod bad_input;
 mod command;
 #[path = "../common/mod.rs"]
 mod common;
+mod exercise;
 mod library;
+mod limits;
+mod pages;
 mod properties;
 mod snapshots;

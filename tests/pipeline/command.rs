@@ -37,11 +37,7 @@ fn stats_show_stages_and_cycles_and_use_an_alternative_that_shortens_a_recurrenc
 fn bad_input_is_an_error_and_writes_nothing() {
     let text = std::fs::read_to_string(path("tests/pipeline/files/scale.mir")).unwrap();
     for (old, new, message) in [
-        (
-            "Stage-2_Cycle-0",
-            "Stage-0_Cycle-0",
-            "function `scale`, bb.1: the schedule is not valid: `VSTRS",
-        ),
+        ("Stage-2_Cycle-0", "Stage-0_Cycle-0", "which it must follow\n  --> <stdin>:17:5"),
         ("Stage-2_Cycle-0", "Stage-99_Cycle-0", "is not in one of the first 16 stages"),
         ("Stage-2_Cycle-0", "Stage-two", "has no stage and cycle"),
     ] {

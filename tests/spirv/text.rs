@@ -56,7 +56,7 @@ fn a_type_conflict_names_both_sources() {
         (&copy, ["COPY %0", "!{i32 poison}"]),
     ] {
         let error = refusal("", lines);
-        assert!(error.contains("in function `f`, one value has two types"), "{error}");
+        assert!(error.contains("in function `f`: one value has two types"), "{error}");
         assert!(sources.iter().all(|source| error.contains(source)), "{error}");
     }
 }
@@ -88,7 +88,8 @@ fn bad_input_is_refused_with_its_place() {
         ("", &["%0:_(s256) = G_IMPLICIT_DEF"], "cannot be widened from i256"),
     ] {
         let error = refusal(ir, lines);
-        assert!(error.contains(message) && error.contains("in function `f`, at `"), "{error}");
+        assert!(error.contains(message) && error.contains("in function `f`: "), "{error}");
+        assert!(error.contains("--> "), "{error}");
     }
     let error = refusal("target triple = \"amdgcn-amd-amdhsa\"", &[word]);
     assert!(error.contains("for spirv32 and spirv64"), "{error}");

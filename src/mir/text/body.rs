@@ -1,5 +1,6 @@
 //! Parses a function's body: blocks and the lines of instructions in them.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -134,6 +135,7 @@ impl<'a> BodyParser<'a> {
             return Err(self.source.error_at(read, format!("register `{read}` is never defined")));
         }
         self.function.comments_below = comments;
+        self.function.source.0 = Some(self.source.clone());
         Ok(self.function)
     }
 
@@ -254,6 +256,8 @@ impl<'a> BodyParser<'a> {
             }
         }
         instr.operands = operands;
+        instr.offset.0 =
+            u32::try_from(self.source.span_of(line).start).ok().and_then(NonZeroU32::new);
         instr.annotations = (annotations != Annotations::default()).then(|| Arc::new(annotations));
         Ok(instr)
     }

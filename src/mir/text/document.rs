@@ -6,7 +6,9 @@ use yaml_rust2::{Yaml, YamlLoader};
 
 use super::body::BodyParser;
 use super::ir::EmbeddedIr;
+use super::printer::Printer;
 use super::quote;
+use super::scan::split_before;
 use crate::error::{Error, Source};
 use crate::mir::function::Section;
 use crate::mir::{MachineFunction, Module};
@@ -26,7 +28,18 @@ pub(crate) fn parse_module(source: &Source) -> Result<Module, Error> {
     let preamble_end = documents.drain(..preamble).map(str::len).sum();
     let ir = EmbeddedIr::scan(&text[..preamble_end]);
 
-    let mut module = Module { preamble: text[..preamble_end].into(), functions: Vec::new() };
+    let mut module = Module { preamble: text[..preamble_end].into(), ..Module::default() };
+    if let Some(last) = documents.iter().rfind(|document| !is_empty(document)) {
+        let printer = Printer::of(&module.preamble, last);
+        module.is_from_older_llvm = printer == Printer::OlderLlc;
+        // What is left of a cut function often parses, and would pass for the whole.
+        if printer != Printer::Other && !is_closed(last) {
+            let end = source.span_of(last.trim_end()).end;
+            return Err(source
+                .error(end..end, "the file is cut short: llc ends each function with `...`")
+                .with_hint("if nothing is missing, add that line"));
+        }
+    }
     for document in documents {
         match module.functions.last_mut() {
             Some(last) if is_empty(document) => push_verbatim(&mut last.sections, document),
@@ -48,22 +61,12 @@ fn is_filler(line: &str) -> bool {
     line.trim().is_empty() || line.trim_start().starts_with(['#', '%'])
 }
 
-fn is_block_scalar(value: &str) -> bool {
-    value.trim_start_matches([' ', '\t']).starts_with('|')
+fn is_closed(document: &str) -> bool {
+    document.lines().any(|line| line.starts_with("..."))
 }
 
-/// Cuts `text` before each line that `starts_part`.
-fn split_before(text: &str, starts_part: impl Fn(&str) -> bool) -> Vec<&str> {
-    let (mut parts, mut start, mut offset) = (Vec::new(), 0, 0);
-    for line in text.split_inclusive('\n') {
-        if offset > start && starts_part(line) {
-            parts.push(&text[start..offset]);
-            start = offset;
-        }
-        offset += line.len();
-    }
-    parts.push(&text[start..]);
-    parts
+fn is_block_scalar(value: &str) -> bool {
+    value.trim_start_matches([' ', '\t']).starts_with('|')
 }
 
 fn push_verbatim(sections: &mut Vec<Section>, text: &str) {
@@ -125,8 +128,7 @@ fn parse_function(source: &Source, document: &str) -> Result<MachineFunction, Er
     }
     let start = document.lines().next().unwrap_or(document);
     let name = name.ok_or_else(|| source.error_at(start, "this function has no `name`"))?;
-    let is_closed = document.lines().any(|line| line.starts_with("..."));
-    if body.is_none() && !is_closed {
+    if body.is_none() && !is_closed(document) {
         let end = source.span_of(document.trim_end()).end;
         return Err(source.error(end..end, format!("`{name}` ends before its `body`")));
     }

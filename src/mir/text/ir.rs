@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::scan::{find_outside, split_while};
+use super::scan::{find_outside, split_before, split_while};
 use crate::mir::MachineFunction;
 
 /// The attributes without a value that the optimizer asks about.
@@ -19,21 +19,18 @@ pub(super) struct EmbeddedIr<'a> {
 impl<'a> EmbeddedIr<'a> {
     pub fn scan(text: &'a str) -> Self {
         let mut ir = Self::default();
-        let mut offset = 0;
-        for line in text.split_inclusive('\n') {
-            let from_here = text[offset..].trim_start();
-            offset += line.len();
-            let line = line.trim();
+        for line in text.lines().map(str::trim) {
             if let Some(rest) = line.strip_prefix("target triple") {
                 ir.triple = rest.split('"').nth(1);
             } else if let Some((group, list)) =
                 line.strip_prefix("attributes ").and_then(|rest| rest.split_once('='))
             {
                 ir.groups.insert(group.trim(), list);
-            } else if line.starts_with("define ") {
-                ir.definitions.extend(definition(from_here));
             }
         }
+        let defines = |text: &str| text.trim_start_matches([' ', '\t']).starts_with("define ");
+        let parts = split_before(text, defines).into_iter().filter(|part| defines(part));
+        ir.definitions.extend(parts.filter_map(definition));
         ir
     }
 

@@ -5,6 +5,7 @@ mod document;
 mod ir;
 mod operands;
 mod print;
+mod printer;
 mod scan;
 
 pub(crate) use document::parse_module;

@@ -53,13 +53,17 @@ impl Display for MachineFunction {
 impl MachineFunction {
     /// One instruction of this function, as MIR and without its comments.
     pub(crate) fn display<'a>(&'a self, instr: &'a Instr) -> impl Display + 'a {
-        struct Shown<'a>(&'a MachineFunction, &'a Instr);
-        impl Display for Shown<'_> {
-            fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-                self.0.print_instr(self.1, f)
-            }
-        }
-        Shown(self, instr)
+        fmt::from_fn(|f| self.print_instr(instr, f))
+    }
+
+    pub(crate) fn display_operand<'a>(&'a self, operand: &'a Operand) -> impl Display + 'a {
+        fmt::from_fn(move |f| match operand {
+            Operand::Reg(operand) => self.print_register(operand, f),
+            Operand::Imm(value) => write!(f, "{value}"),
+            Operand::Block(block) => write!(f, "%bb.{}", self.blocks[*block].number),
+            Operand::SubRegIndex(index) => write!(f, "%subreg.{index}"),
+            Operand::Symbolic(symbolic) => f.write_str(&symbolic.text),
+        })
     }
 
     fn print_registers(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -136,13 +140,7 @@ impl MachineFunction {
         let mut separator = " ";
         for (index, operand) in instr.operands.iter().enumerate().skip(printed) {
             f.write_str(std::mem::replace(&mut separator, ", "))?;
-            match operand {
-                Operand::Reg(operand) => self.print_register(operand, f)?,
-                Operand::Imm(value) => write!(f, "{value}")?,
-                Operand::Block(block) => write!(f, "%bb.{}", self.blocks[*block].number)?,
-                Operand::SubRegIndex(index) => write!(f, "%subreg.{index}")?,
-                Operand::Symbolic(symbolic) => f.write_str(&symbolic.text)?,
-            }
+            self.display_operand(operand).fmt(f)?;
             for (_, comment) in annotations.operand_comments.iter().filter(|(at, _)| *at == index) {
                 write!(f, " {comment}")?;
             }

@@ -56,3 +56,17 @@ pub(super) fn split_word(text: &str) -> (&str, &str) {
 pub(super) fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '$')
 }
+
+/// Cuts `text` before each line that `starts_part`.
+pub(super) fn split_before(text: &str, starts_part: impl Fn(&str) -> bool) -> Vec<&str> {
+    let (mut parts, mut start, mut offset) = (Vec::new(), 0, 0);
+    for line in text.split_inclusive('\n') {
+        if offset > start && starts_part(line) {
+            parts.push(&text[start..offset]);
+            start = offset;
+        }
+        offset += line.len();
+    }
+    parts.push(&text[start..]);
+    parts
+}

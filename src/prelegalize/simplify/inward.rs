@@ -7,30 +7,17 @@ use super::{Key, Model};
 use crate::index::IndexVec;
 use crate::mir::{Cfg, Instr, InstrFlags, MachineFunction, Name, Operand, VReg, name};
 use crate::prelegalize::control::ends_block;
-use crate::prelegalize::generic::{self, Llt, arguments, operation, read, result, source};
+use crate::prelegalize::generic::{
+    self, ARITHMETIC, DIVISIONS, Llt, arguments, operation, read, result, source,
+};
 use crate::prelegalize::widen::is_note;
 use crate::target::spirv::{COMPARISONS, CPU, MAX_APPLIED, WIDTHS};
 
 /// The storage class of a builtin variable, such as the global invocation ID.
 const INPUT: i64 = 1;
 
-/// The operations whose result is always an integer, or a vector of them.
-const INTEGRAL: [&str; 14] = [
-    "G_ADD",
-    "G_SUB",
-    "G_MUL",
-    "G_AND",
-    "G_OR",
-    "G_XOR",
-    "G_SHL",
-    "G_LSHR",
-    "G_ASHR",
-    "G_ZEXT",
-    "G_SEXT",
-    "G_TRUNC",
-    "G_ICMP",
-    "G_CONSTANT",
-];
+/// With [`ARITHMETIC`], the operations whose result is always an integer, or a vector of them.
+const INTEGRAL: [&str; 5] = ["G_ZEXT", "G_SEXT", "G_TRUNC", "G_ICMP", "G_CONSTANT"];
 /// The other operations that have no effect, and are safe on any operands.
 const HARMLESS: [&str; 30] = [
     "G_FADD",
@@ -64,8 +51,8 @@ const HARMLESS: [&str; 30] = [
     "insertelt",
     "extractv",
 ];
-/// These may go when they are unused, but must never run where they did not before.
-const REMOVABLE: [&str; 6] = ["G_SDIV", "G_UDIV", "G_SREM", "G_UREM", "G_FREEZE", "COPY"];
+/// Like [`DIVISIONS`], these may go when they are unused, but must never run where they did not before.
+const REMOVABLE: [&str; 2] = ["G_FREEZE", "COPY"];
 
 /// All that tells one [`Model`] from another.
 #[derive(PartialEq, Eq, Hash)]
@@ -138,7 +125,7 @@ impl<'a> Translator<'a> {
             Self { function, definers, widths, is_fixed, key, numbers: FxHashMap::default() };
         for instr in function.all_instrs().filter(|instr| !instr.fixed) {
             let Ok(vreg) = instr.defs().exactly_one() else { continue };
-            let is_pure = [&INTEGRAL[..], &HARMLESS, &REMOVABLE]
+            let is_pure = [&ARITHMETIC[..], &INTEGRAL, &HARMLESS, &DIVISIONS, &REMOVABLE]
                 .iter()
                 .any(|all| all.contains(&operation(instr)));
             // LLVM's registry points at constants, so only LLVM may erase those. A name or a
@@ -214,7 +201,8 @@ impl<'a> Translator<'a> {
             return Some(define(&opcode, operands).with_flags(instr.flags));
         }
         let is_builtin = self.builtin_variable(instr).is_some();
-        if REMOVABLE.contains(&operation(instr))
+        if DIVISIONS.contains(&operation(instr))
+            || REMOVABLE.contains(&operation(instr))
             || !is_builtin && self.key.annotations[vreg].is_none()
         {
             return None;
@@ -308,6 +296,7 @@ fn width(
         })
     };
     let is_stated = annotations.peek().is_some()
+        || ARITHMETIC.contains(&operation(definer))
         || INTEGRAL.contains(&operation(definer))
         || is_declared() == Some(true);
     let wanted = generic::integer_annotation(vreg, 1, bits);

@@ -59,7 +59,7 @@ pub(super) fn translate(
         let mut instrs = Vec::new();
         for instr in translated.instrs(block).iter().filter(|instr| !is_move(instr)) {
             let fault =
-                || generic::fault(translated, instr, "a rule made this, which has no generic form");
+                || translated.error_at(instr, "a rule made this, which has no generic form");
             this.instr(instr, &mut instrs).ok_or_else(fault)?;
         }
         this.out.blocks[block].instrs = instrs;
