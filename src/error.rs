@@ -69,18 +69,9 @@ impl Error {
 
     /// Hints at the known name closest to a misspelt one, if any is close.
     pub(crate) fn suggest<'a>(self, wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        let lower = wrong.to_lowercase();
-        let tolerance = (wrong.len() / 3).clamp(1, 6);
-        let closest = known
-            .into_iter()
-            .filter(|name| name.len().abs_diff(wrong.len()) <= tolerance)
-            .map(|name| (strsim::osa_distance(&lower, &name.to_lowercase()), name))
-            .min();
-        match closest {
-            Some((distance, name)) if distance <= tolerance => {
-                self.with_hint(format!("did you mean `{name}`?"))
-            }
-            _ => self,
+        match crate::spelling::closest(wrong, known) {
+            Some(name) => self.with_hint(format!("did you mean `{name}`?")),
+            None => self,
         }
     }
 

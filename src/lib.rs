@@ -22,6 +22,7 @@ pub mod prelegalize;
 mod rules;
 mod schedule;
 mod semantics;
+mod spelling;
 mod syntax;
 mod target;
 mod verify;

@@ -15,6 +15,9 @@ use crate::semantics::Definition;
 use crate::syntax::Sexp;
 use crate::target::{Opcode, OpcodeInfo, Role, Subtarget};
 
+/// How many of one form's rows are reported. One misspelt word can spoil thousands.
+const MAX_ERRORS: usize = 10;
+
 /// The words under which the library lists the rules whose root is not an instruction.
 const OTHER_ROOTS: [&str; 5] = ["copy", "sequence", "part", "insert", "?"];
 
@@ -144,8 +147,10 @@ impl Rulebook {
             .instances
             .iter()
             .positions(|each| shipped_too || !library.rules[each.rule].is_shipped);
-        let mut errors: Vec<Error> =
-            rules.filter_map(|index| self.compile_rule(index).err()).collect();
+        let mut errors = Vec::new();
+        for (_, rows) in &rules.chunk_by(|&index| library.instances[index].rule) {
+            errors.extend(rows.filter_map(|index| self.compile_rule(index).err()).take(MAX_ERRORS));
+        }
         let symmetries = library
             .symmetries
             .iter()
@@ -155,23 +160,24 @@ impl Rulebook {
             .iter()
             .chain(symmetries)
             .filter(|(_, each)| shipped_too || !each.is_shipped);
-        for (name, instance) in forms
-            .sorted_by_key(|(name, each)| (&each.form.source.name, each.form.span.start, *name))
-        {
-            errors.extend(match self.subtarget.opcode(name) {
-                Some(info) => {
-                    self.compile_definition(info).err().or(self.compile_symmetries(info).err())
-                }
-                None => {
-                    let words = instance.bindings.apply(&instance.form);
-                    let word = words
-                        .items()
-                        .iter()
-                        .flat_map(Sexp::items)
-                        .find(|word| word.atom() == Some(name));
-                    find_opcode(&self.subtarget, word.unwrap_or(&instance.form)).err()
-                }
-            });
+        let fault = |(name, instance): (&String, &Instance)| match self.subtarget.opcode(name) {
+            Some(info) => {
+                self.compile_definition(info).err().or(self.compile_symmetries(info).err())
+            }
+            None => {
+                let words = instance.bindings.apply(&instance.form);
+                let word = words
+                    .items()
+                    .iter()
+                    .flat_map(Sexp::items)
+                    .find(|word| word.atom() == Some(name));
+                find_opcode(&self.subtarget, word.unwrap_or(&instance.form)).err()
+            }
+        };
+        let place = |each: &Instance| (each.form.source.name.clone(), each.form.span.start);
+        let forms = forms.sorted_by_key(|(name, each)| (place(each), *name));
+        for (_, rows) in &forms.chunk_by(|(_, each)| place(each)) {
+            errors.extend(rows.filter_map(fault).take(MAX_ERRORS));
         }
         errors
     }

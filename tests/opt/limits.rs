@@ -51,6 +51,19 @@ fn families_cannot_grow_without_end() {
 }
 
 #[test]
+fn a_misspelling_in_a_large_family_is_reported_for_a_few_rows() {
+    let rows = repeated(4, |n| format!("(for d{n} 0 1 2 3 4 5 6 7 8 9)"));
+    let opcode = "V_ADD_U32_e{d0}{d1}{d2}{d3}";
+    for form in
+        [format!("(rule r {rows} ({opcode} ?x 0) => ?x)"), format!("(commutative {rows} {opcode})")]
+    {
+        let error = refusal(&form);
+        assert_eq!(error.diagnostics().len(), 10);
+        assert!(error.diagnostics()[0].hint().unwrap().contains("V_ADD_U32_e"), "{error}");
+    }
+}
+
+#[test]
 fn each_of_many_errors_has_its_line() {
     let error = refusal(&"bad\n".repeat(20_000));
     assert_eq!(error.diagnostics().len(), 20_000);
