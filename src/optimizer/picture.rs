@@ -4,7 +4,7 @@
 //! only then does each node have a cost, and exactly one count as extracted.
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::egraph::Lowered;
 use crate::extract::{
@@ -85,7 +85,10 @@ impl Painter<'_> {
         let nodes = self.choices.candidates_of(value).map(|each| self.node(value, each));
         let rank =
             |node: &Node| (!node.is_input, !node.is_extracted, (node.cost * COST_SCALE) as i64);
-        let mut nodes = nodes.sorted_by_key(rank).collect_vec();
+        // The input's own instruction is also there as a node of its class.
+        let mut seen = FxHashSet::default();
+        let is_news = |node: &Node| seen.insert(node.text.clone()) || node.is_extracted;
+        let mut nodes = nodes.sorted_by_key(rank).filter(is_news).collect_vec();
         let left_out = nodes.drain(MAX_NODES.min(nodes.len())..).count();
         let block = self.lowered.sites[self.choices.values[value].site].block;
         let block = self.lowered.view.function.blocks[block].number;

@@ -43,7 +43,7 @@ pub(super) fn write(
         .iter()
         .rev()
         .flat_map(|function| function.blocks().map(|block| function.blocks[block].number));
-    f.write_str(r#"<table class="listing"><thead><tr><th>Before<th>After<th>Why<tbody>"#)?;
+    f.write_str(r#"<table class="listing"><thead><tr><th>Before<th>After<th>Change in cost, and rules<tbody>"#)?;
     for number in numbers.unique() {
         let sides = [0, 1].map(|side| lines(functions[side], blocks[side].get(&number).copied()));
         let rows = align(&sides);

@@ -99,7 +99,10 @@ impl OptimizerPage<'_> {
             }
             if function.cycles.is_some() {
                 let explained: f64 = function.changes.iter().map(|change| change.saved).sum();
-                add("(cycles of the schedule)", function.cost[0] - function.cost[1] - explained);
+                add(
+                    "(cycles, by all rules and reordering)",
+                    function.cost[0] - function.cost[1] - explained,
+                );
             }
         }
         let bar =

@@ -4,6 +4,7 @@
 const COLUMNS = 3;
 const CLASSES_IN_COLUMN = 6;
 const READERS = 12;
+const BEND = 28;
 
 function element(tag, className, ...children) {
   const made = Object.assign(document.createElement(tag), { className });
@@ -36,10 +37,10 @@ function drawEdges(canvas, edges) {
     const [a, b] = [from, to].map(each => each.getBoundingClientRect());
     const [y1, y2] = [a.top + 11 - frame.top, b.top + 11 - frame.top];
     // An edge to the same column or an earlier one comes in from the right.
-    const isForward = b.left > a.right;
-    const [x1, x2] = [(b.right < a.left ? a.left : a.right) - frame.left, (isForward ? b.left : b.right) - frame.left];
+    const [x1, bend1] = b.right < a.left ? [a.left - frame.left, -BEND] : [a.right - frame.left, BEND];
+    const [x2, bend2] = b.left > a.right ? [b.left - frame.left, -BEND] : [b.right - frame.left, BEND];
     const path = svg("path");
-    path.setAttribute("d", `M${x1} ${y1}C${x1 + (b.right < a.left ? -28 : 28)} ${y1} ${x2 + (isForward ? -28 : 28)} ${y2} ${x2} ${y2}`);
+    path.setAttribute("d", `M${x1} ${y1}C${x1 + bend1} ${y1} ${x2 + bend2} ${y2} ${x2} ${y2}`);
     path.classList.toggle("extracted", Boolean(isExtracted));
     layer.append(path);
   }
@@ -66,12 +67,12 @@ function show(section, classes, start, row) {
     return boxes.get(at);
   };
   const canvas = element("div", "", ...columnsFrom(classes, start).map(each => element("div", "column", ...each.map(drawClass))));
-  canvas.style.paddingRight = "28px";
   const readers = [...classes.keys()].filter(at => classes[at].nodes.some(node => node.inputs.includes(start)));
   const readBy = readers.slice(0, READERS).flatMap(at => [" ", go(at)]);
   const heading = element("p", "",
     element("b", "", `E-graph around ${classes[start].name}`),
     element("span", "soft", ...(readers.length ? ["read by", ...readBy, readers.length > READERS ? " …" : ""] : [])),
+    element("span", "soft", "each node with its own cost"),
     element("span", "key", "extracted"),
     link("close", () => holder.remove()));
   const cell = Object.assign(element("td", "", element("div", "panel", heading, element("div", "graph", canvas))), { colSpan: 3 });
