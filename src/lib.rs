@@ -5,6 +5,7 @@
 #![warn(missing_docs)]
 #![forbid(unsafe_code)]
 
+mod aside;
 mod bits;
 pub mod check;
 mod egraph;
@@ -15,11 +16,13 @@ mod materialize;
 mod mine;
 pub mod mir;
 mod optimizer;
+mod page;
 pub mod pipeline;
 pub mod prelegalize;
 mod rules;
 mod schedule;
 mod semantics;
+mod spelling;
 mod syntax;
 mod target;
 mod verify;
