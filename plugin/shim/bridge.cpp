@@ -1,5 +1,6 @@
 #include "bridge.h"
 
+#include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
@@ -16,6 +17,13 @@ namespace {
 enum : uint16_t { Def = 1, Implicit = 2, Internal = 4, Dead = 8, Killed = 16, Undef = 32, EarlyClobber = 64, Renamable = 128, Debug = 256 };
 
 constexpr uint32_t BundleFlags = MachineInstr::BundledPred | MachineInstr::BundledSucc;
+
+/// A target's own pseudo-instructions come before its real ones, sorted by name.
+std::optional<unsigned> findPseudo(const MCInstrInfo &Info, StringRef Name) {
+  const auto Own = seq<unsigned>(TargetOpcode::GENERIC_OP_END + 1, Info.getNumOpcodes());
+  const auto Found = partition_point(Own, [&](unsigned Each) { return Info.get(Each).isPseudo() && Info.getName(Each) < Name; });
+  return Found != Own.end() && Info.getName(*Found) == Name ? std::optional(*Found) : std::nullopt;
+}
 
 /// The name that IR text gives a convention, for those that decide the floating-point mode.
 StringRef conventionName(CallingConv::ID Convention) {
@@ -113,14 +121,16 @@ unsigned Bridge::number(Vocabulary Of, const RawFunction &Result, uint32_t Word)
   auto [Entry, IsNew] = ResultNumbers.try_emplace({unsigned(Of), Word}, 0);
   if (!IsNew)
     return Entry->second;
-  // LLVM has no index by name. Ours grows only as far as is needed, which for opcodes is rarely
-  // beyond the pseudo-instructions.
+  StringRef Name(Result.Words[Word].Data, Result.Words[Word].Size);
+  if (Of == Vocabulary::Opcode)
+    if (auto Found = findPseudo(*Function.getSubtarget().getInstrInfo(), Name))
+      return Entry->second = *Found;
+  // LLVM has no index by name. Ours grows only as far as is needed.
   thread_local DenseMap<std::pair<const Target *, unsigned>, std::pair<StringMap<unsigned>, unsigned>> Indexes;
   auto &[Index, Next] = Indexes[{&Function.getTarget().getTarget(), unsigned(Of)}];
   const TargetRegisterInfo &Info = *Function.getSubtarget().getRegisterInfo();
   const unsigned Counts[] = {Function.getSubtarget().getInstrInfo()->getNumOpcodes(), Info.getNumRegClasses(),
                              Info.getNumRegs(), Info.getNumSubRegIndices()};
-  StringRef Name(Result.Words[Word].Data, Result.Words[Word].Size);
   for (bool Found = Index.contains(Name); !Found; ++Next) {
     if (Next == Counts[unsigned(Of)])
       reportFatalUsageError("eqmir: this LLVM has no '" + Name + "'; rebuild the plugin and its tables against it");

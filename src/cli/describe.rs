@@ -83,11 +83,7 @@ impl Describe {
         let _ = writeln!(
             text,
             "semantics: {}",
-            if book.definition(info.id).is_some() {
-                "defined"
-            } else {
-                "none, so no rule can use it yet"
-            }
+            if book.has_definition(info) { "defined" } else { "none, so no rule can use it yet" }
         );
         io::print(text)?;
         Ok(Verdict::Positive)

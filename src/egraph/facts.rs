@@ -4,7 +4,7 @@ use egg::{DidMerge, EGraph, Id};
 
 use super::{Node, Op, Owner, Reason};
 use crate::bits::{Bits, MAX_BITS};
-use crate::mir::InstrFlags;
+use crate::mir::{InstrFlags, VReg};
 use crate::rules::{Head, Rulebook, head_bit};
 use crate::semantics::{Evaluator, Input, Prim};
 use crate::target::{Bank, Role, Shape};
@@ -19,9 +19,13 @@ pub(crate) struct StandIn {
     pub reason: Reason,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Facts {
     pub shape: Shape,
+    /// What its node is, if it has no bank: such a class is a leaf.
+    pub leaf: Option<Op>,
+    /// A register of the input that holds it, whatever else does.
+    pub register: Option<VReg>,
     /// The low 128 bits.
     pub known: Bits,
     pub stand_in: Option<StandIn>,
@@ -41,15 +45,21 @@ impl Facts {
 
 pub(crate) struct Analysis<'a> {
     pub book: &'a Rulebook,
+    /// By each class's canonical id. egg's own place for them takes a hash lookup to reach.
+    pub facts: Vec<Facts>,
     /// What is known of the mode register, by its token.
     pub modes: Vec<Bits>,
     pub evaluator: Evaluator,
 }
 
+pub(super) fn of<'g>(egraph: &'g EGraph<Node, Analysis>, class: Id) -> &'g Facts {
+    &egraph.analysis.facts[usize::from(egraph.find(class))]
+}
+
 /// What the node's children tell of its value.
 pub(super) fn known_bits(egraph: &mut EGraph<Node, Analysis>, node: &Node) -> Bits {
     let unknown = Bits::unknown(node.shape.bits);
-    let child = |index: usize| &egraph[node.children[index]].data;
+    let child = |index: usize| of(egraph, node.children[index]);
     let (opcode, result) = match node.op {
         // Extraction may pick another member of the class, which need not have these bits.
         _ if matches!(node.owner, Owner::Refines(_)) => return unknown,
@@ -88,9 +98,9 @@ pub(super) fn known_bits(egraph: &mut EGraph<Node, Analysis>, node: &Node) -> Bi
     let mut evaluator = std::mem::take(&mut egraph.analysis.evaluator);
     evaluator.reset(&definition.terms);
     let known = evaluator.eval(&definition.terms, term, &mut |input, bits| match input {
-        Input::Operand(index) => egraph[node.children[usize::from(index) - defs]].data.known,
+        Input::Operand(index) => of(egraph, node.children[usize::from(index) - defs]).known,
         Input::Register(register) => match (subtarget.role(register), node.children.last()) {
-            (Some(Role::Flag), Some(&flag)) => egraph[flag].data.known,
+            (Some(Role::Flag), Some(&flag)) => of(egraph, flag).known,
             (Some(Role::Mode), _) => egraph.analysis.modes[node.tokens.mode as usize],
             _ => Bits::unknown(bits),
         },
@@ -101,22 +111,35 @@ pub(super) fn known_bits(egraph: &mut EGraph<Node, Analysis>, node: &Node) -> Bi
 }
 
 impl egg::Analysis<Node> for Analysis<'_> {
-    type Data = Facts;
+    /// The class's own id, which finds its [`Facts`].
+    type Data = Id;
 
-    fn make(egraph: &mut EGraph<Node, Self>, node: &Node, _: Id) -> Facts {
-        let (known, heads) = (known_bits(egraph, node), node.head().map_or(0, head_bit));
-        Facts { shape: node.shape, known, stand_in: None, heads, uses: 0, is_refined: false }
+    fn make(egraph: &mut EGraph<Node, Self>, node: &Node, class: Id) -> Id {
+        let facts = Facts {
+            shape: node.shape,
+            leaf: (node.shape.bank == Bank::NONE).then_some(node.op),
+            register: if let Op::Register(vreg) = node.op { Some(vreg) } else { None },
+            known: known_bits(egraph, node),
+            stand_in: None,
+            heads: node.head().map_or(0, head_bit),
+            uses: 0,
+            is_refined: false,
+        };
+        assert_eq!(usize::from(class), egraph.analysis.facts.len(), "each class is made once");
+        egraph.analysis.facts.push(facts);
+        class
     }
 
-    fn merge(&mut self, into: &mut Facts, from: Facts) -> DidMerge {
-        let known = into.known.both(from.known);
-        let changed =
-            DidMerge(known.unknown != into.known.unknown, known.unknown != from.known.unknown);
-        into.is_refined |= from.is_refined || changed.0 || changed.1;
-        into.known = known;
+    /// Asks for no update of parents: saturation visits them later, and refines each then.
+    fn merge(&mut self, into: &mut Id, from: Id) -> DidMerge {
+        let from = self.facts[usize::from(from)];
+        let into = &mut self.facts[usize::from(*into)];
+        into.is_refined |= from.is_refined || into.known.unknown != from.known.unknown;
+        into.known = into.known.both(from.known);
+        into.register = into.register.or(from.register);
         into.heads |= from.heads;
         into.uses += from.uses;
         into.stand_in = into.stand_in.into_iter().chain(from.stand_in).min_by_key(|each| each.bank);
-        changed
+        DidMerge(false, false)
     }
 }

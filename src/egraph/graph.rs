@@ -4,13 +4,13 @@ use egg::{EGraph, Id};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::facts::{Analysis, Facts, StandIn, known_bits};
+use super::facts::{self, Analysis, Facts, StandIn, known_bits};
 use super::{Node, Op, Owner};
 use crate::bits::{Bits, mask};
 use crate::mir::Operand;
 use crate::rules::{Head, RuleId, Rulebook, head_bit};
 use crate::semantics::{Evaluator, MODE_BITS, Prim};
-use crate::target::{Bank, Shape};
+use crate::target::{Bank, Shape, Traits};
 
 /// How many stand-ins to follow from one class. Real chains have two or three.
 const MAX_STAND_INS: usize = 8;
@@ -51,13 +51,14 @@ pub(crate) struct Graph<'a> {
 impl std::ops::Index<Id> for Graph<'_> {
     type Output = Facts;
     fn index(&self, class: Id) -> &Facts {
-        &self.egraph[class].data
+        facts::of(&self.egraph, class)
     }
 }
 
 impl std::ops::IndexMut<Id> for Graph<'_> {
     fn index_mut(&mut self, class: Id) -> &mut Facts {
-        &mut self.egraph[class].data
+        let class = self.find(class);
+        &mut self.egraph.analysis.facts[usize::from(class)]
     }
 }
 
@@ -65,6 +66,7 @@ impl<'a> Graph<'a> {
     pub fn new(book: &'a Rulebook) -> Self {
         let analysis = Analysis {
             book,
+            facts: Vec::new(),
             modes: vec![Bits::unknown(MODE_BITS)],
             evaluator: Evaluator::default(),
         };
@@ -112,21 +114,26 @@ impl<'a> Graph<'a> {
         self.egraph.add(Node::new(Op::Operand(number), Shape { bank: Bank::NONE, bits }, &[]))
     }
 
-    /// The class, and then each stand-in that follows from it, with whether the way there is loose.
-    pub fn chain(&self, class: Id) -> impl Iterator<Item = (&egg::EClass<Node, Facts>, bool)> {
-        let next = |&(class, is_loose): &(&egg::EClass<Node, Facts>, bool)| {
-            class.data.stand_in.map(|next| (&self.egraph[next.class], is_loose || next.is_loose))
+    /// The class, and then each stand-in that follows from it: its canonical id, its facts, and
+    /// whether the way there is loose.
+    pub fn chain(&self, class: Id) -> impl Iterator<Item = (Id, &Facts, bool)> {
+        let link = |class: Id, is_loose: bool| {
+            let class = self.find(class);
+            (class, &self.egraph.analysis.facts[usize::from(class)], is_loose)
         };
-        std::iter::successors(Some((&self.egraph[class], false)), next).take(MAX_STAND_INS)
+        let next = move |&(_, facts, is_loose): &(Id, &Facts, bool)| {
+            facts.stand_in.map(|next| link(next.class, is_loose || next.is_loose))
+        };
+        std::iter::successors(Some(link(class, false)), next).take(MAX_STAND_INS)
     }
 
     pub fn source(&self, class: Id) -> Source {
         let start = Source { class, shape: Shape::default(), is_loose: false, heads: 0 };
-        self.chain(class).fold(start, |source, (class, is_loose)| Source {
-            class: class.id,
-            shape: class.data.shape,
+        self.chain(class).fold(start, |source, (class, facts, is_loose)| Source {
+            class,
+            shape: facts.shape,
             is_loose,
-            heads: source.heads | class.data.heads,
+            heads: source.heads | facts.heads,
         })
     }
 
@@ -139,10 +146,12 @@ impl<'a> Graph<'a> {
     /// follows from the operand may then stand for the node, but not the other way round.
     pub fn reads_any_lane(&self, node: &Node) -> bool {
         let Some(Head::Instr { opcode, result }) = node.head() else { return false };
-        self.book.definition(opcode).is_some_and(|definition| {
-            let term = definition.result(&self.book.subtarget, result.into());
-            term.is_some_and(|term| definition.terms[term].prim == Prim::ReadLane)
-        })
+        let is_convergent = self.book.subtarget.info(opcode).traits.contains(Traits::CONVERGENT);
+        is_convergent
+            && self.book.definition(opcode).is_some_and(|definition| {
+                let term = definition.result(&self.book.subtarget, result.into());
+                term.is_some_and(|term| definition.terms[term].prim == Prim::ReadLane)
+            })
     }
 
     pub fn stand_in_reason(&self, class: Id) -> Reason {
@@ -154,7 +163,7 @@ impl<'a> Graph<'a> {
     pub fn equate(&mut self, class: Id, other: Id, is_loose: bool, reason: Reason) -> bool {
         let (to, from) = (self[class].shape, self[other].shape);
         let (first_id, class) = (class, self.find(class));
-        if self.chain(other).any(|(each, _)| each.id == class) {
+        if self.chain(other).any(|(each, ..)| each == class) {
             return false;
         }
         if to == from && !is_loose {
@@ -172,8 +181,15 @@ impl<'a> Graph<'a> {
         can_move && is_better
     }
 
-    /// Brings what is known of `class` up to date with its node's children.
+    /// Brings `class` up to date with what has been found of its node's children. Called in the
+    /// order of definitions, this does the work of egg's `rebuild` without a pass over the graph.
     pub fn refine(&mut self, class: Id, node: &Node) {
+        if node.owner == Owner::Shared
+            && node.children.iter().any(|&child| self.find(child) != child)
+        {
+            let twin = self.egraph.add(node.clone());
+            self.egraph.union(class, twin);
+        }
         if node.children.iter().any(|&child| self[child].is_refined) {
             let known = known_bits(&mut self.egraph, node);
             let facts = &mut self[class];
@@ -223,7 +239,9 @@ impl<'a> Graph<'a> {
     /// The register of which `parts` are neighbouring parts, with the offset of the first.
     pub fn rejoin(&self, parts: &[Id]) -> Option<(Id, u16)> {
         let places = |part: Id| {
-            let exact = self.nodes(part).iter().filter(|node| node.owner == Owner::Shared);
+            let is_part = self[part].heads & head_bit(Head::Part(0)) != 0;
+            let nodes = if is_part { self.nodes(part) } else { &[] };
+            let exact = nodes.iter().filter(|node| node.owner == Owner::Shared);
             exact.filter_map(|node| match node.head()? {
                 Head::Part(offset) => Some((self.find(node.children[0]), offset)),
                 _ => None,

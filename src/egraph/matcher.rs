@@ -60,7 +60,7 @@ pub(super) struct Context {
 
 pub(super) struct Match<'r> {
     pub rule: &'r Rule,
-    pub variables: Vec<Value>,
+    pub variables: SmallVec<[Value; 1]>,
     pub context: Context,
 }
 
@@ -123,8 +123,11 @@ impl<'r> Matcher<'_, 'r> {
                     a.source == b.source || a.known.unknown == 0 && a.known == b.known
                 }
                 Step::Lanes(register) => {
-                    let leaf = &self.graph.nodes(registers[register].source)[0];
-                    let joined = context.tokens.join(leaf.tokens).filter(|_| leaf.op == Op::Lanes);
+                    let (graph, source) = (self.graph, registers[register].source);
+                    let is_lanes = graph[source].leaf == Some(Op::Lanes);
+                    let joined = is_lanes
+                        .then(|| context.tokens.join(graph.nodes(source)[0].tokens))
+                        .flatten();
                     joined.map(|tokens| context.tokens = tokens).is_some()
                 }
                 Step::Node { .. } => return self.descend(rule, index, context, miss),
@@ -153,8 +156,8 @@ impl<'r> Matcher<'_, 'r> {
             return;
         };
         let graph = self.graph;
-        for (class, is_loose) in graph.chain(self.registers[register].class) {
-            for node in class.nodes.iter().filter(|node| {
+        for (class, _, is_loose) in graph.chain(self.registers[register].class) {
+            for node in graph.nodes(class).iter().filter(|node| {
                 !matches!(node.owner, Owner::Site(_)) && node.children.len() == count
             }) {
                 let orders: SmallVec<[Option<&[usize]>; 2]> = match (head, node.head()) {
@@ -220,8 +223,8 @@ impl<'r> Matcher<'_, 'r> {
                 return self.evaluator.eval(&rule.terms, term, &mut inputs) == Bits::exact(1);
             }
         };
-        let symbol = || match graph.nodes(value.source)[0].op {
-            Op::Operand(number)
+        let symbol = || match graph[value.source].leaf {
+            Some(Op::Operand(number))
                 if let Operand::Symbolic(symbolic) = &graph.operands[number as usize] =>
             {
                 Some(symbolic.kind)

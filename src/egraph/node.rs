@@ -56,7 +56,7 @@ pub(crate) enum Owner {
     Site(SiteId),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Node {
     pub op: Op,
     pub shape: Shape,
@@ -67,6 +67,13 @@ pub(crate) struct Node {
     pub reason: Aside<Reason>,
 }
 
+/// egg clones each node three times, and `SmallVec` would copy its items one by one.
+impl Clone for Node {
+    fn clone(&self) -> Self {
+        Self { children: SmallVec::from_slice(&self.children), ..*self }
+    }
+}
+
 impl Node {
     pub fn new(op: Op, shape: Shape, children: &[Id]) -> Self {
         Self {
@@ -75,7 +82,7 @@ impl Node {
             flags: InstrFlags::empty(),
             tokens: Tokens::default(),
             owner: Owner::Shared,
-            children: children.into(),
+            children: SmallVec::from_slice(children),
             reason: Aside(Reason::INPUT),
         }
     }

@@ -53,6 +53,8 @@ struct Saturator<'g, 'a> {
     watched: Option<RuleId>,
     outcome: Saturation,
     registers: Vec<Value>,
+    /// The children of the node that is being matched, once they have been looked up.
+    children: Vec<Value>,
     evaluator: Evaluator,
     /// The size of the graph at which the present instruction's budget ends.
     ceiling: usize,
@@ -74,6 +76,7 @@ pub(crate) fn saturate(
         watched,
         outcome,
         registers,
+        children: Vec::new(),
         evaluator,
         ceiling: 0,
         depth: 0,
@@ -84,7 +87,6 @@ pub(crate) fn saturate(
         this.graph.refine(class, &node);
         this.visit(&node, class);
     }
-    this.graph.egraph.rebuild();
     Saturation { nodes: this.graph.node_count(), ..this.outcome }
 }
 
@@ -97,64 +99,66 @@ impl<'a> Saturator<'_, 'a> {
             Some(Head::Sequence) => self.see_through_sequence(node, class),
             _ => {}
         }
-        for found in self.matches(node, class, None) {
-            self.apply(&found, node, class);
-        }
+        let mut found = Vec::new();
+        self.find_matches(node, class, None, &mut found);
+        found.drain(..).for_each(|found| self.apply(&found, node, class));
         // Nothing is gained by other ways to compute a constant.
         let is_open = self.graph.source(class).shape.bank != Bank::NONE
             || matches!(node.owner, Owner::Site(_));
-        if let Some(head) = node.head().filter(|_| is_open) {
-            let mut all = Vec::new();
-            match head {
-                Head::Instr { opcode, result } => {
-                    for spelling in book.symmetries(opcode) {
-                        let head = Head::Instr { opcode: spelling.opcode, result };
-                        all.extend(self.matches(node, class, Some((head, Some(&spelling.order)))));
-                    }
+        self.children.clear();
+        match node.head().filter(|_| is_open) {
+            Some(Head::Instr { opcode, result }) => {
+                for spelling in book.symmetries(opcode) {
+                    let head = Head::Instr { opcode: spelling.opcode, result };
+                    self.find_matches(node, class, Some((head, Some(&spelling.order))), &mut found);
                 }
-                _ => all = self.matches(node, class, Some((head, None))),
             }
-            all.iter().for_each(|found| self.apply(found, node, class));
+            Some(head) => self.find_matches(node, class, Some((head, None)), &mut found),
+            None => {}
         }
+        found.iter().for_each(|found| self.apply(found, node, class));
         self.depth -= 1;
     }
 
     /// `spelling` is the head that the node is read as, and the order of its children then.
-    fn matches(
+    fn find_matches(
         &mut self,
         node: &Node,
         class: Id,
         spelling: Option<(Head, Option<&[usize]>)>,
-    ) -> Vec<Match<'a>> {
-        let mut matches = Vec::new();
+        matches: &mut Vec<Match<'a>>,
+    ) {
         let (book, root) = (self.graph.book, spelling.map(|(head, _)| head));
         if !book.has_rules(root) {
-            return matches;
+            return;
         }
         let graph = &*self.graph;
-        self.registers.clear();
-        self.registers.push(Value::of(graph, class));
+        // Registers beyond the first few are only scratch, and keep their room.
+        let (count, value) = (1 + node.children.len(), Value::of(graph, class));
+        self.registers.resize(self.registers.len().max(count), value);
+        self.registers[0] = value;
+        let mut below = 0;
         if let Some((_, order)) = spelling {
-            let children = (0..node.children.len())
-                .map(|index| node.children[order.map_or(index, |order| order[index])]);
-            self.registers.extend(children.map(|child| Value::of(graph, child)));
+            if self.children.is_empty() {
+                self.children.extend(node.children.iter().map(|&child| Value::of(graph, child)));
+            }
+            for (index, register) in self.registers[1..count].iter_mut().enumerate() {
+                *register = self.children[order.map_or(index, |order| order[index])];
+                below |= register.heads;
+            }
         }
-        let rules =
-            book.rules(root, self.registers[1..].iter().fold(0, |all, child| all | child.heads));
         let (registers, evaluator) = (&mut self.registers, &mut self.evaluator);
-        let mut matcher =
-            Matcher { graph, registers, evaluator, matches: &mut matches, miss: None, attempts: 0 };
+        let mut matcher = Matcher { graph, registers, evaluator, matches, miss: None, attempts: 0 };
         let fits = |root: &TreeNode| {
             spelling.is_some_and(|(head, _)| head == root.head)
                 && root.children.len() == node.children.len()
         };
-        for rule in rules.filter(|rule| rule.pattern.as_node().is_none_or(fits)) {
+        for rule in book.rules(root, below).filter(|rule| rule.pattern.as_node().is_none_or(fits)) {
             matcher.run(rule, node);
             if let Some(miss) = matcher.miss.filter(|_| self.watched == Some(rule.id)) {
                 self.outcome.trace.push((class, Trace::Missed(rule.instance, miss)));
             }
         }
-        matches
     }
 
     /// A part of a copy is a copy of the part, and a part of a sequence is what was put there.

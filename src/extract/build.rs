@@ -153,7 +153,7 @@ impl Builder<'_, '_> {
             .filter(|_| !reads_late)
             .filter_map(|vreg| self.choices.registers[vreg])
             .collect();
-        self.own_inputs.clone_from(&inputs);
+        self.own_inputs = SmallVec::from_slice(&inputs);
         inputs.extend(site.flag.and(self.flag));
         let original = Draft {
             form: Form::Original,
@@ -251,8 +251,8 @@ impl Builder<'_, '_> {
         }
         // The input's own move or copy is all that the nodes of a constant could add.
         if source.shape.bank != Bank::NONE || shape == Shape::FLAG || !self.has_carrier(drafts) {
-            for (each, _) in graph.chain(class).filter(|(each, _)| each.data.shape == shape) {
-                self.add_nodes(&each.nodes, slot, drafts);
+            for (each, ..) in graph.chain(class).filter(|(_, facts, _)| facts.shape == shape) {
+                self.add_nodes(graph.nodes(each), slot, drafts);
             }
         }
         self.unavailable.retain(|each| *each != key);
@@ -344,12 +344,7 @@ impl Builder<'_, '_> {
         if found != offer {
             return found;
         }
-        if bank == own.bank
-            && let Some(vreg) =
-                graph.nodes(source).iter().take(MAX_NODES).find_map(|node| {
-                    if let Op::Register(vreg) = node.op { Some(vreg) } else { None }
-                })
-        {
+        if let Some(vreg) = graph[source].register.filter(|_| bank == own.bank) {
             let dominates = |value: &ValueId| {
                 self.lowered.reach.dominates(
                     &self.lowered.view.cfg,
@@ -465,7 +460,7 @@ impl Builder<'_, '_> {
                 inputs.iter().map(|&input| self.pressure(input)).sum()
             };
             let start = self.choices.inputs.len() as u32;
-            self.choices.inputs.extend(inputs);
+            self.choices.inputs.extend_from_slice(&inputs);
             let cost = (f64::from(weight + pressure) * block_weight) as Cost;
             let inputs = start..self.choices.inputs.len() as u32;
             self.choices.candidates.push(Candidate { form, cost, reason, inputs });

@@ -7,7 +7,7 @@ use super::{Cost, Value, ValueId};
 use crate::egraph::{Id, Node};
 use crate::index::{Idx, IndexVec};
 use crate::mir::{BlockId, Instr, name};
-use crate::rules::Head;
+use crate::rules::{Head, head_bit};
 use crate::target::{Arg, Bank, OpcodeInfo, Shape, Size, Traits};
 
 /// A block's weight is its frequency plus this, so that size counts in cold code too.
@@ -58,7 +58,9 @@ impl Builder<'_, '_> {
         let is_register = |part: Id| graph[part].constant().is_none();
         let is_misplaced = |part: Id, place: u16| {
             let is_elsewhere = |node: &Node| matches!(node.head(), Some(Head::Part(offset)) if offset / node.shape.bits % 2 != place);
-            is_register(part) && graph.nodes(part).iter().any(is_elsewhere)
+            is_register(part)
+                && graph[part].heads & head_bit(Head::Part(0)) != 0
+                && graph.nodes(part).iter().any(is_elsewhere)
         };
         let moves = match *parts {
             [low, high] if graph.find(low) == graph.find(high) => u8::from(is_register(low)),

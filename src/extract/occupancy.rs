@@ -6,6 +6,7 @@
 
 use itertools::Itertools;
 
+use super::search::improve_from;
 use super::{COST_SCALE, Choices, Cost, Form, Solution, ValueId, improve};
 use crate::egraph::{Lowered, SiteId};
 use crate::index::{Idx, IndexVec};
@@ -31,6 +32,10 @@ pub(crate) fn choose(lowered: &Lowered, choices: &mut Choices) -> Solution {
     let Some(least) = target.register_budget(0) else { return solution };
     let within = |budget: u32| (budget as i32 - WASTED) * 100 / OVERLAP_PERCENT;
     let peak = |counts: &[i32]| counts.iter().copied().max().unwrap_or(0);
+    let live = choices.values.entries().filter(|&(id, _)| solution.is_live(id));
+    if live.map(|(_, value)| i32::from(value.words)).sum::<i32>() <= within(least) {
+        return solution;
+    }
     let mut counts = count_registers(lowered, choices, &solution);
     if peak(&counts) <= within(least) {
         return solution;
@@ -44,7 +49,7 @@ pub(crate) fn choose(lowered: &Lowered, choices: &mut Choices) -> Solution {
         if !charge(choices, &solution, is_crowded, (surcharge * unit) as Cost) {
             break;
         }
-        solution = improve(choices);
+        solution = improve_from(choices, Solution::new(choices, solution.chosen));
         counts = count_registers(lowered, choices, &solution);
     }
     solution

@@ -10,7 +10,7 @@ use super::{Form, Operand};
 use crate::egraph::{Clobbers, Id, Node, Op, Reason};
 use crate::mir::{self, InstrFlags};
 use crate::rules::{Head, head_bit};
-use crate::target::{Arg, Bank, OpcodeInfo, OperandInfo, Role, Shape, Traits};
+use crate::target::{Arg, Bank, Immediate, OpcodeInfo, OperandInfo, Role, Shape, Traits};
 
 /// How many combinations of carriers are tried for one spelling of an instruction.
 const MAX_COMBINATIONS: usize = 36;
@@ -41,12 +41,25 @@ struct Ways {
     reason: Option<Reason>,
 }
 
+impl Ways {
+    /// For a field of the instruction.
+    fn only(value: i64) -> Self {
+        Self {
+            all: smallvec![Way::Direct(Operand::Imm(value), Arg::Imm(value))],
+            ..Self::default()
+        }
+    }
+}
+
 impl Builder<'_, '_> {
     /// Adds the node's instruction in each spelling that could be legal where the others are not.
     pub fn add_spellings(&mut self, node: &Node, slot: Slot, drafts: &mut Vec<Draft>) {
         let Some(Head::Instr { opcode, result }) = node.head() else { return };
         let (book, subtarget) = (self.lowered.graph.book, self.lowered.view.subtarget);
         let own = subtarget.info(opcode);
+        if slot.is_main && self.is_settled_input(node, own) {
+            return;
+        }
         for (position, spelling) in book.symmetries(opcode).iter().enumerate() {
             let info = subtarget.info(spelling.opcode);
             let is_alike = |(a, &b): (&OperandInfo, &usize)| {
@@ -58,6 +71,24 @@ impl Builder<'_, '_> {
                 self.add_instr(info, (result, node.flags, node.reason.0), &children, slot, drafts);
             }
         }
+    }
+
+    /// Whether the node is the site's instruction as the input has it, and no operand has another form.
+    fn is_settled_input(&self, node: &Node, info: &OpcodeInfo) -> bool {
+        let is_it = |(own, _): &(Node, Id)| own.op == node.op && own.children == node.children;
+        let is_settled = |(operand, &child): (&OperandInfo, &Id)| {
+            let facts = &self.lowered.graph[child];
+            let is_plain = facts.stand_in.is_none()
+                && operand.splat_bits.is_none()
+                && facts.heads & head_bit(Head::Part(0)) == 0;
+            is_plain && (facts.leaf.is_none() || operand.class.is_none()) || {
+                let ways = self.ways(operand, child, false);
+                ways.reason.is_none() && !ways.is_costly
+            }
+        };
+        node.reason.0 == Reason::INPUT
+            && self.site.node.as_ref().is_some_and(is_it)
+            && info.sources().iter().zip(&node.children).all(is_settled)
     }
 
     /// Adds the ways to put `source` in a register of another shape than its own.
@@ -85,13 +116,10 @@ impl Builder<'_, '_> {
         for info in subtarget.movers(shape) {
             // A field that a mover has besides its source is at its default, which is no class.
             let ways = info.sources().iter().map(|operand| match operand.default {
-                Some(value) => Ways {
-                    all: smallvec![Way::Direct(Operand::Imm(value), Arg::Imm(value))],
-                    ..Ways::default()
-                },
+                Some(value) => Ways::only(value),
                 None => Ways { is_costly: false, ..self.ways(operand, source, false) },
             });
-            let ways: SmallVec<[Ways; 8]> = ways.collect();
+            let ways: Vec<Ways> = ways.collect();
             if drafts.len() == before {
                 self.add_combinations(
                     info,
@@ -113,26 +141,9 @@ impl Builder<'_, '_> {
         slot: Slot,
         drafts: &mut Vec<Draft>,
     ) {
-        let ways: SmallVec<[Ways; 8]> = info
-            .sources()
-            .iter()
-            .zip(children)
-            .map(|(operand, &child)| self.ways(operand, child, true))
-            .collect();
-        // The input's own instruction is there already, and nothing in it can change.
-        let is_input = slot.is_main
-            && what.2 == Reason::INPUT
-            && self.site.node.as_ref().is_some_and(|(node, _)| *node.children == *children);
-        let is_same_opcode = || {
-            self.site.node.as_ref().and_then(|(node, _)| node.head())
-                == Some(Head::Instr { opcode: info.id, result: what.0 })
-        };
-        if is_input
-            && is_same_opcode()
-            && ways.iter().all(|each| each.reason.is_none() && !each.is_costly)
-        {
-            return;
-        }
+        let sources = info.sources().iter().zip(children);
+        let ways: Vec<Ways> =
+            sources.map(|(operand, &child)| self.ways(operand, child, true)).collect();
         let reason = if what.2 == Reason::INPUT {
             ways.iter().find_map(|each| each.reason).unwrap_or(what.2)
         } else {
@@ -151,6 +162,12 @@ impl Builder<'_, '_> {
     /// `with_carriers` is false for a mover, which must not read another carrier.
     fn ways(&self, operand: &OperandInfo, child: Id, with_carriers: bool) -> Ways {
         let (graph, target) = (&self.lowered.graph, &self.lowered.view.subtarget.target);
+        if let (None, Some(Op::Imm(value))) = (operand.class, graph[child].leaf)
+            && let Some(Immediate { value, is_free: true }) =
+                target.immediate(operand, value.into())
+        {
+            return Ways::only(value);
+        }
         let source = graph.source(child);
         let mut ways = Ways {
             reason: graph[child].stand_in.map(|stand_in| stand_in.reason),
@@ -160,11 +177,7 @@ impl Builder<'_, '_> {
         if graph[child].heads & head_bit(Head::Part(0)) != 0 && graph.nodes(child).len() > 1 {
             ways.reason.get_or_insert(Reason::INPUT);
         }
-        let leaf = if source.shape.bank == Bank::NONE {
-            Some(graph.nodes(source.class)[0].op)
-        } else {
-            None
-        };
+        let leaf = graph[source.class].leaf;
         let constant = match (leaf, operand.splat_bits) {
             (Some(Op::Imm(value)), splat) if splat.is_none_or(|bits| bits == operand.bits) => {
                 Some(value.into())
@@ -224,7 +237,7 @@ impl Builder<'_, '_> {
     fn splat(&self, class: Id, bits: u16) -> Option<u128> {
         let graph = &self.lowered.graph;
         let source = graph.source(class);
-        if let (Op::Imm(value), true) = (graph.nodes(source.class)[0].op, source.shape.bits >= bits)
+        if let (Some(Op::Imm(value)), true) = (graph[source.class].leaf, source.shape.bits >= bits)
         {
             let elements = (0..source.shape.bits / bits)
                 .map(|index| u128::from(value) >> (index * bits) & crate::bits::mask(bits));

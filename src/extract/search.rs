@@ -9,6 +9,8 @@ use crate::index::{Idx, IndexVec};
 
 /// Nearly every function is settled after two rounds.
 const MAX_ROUNDS: usize = 4;
+/// A round that saves less than one part in so many is the last.
+const LEAST_GAIN: Cost = 500;
 
 /// One candidate for each value.
 #[derive(Clone)]
@@ -57,24 +59,31 @@ impl Solution {
     }
 
     fn acquire(&mut self, choices: &Choices, values: &[ValueId]) {
-        self.pending.extend(values);
-        while let Some(value) = self.pending.pop() {
-            self.readers[value] += 1;
-            if self.readers[value] == 1 {
-                self.cost += choices.candidates[self.chosen[value]].cost;
-                self.pending.extend(choices.inputs(self.chosen[value]));
-            }
-        }
+        self.count_readers::<true>(choices, values);
     }
 
     fn release(&mut self, choices: &Choices, values: &[ValueId]) {
-        self.pending.extend(values);
-        while let Some(value) = self.pending.pop() {
-            self.readers[value] -= 1;
-            if self.readers[value] == 0 {
-                self.cost -= choices.candidates[self.chosen[value]].cost;
-                self.pending.extend(choices.inputs(self.chosen[value]));
+        self.count_readers::<false>(choices, values);
+    }
+
+    /// Gives each value one reader more or fewer, and so on for those that come to life or die.
+    fn count_readers<'c, const MORE: bool>(
+        &mut self,
+        choices: &'c Choices,
+        mut values: &'c [ValueId],
+    ) {
+        loop {
+            for &value in values {
+                let readers = &mut self.readers[value];
+                *readers = if MORE { *readers + 1 } else { *readers - 1 };
+                if *readers == u32::from(MORE) {
+                    self.pending.push(value);
+                }
             }
+            let Some(value) = self.pending.pop() else { return };
+            let cost = choices.candidates[self.chosen[value]].cost;
+            self.cost += if MORE { cost } else { -cost };
+            values = choices.inputs(self.chosen[value]);
         }
     }
 
@@ -108,7 +117,11 @@ struct Search<'a> {
 
 /// A solution that costs no more than the input.
 pub(crate) fn improve(choices: &Choices) -> Solution {
-    let mut search = Search::new(choices);
+    improve_from(choices, Solution::of_input(choices))
+}
+
+pub(super) fn improve_from(choices: &Choices, start: Solution) -> Solution {
+    let mut search = Search::new(choices, start);
     for _ in 0..MAX_ROUNDS {
         let before = search.solution.cost;
         choices.values.ids().for_each(|value| search.settle(value));
@@ -119,7 +132,7 @@ pub(crate) fn improve(choices: &Choices) -> Solution {
                 search.try_sharing(value)
             }
         }
-        if search.solution.cost == before {
+        if before - search.solution.cost <= before / LEAST_GAIN {
             break;
         }
     }
@@ -128,7 +141,7 @@ pub(crate) fn improve(choices: &Choices) -> Solution {
 
 /// What changing one value at a time, each once, comes to.
 pub(crate) fn greedy(choices: &Choices) -> Solution {
-    let mut search = Search::new(choices);
+    let mut search = Search::new(choices, Solution::of_input(choices));
     choices.values.ids().for_each(|value| search.settle(value));
     search.solution
 }
@@ -156,10 +169,9 @@ fn users_by_value(choices: &Choices) -> (Vec<ValueId>, Vec<u32>) {
 }
 
 impl<'a> Search<'a> {
-    fn new(choices: &'a Choices) -> Self {
+    fn new(choices: &'a Choices, solution: Solution) -> Self {
         let (users, first_user) = users_by_value(choices);
-        let (solution, revival) =
-            (Solution::of_input(choices), IndexVec::filled(0, choices.values.len()));
+        let revival = IndexVec::filled(0, choices.values.len());
         Self { choices, solution, users, first_user, revival, undo: Vec::new() }
     }
 

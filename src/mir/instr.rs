@@ -1,5 +1,5 @@
 use std::num::NonZeroU32;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::{Name, Operand, Reg, RegOperand, VReg, name};
 use crate::aside::Aside;
@@ -214,9 +214,10 @@ impl Instr {
     }
 
     pub(crate) fn is_debug(&self) -> bool {
-        let debug = [name!("DBG_VALUE"), name!("DBG_VALUE_LIST"), name!("DBG_INSTR_REF")];
-        debug.contains(&self.opcode)
-            || [name!("DBG_PHI"), name!("DBG_LABEL")].contains(&self.opcode)
+        static DEBUG: LazyLock<[Name; 5]> = LazyLock::new(|| {
+            ["DBG_VALUE", "DBG_VALUE_LIST", "DBG_INSTR_REF", "DBG_PHI", "DBG_LABEL"].map(Name::from)
+        });
+        DEBUG.contains(&self.opcode)
     }
 
     pub(crate) fn regs(&self) -> impl Iterator<Item = &RegOperand> {

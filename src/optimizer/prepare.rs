@@ -87,7 +87,7 @@ fn physical_result(view: &View, book: &Rulebook, instr: &Instr) -> Option<ClassI
     let info =
         view.info(instr).filter(|info| info.defs == 1 && info.traits.is_empty() && !instr.fixed)?;
     let is_free = view.subtarget.role(register) == Some(Role::Scratch) && instr.flags.is_empty();
-    book.definition(info.id).and(info.operands[0].class).filter(|_| is_free)
+    info.operands[0].class.filter(|_| is_free && book.has_definition(info))
 }
 
 /// Joins again what [`prepare`] split, where the two are still side by side: LLVM's later passes

@@ -40,6 +40,7 @@ struct Listed {
 
 #[derive(Default)]
 struct Entry {
+    has_definition: OnceLock<bool>,
     definition: OnceLock<Option<Definition>>,
     symmetries: OnceLock<Vec<Symmetry>>,
     rules: OnceLock<Vec<Listed>>,
@@ -66,6 +67,14 @@ impl Rulebook {
     pub fn definition(&self, opcode: Opcode) -> Option<&Definition> {
         let compile = || self.compile_definition(self.subtarget.info(opcode)).ok().flatten();
         self.entry(opcode).definition.get_or_init(compile).as_ref()
+    }
+
+    /// Whether there is a [`definition`](Self::definition), which most opcodes never need compiled.
+    pub fn has_definition(&self, info: &OpcodeInfo) -> bool {
+        *self.entry(info.id).has_definition.get_or_init(|| {
+            let instance = self.library.instructions.get(info.text).filter(|_| info.is_available);
+            instance.is_some_and(|instance| self.applies(instance).unwrap_or(false))
+        })
     }
 
     /// Every spelling of the opcode's operation, itself first.
@@ -194,17 +203,22 @@ impl Rulebook {
         errors
     }
 
-    /// The form's arguments for its row, or `None` if a `when` clause rules this subtarget out.
+    /// Whether the form's `when` clauses allow this subtarget.
+    fn applies(&self, instance: &Instance) -> Result<bool, Error> {
+        let conditions =
+            instance.form.items().iter().filter_map(|item| item.form("when")).flatten();
+        let truths =
+            conditions.map(|each| condition_holds(&self.subtarget, &instance.bindings.apply(each)));
+        truths.process_results(|mut truths| truths.all(|truth| truth))
+    }
+
+    /// The form's arguments for its row, or `None` if it is not for this subtarget.
     fn arguments(&self, instance: &Instance) -> Result<Option<Vec<Sexp>>, Error> {
-        let items = instance.form.items()[1..].iter().filter(|item| item.form("for").is_none());
-        let (conditions, arguments): (Vec<Sexp>, _) = items
-            .map(|item| instance.bindings.apply(item))
-            .partition(|item| item.form("when").is_some());
-        let truths = conditions
-            .iter()
-            .flat_map(|when| &when.items()[1..])
-            .map(|each| condition_holds(&self.subtarget, each));
-        Ok(truths.process_results(|mut truths| truths.all(|truth| truth))?.then_some(arguments))
+        let is_argument = |item: &&Sexp| item.form("for").or(item.form("when")).is_none();
+        let items = instance.form.items()[1..].iter().filter(is_argument);
+        Ok(self
+            .applies(instance)?
+            .then(|| items.map(|item| instance.bindings.apply(item)).collect()))
     }
 
     fn compile_definition(&self, info: &OpcodeInfo) -> Result<Option<Definition>, Error> {

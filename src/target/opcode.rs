@@ -95,7 +95,7 @@ impl OperandInfo {
 
 impl OpcodeInfo {
     pub(super) fn parse(tables: &Tables, id: Opcode, variant: usize) -> Self {
-        let (text, record) = tables.opcodes[id.get()];
+        let (text, record) = tables.opcodes[id.get()].split_once(' ').unwrap_or_default();
         let (shape, set) = record.split_once(' ').unwrap_or_default();
         let mut words = tables.shapes[number(Some(shape))].split(' ');
         let mut next = || words.next().unwrap_or_default();
@@ -119,8 +119,12 @@ impl OpcodeInfo {
         }
     }
 
+    pub fn tags(&self) -> impl Iterator<Item = &'static str> + use<> {
+        list(self.tags)
+    }
+
     pub fn has_tag(&self, tag: &str) -> bool {
-        list(self.tags).any(|each| each == tag)
+        self.tags.contains(tag) && self.tags().any(|each| each == tag)
     }
 
     pub fn operand_index(&self, name: &str) -> Option<usize> {

@@ -30,7 +30,7 @@ pub(crate) struct Subtarget {
     pub model: Option<Model>,
     variant: usize,
     /// By bank, and then by width.
-    shapes: Vec<Vec<OnceLock<ForShape>>>,
+    shapes: Vec<Vec<OnceLock<Box<ForShape>>>>,
     opcodes: IndexVec<Opcode, OnceLock<Box<OpcodeInfo>>>,
 }
 
@@ -192,10 +192,10 @@ impl Subtarget {
         let bank = self.target.banks().iter().position(|&bank| bank == shape.bank)?;
         Some(self.shapes[bank].get(usize::from(shape.bits))?.get_or_init(|| {
             let movers = self.target.movers(shape).iter().filter_map(|name| self.opcode(name));
-            ForShape {
+            Box::new(ForShape {
                 class: self.target.class_for(shape).and_then(|name| self.registers().class(&name)),
                 movers: movers.filter(|info| info.is_available).map(|info| info.id).collect(),
-            }
+            })
         }))
     }
 }

@@ -36,8 +36,8 @@ pub(crate) struct Tables {
     pub registers: Registers,
     pub(super) shapes: Vec<&'static str>,
     pub(super) sets: Vec<&'static str>,
-    /// Each opcode's name, and the rest of its record.
-    pub(super) opcodes: Vec<(&'static str, &'static str)>,
+    /// Each opcode's record, which starts with its name.
+    pub(super) opcodes: Vec<&'static str>,
     /// The records that only the target understands, by keyword.
     pub extra: FxHashMap<&'static str, Vec<&'static str>>,
 }
@@ -45,11 +45,18 @@ pub(crate) struct Tables {
 impl Tables {
     pub fn parse(text: &'static str) -> Self {
         let mut tables = Self::default();
-        for (keyword, record) in text.lines().filter_map(|line| line.split_once(' ')) {
+        for line in text.split('\n') {
+            // Nearly all lines are of these two kinds.
+            if let Some(record) = line.strip_prefix("op ") {
+                tables.opcodes.push(record);
+                continue;
+            } else if let Some(record) = line.strip_prefix("shape ") {
+                tables.shapes.push(record);
+                continue;
+            }
+            let Some((keyword, record)) = line.split_once(' ') else { continue };
             let pair = || record.split_once(' ').unwrap_or((record, "-"));
             match keyword {
-                "op" => tables.opcodes.push(pair()),
-                "shape" => tables.shapes.push(record),
                 "set" => tables.sets.push(record),
                 "class" => tables.registers.add_class(record),
                 "subreg" => tables.registers.add_subreg(record),
@@ -71,7 +78,9 @@ impl Tables {
     }
 
     pub(super) fn opcode_row(&self, name: &str) -> Option<usize> {
-        self.opcodes.binary_search_by_key(&name, |&(name, _)| name).ok()
+        // A space sorts before anything in a name, so whole records are in order too.
+        let row = self.opcodes.partition_point(|&record| record < name);
+        (first_word(self.opcodes.get(row)?) == name).then_some(row)
     }
 
     pub fn opcode_count(&self) -> usize {
@@ -79,8 +88,12 @@ impl Tables {
     }
 
     pub fn opcode_names(&self) -> impl Iterator<Item = &'static str> {
-        self.opcodes.iter().map(|&(name, _)| name)
+        self.opcodes.iter().map(|record| first_word(record))
     }
+}
+
+fn first_word(record: &str) -> &str {
+    record.split_once(' ').map_or(record, |(word, _)| word)
 }
 
 pub(super) fn number(word: Option<&str>) -> usize {

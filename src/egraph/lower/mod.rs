@@ -194,7 +194,7 @@ pub(super) fn tokens_for(
     let gathers_lanes = subtarget.target.is_uniform(shape.bank)
         && subtarget.has_role(&info.implicit_uses, Role::Lanes);
     let names_lanes = !subtarget.has_role(&info.implicit_uses, Role::Lanes)
-        && children.iter().any(|&child| graph.nodes(child)[0].op == Op::Lanes);
+        && children.iter().any(|&child| graph[child].leaf == Some(Op::Lanes));
     Tokens {
         lanes: if gathers_lanes || names_lanes { here.lanes } else { 0 },
         mode: if subtarget.has_role(&info.implicit_uses, Role::Mode) { here.mode } else { 0 },
@@ -281,7 +281,7 @@ impl Lowering<'_> {
         touches: Touches,
         live_after: Clobbers,
     ) -> SiteKind {
-        let has_semantics = self.out.graph.book.definition(info.id).is_some();
+        let has_semantics = self.out.graph.book.has_definition(info);
         let mut effects =
             Traits::LOAD | Traits::STORE | Traits::SIDE_EFFECTS | Traits::TERMINATOR | Traits::CALL;
         effects.set(Traits::CONVERGENT, !has_semantics);

@@ -42,9 +42,8 @@ bitflags::bitflags! {
 
 impl Format {
     pub fn of(info: &OpcodeInfo) -> Self {
-        let tagged =
-            Self::all().iter_names().filter(|(name, _)| info.has_tag(&name.to_lowercase()));
-        let mut format: Self = tagged.map(|(_, flag)| flag).collect();
+        let tagged = info.tags().filter_map(|tag| Self::from_name(&tag.to_ascii_uppercase()));
+        let mut format: Self = tagged.collect();
         let starts =
             |prefixes: &[&str]| prefixes.iter().any(|prefix| info.text.starts_with(prefix));
         format.set(Self::MATRIX, info.has_tag("mai") || info.has_tag("wmma"));
