@@ -36,6 +36,10 @@ impl<I: Idx, T> IndexVec<I, T> {
         Self(vec![value; len], PhantomData)
     }
 
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self(Vec::with_capacity(capacity), PhantomData)
+    }
+
     pub fn push(&mut self, value: T) -> I {
         self.0.push(value);
         I::new(self.0.len() - 1)

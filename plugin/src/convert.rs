@@ -108,6 +108,7 @@ impl Words {
 pub fn export(input: &RawFunction, result: &MachineFunction, host: &Host) {
     // Starting from the input's words makes equal instructions equal in their numbers too.
     let mut words = Words::default();
+    words.numbers.reserve(2 * input.words.get().len());
     let renumbered: Vec<u32> =
         input.words.get().iter().map(|word| words.number(Name::from(&*word.text()))).collect();
     let word = |old: u32| renumbered.get(old as usize).copied().unwrap_or(NONE);
@@ -146,8 +147,12 @@ pub fn export(input: &RawFunction, result: &MachineFunction, host: &Host) {
         }
     });
     let classes: Vec<u32> = classes.collect();
-    let (mut blocks, mut edges, mut instrs, mut operands) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut blocks, mut edges, mut instrs, mut operands) = (
+        Vec::new(),
+        Vec::new(),
+        Vec::with_capacity(input.instrs.get().len()),
+        Vec::with_capacity(input.operands.get().len()),
+    );
     for block in result.blocks() {
         let first_edge = edges.len();
         edges.extend(result.successors(block).map(|(to, probability)| RawEdge {

@@ -63,10 +63,11 @@ impl std::ops::IndexMut<Id> for Graph<'_> {
 }
 
 impl<'a> Graph<'a> {
-    pub fn new(book: &'a Rulebook) -> Self {
+    /// With room for a function of this many instructions.
+    pub fn new(book: &'a Rulebook, size: usize) -> Self {
         let analysis = Analysis {
             book,
-            facts: Vec::new(),
+            facts: Vec::with_capacity(2 * size),
             modes: vec![Bits::unknown(MODE_BITS)],
             evaluator: Evaluator::default(),
         };

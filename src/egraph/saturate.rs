@@ -153,7 +153,18 @@ impl<'a> Saturator<'_, 'a> {
             spelling.is_some_and(|(head, _)| head == root.head)
                 && root.children.len() == node.children.len()
         };
-        for rule in book.rules(root, below).filter(|rule| rule.pattern.as_node().is_none_or(fits)) {
+        let is_below = |wanted| {
+            let classes = node.children.iter().flat_map(|&child| graph.chain(child));
+            let mut nodes = classes
+                .filter(|(_, facts, _)| facts.heads != 0)
+                .flat_map(|(class, ..)| graph.nodes(class));
+            nodes.any(
+                |node| matches!(node.head(), Some(Head::Instr { opcode, .. }) if opcode == wanted),
+            )
+        };
+        for rule in
+            book.rules(root, below, is_below).filter(|rule| rule.pattern.as_node().is_none_or(fits))
+        {
             matcher.run(rule, node);
             if let Some(miss) = matcher.miss.filter(|_| self.watched == Some(rule.id)) {
                 self.outcome.trace.push((class, Trace::Missed(rule.instance, miss)));

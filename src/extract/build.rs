@@ -62,6 +62,8 @@ pub(super) struct Builder<'b, 'a> {
     scope: FxHashMap<(Id, Bank), ValueId>,
     /// What is being built at this site, or could not be.
     unavailable: Vec<(Id, Bank)>,
+    /// An empty list that has room already.
+    spare_drafts: Vec<Draft>,
     depth: usize,
     /// What the site's instruction reads in the input.
     own_inputs: SmallVec<[ValueId; 4]>,
@@ -71,10 +73,7 @@ pub(super) struct Builder<'b, 'a> {
 
 pub(crate) fn build(lowered: &Lowered) -> Choices {
     let (view, function) = (lowered.view, lowered.view.function);
-    let choices = Choices {
-        registers: IndexVec::filled(None, function.registers.len()),
-        ..Choices::default()
-    };
+    let choices = Choices::new(function.registers.len(), lowered.sites.len());
     let Some(site) = lowered.sites.iter().next() else { return choices };
     let instr = |site: &Site| &function.instrs(site.block)[site.index];
     let mut last_uses = IndexVec::filled(SiteId::new(0), function.registers.len());
@@ -84,8 +83,7 @@ pub(crate) fn build(lowered: &Lowered) -> Choices {
     let frequencies = view.loops.frequencies(&view.cfg);
     let block_weights = block_weights(&frequencies);
     let mut offers = offers(lowered, &frequencies).into_iter().peekable();
-    let (weights, at, (notes, scope, unavailable)) =
-        (&lowered.graph.book.library.weights, SiteId::new(0), Default::default());
+    let (weights, at) = (&lowered.graph.book.library.weights, SiteId::new(0));
     let mut this = Builder {
         lowered,
         choices,
@@ -93,9 +91,10 @@ pub(crate) fn build(lowered: &Lowered) -> Choices {
         at,
         site,
         flag: None,
-        notes,
-        scope,
-        unavailable,
+        notes: IndexVec::with_capacity(lowered.sites.len() * 3 / 2),
+        scope: FxHashMap::with_capacity_and_hasher(lowered.sites.len(), Default::default()),
+        unavailable: Vec::new(),
+        spare_drafts: Vec::new(),
         depth: 0,
         own_inputs: SmallVec::new(),
         last_uses,
@@ -162,7 +161,8 @@ impl Builder<'_, '_> {
             inputs,
         };
         self.choices.input_cost += self.cost(original.weight);
-        let mut drafts = vec![original];
+        let mut drafts = std::mem::take(&mut self.spare_drafts);
+        drafts.push(original);
 
         let main = Slot { may_write: !site.live_after | site.writes, is_main: true };
         let is_pure = site.kind == SiteKind::Pure;
@@ -448,12 +448,12 @@ impl Builder<'_, '_> {
         shape: Shape,
         vreg: Option<VReg>,
         class: Option<Id>,
-        drafts: Vec<Draft>,
+        mut drafts: Vec<Draft>,
     ) -> ValueId {
         let first = self.choices.candidates.len() as u32;
         let hoisted_to = self.block_before_loop(kind, &drafts);
         let block_weight = self.block_weights[hoisted_to.unwrap_or(self.site.block)];
-        for Draft { form, weight, reason, inputs } in drafts {
+        for Draft { form, weight, reason, inputs } in drafts.drain(..) {
             let pressure = if form == Form::Original {
                 0.0
             } else {
@@ -465,6 +465,7 @@ impl Builder<'_, '_> {
             let inputs = start..self.choices.inputs.len() as u32;
             self.choices.candidates.push(Candidate { form, cost, reason, inputs });
         }
+        self.spare_drafts = drafts;
         let candidates = first..self.choices.candidates.len() as u32;
         let is_uniform = self.lowered.view.subtarget.target.is_uniform(shape.bank);
         let value = self.choices.values.push(Value {
@@ -483,7 +484,7 @@ impl Builder<'_, '_> {
 
     pub fn store_operands(&mut self, operands: &[Operand]) -> std::ops::Range<u32> {
         let start = self.choices.operands.len() as u32;
-        self.choices.operands.extend(operands);
+        self.choices.operands.extend_from_slice(operands);
         start..self.choices.operands.len() as u32
     }
 }

@@ -89,7 +89,6 @@ pub(crate) struct Candidate {
     pub(super) inputs: Range<u32>,
 }
 
-#[derive(Default)]
 pub(crate) struct Choices {
     pub values: IndexVec<ValueId, Value>,
     pub candidates: IndexVec<CandidateId, Candidate>,
@@ -104,6 +103,19 @@ pub(crate) struct Choices {
 }
 
 impl Choices {
+    /// With the room that a function of so many registers and sites mostly needs.
+    pub(super) fn new(registers: usize, sites: usize) -> Self {
+        Self {
+            values: IndexVec::with_capacity(sites * 3 / 2),
+            candidates: IndexVec::with_capacity(sites * 3),
+            roots: Vec::new(),
+            registers: IndexVec::filled(None, registers),
+            input_cost: 0,
+            inputs: Vec::with_capacity(sites * 5),
+            operands: Vec::with_capacity(sites * 5),
+        }
+    }
+
     pub fn candidates_of(
         &self,
         value: ValueId,

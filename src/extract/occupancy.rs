@@ -6,14 +6,13 @@
 
 use itertools::Itertools;
 
-use super::search::improve_from;
 use super::{COST_SCALE, Choices, Cost, Form, Solution, ValueId, improve};
 use crate::egraph::{Lowered, SiteId};
 use crate::index::{Idx, IndexVec};
 use crate::mir::{BlockId, Operand, RegOperand, name};
 
 /// What each round adds for a register at a crowded site, in `instruction` weights.
-const SURCHARGES: [f64; 4] = [0.7, 2.0, 8.0, 100.0];
+const SURCHARGES: [f64; 3] = [1.0, 5.0, 100.0];
 /// LLVM's scheduler overlaps computations, and so needs more registers than source order does.
 const OVERLAP_PERCENT: i32 = 125;
 /// The registers that allocation loses to gaps between wide ones.
@@ -49,7 +48,7 @@ pub(crate) fn choose(lowered: &Lowered, choices: &mut Choices) -> Solution {
         if !charge(choices, &solution, is_crowded, (surcharge * unit) as Cost) {
             break;
         }
-        solution = improve_from(choices, Solution::new(choices, solution.chosen));
+        solution = improve(choices);
         counts = count_registers(lowered, choices, &solution);
     }
     solution

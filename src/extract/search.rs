@@ -117,11 +117,7 @@ struct Search<'a> {
 
 /// A solution that costs no more than the input.
 pub(crate) fn improve(choices: &Choices) -> Solution {
-    improve_from(choices, Solution::of_input(choices))
-}
-
-pub(super) fn improve_from(choices: &Choices, start: Solution) -> Solution {
-    let mut search = Search::new(choices, start);
+    let mut search = Search::new(choices);
     for _ in 0..MAX_ROUNDS {
         let before = search.solution.cost;
         choices.values.ids().for_each(|value| search.settle(value));
@@ -141,13 +137,13 @@ pub(super) fn improve_from(choices: &Choices, start: Solution) -> Solution {
 
 /// What changing one value at a time, each once, comes to.
 pub(crate) fn greedy(choices: &Choices) -> Solution {
-    let mut search = Search::new(choices, Solution::of_input(choices));
+    let mut search = Search::new(choices);
     choices.values.ids().for_each(|value| search.settle(value));
     search.solution
 }
 
 fn users_by_value(choices: &Choices) -> (Vec<ValueId>, Vec<u32>) {
-    let mut edges: Vec<(ValueId, ValueId)> = Vec::new();
+    let mut edges: Vec<(ValueId, ValueId)> = Vec::with_capacity(choices.inputs.len());
     let mut last_user: IndexVec<ValueId, Option<ValueId>> =
         IndexVec::filled(None, choices.values.len());
     let mut first = vec![0_u32; choices.values.len() + 2];
@@ -169,7 +165,8 @@ fn users_by_value(choices: &Choices) -> (Vec<ValueId>, Vec<u32>) {
 }
 
 impl<'a> Search<'a> {
-    fn new(choices: &'a Choices, solution: Solution) -> Self {
+    fn new(choices: &'a Choices) -> Self {
+        let solution = Solution::of_input(choices);
         let (users, first_user) = users_by_value(choices);
         let revival = IndexVec::filled(0, choices.values.len());
         Self { choices, solution, users, first_user, revival, undo: Vec::new() }

@@ -21,6 +21,8 @@ const MAX_ERRORS: usize = 10;
 
 /// The words under which the library lists the rules whose root is not an instruction.
 const OTHER_ROOTS: [&str; 5] = ["copy", "sequence", "part", "insert", "?"];
+/// What `trailing_zeros` gives for no bit.
+const ANY_BIT: usize = u64::BITS as usize;
 
 /// Another way to write an instruction: child `i` of that one is child `order[i]` of this one.
 /// Every order is its own inverse, or is listed together with it.
@@ -35,7 +37,33 @@ struct Listed {
     instance: usize,
     /// The [`head_bit`]s of which some child of the root must have one, or 0 if none need.
     below: u64,
+    /// The opcode that those bits stand for, in any spelling. Others may share them.
+    inner: Option<Opcode>,
     rule: OnceLock<Option<Box<Rule>>>,
+}
+
+/// The rules with one root.
+struct Listing {
+    all: Vec<Listed>,
+    /// The positions of those whose `below` has each bit, and last of those whose `below` is 0.
+    by_bit: Vec<Vec<usize>>,
+}
+
+impl FromIterator<Listed> for Listing {
+    fn from_iter<I: IntoIterator<Item = Listed>>(rules: I) -> Self {
+        let all = rules.into_iter().collect_vec();
+        let mut by_bit = vec![Vec::new(); if all.is_empty() { 0 } else { ANY_BIT + 1 }];
+        for (position, each) in all.iter().enumerate() {
+            let bits = set_bits(each.below).chain((each.below == 0).then_some(ANY_BIT));
+            bits.for_each(|bit| by_bit[bit].push(position));
+        }
+        Self { all, by_bit }
+    }
+}
+
+fn set_bits(mask: u64) -> impl Iterator<Item = usize> {
+    let rests = std::iter::successors(Some(mask), |rest| Some(rest & rest.wrapping_sub(1)));
+    rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
 }
 
 #[derive(Default)]
@@ -43,7 +71,7 @@ struct Entry {
     has_definition: OnceLock<bool>,
     definition: OnceLock<Option<Definition>>,
     symmetries: OnceLock<Vec<Symmetry>>,
-    rules: OnceLock<Vec<Listed>>,
+    rules: OnceLock<Listing>,
     weight: OnceLock<f32>,
 }
 
@@ -51,7 +79,7 @@ pub(crate) struct Rulebook {
     pub subtarget: Subtarget,
     pub library: Arc<Library>,
     entries: IndexVec<Opcode, OnceLock<Box<Entry>>>,
-    other_rules: [OnceLock<Vec<Listed>>; OTHER_ROOTS.len()],
+    other_rules: [OnceLock<Listing>; OTHER_ROOTS.len()],
 }
 
 impl Rulebook {
@@ -105,16 +133,29 @@ impl Rulebook {
     }
 
     pub fn has_rules(&self, root: Option<Head>) -> bool {
-        !self.listed(root).is_empty()
+        !self.listed(root).all.is_empty()
     }
 
     /// The rules whose pattern has a root of this kind, or for `None` a variable, and that could
-    /// match where the root's children have the [`head_bit`]s `below`.
-    pub fn rules(&self, root: Option<Head>, below: u64) -> impl Iterator<Item = &Rule> {
-        let close =
-            self.listed(root).iter().filter(move |each| each.below == 0 || each.below & below != 0);
+    /// match where the root's children have the [`head_bit`]s `below`. `is_below` tells for sure
+    /// whether a child has an opcode, which is asked before a rule is compiled for it.
+    pub fn rules(
+        &self,
+        root: Option<Head>,
+        below: u64,
+        is_below: impl Fn(Opcode) -> bool,
+    ) -> impl Iterator<Item = &Rule> {
+        let Listing { all, by_bit } = self.listed(root);
+        // A rule that has several of the bits comes only with the lowest.
+        let close = [ANY_BIT].into_iter().chain(set_bits(below)).flat_map(move |bit| {
+            let listed = by_bit.get(bit).into_iter().flatten().map(|&position| &all[position]);
+            listed.filter(move |each| (each.below & below).trailing_zeros() as usize == bit)
+        });
         // Errors were reported when the rules were loaded.
         let compile = |instance| self.compile_rule(instance).ok().flatten().map(Box::new);
+        let is_met = move |inner| self.symmetries(inner).iter().any(|each| is_below(each.opcode));
+        let close =
+            close.filter(move |each| each.rule.get().is_some() || each.inner.is_none_or(&is_met));
         close.filter_map(move |each| each.rule.get_or_init(|| compile(each.instance)).as_deref())
     }
 
@@ -125,7 +166,7 @@ impl Rulebook {
         spellings.fold(0, |all, each| all | head_bit(Head::Instr { opcode: each.opcode, result }))
     }
 
-    fn listed(&self, root: Option<Head>) -> &[Listed] {
+    fn listed(&self, root: Option<Head>) -> &Listing {
         let other = |index: usize| (&self.other_rules[index], OTHER_ROOTS[index]);
         let (cell, word) = match root {
             Some(Head::Instr { opcode, .. }) => {
@@ -148,6 +189,11 @@ impl Rulebook {
             Listed {
                 instance,
                 below: inner.map_or(0, |head| self.head_bits(head)),
+                inner: if let Some(Head::Instr { opcode, .. }) = inner {
+                    Some(opcode)
+                } else {
+                    None
+                },
                 rule: OnceLock::new(),
             }
         };

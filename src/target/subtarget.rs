@@ -1,7 +1,9 @@
 //! One CPU with one set of features.
 
 use std::collections::BTreeSet;
-use std::sync::OnceLock;
+use std::sync::{OnceLock, PoisonError, RwLock};
+
+use rustc_hash::FxHashMap;
 
 use super::registers::Registers;
 use super::tables::list;
@@ -32,6 +34,8 @@ pub(crate) struct Subtarget {
     /// By bank, and then by width.
     shapes: Vec<Vec<OnceLock<Box<ForShape>>>>,
     opcodes: IndexVec<Opcode, OnceLock<Box<OpcodeInfo>>>,
+    /// The names that have been looked up, since a search of the tables misses the cache.
+    named: RwLock<FxHashMap<Name, Option<Opcode>>>,
 }
 
 /// The target's answers about one shape of register, looked up in the tables.
@@ -121,7 +125,17 @@ impl Subtarget {
         let opcodes = IndexVec::filled(OnceLock::new(), tables.opcodes.len());
         let model = Model::new(tables, cpu);
         let shapes = vec![vec![OnceLock::new(); MAX_REGISTER_BITS + 1]; target.banks().len()];
-        Ok(Self { architecture, cpu, features, target, model, variant, shapes, opcodes })
+        Ok(Self {
+            architecture,
+            cpu,
+            features,
+            target,
+            model,
+            variant,
+            shapes,
+            opcodes,
+            named: RwLock::default(),
+        })
     }
 
     pub fn tables(&self) -> &'static Tables {
@@ -134,6 +148,17 @@ impl Subtarget {
 
     pub fn opcode(&self, name: &str) -> Option<&OpcodeInfo> {
         Some(self.info(Opcode::new(self.tables().opcode_row(name)?)))
+    }
+
+    /// Like [`opcode`](Self::opcode), for a name that will be asked for again.
+    pub fn opcode_named(&self, name: Name) -> Option<&OpcodeInfo> {
+        let known = self.named.read().unwrap_or_else(PoisonError::into_inner).get(&name).copied();
+        let opcode = known.unwrap_or_else(|| {
+            let opcode = self.tables().opcode_row(name.as_str()).map(Opcode::new);
+            self.named.write().unwrap_or_else(PoisonError::into_inner).insert(name, opcode);
+            opcode
+        });
+        Some(self.info(opcode?))
     }
 
     pub fn info(&self, opcode: Opcode) -> &OpcodeInfo {

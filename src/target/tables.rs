@@ -1,6 +1,6 @@
 //! Reads the tables that `plugin/tablegen` generates from LLVM.
 //!
-//! Each line is one record. Lists are joined by commas, `-` is an empty one, and classes, subregister
+//! Each line is one record, and ends with a newline. Lists are joined by commas, `-` is an empty one, and classes, subregister
 //! indices, variants, shapes and sets are numbered from 0 in the order of their records.
 //!
 //! ```text
@@ -45,7 +45,8 @@ pub(crate) struct Tables {
 impl Tables {
     pub fn parse(text: &'static str) -> Self {
         let mut tables = Self::default();
-        for line in text.split('\n') {
+        let ends = memchr::memchr_iter(b'\n', text.as_bytes());
+        for line in ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end + 1)..end])) {
             // Nearly all lines are of these two kinds.
             if let Some(record) = line.strip_prefix("op ") {
                 tables.opcodes.push(record);

@@ -10,6 +10,9 @@ use super::{Arg, ClassId, OpcodeInfo, Role, Shape, Subtarget, Traits};
 use crate::index::IndexVec;
 use crate::mir::{Cfg, Instr, Loops, MachineFunction, Name, Operand, Reg, RegOperand, VReg};
 
+/// Most functions have fewer different opcodes than this.
+const USUAL_OPCODES: usize = 100;
+
 /// The function with its control flow, and its names looked up in the tables once.
 pub(crate) struct View<'a> {
     pub function: &'a MachineFunction,
@@ -24,10 +27,11 @@ pub(crate) struct View<'a> {
 impl<'a> View<'a> {
     pub fn new(function: &'a MachineFunction, subtarget: &'a Subtarget) -> Self {
         let (mut opcodes, mut subregs, mut classes) =
-            (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
+            (FxHashMap::<Name, _>::default(), FxHashMap::default(), FxHashMap::default());
         let registers = subtarget.registers();
+        opcodes.reserve(USUAL_OPCODES);
         for instr in function.all_instrs() {
-            opcodes.entry(instr.opcode).or_insert_with(|| subtarget.opcode(instr.opcode.as_str()));
+            opcodes.entry(instr.opcode).or_insert_with(|| subtarget.opcode_named(instr.opcode));
             let indices = instr.operands.iter().filter_map(|operand| match operand {
                 Operand::Reg(operand) => operand.subreg,
                 Operand::SubRegIndex(index) => Some(*index),

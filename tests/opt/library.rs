@@ -153,3 +153,52 @@ fn long_chains_and_many_blocks_do_not_overflow_the_stack() {
         assert_eq!(*report.functions()[0].outcome(), Outcome::Improved);
     }
 }
+
+/// Both arms compute `count` sums, which would all be live at once before the branch.
+fn arms_with_sums(count: usize) -> String {
+    let arm = |name: &str| -> String {
+        let sum = |n| {
+            let sum = format!("%{name}{n}:vgpr_32 = V_ADD_U32_e64 %0, {n}, 0, implicit $exec");
+            format!("    {sum}\n    S_NOP 0, implicit %{name}{n}\n")
+        };
+        (1..=count).map(sum).collect()
+    };
+    format!(
+        "name: f\nbody: |\n  bb.0:\n    %0:vgpr_32 = COPY $vgpr0\n    S_CBRANCH_EXECZ %bb.2, implicit $exec\n  \
+         bb.1:\n{}    S_ENDPGM 0\n  bb.2:\n{}    S_ENDPGM 0\n",
+        arm("a"),
+        arm("b")
+    )
+}
+
+#[test]
+fn sharing_stops_where_it_would_cost_waves() {
+    let moved_up = |cpu| {
+        let mut module = Module::parse("arms.mir", &arms_with_sums(40)).unwrap();
+        Optimizer::builder().cpu(cpu).build().unwrap().optimize_module(&mut module).unwrap();
+        module.to_string().split("bb.1:").next().unwrap().matches("V_ADD_U32").count()
+    };
+    // These run as many waves as they can with up to 96 and 24 registers.
+    assert_eq!(moved_up("gfx1100"), 40);
+    assert!(moved_up("gfx900") < 24);
+}
+
+#[test]
+fn a_rule_that_asks_for_a_promise_keeps_it_from_giving_known_bits() {
+    let text = "name: f\nbody: |\n  bb.0:\n    %0:vgpr_32 = COPY $vgpr0
+    %1:vgpr_32 = exact V_LSHRREV_B32_e64 24, %0, implicit $exec
+    %2:vgpr_32 = V_LSHLREV_B32_e64 24, %1, implicit $exec
+    %3:vgpr_32 = V_MIN_U32_e64 %1, 256, implicit $exec
+    S_ENDPGM 0, implicit %2, implicit %3\n";
+    let rule = "(eqmir-rules 1 amdgpu)
+        (rule undo-exact-shift (V_LSHLREV_B32_e64 ?n (V_LSHRREV_B32_e64 ?n ?x :flags exact)) => ?x)";
+    let optimized = |builder: eqmir::OptimizerBuilder| {
+        let mut module = Module::parse("exact.mir", text).unwrap();
+        builder.cpu("gfx1100").build().unwrap().optimize_module(&mut module).unwrap();
+        module.to_string()
+    };
+    let plain = optimized(Optimizer::builder());
+    assert!(!plain.contains("exact") && !plain.contains("V_MIN_U32"), "{plain}");
+    let asked = optimized(Optimizer::builder().rules_text("exact.rules", rule));
+    assert!(asked.contains("V_MIN_U32") && asked.contains("S_ENDPGM 0, implicit %0,"), "{asked}");
+}

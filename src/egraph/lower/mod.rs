@@ -83,13 +83,20 @@ pub(crate) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
         .filter(|instr| !instr.is_debug())
         .flat_map(Instr::uses)
         .for_each(|vreg| use_counts[vreg] += 1);
-    let mut graph = Graph::new(book);
+    let size = touches.iter().map(Vec::len).sum();
+    let mut graph = Graph::new(book, size);
     let states = States::new(function, loops, &touches, &mut graph);
     let reach =
         Reach::new(loops, &effects.iter().map(|&(block, _, effect)| (block, effect)).collect_vec());
     let values = IndexVec::filled(None, function.registers.len());
-    let out =
-        Lowered { view, graph, sites: IndexVec::default(), values, reach, unvisited: Vec::new() };
+    let out = Lowered {
+        view,
+        graph,
+        sites: IndexVec::with_capacity(size),
+        values,
+        reach,
+        unvisited: Vec::with_capacity(size),
+    };
     let site = crate::index::Idx::new(0);
     let mut this = Lowering {
         out,

@@ -1,7 +1,5 @@
 //! The limits on a whole instruction, and the size of its final encoding.
 
-use smallvec::SmallVec;
-
 use super::immediates::{Kind, Literals};
 use super::{Amdgpu, OP_SEL_HI, SGPR, VGPR};
 use crate::mir::{SymbolicKind, name};
@@ -37,6 +35,11 @@ bitflags::bitflags! {
         /// Its operands follow rules of their own, so we leave them alone.
         const SPECIAL = 1 << 19;
         const READS_VCC = 1 << 20;
+        /// A select or a reversed shift, which has no twin with its sources swapped.
+        const ORDERED = 1 << 21;
+        /// It has a form with 16 bits of constant in its one word.
+        const SHORT_CONSTANT = 1 << 22;
+        const DIVISION_SCALE = 1 << 23;
     }
 }
 
@@ -54,6 +57,12 @@ impl Format {
         format.set(Self::MOVE, starts(&["V_ACCVGPR", "V_MOV_B", "S_MOV_B"]));
         format.set(Self::WIDE_MOVE, starts(&["V_MOV_B64_PSEUDO", "S_MOV_B64_IMM_PSEUDO"]));
         format.set(Self::WIDE_SHIFT, starts(&["V_LSHLREV_B64", "V_LSHRREV_B64", "V_ASHRREV_I64"]));
+        format.set(Self::ORDERED, starts(&["V_CNDMASK"]) || info.text.contains("REV_"));
+        format.set(
+            Self::SHORT_CONSTANT,
+            matches!(info.text, "S_MOV_B32" | "S_ADD_I32" | "S_MUL_I32"),
+        );
+        format.set(Self::DIVISION_SCALE, starts(&["V_DIV_SCALE"]));
         format.set(Self::MIXED, info.text.contains("_MIX"));
         format.set(
             Self::READS_VCC,
@@ -85,31 +94,31 @@ impl Format {
     }
 }
 
-/// The distinct scalar values that an instruction reads.
-#[derive(Default)]
-struct Scalars {
-    registers: SmallVec<[u64; 4]>,
-    literals: SmallVec<[Arg; 2]>,
+/// How many different SGPRs an instruction reads.
+fn scalar_registers(sources: &[Arg]) -> usize {
+    let is_new = |&(index, arg): &(usize, &Arg)| {
+        matches!(arg, Arg::Reg(SGPR, _)) && !sources[..index].contains(arg)
+    };
+    sources.iter().enumerate().filter(is_new).count()
 }
 
-impl Scalars {
-    fn of(info: &OpcodeInfo, args: &[Arg]) -> Self {
-        let mut scalars = Self::default();
-        for (operand, &arg) in info.sources().iter().zip(&args[info.defs..]) {
-            let kind = Kind::unpack(operand.notes);
-            match arg {
-                Arg::Reg(SGPR, id) if !scalars.registers.contains(&id) => {
-                    scalars.registers.push(id)
-                }
-                Arg::Imm(value) if !kind.is_source() || kind.is_inline(value) => {}
-                // Operands of different widths would read one word differently.
-                Arg::Imm(_) if kind.element_bits() == 32 && scalars.literals.contains(&arg) => {}
-                Arg::Imm(_) | Arg::Symbol(..) => scalars.literals.push(arg),
-                _ => {}
+/// The constants and symbols that each take a word after the instruction.
+fn literals(info: &OpcodeInfo, args: &[Arg]) -> impl Iterator<Item = Arg> {
+    let mut last = None;
+    info.sources().iter().zip(&args[info.defs..]).filter_map(move |(operand, &arg)| {
+        let kind = || Kind::unpack(operand.notes);
+        match arg {
+            Arg::Reg(..) | Arg::Other => None,
+            Arg::Imm(value)
+                if operand.default.is_some() || !kind().is_source() || kind().is_inline(value) =>
+            {
+                None
             }
+            // Operands of different widths would read one word differently.
+            Arg::Imm(_) if kind().element_bits() == 32 && last == Some(arg) => None,
+            _ => Some(*last.insert(arg)),
         }
-        scalars
-    }
+    })
 }
 
 impl Amdgpu {
@@ -119,7 +128,8 @@ impl Amdgpu {
             Some(Arg::Imm(value)) => value,
             _ => 0,
         };
-        for (operand, &arg) in info.sources().iter().zip(&args[info.defs..]) {
+        let sources = info.sources().iter().zip(&args[info.defs..]);
+        for (operand, &arg) in sources.filter(|(operand, _)| operand.default.is_none()) {
             let kind = Kind::unpack(operand.notes);
             let modifiers = field(operand.companion);
             let suits = match arg {
@@ -166,13 +176,13 @@ impl Amdgpu {
         {
             return true;
         }
-        let Scalars { registers, literals } = Scalars::of(info, args);
+        let (registers, literals) =
+            (scalar_registers(&args[info.defs..]), literals(info, args).count());
         let bus = if self.gfx10 && !format.contains(Format::WIDE_SHIFT) { 2 } else { 1 };
-        let on_bus =
-            registers.len() + literals.len() + usize::from(format.contains(Format::READS_VCC));
-        literals.len() <= 1
+        let on_bus = registers + literals + usize::from(format.contains(Format::READS_VCC));
+        literals <= 1
             && (format.contains(Format::SALU) || on_bus <= bus)
-            && (!info.text.starts_with("V_DIV_SCALE") || division_operands_repeat(info, args))
+            && (!format.contains(Format::DIVISION_SCALE) || division_operands_repeat(info, args))
     }
 
     pub(super) fn final_size(&self, info: &OpcodeInfo, args: &[Arg]) -> Size {
@@ -186,12 +196,11 @@ impl Amdgpu {
             let is_real = !info.traits.contains(Traits::META);
             return if is_real { Size { instructions: 1.0, bytes: 8.0 } } else { Size::default() };
         }
-        let literals = Scalars::of(info, args).literals;
-        // A scalar move, add or compare has a form with 16 bits of constant in its one word.
-        let is_short = |arg: &Arg| matches!(arg, Arg::Imm(value) if i16::try_from(*value).is_ok());
-        let has_short_form = matches!(info.text, "S_MOV_B32" | "S_ADD_I32" | "S_MUL_I32");
-        let literal_words =
-            literals.iter().filter(|arg| !(has_short_form && is_short(arg))).count();
+        let is_short = |arg: &Arg| {
+            format.contains(Format::SHORT_CONSTANT)
+                && matches!(arg, Arg::Imm(value) if i16::try_from(*value).is_ok())
+        };
+        let literal_words = literals(info, args).filter(|arg| !is_short(arg)).count();
         let is_long =
             format.intersects(Format::LANE_SELECTING | Format::VOP3) && !will_shrink(info, args);
         Size { instructions: 1.0, bytes: 4.0 * (1 + usize::from(is_long) + literal_words) as f32 }
@@ -231,9 +240,9 @@ fn will_shrink(info: &OpcodeInfo, args: &[Arg]) -> bool {
     let sources = || info.sources().iter().zip(&args[info.defs..]);
     let values = || sources().filter(|(operand, _)| matches!(operand.name, "src0" | "src1"));
     let is_vector = |arg: &Arg| matches!(arg, Arg::Reg(bank, _) if bank.overlaps(VGPR));
-    // A select or a reversed shift has no swapped twin.
-    let may_swap = !info.text.starts_with("V_CNDMASK") && !info.text.contains("REV_");
-    Format::from_bits_retain(info.notes).contains(Format::SHRINKABLE)
+    let format = Format::from_bits_retain(info.notes);
+    let may_swap = !format.contains(Format::ORDERED);
+    format.contains(Format::SHRINKABLE)
         && sources().all(|(operand, arg)| operand.default.is_none() || *arg == Arg::Imm(0))
         && (values().count() < 2
             || values().skip(usize::from(!may_swap)).any(|(_, arg)| is_vector(arg)))

@@ -85,5 +85,5 @@ pub(super) fn text() -> String {
     for (number, (name, shape)) in rows().into_iter().enumerate() {
         lines.extend([format!("shape {shape}"), format!("op {name} {number} 0")]);
     }
-    lines.join("\n")
+    lines.join("\n") + "\n"
 }

@@ -1,0 +1,264 @@
+//! Turns a claim into a formula that is true just where the claim fails.
+//!
+//! The formula follows one arbitrary lane, under one arbitrary lane mask and mode. The pattern may
+//! have several right answers, through the bits of a NaN or the sign of a zero under `nsz`. It is
+//! evaluated once for each of a few such choices, and the result must equal one of them.
+
+mod evaluate;
+
+use std::rc::Rc;
+
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::formula::Formula;
+use crate::check::claim::{Claim, is_per_lane};
+use crate::check::leeway::{Field, Leeway};
+use crate::mir::InstrFlags;
+use crate::rules::{Guard, Head, Rulebook, Tree, TreeNode};
+use crate::semantics::{Prim, TermId, float};
+use crate::target::Opcode;
+
+/// How many of a pattern's `nsz` instructions, from the root down, may choose the sign of a zero.
+const MAX_SIGN_CHOICES: usize = 3;
+const LANE_BITS: u16 = 32;
+
+pub(super) struct Obligation {
+    pub formula: Formula,
+    /// The guards pass, and the pattern is not poison.
+    pub premise: TermId,
+    /// The premise holds, and the result is not the pattern's first choice.
+    pub differs: TermId,
+    /// The premise holds, and the result is none of the pattern's choices.
+    pub fails: TermId,
+    /// The terms that both sides compute.
+    pub shared: FxHashSet<TermId>,
+    /// What a counterexample shows.
+    pub shown: Vec<(String, TermId)>,
+}
+
+#[derive(Clone, Copy)]
+struct Value {
+    term: TermId,
+    poison: TermId,
+}
+
+/// One evaluation of one side.
+#[derive(Clone, Default)]
+struct Choice<'a> {
+    is_result: bool,
+    /// The nodes whose zeros change sign.
+    flipped: Vec<&'a TreeNode>,
+    /// The NaN that arithmetic makes, in place of the arbitrary one of that width.
+    nan: Option<TermId>,
+}
+
+struct Encoder<'a> {
+    book: &'a Rulebook,
+    claim: &'a Claim,
+    formula: Formula,
+    is_uniform: Vec<bool>,
+    variables: Vec<Option<Value>>,
+    premises: Vec<TermId>,
+    lane: TermId,
+    choice: Choice<'a>,
+    nodes: FxHashMap<(*const TreeNode, TermId), Value>,
+    leeways: FxHashMap<(Opcode, InstrFlags), Rc<Leeway>>,
+    has_ballot: bool,
+}
+
+/// The error says why the claim cannot be put to a solver.
+pub(super) fn encode(
+    book: &Rulebook,
+    claim: &Claim,
+    is_symmetry: bool,
+) -> Result<Obligation, String> {
+    if let Some(name) = claim.undefined_opcode(book) {
+        return Err(format!("`{name}` has no semantics"));
+    }
+    let subtarget = &book.subtarget;
+    let (mut formula, lanes) = (Formula::default(), subtarget.target.lanes());
+    let lane = match lanes.ilog2() as u16 {
+        0 => formula.terms.constant(0, 1),
+        bits => formula.apply("lane", bits, &[]),
+    };
+    let lane = formula.resize(lane, LANE_BITS);
+    let is_uniform = claim.uniform_variables(subtarget, is_symmetry);
+    let encoder = Encoder {
+        book,
+        claim,
+        formula,
+        is_uniform,
+        variables: vec![None; claim.variables.len()],
+        premises: Vec::new(),
+        lane,
+        choice: Choice::default(),
+        nodes: FxHashMap::default(),
+        leeways: FxHashMap::default(),
+        has_ballot: false,
+    };
+    encoder.obligation()
+}
+
+impl<'a> Encoder<'a> {
+    fn obligation(mut self) -> Result<Obligation, String> {
+        let (claim, lane) = (self.claim, self.lane);
+        let lanes = self.book.subtarget.target.lanes();
+        let (exec, mut is_active) = (self.exec(), self.formula.truth(true));
+        if is_per_lane(&self.book.subtarget, &claim.pattern) {
+            let always = is_active;
+            is_active = self.formula.lane_bit(exec, lane);
+            self.formula.lane_bits.insert((exec, lane), always);
+        }
+        let left = self.side(&claim.pattern, Choice::default());
+        let left_effects = self.effects(&claim.pattern);
+        for guard in &claim.guards {
+            match *guard {
+                Guard::Holds(term) => {
+                    let holds = self.expression(term, lane).term;
+                    self.premises.push(holds);
+                }
+                Guard::Is { kind, variable, negated } => {
+                    let is_possible = !claim.requires(variable, &[kind], !negated);
+                    self.premises.push(self.formula.truth(is_possible));
+                }
+            }
+        }
+        let right = self.side(&claim.result, Choice { is_result: true, ..Choice::default() });
+        let right_effects = self.effects(&claim.result);
+        if left_effects.iter().map(|each| &each.0).ne(right_effects.iter().map(|each| &each.0)) {
+            let list = |effects: &[(String, TermId)]| effects.iter().map(|each| &each.0).join(", ");
+            let (left, right) = (list(&left_effects), list(&right_effects));
+            return Err(format!("the sides have different effects: [{left}] and [{right}]"));
+        }
+        let mut agreements = vec![self.formula.not(right.poison)];
+        for (left, right) in left_effects.iter().zip(&right_effects) {
+            agreements.push(self.formula.equal(left.1, right.1));
+        }
+
+        let bits = self.formula.bits(left.term);
+        if bits != self.formula.bits(right.term) {
+            return Err("the sides have different widths".into());
+        }
+        let by_lane = self.has_ballot
+            && bits == lanes
+            && !sides_are_per_lane(self.book, claim)
+            && self.formula.bits(right.term) == lanes;
+        let floats = self.root_floats(bits);
+        let choices = self.choices(right.term, &floats);
+        let mut lefts = vec![(self.formula.truth(true), left.term)];
+        for (is_possible, choice) in choices {
+            lefts.push((is_possible, self.side(&claim.pattern, choice).term));
+        }
+        // Each float of a packed result makes its own choice.
+        let fields = if floats.iter().map(|field| field.1).sum::<u16>() == bits {
+            floats
+        } else {
+            vec![(0, bits)]
+        };
+        let (formula, mut first, mut any) = (&mut self.formula, agreements.clone(), agreements);
+        for (offset, bits) in fields {
+            let matches = lefts.iter().map(|&(is_possible, left)| {
+                let [left, right] = [left, right.term].map(|side| match by_lane {
+                    true => formula.lane_bit(side, lane),
+                    false => formula.slice(side, offset, bits),
+                });
+                let equal = formula.equal(left, right);
+                formula.all(&[is_possible, equal])
+            });
+            let matches = matches.collect_vec();
+            first.push(matches[0]);
+            any.push(formula.any(&matches));
+        }
+
+        let outputs = |value: Value, effects: &[(String, TermId)]| {
+            effects.iter().map(|each| each.1).chain([value.term]).collect_vec()
+        };
+        let shared = &formula.below(&outputs(left, &left_effects))
+            & &formula.below(&outputs(right, &right_effects));
+        self.premises.push(formula.not(left.poison));
+        // Leaving the mask out where nothing reads it makes waves of both sizes one query.
+        if formula.below(&[&*self.premises, &any].concat()).contains(&exec) {
+            self.premises.push(is_active);
+        }
+        let premise = formula.all(&self.premises);
+        let [differs, fails] = [first, any].map(|agreements| {
+            let agrees = formula.all(&agreements);
+            let disagrees = formula.not(agrees);
+            formula.all(&[premise, disagrees])
+        });
+        let variables = claim.variables.iter().zip(&self.variables);
+        let mut shown = variables
+            .filter_map(|((name, _), value)| Some((name.clone(), value.as_ref()?.term)))
+            .collect_vec();
+        let state = formula.below(&[fails]).into_iter().sorted().filter_map(|id| {
+            let name = &formula.application(id)?.function;
+            (name.starts_with('$') || name == "lane").then(|| (name.clone(), id))
+        });
+        shown.extend(state);
+        for (side, value, effects) in
+            [("pattern", left, left_effects), ("result", right, right_effects)]
+        {
+            shown.extend(effects.into_iter().map(|(name, id)| (format!("{side}'s {name}"), id)));
+            shown.extend((!is_effect(&claim.pattern)).then(|| (format!("the {side}"), value.term)));
+        }
+        Ok(Obligation { formula: self.formula, premise, differs, fails, shared, shown })
+    }
+
+    /// The floats in the value of either root, if they do not overlap.
+    fn root_floats(&mut self, bits: u16) -> Vec<Field> {
+        let mut fields = Vec::new();
+        for node in [&self.claim.pattern, &self.claim.result].into_iter().filter_map(Tree::as_node)
+        {
+            if let Head::Instr { opcode, result: 0 } = node.head {
+                let leeway = self.leeway(opcode, node.flags);
+                fields.extend(leeway.outputs.iter().flat_map(|output| &output.floats));
+            }
+        }
+        let fields: Vec<Field> = fields.into_iter().sorted().dedup().collect();
+        let overlap = fields.iter().tuple_windows().any(|(low, high)| low.0 + low.1 > high.0);
+        match fields.is_empty() || overlap {
+            true => float::WIDTHS.contains(&bits).then_some((0, bits)).into_iter().collect(),
+            false => fields,
+        }
+    }
+
+    /// The other evaluations of the pattern that may match `right`, each with its condition.
+    fn choices(&mut self, right: TermId, floats: &[Field]) -> Vec<(TermId, Choice<'a>)> {
+        let nodes = self.claim.pattern.walk().into_iter().filter_map(Tree::as_node);
+        let free =
+            nodes.filter(|node| node.flags.contains(InstrFlags::NSZ) && node.bound.is_none());
+        let always = self.formula.truth(true);
+        let mut choices = (free.take(MAX_SIGN_CHOICES).powerset().skip(1))
+            .map(|flipped| (always, Choice { flipped, ..Choice::default() }))
+            .collect_vec();
+        for &(offset, bits) in floats {
+            let (made, quiet) = (self.formula.slice(right, offset, bits), float::nan(bits).value);
+            let [with_bits, quiet] = [
+                self.formula.with_constant(Prim::And, made, quiet),
+                self.formula.terms.constant(quiet, bits),
+            ];
+            let is_quiet = self.formula.equal(with_bits, quiet);
+            for sign in [0, 1 << (bits - 1)] {
+                let nan = Some(self.formula.with_constant(Prim::Xor, made, sign));
+                choices.push((is_quiet, Choice { nan, ..Choice::default() }));
+            }
+        }
+        choices
+    }
+
+    fn side(&mut self, tree: &'a Tree, choice: Choice<'a>) -> Value {
+        self.choice = choice;
+        self.nodes.clear();
+        self.tree(tree, self.lane)
+    }
+}
+
+fn sides_are_per_lane(book: &Rulebook, claim: &Claim) -> bool {
+    [&claim.pattern, &claim.result].iter().any(|side| is_per_lane(&book.subtarget, side))
+        || !matches!(claim.pattern.as_node(), Some(TreeNode { head: Head::Instr { .. }, .. }))
+}
+
+fn is_effect(tree: &Tree) -> bool {
+    matches!(tree.as_node(), Some(TreeNode { head: Head::Instr { .. }, bits: 0, .. }))
+}
