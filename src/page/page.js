@@ -61,7 +61,7 @@ function show(section, classes, start, row) {
   const drawClass = at => {
     const { block, leftOut, nodes } = classes[at];
     const isLive = nodes.some(node => node.isExtracted);
-    const note = ` bb.${block}${isLive ? "" : ", not needed"}${leftOut ? `, ${leftOut} dearer nodes not shown` : ""}`;
+    const note = ` bb.${block}${isLive ? "" : ", not needed"}${leftOut ? `, ${leftOut} more not shown` : ""}`;
     const title = element("div", "", element("b", "", go(at)), element("span", "soft", note));
     boxes.set(at, element("div", isLive ? "class" : "class dead", title, ...nodes.map(drawNode)));
     return boxes.get(at);

@@ -77,7 +77,8 @@ fn what_the_fuzzers_run_accepts_good_input() {
     assert!(exercise::mir(&read("examples/shade.mir")));
     assert!(exercise::rules(&read("rules/amdgpu/signs.rules")));
     assert!(exercise::optimizer(&read("tests/arm/cases/lane-stays.mir")));
-    assert!(exercise::optimizer(&read("tests/spirv/cases/simplify.mir")));
+    assert!(exercise::pipeliner(&read("tests/pipeline/files/scale.mir")));
+    assert!(exercise::prelegalizer(&read("tests/spirv/cases/simplify.mir")));
 }
 
 #[test]

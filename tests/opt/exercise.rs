@@ -56,30 +56,39 @@ pub fn rules(bytes: &[u8]) -> bool {
     true
 }
 
-/// Runs the passes of the CPU that the first line names, or those for SPIR-V if it names none.
-pub fn optimizer(bytes: &[u8]) -> bool {
+/// Runs `pass` on a fresh parse of the input, and prints the result.
+fn transform<T>(bytes: &[u8], pass: impl FnOnce(&mut Module) -> Result<T, eqmir::Error>) -> bool {
+    let Some(mut module) = accepted(Module::read("input.mir", bytes)) else { return false };
+    accepted(pass(&mut module)).inspect(|_| assert!(!module.to_string().is_empty())).is_some()
+}
+
+fn optimizer_for(cpu: &str) -> &'static Optimizer {
     static OPTIMIZERS: LazyLock<[Optimizer; CPUS.len()]> = LazyLock::new(|| {
         CPUS.map(|cpu| Optimizer::builder().cpu(cpu).explain(true).build().unwrap())
     });
-    static ANY: LazyLock<Optimizer> = LazyLock::new(|| Optimizer::builder().build().unwrap());
+    &OPTIMIZERS[CPUS.iter().position(|each| cpu.contains(each)).unwrap_or(0)]
+}
 
-    let Some(input) = accepted(Module::read("input.mir", bytes)) else { return false };
-    let run = |pass: &dyn Fn(&mut Module) -> Result<(), eqmir::Error>| {
-        let mut module = input.clone();
-        accepted(pass(&mut module)).inspect(|()| assert!(!module.to_string().is_empty())).is_some()
-    };
+/// Optimizes for the CPU that the first line names.
+pub fn optimizer(bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
-    let first_line = text.lines().next().unwrap_or_default();
-    let Some(cpu) = CPUS.iter().position(|cpu| first_line.contains(cpu)) else {
-        let pass = Prelegalizer::new().assign_types(true);
-        return run(&|module| pass.run(module))
-            | run(&|module| pass.run_simplified(&ANY, module).map(drop));
-    };
-    let optimizer = &OPTIMIZERS[cpu];
-    if CPUS[cpu] == "cortex-m7" {
-        for expander in [None, Some(Expander::Classic), Some(Expander::Peel), Some(Expander::Mve)] {
-            run(&|module| optimizer.pipeline_module(module, expander).map(drop));
-        }
-    }
-    run(&|module| optimizer.optimize_module(module).map(drop))
+    let optimizer = optimizer_for(text.lines().next().unwrap_or_default());
+    transform(bytes, |module| optimizer.optimize_module(module))
+}
+
+/// Pipelines for Cortex-M7, by the cost model and then with each expander.
+pub fn pipeliner(bytes: &[u8]) -> bool {
+    let optimizer = optimizer_for("cortex-m7");
+    let expanders = [None, Some(Expander::Classic), Some(Expander::Peel), Some(Expander::Mve)];
+    expanders
+        .into_iter()
+        .all(|each| transform(bytes, |module| optimizer.pipeline_module(module, each)))
+}
+
+/// Pre-legalizes SPIR-V, without and with its rules.
+pub fn prelegalizer(bytes: &[u8]) -> bool {
+    static OPTIMIZER: LazyLock<Optimizer> = LazyLock::new(|| Optimizer::builder().build().unwrap());
+    let pass = Prelegalizer::new().assign_types(true);
+    transform(bytes, |module| pass.run(module))
+        & transform(bytes, |module| pass.run_simplified(&OPTIMIZER, module))
 }

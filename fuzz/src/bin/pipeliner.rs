@@ -1,0 +1,3 @@
+#![no_main]
+
+eqmir_fuzz::target!(pipeliner);
