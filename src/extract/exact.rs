@@ -3,19 +3,20 @@
 //! The DAG has no cycles to forbid, so the program only says that a chosen candidate's inputs are
 //! chosen too. Values that every solution needs cut it into parts, which are solved one by one.
 
-use good_lp::{
-    Expression, ProblemVariables, Solution as _, SolverModel, Variable, microlp, variable,
-};
+use good_lp::{Expression, ProblemVariables, SolverModel, Variable, microlp, variable};
 use itertools::Itertools;
+use microlp::{SolutionStatus, SolveOptions};
 use rustc_hash::FxHashMap;
 
 use super::{CandidateId, Choices, Solution, ValueId};
 use crate::index::{Idx, IndexVec};
 
-/// A part with more candidates than this keeps the default result. The solver has no limit on steps.
+/// A part with more candidates than this keeps the default result.
 const MAX_CANDIDATES: usize = 1500;
+/// How many branches the solver may try in one part, before its best result so far is taken.
+const MAX_BRANCHES: u64 = 200;
 
-/// Improves `solution` to the optimum. Returns whether every part was small enough to solve.
+/// Improves `solution` to the optimum. Returns whether every part was solved to the end.
 pub(crate) fn optimize(choices: &Choices, solution: &mut Solution) -> bool {
     let is_needed = always_needed(choices);
     let mut is_optimal = true;
@@ -27,11 +28,11 @@ pub(crate) fn optimize(choices: &Choices, solution: &mut Solution) -> bool {
         let best = (candidates <= MAX_CANDIDATES)
             .then(|| solve(choices, &part, &is_needed, solution))
             .flatten();
-        is_optimal &= best.is_some();
+        is_optimal &= matches!(best, Some((_, SolutionStatus::Optimal)));
         let before = solution.cost;
         let undo = best
             .into_iter()
-            .flatten()
+            .flat_map(|(chosen, _)| chosen)
             .map(|(value, candidate)| (value, solution.switch(choices, value, candidate)))
             .collect_vec();
         if solution.cost >= before {
@@ -100,7 +101,7 @@ fn solve(
     part: &[ValueId],
     is_needed: &IndexVec<ValueId, bool>,
     default: &Solution,
-) -> Option<Vec<(ValueId, CandidateId)>> {
+) -> Option<(Vec<(ValueId, CandidateId)>, SolutionStatus)> {
     let all = || {
         part.iter().flat_map(|&value| choices.candidates_of(value).map(move |each| (value, each)))
     };
@@ -133,6 +134,10 @@ fn solve(
             problem.add_constraint(readers.leq(sum(&mut choices.candidates_of(*input))));
         }
     }
-    let solved = problem.solve().ok()?;
-    Some(all().filter(|(_, each)| solved.value(taken[each]) > 0.5).collect())
+    // good_lp can limit only the time, which would make the result depend on the machine.
+    let mut options = SolveOptions::default();
+    options.node_limit = Some(MAX_BRANCHES);
+    let solved = problem.as_inner().solve_with(options).ok()?.into_solution().ok()?;
+    let chosen = all().zip(solved.iter()).filter(|(_, (_, taken))| *taken > 0.5);
+    Some((chosen.map(|(choice, _)| choice).collect(), solved.status()))
 }
