@@ -18,6 +18,9 @@ const MAX_CLIMB: usize = 64;
 /// The lanes of a wave mostly take both sides of a branch, which frequencies do not show.
 const MAX_SPECULATION: f64 = 2.0;
 
+/// A class, with its first site and the blocks that compute it, of which none dominates another.
+type Repeat = (SiteId, Id, SmallVec<[BlockId; 2]>);
+
 /// The classes that are worth offering just before each site, in the order of the sites. A class
 /// comes after those that it is computed from.
 pub(super) fn offers(lowered: &Lowered, frequencies: &IndexVec<BlockId, f64>) -> Vec<(SiteId, Id)> {
@@ -55,9 +58,8 @@ pub(super) fn offers(lowered: &Lowered, frequencies: &IndexVec<BlockId, f64>) ->
     offers.into_iter().map(|(site, _, class)| (site, class)).collect()
 }
 
-/// Each class that is computed in several blocks of which none dominates another, with its first
-/// site and those blocks.
-fn repeated(lowered: &Lowered) -> impl Iterator<Item = (SiteId, Id, SmallVec<[BlockId; 2]>)> {
+/// The classes that several blocks compute.
+fn repeated(lowered: &Lowered) -> impl Iterator<Item = Repeat> {
     let (view, graph) = (lowered.view, &lowered.graph);
     let mut feeds_phi: IndexVec<VReg, bool> =
         IndexVec::filled(false, view.function.registers.len());
@@ -68,7 +70,7 @@ fn repeated(lowered: &Lowered) -> impl Iterator<Item = (SiteId, Id, SmallVec<[Bl
         .flat_map(|block| block.instrs.iter().take_while(|each| each.is_phi()));
     phis.flat_map(|phi| phi.uses()).for_each(|vreg| feeds_phi[vreg] = true);
 
-    let mut all: FxHashMap<(Id, Bank), (SiteId, Id, SmallVec<[BlockId; 2]>)> = FxHashMap::default();
+    let mut all: FxHashMap<(Id, Bank), Repeat> = FxHashMap::default();
     for (at, site) in lowered.sites.entries().filter(|(_, site)| site.kind == SiteKind::Pure) {
         let ([result], Some((node, _))) = (&*site.results, &site.node) else { continue };
         let (source, bank) = (graph.source(result.class), graph[result.class].shape.bank);

@@ -9,7 +9,7 @@ use crate::index::{Idx, IndexVec};
 
 /// Nearly every function is settled after two rounds.
 const MAX_ROUNDS: usize = 4;
-/// A round that saves less than one part in so many is the last.
+/// After the first, a round that saves less than one part in so many is the last.
 const LEAST_GAIN: Cost = 500;
 
 /// One candidate for each value.
@@ -118,7 +118,7 @@ struct Search<'a> {
 /// A solution that costs no more than the input.
 pub(crate) fn improve(choices: &Choices) -> Solution {
     let mut search = Search::new(choices);
-    for _ in 0..MAX_ROUNDS {
+    for round in 0..MAX_ROUNDS {
         let before = search.solution.cost;
         choices.values.ids().for_each(|value| search.settle(value));
         for value in choices.values.ids().rev() {
@@ -128,7 +128,7 @@ pub(crate) fn improve(choices: &Choices) -> Solution {
                 search.try_sharing(value)
             }
         }
-        if before - search.solution.cost <= before / LEAST_GAIN {
+        if before - search.solution.cost <= if round == 0 { 0 } else { before / LEAST_GAIN } {
             break;
         }
     }

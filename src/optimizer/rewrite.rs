@@ -117,9 +117,9 @@ fn emit(
         if solution.is_live(value) {
             lowered.graph.explain(choices.candidates[solution.chosen[value]].reason, &mut rules);
         }
-        // An instruction that was found to be one of its own operands is gone, whoever read it.
-        let is_gone = !solution.is_live(value)
-            || choices.candidates[solution.chosen[value]].form == Form::Same;
+        // An instruction that was found to be another value is gone, whatever took its place.
+        let form = &choices.candidates[solution.chosen[value]].form;
+        let is_gone = !solution.is_live(value) || !matches!(form, Form::Original | Form::Result);
         if let Some(class) = choices.values[value]
             .class
             .filter(|_| is_gone && choices.values[value].kind != ValueKind::Helper)

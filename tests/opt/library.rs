@@ -175,7 +175,11 @@ fn arms_with_sums(count: usize) -> String {
 fn sharing_stops_where_it_would_cost_waves() {
     let moved_up = |cpu| {
         let mut module = Module::parse("arms.mir", &arms_with_sums(40)).unwrap();
-        Optimizer::builder().cpu(cpu).build().unwrap().optimize_module(&mut module).unwrap();
+        // With this, only the number of waves stands against sharing.
+        let free = "(eqmir-rules 1 amdgpu) (weight pressure 0)";
+        let optimizer =
+            Optimizer::builder().cpu(cpu).rules_text("free.rules", free).build().unwrap();
+        optimizer.optimize_module(&mut module).unwrap();
         module.to_string().split("bb.1:").next().unwrap().matches("V_ADD_U32").count()
     };
     // These run as many waves as they can with up to 96 and 24 registers.
