@@ -2,6 +2,7 @@
 //! as they were written.
 
 use itertools::Itertools;
+use rustc_hash::FxHashSet;
 use yaml_rust2::{Yaml, YamlLoader};
 
 use super::body::BodyParser;
@@ -80,6 +81,7 @@ fn parse_function(source: &Source, document: &str) -> Result<MachineFunction, Er
         |line: &str| line.starts_with([' ', '\t', '\n', '#', '}', ']']) || line.starts_with("- ");
     let mut parser = BodyParser::new(source);
     let (mut sections, mut name, mut body) = (Vec::new(), None, None);
+    let mut keys = FxHashSet::default();
     for entry in split_before(document, |line| !continues(line)) {
         let first_line = entry.lines().next().unwrap_or_default();
         // A file without `---` may still open with blank lines and comments.
@@ -93,6 +95,11 @@ fn parse_function(source: &Source, document: &str) -> Result<MachineFunction, Er
         let Some((key, value)) = first_line.split_once(':').filter(|(key, _)| is_key(key)) else {
             return Err(not_mir(source, first_line));
         };
+        if !keys.insert(key.trim_end()) {
+            return Err(source
+                .error_at(key, format!("a second `{}`", key.trim_end()))
+                .with_hint("each function starts with a line `---`"));
+        }
         match key.trim_end() {
             "name" => name = scalar(&yaml_value(source, entry)?),
             "isSSA" if yaml_value(source, entry)?.as_bool() == Some(false) => {
@@ -108,7 +115,6 @@ fn parse_function(source: &Source, document: &str) -> Result<MachineFunction, Er
                 sections.push(Section::Registers);
                 continue;
             }
-            "body" if body.is_some() => return Err(source.error_at(key, "a second `body`")),
             "body" if is_block_scalar(value) => {
                 // A YAML comment ends the block.
                 let mut parts =
