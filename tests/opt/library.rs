@@ -206,3 +206,18 @@ fn a_rule_that_asks_for_a_promise_keeps_it_from_giving_known_bits() {
     let asked = optimized(Optimizer::builder().rules_text("exact.rules", rule));
     assert!(asked.contains("V_MIN_U32") && asked.contains("S_ENDPGM 0, implicit %0,"), "{asked}");
 }
+
+#[test]
+fn a_switch_is_never_written_as_another_number() {
+    let text = "name: f\nbody: |\n  bb.0:\n    %0:vgpr_32 = COPY $vgpr0
+    %1:vgpr_32 = V_MUL_LO_U32_e64 %0, 2, implicit $exec\n    S_ENDPGM 0, implicit %1\n";
+    for (clamp, applies) in [(0, true), (2, false)] {
+        let rule = format!(
+            "(eqmir-rules 1 amdgpu) (rule double (V_MUL_LO_U32_e64 ?x 2) => (V_ADD_U32_e64 ?x ?x :clamp {clamp}))"
+        );
+        let mut module = Module::parse("double.mir", text).unwrap();
+        let builder = Optimizer::builder().cpu("gfx900").rules_text("double.rules", &rule);
+        builder.build().unwrap().optimize_module(&mut module).unwrap();
+        assert_eq!(module.to_string().contains("V_ADD_U32"), applies, "{module}");
+    }
+}

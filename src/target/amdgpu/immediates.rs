@@ -181,6 +181,8 @@ impl Kind {
         let mut value = sign_extend(constant, bits) as i64;
         let fits_literal = match self.reading {
             Reading::Never => return None,
+            // The semantics read the low bit, and LLVM asks whether any is set.
+            Reading::Switch if constant > 1 => return None,
             Reading::Field | Reading::Switch => true,
             // The high half of a 32-bit register could be selected, so it must hold nothing.
             Reading::Int16 | Reading::Float16 if !(-0x8000..0x1_0000).contains(&value) => {
