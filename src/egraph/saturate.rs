@@ -3,6 +3,8 @@
 //! Nodes are visited in the order of their definitions, and each new node at once. A node's children
 //! are therefore complete before it is matched, and no node is matched twice.
 
+use std::cell::LazyCell;
+
 use smallvec::SmallVec;
 
 use super::lower::tokens_for;
@@ -153,15 +155,18 @@ impl<'a> Saturator<'_, 'a> {
             spelling.is_some_and(|(head, _)| head == root.head)
                 && root.children.len() == node.children.len()
         };
-        let is_below = |wanted| {
+        let opcodes_below = LazyCell::new(|| {
             let classes = node.children.iter().flat_map(|&child| graph.chain(child));
-            let mut nodes = classes
-                .filter(|(_, facts, _)| facts.heads != 0)
-                .flat_map(|(class, ..)| graph.nodes(class));
-            nodes.any(
-                |node| matches!(node.head(), Some(Head::Instr { opcode, .. }) if opcode == wanted),
-            )
-        };
+            let classes = classes.filter(|(_, facts, _)| facts.heads != 0);
+            let opcodes = classes.flat_map(|(class, ..)| graph.nodes(class)).filter_map(|node| {
+                match node.head()? {
+                    Head::Instr { opcode, .. } => Some(opcode),
+                    _ => None,
+                }
+            });
+            opcodes.collect::<SmallVec<[_; 8]>>()
+        });
+        let is_below = |wanted| opcodes_below.contains(&wanted);
         for rule in
             book.rules(root, below, is_below).filter(|rule| rule.pattern.as_node().is_none_or(fits))
         {
