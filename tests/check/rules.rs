@@ -1,7 +1,7 @@
 //! `eqmir rules prove` and `eqmir rules test`.
 
 use eqmir::Optimizer;
-use eqmir::check::{RuleChecker, RuleOutcome};
+use eqmir::check::{RuleChecker, RuleOutcome, RuleReport};
 
 use crate::common::{Ran, eqmir};
 
@@ -72,23 +72,23 @@ fn every_shipped_rule_and_generated_function_passes() {
     assert!(report.all_hold() && report.to_string().contains("no difference in 2000"), "{report}");
 }
 
-#[test]
-#[ignore = "needs Z3"]
-fn proofs_tell_right_rules_from_wrong() {
-    let report = RuleChecker::new(&optimizer(&RIGHT)).prove().unwrap();
+fn assert_tells_right_from_wrong(examine: impl Fn(&RuleChecker) -> RuleReport) {
+    let report = examine(&RuleChecker::new(&optimizer(&RIGHT)));
     assert!(report.all_hold(), "{report}");
-    for rule in RuleChecker::new(&optimizer(&WRONG)).prove().unwrap().rules() {
+    for rule in examine(&RuleChecker::new(&optimizer(&WRONG))).rules() {
         assert!(matches!(rule.outcome(), RuleOutcome::Refuted(_)), "{rule}");
     }
 }
 
 #[test]
+#[ignore = "needs Z3"]
+fn proofs_tell_right_rules_from_wrong() {
+    assert_tells_right_from_wrong(|checker| checker.prove().unwrap());
+}
+
+#[test]
 fn tests_tell_right_rules_from_wrong() {
-    let report = RuleChecker::new(&optimizer(&RIGHT)).test().unwrap();
-    assert!(report.all_hold(), "{report}");
-    for rule in RuleChecker::new(&optimizer(&WRONG)).test().unwrap().rules() {
-        assert!(matches!(rule.outcome(), RuleOutcome::Refuted(_)), "{rule}");
-    }
+    assert_tells_right_from_wrong(|checker| checker.test().unwrap());
 }
 
 #[test]
