@@ -16,6 +16,9 @@ namespace {
 /// eqmir's `RegFlags`.
 enum : uint16_t { Def = 1, Implicit = 2, Internal = 4, Dead = 8, Killed = 16, Undef = 32, EarlyClobber = 64, Renamable = 128, Debug = 256 };
 
+/// Few functions have more operands than this for each instruction.
+constexpr size_t UsualOperands = 7;
+
 constexpr uint32_t BundleFlags = MachineInstr::BundledPred | MachineInstr::BundledSucc;
 
 /// A target's own pseudo-instructions come before its real ones, sorted by name.
@@ -53,6 +56,11 @@ Bridge::Bridge(MachineFunction &Function) : Function(Function) {
   addAttribute("calling-convention", conventionName(Function.getFunction().getCallingConv()));
 
   const MachineRegisterInfo &Registers = Function.getRegInfo();
+  const size_t Count = Function.getInstructionCount();
+  Classes.reserve(Registers.getNumVirtRegs());
+  Originals.reserve(Count);
+  Instrs.reserve(Count);
+  Operands.reserve(Count * UsualOperands);
   for (unsigned Index = 0; Index < Registers.getNumVirtRegs(); ++Index) {
     const TargetRegisterClass *Class = Registers.getRegClassOrNull(Register::index2VirtReg(Index));
     Classes.push_back(Class ? word(Vocabulary::Class, Class->getID()) : None);
@@ -109,7 +117,7 @@ StringRef Bridge::spelling(Vocabulary Of, unsigned Number) const {
 }
 
 uint32_t Bridge::word(Vocabulary Of, unsigned Number) {
-  auto [Entry, IsNew] = WordNumbers.try_emplace({unsigned(Of), Number}, Words.size());
+  auto [Entry, IsNew] = WordNumbers[unsigned(Of)].try_emplace(Number, Words.size());
   if (IsNew) {
     StringRef Name = spelling(Of, Number);
     Words.push_back(Of == Vocabulary::Class || Of == Vocabulary::Register ? keep(Name.lower()) : Text(Name));
@@ -118,13 +126,18 @@ uint32_t Bridge::word(Vocabulary Of, unsigned Number) {
 }
 
 unsigned Bridge::number(Vocabulary Of, const RawFunction &Result, uint32_t Word) {
-  auto [Entry, IsNew] = ResultNumbers.try_emplace({unsigned(Of), Word}, 0);
-  if (!IsNew)
-    return Entry->second;
-  StringRef Name(Result.Words[Word].Data, Result.Words[Word].Size);
+  std::vector<unsigned> &Known = ResultNumbers[unsigned(Of)];
+  if (Known.empty())
+    Known.resize(Result.Words.Size, None);
+  if (Known[Word] == None)
+    Known[Word] = lookUp(Of, StringRef(Result.Words[Word].Data, Result.Words[Word].Size));
+  return Known[Word];
+}
+
+unsigned Bridge::lookUp(Vocabulary Of, StringRef Name) const {
   if (Of == Vocabulary::Opcode)
     if (auto Found = findPseudo(*Function.getSubtarget().getInstrInfo(), Name))
-      return Entry->second = *Found;
+      return *Found;
   // LLVM has no index by name. Ours grows only as far as is needed.
   thread_local DenseMap<std::pair<const Target *, unsigned>, std::pair<StringMap<unsigned>, unsigned>> Indexes;
   auto &[Index, Next] = Indexes[{&Function.getTarget().getTarget(), unsigned(Of)}];
@@ -138,7 +151,7 @@ unsigned Bridge::number(Vocabulary Of, const RawFunction &Result, uint32_t Word)
     bool IsLowered = Of == Vocabulary::Class || Of == Vocabulary::Register;
     Found = (IsLowered ? Index.try_emplace(Each.lower(), Next) : Index.try_emplace(Each, Next)).first->getKey() == Name;
   }
-  return Entry->second = Index.lookup(Name);
+  return Index.lookup(Name);
 }
 
 RawOperand Bridge::describe(const MachineInstr &Instr, unsigned Index) {
@@ -268,6 +281,7 @@ void Bridge::apply(const RawFunction &Result) {
   applyControlFlow(Result);
 
   std::vector<MachineInstr *> Code;
+  Code.reserve(Result.Instrs.Size);
   std::vector<bool> IsKept(Originals.size());
   const RawOperand *Raws = Result.Operands.Data;
   for (const RawInstr &Raw : Result.Instrs) {

@@ -35,6 +35,7 @@ private:
   llvm::StringRef spelling(Vocabulary Of, unsigned Number) const;
   uint32_t word(Vocabulary Of, unsigned Number);
   unsigned number(Vocabulary Of, const RawFunction &Result, uint32_t Word);
+  unsigned lookUp(Vocabulary Of, llvm::StringRef Name) const;
   Text keep(std::string Words);
   RawOperand describe(const llvm::MachineInstr &Instr, unsigned Index);
   llvm::MachineOperand operand(const RawFunction &Result, const RawOperand &Raw);
@@ -50,8 +51,9 @@ private:
   std::vector<RawInstr> Instrs;
   std::vector<RawOperand> Operands;
 
-  llvm::DenseMap<std::pair<unsigned, unsigned>, uint32_t> WordNumbers;
-  llvm::DenseMap<std::pair<unsigned, uint32_t>, unsigned> ResultNumbers;
+  /// For each vocabulary, the word of each of LLVM's numbers, and the number of each word of the result.
+  llvm::SmallDenseMap<unsigned, uint32_t, 64> WordNumbers[4];
+  std::vector<unsigned> ResultNumbers[4];
   llvm::DenseMap<llvm::MachineOperand, uint32_t> SymbolNumbers;
   llvm::DenseMap<const llvm::MachineBasicBlock *, uint32_t> BlockIds;
   std::vector<llvm::MachineBasicBlock *> BlocksById;

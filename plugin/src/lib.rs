@@ -7,7 +7,3 @@ mod optimize;
 mod pipeline;
 mod raw;
 mod spirv;
-
-/// LLVM's heap is fragmented by the time that we run, which makes `malloc` a fifth of our time.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -54,7 +54,7 @@ impl Case {
                 return Ok(self.book.compile_rule(instance)?.map(|rule| Claim {
                     pattern: rule.pattern,
                     result: rule.result,
-                    guards: rule.guards.into_iter().map(|(guard, _)| guard).collect(),
+                    guards: rule.guards,
                     variables: (rule.variables.into_iter())
                         .map(|each| (each.name, if each.bits == 0 { ANY_WIDTH } else { each.bits }))
                         .collect(),

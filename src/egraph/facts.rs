@@ -5,8 +5,8 @@ use egg::{DidMerge, EGraph, Id};
 use super::{Node, Op, Owner, Reason};
 use crate::bits::{Bits, MAX_BITS};
 use crate::mir::{InstrFlags, VReg};
-use crate::rules::{Head, Rulebook, head_bit};
-use crate::semantics::{Evaluator, Input, Prim};
+use crate::rules::{Head, Rulebook};
+use crate::semantics::{Evaluator, Input};
 use crate::target::{Bank, Role, Shape};
 
 /// Another class that a reader of this one may read instead, such as the source of a copy.
@@ -29,12 +29,14 @@ pub(crate) struct Facts {
     /// The low 128 bits.
     pub known: Bits,
     pub stand_in: Option<StandIn>,
-    /// The [`head_bit`] of each node.
+    /// The [`head_bit`](crate::rules::head_bit) of each node, in every spelling.
     pub heads: u64,
     /// How many operands of the input read it.
     pub uses: u32,
     /// Whether `known` has grown since the class was made.
     pub is_refined: bool,
+    /// Whether it has more nodes than the one that it was made for.
+    pub is_merged: bool,
 }
 
 impl Facts {
@@ -52,8 +54,14 @@ pub(crate) struct Analysis<'a> {
     pub evaluator: Evaluator,
 }
 
-pub(super) fn of<'g>(egraph: &'g EGraph<Node, Analysis>, class: Id) -> &'g Facts {
-    &egraph.analysis.facts[usize::from(egraph.find(class))]
+/// The class's canonical id, and its facts.
+pub(super) fn find<'g>(egraph: &'g EGraph<Node, Analysis>, class: Id) -> (Id, &'g Facts) {
+    let class = egraph.find(class);
+    (class, &egraph.analysis.facts[usize::from(class)])
+}
+
+fn of<'g>(egraph: &'g EGraph<Node, Analysis>, class: Id) -> &'g Facts {
+    find(egraph, class).1
 }
 
 /// What the node's children tell of its value.
@@ -91,7 +99,7 @@ pub(super) fn known_bits(egraph: &mut EGraph<Node, Analysis>, node: &Node) -> Bi
     let Some(definition) = book.definition(opcode) else { return unknown };
     let Some(term) = definition.result(subtarget, result.into()) else { return unknown };
     // The lane may be inactive, and so not hold what is known of the operand.
-    if definition.terms[term].prim == Prim::ReadLane {
+    if book.reads_any_lane(opcode, result) {
         return unknown;
     }
     let defs = subtarget.info(opcode).defs;
@@ -121,9 +129,10 @@ impl egg::Analysis<Node> for Analysis<'_> {
             register: if let Op::Register(vreg) = node.op { Some(vreg) } else { None },
             known: known_bits(egraph, node),
             stand_in: None,
-            heads: node.head().map_or(0, head_bit),
+            heads: node.head().map_or(0, |head| egraph.analysis.book.head_bits(head)),
             uses: 0,
             is_refined: false,
+            is_merged: false,
         };
         assert_eq!(usize::from(class), egraph.analysis.facts.len(), "each class is made once");
         egraph.analysis.facts.push(facts);
@@ -137,6 +146,7 @@ impl egg::Analysis<Node> for Analysis<'_> {
         into.is_refined |= from.is_refined || into.known.unknown != from.known.unknown;
         into.known = into.known.both(from.known);
         into.register = into.register.or(from.register);
+        into.is_merged = true;
         into.heads |= from.heads;
         into.uses += from.uses;
         into.stand_in = into.stand_in.into_iter().chain(from.stand_in).min_by_key(|each| each.bank);

@@ -2,15 +2,15 @@
 
 use egg::{EGraph, Id};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::facts::{self, Analysis, Facts, StandIn, known_bits};
 use super::{Node, Op, Owner};
 use crate::bits::{Bits, mask};
 use crate::mir::Operand;
 use crate::rules::{Head, RuleId, Rulebook, head_bit};
-use crate::semantics::{Evaluator, MODE_BITS, Prim};
-use crate::target::{Bank, Shape, Traits};
+use crate::semantics::{Evaluator, MODE_BITS};
+use crate::target::{Bank, Shape};
 
 /// How many stand-ins to follow from one class. Real chains have two or three.
 const MAX_STAND_INS: usize = 8;
@@ -51,7 +51,7 @@ pub(crate) struct Graph<'a> {
 impl std::ops::Index<Id> for Graph<'_> {
     type Output = Facts;
     fn index(&self, class: Id) -> &Facts {
-        facts::of(&self.egraph, class)
+        facts::find(&self.egraph, class).1
     }
 }
 
@@ -83,18 +83,38 @@ impl<'a> Graph<'a> {
         }
     }
 
-    /// The node's class, and whether the node is new.
-    pub fn add(&mut self, node: Node) -> (Id, bool) {
+    /// The node's own id, which is also one of its class, and whether the node is new.
+    pub fn add_node(&mut self, node: Node) -> (Id, bool) {
         let before = self.node_count();
-        (self.egraph.add(node), self.node_count() > before)
+        (self.egraph.add_uncanonical(node), self.node_count() > before)
+    }
+
+    /// The node's class, whether it was there or not.
+    pub fn add(&mut self, node: Node) -> Id {
+        self.egraph.add(node)
     }
 
     pub fn node_count(&self) -> usize {
         self.egraph.nodes().len()
     }
 
+    /// The node that was given this id.
+    pub fn node(&self, id: Id) -> &Node {
+        self.egraph.id_to_node(id)
+    }
+
     pub fn nodes(&self, class: Id) -> &[Node] {
-        &self.egraph[class].nodes
+        match facts::find(&self.egraph, class) {
+            // egg's list takes a hash lookup to reach.
+            (class, Facts { is_merged: false, .. }) => std::slice::from_ref(self.node(class)),
+            (class, _) => &self.egraph[class].nodes,
+        }
+    }
+
+    /// Makes two classes one, under the older id, which more nodes have among their children.
+    pub fn union(&mut self, class: Id, other: Id) -> bool {
+        let (class, other) = (self.find(class), self.find(other));
+        self.egraph.union(class.min(other), class.max(other))
     }
 
     pub fn find(&self, class: Id) -> Id {
@@ -119,8 +139,8 @@ impl<'a> Graph<'a> {
     /// whether the way there is loose.
     pub fn chain(&self, class: Id) -> impl Iterator<Item = (Id, &Facts, bool)> {
         let link = |class: Id, is_loose: bool| {
-            let class = self.find(class);
-            (class, &self.egraph.analysis.facts[usize::from(class)], is_loose)
+            let (class, facts) = facts::find(&self.egraph, class);
+            (class, facts, is_loose)
         };
         let next = move |&(_, facts, is_loose): &(Id, &Facts, bool)| {
             facts.stand_in.map(|next| link(next.class, is_loose || next.is_loose))
@@ -129,30 +149,24 @@ impl<'a> Graph<'a> {
     }
 
     pub fn source(&self, class: Id) -> Source {
-        let start = Source { class, shape: Shape::default(), is_loose: false, heads: 0 };
-        self.chain(class).fold(start, |source, (class, facts, is_loose)| Source {
-            class,
-            shape: facts.shape,
-            is_loose,
-            heads: source.heads | facts.heads,
-        })
+        let (mut class, mut facts) = facts::find(&self.egraph, class);
+        let (mut is_loose, mut heads) = (false, facts.heads);
+        for _ in 1..MAX_STAND_INS {
+            let Some(next) = &facts.stand_in else { break };
+            is_loose |= next.is_loose;
+            (class, facts) = facts::find(&self.egraph, next.class);
+            heads |= facts.heads;
+        }
+        Source { class, shape: facts.shape, is_loose, heads }
     }
 
     /// Why the value that was first given this id is the same as another, if a rule found that.
     pub fn merge_reason(&self, class: Id) -> Reason {
-        self.merges.get(&class).copied().unwrap_or(Reason::INPUT)
-    }
-
-    /// Whether the node reads a lane that may be inactive, where its operand holds anything. What
-    /// follows from the operand may then stand for the node, but not the other way round.
-    pub fn reads_any_lane(&self, node: &Node) -> bool {
-        let Some(Head::Instr { opcode, result }) = node.head() else { return false };
-        let is_convergent = self.book.subtarget.info(opcode).traits.contains(Traits::CONVERGENT);
-        is_convergent
-            && self.book.definition(opcode).is_some_and(|definition| {
-                let term = definition.result(&self.book.subtarget, result.into());
-                term.is_some_and(|term| definition.terms[term].prim == Prim::ReadLane)
-            })
+        self[class]
+            .is_merged
+            .then(|| self.merges.get(&class).copied())
+            .flatten()
+            .unwrap_or(Reason::INPUT)
     }
 
     pub fn stand_in_reason(&self, class: Id) -> Reason {
@@ -169,7 +183,7 @@ impl<'a> Graph<'a> {
         }
         if to == from && !is_loose {
             self.merges.insert(first_id, reason);
-            return self.egraph.union(class, other);
+            return self.union(class, other);
         }
         let target = &self.book.subtarget.target;
         let can_move = from.bank == Bank::NONE
@@ -189,7 +203,7 @@ impl<'a> Graph<'a> {
             && node.children.iter().any(|&child| self.find(child) != child)
         {
             let twin = self.egraph.add(node.clone());
-            self.egraph.union(class, twin);
+            self.union(class, twin);
         }
         if node.children.iter().any(|&child| self[child].is_refined) {
             let known = known_bits(&mut self.egraph, node);
@@ -267,11 +281,13 @@ impl<'a> Graph<'a> {
     /// Appends the rules behind `reason` that are not in `rules` yet, earliest first.
     pub fn explain(&self, reason: Reason, rules: &mut Vec<RuleId>) {
         const MAX_STEPS: usize = 32;
-        let mut steps: Vec<Reason> =
-            [reason].into_iter().filter(|&each| each != Reason::INPUT).collect();
+        if reason == Reason::INPUT {
+            return;
+        }
+        let mut steps: SmallVec<[Reason; 8]> = smallvec![reason];
         for next in 0..MAX_STEPS {
             let Some(step) = steps.get(next) else { break };
-            steps.extend(&self.reasons[step.0 as usize].1);
+            steps.extend_from_slice(&self.reasons[step.0 as usize].1);
         }
         for step in steps.into_iter().rev() {
             let rule = self.reasons[step.0 as usize].0;

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::{Graph, Id, Node, Op, Owner, Reason, Tokens};
 use crate::bits::Bits;
 use crate::mir::{InstrFlags, Operand, SymbolicKind};
-use crate::rules::{Guard, Head, Kind, Rule, Step};
+use crate::rules::{Guard, Head, Kind, Rule, Step, head_bit};
 use crate::semantics::{Evaluator, Input};
 use crate::target::{Bank, Shape};
 
@@ -45,6 +45,10 @@ impl Value {
             is_loose: source.is_loose,
         }
     }
+
+    pub fn is_constant(&self) -> bool {
+        self.known.unknown == 0
+    }
 }
 
 /// What the nodes of a match have in common.
@@ -60,7 +64,7 @@ pub(super) struct Context {
 
 pub(super) struct Match<'r> {
     pub rule: &'r Rule,
-    pub variables: SmallVec<[Value; 1]>,
+    pub variables: SmallVec<[Value; 3]>,
     pub context: Context,
 }
 
@@ -120,7 +124,7 @@ impl<'r> Matcher<'_, 'r> {
                 Step::Same(a, b) => {
                     let (a, b) = (registers[a], registers[b]);
                     context.is_loose |= a.is_loose || b.is_loose;
-                    a.source == b.source || a.known.unknown == 0 && a.known == b.known
+                    a.source == b.source || a.is_constant() && a.known == b.known
                 }
                 Step::Lanes(register) => {
                     let (graph, source) = (self.graph, registers[register].source);
@@ -139,7 +143,7 @@ impl<'r> Matcher<'_, 'r> {
         self.evaluator.reset(&rule.terms);
         let mut guards = rule.guards.iter();
         match miss.or_else(|| {
-            guards.position(|(guard, _)| !self.passes(rule, guard, context.tokens)).map(Miss::Guard)
+            guards.position(|guard| !self.passes(rule, guard, context.tokens)).map(Miss::Guard)
         }) {
             None => {
                 let variables = rule.program.variables.iter().map(|&each| self.registers[each]);
@@ -156,24 +160,25 @@ impl<'r> Matcher<'_, 'r> {
             return;
         };
         let graph = self.graph;
-        for (class, _, is_loose) in graph.chain(self.registers[register].class) {
+        let chain = graph.chain(self.registers[register].class);
+        for (class, _, is_loose) in chain.filter(|(_, facts, _)| facts.heads & head_bit(head) != 0)
+        {
             for node in graph.nodes(class).iter().filter(|node| {
                 !matches!(node.owner, Owner::Site(_)) && node.children.len() == count
             }) {
-                let orders: SmallVec<[Option<&[usize]>; 2]> = match (head, node.head()) {
+                let found = match (head, node.head()) {
                     (Head::Instr { result, .. }, Some(Head::Instr { opcode, result: found }))
                         if result == found =>
                     {
-                        spellings
-                            .iter()
-                            .filter(|each| each.opcode == opcode)
-                            .map(|each| Some(&*each.order))
-                            .collect()
+                        Some(opcode)
                     }
-                    (_, found) if found == Some(head) => [None].into_iter().collect(),
+                    (_, found) if found == Some(head) => None,
                     _ => continue,
                 };
-                for order in orders {
+                let own = spellings.iter().filter(|each| Some(each.opcode) == found);
+                for order in
+                    own.map(|each| Some(&*each.order)).chain(found.is_none().then_some(None))
+                {
                     self.attempts += 1;
                     if self.attempts > MAX_ATTEMPTS {
                         return;
@@ -234,13 +239,13 @@ impl<'r> Matcher<'_, 'r> {
         let target = &graph.book.subtarget.target;
         negated
             != match kind {
-                Kind::Constant => value.known.unknown == 0,
+                Kind::Constant => value.is_constant(),
                 Kind::Literal => value
                     .known
                     .constant()
                     .is_some_and(|bits| !target.is_free_constant(bits, value.shape.bits)),
                 Kind::Uniform => {
-                    value.known.unknown == 0
+                    value.is_constant()
                         || value.shape.bank == Bank::NONE
                         || target.is_uniform(value.shape.bank)
                 }

@@ -114,6 +114,10 @@ impl egg::Language for Node {
         outline(self) == outline(other)
     }
 
+    /// Adding a node calls this only to list it among its children's parents. Nothing but `rebuild`
+    /// reads those lists, and [`Graph::refine`](super::Graph::refine) does that work without them.
+    fn for_each<F: FnMut(Id)>(&self, _: F) {}
+
     fn children(&self) -> &[Id] {
         &self.children
     }

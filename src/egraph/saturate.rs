@@ -7,6 +7,7 @@ use std::cell::LazyCell;
 
 use smallvec::SmallVec;
 
+use super::graph::Source;
 use super::lower::tokens_for;
 use super::matcher::{Match, Matcher, Miss, Value, inputs};
 use super::{Graph, Id, Lowered, Node, Op, Owner, Reason, Tokens};
@@ -14,7 +15,7 @@ use crate::aside::Aside;
 use crate::mir::InstrFlags;
 use crate::rules::{Head, Rule, RuleId, Tree, TreeNode};
 use crate::semantics::Evaluator;
-use crate::target::{Bank, Role, Shape, Traits};
+use crate::target::{Bank, Opcode, Role, Shape, Traits};
 
 /// How much the rules may add for each instruction of the input. Counting work and not time keeps
 /// the output the same from run to run.
@@ -57,6 +58,8 @@ struct Saturator<'g, 'a> {
     registers: Vec<Value>,
     /// The children of the node that is being matched, once they have been looked up.
     children: Vec<Value>,
+    /// Empty lists that have room already.
+    spare_matches: Vec<Vec<Match<'a>>>,
     evaluator: Evaluator,
     /// The size of the graph at which the present instruction's budget ends.
     ceiling: usize,
@@ -79,17 +82,32 @@ pub(crate) fn saturate(
         outcome,
         registers,
         children: Vec::new(),
+        spare_matches: Vec::new(),
         evaluator,
         ceiling: 0,
         depth: 0,
         home,
     };
-    for (node, class, home) in std::mem::take(&mut lowered.unvisited) {
+    for (class, home) in std::mem::take(&mut lowered.unvisited) {
+        let node = this.graph.node(class).clone();
         (this.home, this.ceiling) = (home, this.graph.node_count() + limits.nodes);
         this.graph.refine(class, &node);
         this.visit(&node, class);
     }
     Saturation { nodes: this.graph.node_count(), ..this.outcome }
+}
+
+/// Every spelling of the instructions that the node's children may be.
+fn opcodes_below(graph: &Graph, node: &Node) -> SmallVec<[Opcode; 16]> {
+    let mut opcodes = SmallVec::new();
+    for (class, ..) in node.children.iter().flat_map(|&child| graph.chain(child)) {
+        for node in graph.nodes(class) {
+            if let Some(Head::Instr { opcode, .. }) = node.head() {
+                opcodes.extend(graph.book.symmetries(opcode).iter().map(|each| each.opcode));
+            }
+        }
+    }
+    opcodes
 }
 
 impl<'a> Saturator<'_, 'a> {
@@ -101,7 +119,7 @@ impl<'a> Saturator<'_, 'a> {
             Some(Head::Sequence) => self.see_through_sequence(node, class),
             _ => {}
         }
-        let mut found = Vec::new();
+        let mut found = self.spare_matches.pop().unwrap_or_default();
         self.find_matches(node, class, None, &mut found);
         found.drain(..).for_each(|found| self.apply(&found, node, class));
         // Nothing is gained by other ways to compute a constant.
@@ -119,6 +137,8 @@ impl<'a> Saturator<'_, 'a> {
             None => {}
         }
         found.iter().for_each(|found| self.apply(found, node, class));
+        found.clear();
+        self.spare_matches.push(found);
         self.depth -= 1;
     }
 
@@ -131,7 +151,8 @@ impl<'a> Saturator<'_, 'a> {
         matches: &mut Vec<Match<'a>>,
     ) {
         let (book, root) = (self.graph.book, spelling.map(|(head, _)| head));
-        if !book.has_rules(root) {
+        let rules = book.rules(root);
+        if rules.is_empty() {
             return;
         }
         let graph = &*self.graph;
@@ -149,32 +170,28 @@ impl<'a> Saturator<'_, 'a> {
                 below |= register.heads;
             }
         }
+        let first = self.registers[..if spelling.is_some() { count } else { 1 }].iter();
+        let constants = first.rfold(0, |all, value| all << 1 | u64::from(value.is_constant()));
+        // A trace tells of the flags and constants that a node lacks.
+        let (flags, constants) = if self.watched.is_some() {
+            (InstrFlags::all(), u64::MAX)
+        } else {
+            (node.flags, constants)
+        };
         let (registers, evaluator) = (&mut self.registers, &mut self.evaluator);
         let mut matcher = Matcher { graph, registers, evaluator, matches, miss: None, attempts: 0 };
-        let fits = |root: &TreeNode| {
-            spelling.is_some_and(|(head, _)| head == root.head)
-                && root.children.len() == node.children.len()
-        };
-        let opcodes_below = LazyCell::new(|| {
-            let classes = node.children.iter().flat_map(|&child| graph.chain(child));
-            let classes = classes.filter(|(_, facts, _)| facts.heads != 0);
-            let opcodes = classes.flat_map(|(class, ..)| graph.nodes(class)).filter_map(|node| {
-                match node.head()? {
-                    Head::Instr { opcode, .. } => Some(opcode),
-                    _ => None,
-                }
-            });
-            opcodes.collect::<SmallVec<[_; 8]>>()
-        });
+        let opcodes_below = LazyCell::new(|| opcodes_below(graph, node));
         let is_below = |wanted| opcodes_below.contains(&wanted);
-        for rule in
-            book.rules(root, below, is_below).filter(|rule| rule.pattern.as_node().is_none_or(fits))
-        {
-            matcher.run(rule, node);
-            if let Some(miss) = matcher.miss.filter(|_| self.watched == Some(rule.id)) {
-                self.outcome.trace.push((class, Trace::Missed(rule.instance, miss)));
+        rules.visit(book, (flags, below), is_below, |rule| {
+            let fits =
+                |tree: &TreeNode| root == Some(tree.head) && tree.children.len() + 1 == count;
+            if rule.program.constants & !constants == 0 && rule.pattern.as_node().is_none_or(fits) {
+                matcher.run(rule, node);
+                if let Some(miss) = matcher.miss.filter(|_| self.watched == Some(rule.id)) {
+                    self.outcome.trace.push((class, Trace::Missed(rule.instance, miss)));
+                }
             }
-        }
+        });
     }
 
     /// A part of a copy is a copy of the part, and a part of a sequence is what was put there.
@@ -219,11 +236,11 @@ impl<'a> Saturator<'_, 'a> {
     }
 
     fn add(&mut self, node: Node) -> Id {
-        let (class, is_new) = self.graph.add(node.clone());
+        let (id, is_new) = self.graph.add_node(node.clone());
         if is_new {
-            self.visit(&node, class);
+            self.visit(&node, id);
         }
-        class
+        self.graph.find(id)
     }
 
     fn apply(&mut self, found: &Match, root: &Node, class: Id) {
@@ -240,7 +257,9 @@ impl<'a> Saturator<'_, 'a> {
     }
 
     fn try_apply(&mut self, found: &Match, root: &Node, class: Id) -> Option<()> {
-        let is_loose = self.graph.reads_any_lane(root)
+        // What follows from a lane that may be inactive can stand for it, but not the other way round.
+        let is_loose = matches!(root.head(), Some(Head::Instr { opcode, result })
+            if self.graph.book.reads_any_lane(opcode, result))
             || found.context.is_loose
             || found.variables.iter().any(|value| value.is_loose);
         let is_anchored = matches!(root.owner, Owner::Site(_));
@@ -284,8 +303,8 @@ impl<'a> Saturator<'_, 'a> {
                 found.context.flags & InstrFlags::FAST_MATH
             };
         }
-        let (other, is_new) = self.graph.add(node.clone());
-        self.graph.egraph.union(class, other);
+        let (other, is_new) = self.graph.add_node(node.clone());
+        self.graph.union(class, other);
         if is_new {
             self.visit(&node, class);
         }
@@ -337,7 +356,7 @@ impl<'a> Saturator<'_, 'a> {
                 let shape =
                     Shape { bank: Bank::NONE, bits: self.graph.book.subtarget.target.lanes() };
                 let tokens = Tokens { lanes: found.context.tokens.or(self.home).lanes, mode: 0 };
-                Some(self.graph.add(Node { tokens, ..Node::new(Op::Lanes, shape, &[]) }).0)
+                Some(self.graph.add(Node { tokens, ..Node::new(Op::Lanes, shape, &[]) }))
             }
             Tree::Node(TreeNode { head: Head::Part(offset), bits, ref children, .. }) => {
                 let whole = self.build(found, &children[0], reason)?;
@@ -365,11 +384,11 @@ impl<'a> Saturator<'_, 'a> {
     /// never take its child.
     fn node(&mut self, found: &Match, tree: &TreeNode, reason: Reason) -> Option<Node> {
         let (book, subtarget) = (self.graph.book, &self.graph.book.subtarget);
-        let children = tree
-            .children
-            .iter()
-            .map(|child| self.build(found, child, reason).map(|class| self.graph.source(class)));
-        let children: SmallVec<[_; 8]> = children.collect::<Option<_>>()?;
+        let mut children: SmallVec<[Source; 8]> = SmallVec::new();
+        for child in &tree.children {
+            let class = self.build(found, child, reason)?;
+            children.push(self.graph.source(class));
+        }
         // Reading a loose stand-in would make this node loose, which its parent does not expect.
         children.iter().all(|child| !child.is_loose).then_some(())?;
         let classes: SmallVec<[Id; 8]> = children.iter().map(|child| child.class).collect();
@@ -398,11 +417,9 @@ impl<'a> Saturator<'_, 'a> {
         .then_some(())?;
         // One order for the spellings of an operation, so that it is in the graph only once.
         let own = book.symmetries(opcode).iter().filter(|spelling| spelling.opcode == opcode);
-        let ordered = own.map(|spelling| {
-            spelling.order.iter().map(|&index| classes[index]).collect::<SmallVec<[Id; 8]>>()
-        });
-        let rank = |class: &Id| (self.graph[*class].shape.bank, *class);
-        let classes = ordered.min_by(|a, b| a.iter().map(rank).cmp(b.iter().map(rank)))?;
+        let rank = |&index: &usize| (children[index].shape.bank, children[index].class);
+        let least = own.min_by(|a, b| a.order.iter().map(rank).cmp(b.order.iter().map(rank)))?;
+        let classes: SmallVec<[Id; 8]> = least.order.iter().map(|&index| classes[index]).collect();
 
         let shape = subtarget.result_shape(info, result.into());
         let tokens =

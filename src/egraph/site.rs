@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Id, Node, Tokens};
+use super::{Id, Tokens};
 use crate::index::index_type;
 use crate::mir::{BlockId, VReg};
 
@@ -46,8 +46,8 @@ pub(crate) struct Site {
     /// The instruction's position in its block.
     pub index: usize,
     pub kind: SiteKind,
-    /// The instruction as a node, with its class, unless we only know which registers it touches.
-    pub node: Option<(Node, Id)>,
+    /// The id of the instruction's node, unless we only know which registers it touches.
+    pub node: Option<Id>,
     pub results: SmallVec<[SiteResult; 1]>,
     /// The class of the flag, if the instruction reads it.
     pub flag: Option<Id>,

@@ -5,6 +5,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::cost::block_weights;
 use super::hoist::offers;
+use super::ways::Ways;
 use super::{Candidate, Choices, Cost, Form, Operand, Value, ValueId, ValueKind};
 use crate::egraph::{Clobbers, Id, Lowered, Node, Op, Owner, Reason, Site, SiteId, SiteKind};
 use crate::index::{Idx, IndexVec};
@@ -55,6 +56,8 @@ pub(super) struct Builder<'b, 'a> {
     pub weights: &'a Weights,
     pub at: SiteId,
     pub site: &'b Site,
+    /// The site's own node.
+    pub node: Option<&'b Node>,
     /// The value that holds the flag at this site in the input.
     pub flag: Option<ValueId>,
     notes: IndexVec<ValueId, Notes>,
@@ -62,11 +65,12 @@ pub(super) struct Builder<'b, 'a> {
     scope: FxHashMap<(Id, Bank), ValueId>,
     /// What is being built at this site, or could not be.
     unavailable: Vec<(Id, Bank)>,
-    /// An empty list that has room already.
-    spare_drafts: Vec<Draft>,
+    /// Empty lists that have room already.
+    spare_drafts: Vec<Vec<Draft>>,
+    pub spare_ways: Vec<Vec<Ways>>,
     depth: usize,
     /// What the site's instruction reads in the input.
-    own_inputs: SmallVec<[ValueId; 4]>,
+    own_inputs: Vec<ValueId>,
     last_uses: IndexVec<VReg, SiteId>,
     pub block_weights: IndexVec<BlockId, f64>,
 }
@@ -90,13 +94,15 @@ pub(crate) fn build(lowered: &Lowered) -> Choices {
         weights,
         at,
         site,
+        node: None,
         flag: None,
         notes: IndexVec::with_capacity(lowered.sites.len() * 3 / 2),
         scope: FxHashMap::with_capacity_and_hasher(lowered.sites.len(), Default::default()),
         unavailable: Vec::new(),
         spare_drafts: Vec::new(),
+        spare_ways: Vec::new(),
         depth: 0,
-        own_inputs: SmallVec::new(),
+        own_inputs: Vec::new(),
         last_uses,
         block_weights,
     };
@@ -107,7 +113,7 @@ pub(crate) fn build(lowered: &Lowered) -> Choices {
         if site.block != this.site.block {
             this.flag = None;
         }
-        (this.at, this.site) = (at, site);
+        (this.at, this.site, this.node) = (at, site, lowered.node(site));
         this.unavailable.clear();
         this.own_inputs.clear();
         while let Some((_, class)) = offers.next_if(|&(site, _)| site == at) {
@@ -115,7 +121,9 @@ pub(crate) fn build(lowered: &Lowered) -> Choices {
         }
         let instr = instr(site);
         let reads_late = instr.is_phi() || !view.cfg.is_reachable(site.block);
-        late_reads.extend(instr.uses().filter(|_| reads_late));
+        if reads_late {
+            late_reads.extend(instr.uses());
+        }
         this.add_site(instr, reads_late);
         let ends_block = lowered
             .sites
@@ -135,7 +143,8 @@ pub(crate) fn build(lowered: &Lowered) -> Choices {
 
 impl Builder<'_, '_> {
     fn add_offer(&mut self, class: Id) {
-        let (graph, mut drafts) = (&self.lowered.graph, Vec::new());
+        let (graph, mut drafts) =
+            (&self.lowered.graph, self.spare_drafts.pop().unwrap_or_default());
         self.add_alternatives(class, self.helper_slot(), &mut drafts);
         if !drafts.is_empty() {
             let shape = graph[class].shape;
@@ -147,13 +156,13 @@ impl Builder<'_, '_> {
 
     fn add_site(&mut self, instr: &Instr, reads_late: bool) {
         let site = self.site;
-        let mut inputs: SmallVec<_> = instr
-            .uses()
-            .filter(|_| !reads_late)
-            .filter_map(|vreg| self.choices.registers[vreg])
-            .collect();
-        self.own_inputs = SmallVec::from_slice(&inputs);
-        inputs.extend(site.flag.and(self.flag));
+        if !reads_late {
+            self.own_inputs.extend(instr.uses().filter_map(|vreg| self.choices.registers[vreg]));
+        }
+        let mut inputs = SmallVec::from_slice(&self.own_inputs);
+        if let Some(flag) = site.flag.and(self.flag) {
+            inputs.push(flag);
+        }
         let original = Draft {
             form: Form::Original,
             weight: self.original_weight(instr),
@@ -161,21 +170,20 @@ impl Builder<'_, '_> {
             inputs,
         };
         self.choices.input_cost += self.cost(original.weight);
-        let mut drafts = std::mem::take(&mut self.spare_drafts);
+        let mut drafts = self.spare_drafts.pop().unwrap_or_default();
         drafts.push(original);
 
         let main = Slot { may_write: !site.live_after | site.writes, is_main: true };
         let is_pure = site.kind == SiteKind::Pure;
         let single = site.results.first().filter(|_| site.results.len() == 1);
-        match (single, &site.node) {
+        match (single, self.node.zip(site.node)) {
             (Some(result), _) if is_pure => self.add_alternatives(result.class, main, &mut drafts),
             (None, Some((node, _))) if is_pure && !site.results.is_empty() => {
                 self.add_node(node, main, &mut drafts)
             }
             (_, Some((_, class))) if !is_pure => {
                 let owner = Owner::Site(self.at);
-                let own =
-                    self.lowered.graph.nodes(*class).iter().filter(|node| node.owner == owner);
+                let own = self.lowered.graph.nodes(class).iter().filter(|node| node.owner == owner);
                 own.take(MAX_NODES).for_each(|node| self.add_node(node, main, &mut drafts));
             }
             _ => {}
@@ -189,12 +197,8 @@ impl Builder<'_, '_> {
 
         let mut results: SmallVec<[ValueId; 2]> = single.map(|_| value).into_iter().collect();
         for result in site.results.iter().filter(|_| single.is_none()) {
-            let mut drafts = vec![Draft {
-                form: Form::Result,
-                weight: 0.0,
-                reason: Reason::INPUT,
-                inputs: smallvec![value],
-            }];
+            let mut drafts = self.spare_drafts.pop().unwrap_or_default();
+            drafts.push(Draft { form: Form::Result, ..Draft::same(value, Reason::INPUT) });
             if is_pure && result.vreg.is_some() {
                 self.add_alternatives(result.class, self.helper_slot(), &mut drafts);
             }
@@ -238,6 +242,7 @@ impl Builder<'_, '_> {
         let (shape, source) = (graph[class].shape, graph.source(class));
         let key = (source.class, shape.bank);
         self.unavailable.push(key);
+        let mut has_mover = false;
         if shape != Shape::FLAG {
             if let Some(earlier) = self.lookup(key) {
                 let eldest = Some(self.notes[earlier].eldest)
@@ -246,20 +251,22 @@ impl Builder<'_, '_> {
                 drafts.extend([earlier].into_iter().chain(eldest).map(same));
             }
             if source.shape != shape {
-                self.add_carriers(source.class, shape, slot, graph.stand_in_reason(class), drafts);
+                has_mover = self.add_carriers(
+                    source.class,
+                    shape,
+                    slot,
+                    graph.stand_in_reason(class),
+                    drafts,
+                );
             }
         }
-        // The input's own move or copy is all that the nodes of a constant could add.
-        if source.shape.bank != Bank::NONE || shape == Shape::FLAG || !self.has_carrier(drafts) {
+        // A move is all that the nodes of a constant could add.
+        if !has_mover {
             for (each, ..) in graph.chain(class).filter(|(_, facts, _)| facts.shape == shape) {
                 self.add_nodes(graph.nodes(each), slot, drafts);
             }
         }
         self.unavailable.retain(|each| *each != key);
-    }
-
-    fn has_carrier(&self, drafts: &[Draft]) -> bool {
-        drafts.iter().any(|draft| matches!(draft.form, Form::Instr { .. }))
     }
 
     pub fn add_nodes(&mut self, nodes: &[Node], slot: Slot, drafts: &mut Vec<Draft>) {
@@ -364,8 +371,8 @@ impl Builder<'_, '_> {
         self.unavailable.push((source, bank));
         let (in_progress, retries) = (self.unavailable.len(), self.weights.partial_write > 0.0);
         self.depth += 1;
-        let mut drafts: Vec<_> =
-            offer.map(|offer| Draft::same(offer, Reason::INPUT)).into_iter().collect();
+        let mut drafts = self.spare_drafts.pop().unwrap_or_default();
+        drafts.extend(offer.map(|offer| Draft::same(offer, Reason::INPUT)));
         if bank == own.bank {
             self.add_nodes(graph.nodes(source), self.helper_slot(), &mut drafts);
         } else {
@@ -401,7 +408,7 @@ impl Builder<'_, '_> {
         }
         (slot.may_write.contains(Clobbers::FLAG) && self.depth < MAX_HELPER_DEPTH).then_some(())?;
         self.depth += 1;
-        let mut drafts = Vec::new();
+        let mut drafts = self.spare_drafts.pop().unwrap_or_default();
         self.add_nodes(
             graph.nodes(class),
             Slot { may_write: self.helper_slot().may_write | Clobbers::FLAG, is_main: false },
@@ -465,7 +472,7 @@ impl Builder<'_, '_> {
             let inputs = start..self.choices.inputs.len() as u32;
             self.choices.candidates.push(Candidate { form, cost, reason, inputs });
         }
-        self.spare_drafts = drafts;
+        self.spare_drafts.push(drafts);
         let candidates = first..self.choices.candidates.len() as u32;
         let is_uniform = self.lowered.view.subtarget.target.is_uniform(shape.bank);
         let value = self.choices.values.push(Value {

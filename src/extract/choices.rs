@@ -129,6 +129,13 @@ impl Choices {
         &self.inputs[range.start as usize..range.end as usize]
     }
 
+    /// The inputs of all of a value's candidates, which are stored side by side.
+    pub(super) fn all_inputs(&self, value: ValueId) -> &[ValueId] {
+        let Range { start, end } = self.values[value].candidates;
+        let inputs = |index: u32| &self.candidates[CandidateId::new(index as usize)].inputs;
+        &self.inputs[inputs(start).start as usize..inputs(end - 1).end as usize]
+    }
+
     pub fn operands(&self, range: &Range<u32>) -> &[Operand] {
         &self.operands[range.start as usize..range.end as usize]
     }

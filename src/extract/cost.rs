@@ -1,7 +1,5 @@
 //! What each candidate costs.
 
-use smallvec::SmallVec;
-
 use super::build::Builder;
 use super::{Cost, Value, ValueId};
 use crate::egraph::{Id, Node};
@@ -47,9 +45,9 @@ impl Builder<'_, '_> {
         self.weights.partial_write > 0.0 && node.children.iter().any(stalls)
     }
 
-    pub fn joined_weight(&self, parts: &[Id]) -> f32 {
-        parts.iter().filter(|&&part| self.lowered.graph[part].constant().is_some()).count() as f32
-            * self.weights.joined_constant
+    pub fn joined_weight<'p>(&self, parts: impl IntoIterator<Item = &'p Id>) -> f32 {
+        let is_constant = |&&part: &&Id| self.lowered.graph[part].constant().is_some();
+        parts.into_iter().filter(is_constant).count() as f32 * self.weights.joined_constant
     }
 
     /// The weight of the moves that joining these parts, lowest first, is likely to take.
@@ -100,27 +98,22 @@ impl Builder<'_, '_> {
     /// The weight of the site's instruction as it is in the input.
     pub fn original_weight(&self, instr: &Instr) -> f32 {
         let (view, graph) = (self.lowered.view, &self.lowered.graph);
-        let children = self.site.node.as_ref().map_or(&[][..], |(node, _)| &node.children);
-        match (self.site.node.as_ref().and_then(|(node, _)| node.head()), view.info(instr)) {
+        let children = self.node.map_or(&[][..], |node| &node.children);
+        match (self.node.and_then(Node::head), view.info(instr)) {
             (Some(Head::Instr { .. }), Some(info)) => {
-                let tied = info
-                    .sources()
-                    .iter()
-                    .zip(children)
-                    .filter(|(operand, _)| operand.tied_to.is_some());
+                let sources = info.sources().iter().zip(children);
+                let tied = sources.filter(|(operand, _)| operand.tied_to.is_some());
                 self.instr_weight(info, &view.args(instr, info))
-                    + self.joined_weight(
-                        &tied.map(|(_, &child)| child).collect::<SmallVec<[Id; 1]>>(),
-                    )
+                    + self.joined_weight(tied.map(|(_, child)| child))
             }
             (Some(head), _) => {
-                let bank = self.site.node.as_ref().map_or(Bank::NONE, |(node, _)| node.shape.bank);
+                let bank = self.node.map_or(Bank::NONE, |node| node.shape.bank);
                 let copy = |&child: &Id| {
                     view.subtarget
                         .target
                         .copy_size(graph[child].shape.bank, Shape { bank, ..graph[child].shape })
                 };
-                let stalls = self.site.node.as_ref().is_some_and(|(node, _)| self.stalls(node));
+                let stalls = self.node.is_some_and(|node| self.stalls(node));
                 let stall = if stalls { self.weights.partial_write } else { 0.0 };
                 let joined = match head {
                     Head::Copy => 0.0,

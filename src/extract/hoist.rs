@@ -70,9 +70,10 @@ fn repeated(lowered: &Lowered) -> impl Iterator<Item = Repeat> {
         .flat_map(|block| block.instrs.iter().take_while(|each| each.is_phi()));
     phis.flat_map(|phi| phi.uses()).for_each(|vreg| feeds_phi[vreg] = true);
 
-    let mut all: FxHashMap<(Id, Bank), Repeat> = FxHashMap::default();
+    let mut all: FxHashMap<(Id, Bank), Repeat> =
+        FxHashMap::with_capacity_and_hasher(lowered.sites.len(), <_>::default());
     for (at, site) in lowered.sites.entries().filter(|(_, site)| site.kind == SiteKind::Pure) {
-        let ([result], Some((node, _))) = (&*site.results, &site.node) else { continue };
+        let ([result], Some(node)) = (&*site.results, lowered.node(site)) else { continue };
         let (source, bank) = (graph.source(result.class), graph[result.class].shape.bank);
         // A PHI's input takes a move wherever it comes from, so only real work gains by moving.
         let is_moved = |vreg| feeds_phi[vreg] && source.shape.bank != bank;

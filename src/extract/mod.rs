@@ -12,6 +12,7 @@ mod hoist;
 mod occupancy;
 mod operands;
 mod search;
+mod ways;
 
 pub(crate) use build::build;
 pub(crate) use choices::{

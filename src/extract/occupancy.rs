@@ -4,8 +4,6 @@
 //! counted, and while they are too many, whatever keeps a value alive through the crowded sites gets
 //! dearer and the search runs again. The changes that gain least are the first to go.
 
-use itertools::Itertools;
-
 use super::{COST_SCALE, Choices, Cost, Form, Solution, ValueId, improve};
 use crate::egraph::{Lowered, SiteId};
 use crate::index::{Idx, IndexVec};
@@ -92,26 +90,51 @@ fn count_registers(lowered: &Lowered, choices: &Choices, solution: &Solution) ->
         let span = &mut spans[site.block];
         *span = (if span.1 == 0 { at.get() } else { span.0 }, at.get() + 1);
     }
+    let firsts = choices
+        .values
+        .iter()
+        .scan(0, |end, value| Some(std::mem::replace(end, *end + usize::from(value.words))));
+    let firsts: IndexVec<ValueId, usize> = firsts.collect();
+    // Most words are read only in their own block, where the last read is all that matters.
+    let mut ends = vec![0; choices.values.iter().map(|value| usize::from(value.words)).sum()];
+    let mut distant = Vec::new();
+    for_each_read(lowered, choices, solution, |word, block, at| {
+        let end = at.map_or(spans[block].1, SiteId::get);
+        if block == sites[choices.values[word.0].site].block {
+            let last = &mut ends[firsts[word.0] + usize::from(word.1)];
+            *last = end.max(*last);
+        } else {
+            distant.push((word, block, end));
+        }
+    });
+    distant.sort_unstable_by_key(|&(word, ..)| word);
     let mut changes = vec![0; sites.len() + 1];
+    let mut keep_alive = |start: usize, end: usize| {
+        changes[start] += 1;
+        changes[end.max(start)] -= 1;
+    };
     // For each block, the last word that was live in it, and up to where.
     let mut covered: IndexVec<BlockId, Option<(Word, usize)>> = IndexVec::filled(None, spans.len());
     let (mut pending, mut steps) = (Vec::new(), MAX_STEPS_PER_VALUE * choices.values.len());
-    for (word, block, at) in reads(lowered, choices, solution) {
-        let home = choices.values[word.0].site;
-        pending.push((block, at.map_or(spans[block].1, SiteId::get)));
+    for (word, block, end) in distant {
+        let home = sites[choices.values[word.0].site].block;
+        ends[firsts[word.0] + usize::from(word.1)] = spans[home].1;
+        pending.push((block, end));
         while let Some((block, end)) = pending.pop() {
-            let is_home = block == sites[home].block;
             let seen = covered[block].filter(|seen| seen.0 == word).map(|seen| seen.1);
-            let start = seen.unwrap_or(if is_home { home.get() } else { spans[block].0 });
-            let end = end.max(start);
-            changes[start] += 1;
-            changes[end] -= 1;
-            covered[block] = Some((word, end));
-            if seen.is_none() && !is_home && steps > 0 {
+            let start = seen.unwrap_or(spans[block].0);
+            keep_alive(start, end);
+            covered[block] = Some((word, end.max(start)));
+            if seen.is_none() && steps > 0 {
                 steps -= 1;
-                pending.extend(cfg.predecessors[block].iter().map(|&from| (from, spans[from].1)));
+                let above = cfg.predecessors[block].iter().filter(|&&from| from != home);
+                pending.extend(above.map(|&from| (from, spans[from].1)));
             }
         }
+    }
+    for (id, value) in choices.values.entries() {
+        let ends = &ends[firsts[id]..][..value.words.into()];
+        ends.iter().for_each(|&end| keep_alive(value.site.get(), end));
     }
     let add = |count: &mut i32, change: i32| {
         *count += change;
@@ -120,12 +143,13 @@ fn count_registers(lowered: &Lowered, choices: &Choices, solution: &Solution) ->
     changes.into_iter().scan(0, add).collect()
 }
 
-/// Each read of a word, ordered by word: in a block, at a site or else at the block's end.
-fn reads(
+/// Visits each read of a word: in a block, at a site or else at the block's end.
+fn for_each_read(
     lowered: &Lowered,
     choices: &Choices,
     solution: &Solution,
-) -> Vec<(Word, BlockId, Option<SiteId>)> {
+    mut visit: impl FnMut(Word, BlockId, Option<SiteId>),
+) {
     let view = lowered.view;
     // Where each value starts. A copy within a bank, or of a part, is the register that it copies.
     let mut starts: IndexVec<ValueId, Option<Word>> = IndexVec::filled(None, choices.values.len());
@@ -138,7 +162,7 @@ fn reads(
             part.map_or(all, |part| part.offset / 32..(part.offset + part.bits).div_ceil(32)),
         ))
     };
-    let mut reads = Vec::new();
+    let mut reads = Vec::with_capacity(2 * choices.values.len());
     for (id, value) in choices.values.entries().filter(|&(id, _)| solution.is_live(id)) {
         let (candidate, site) = (solution.chosen[id], &lowered.sites[value.site]);
         let (form, inputs) = (&choices.candidates[candidate].form, choices.inputs(candidate));
@@ -170,9 +194,9 @@ fn reads(
             _ => (!is_original(name!("IMPLICIT_DEF"))).then_some((id, 0)),
         };
     }
-    let words = reads.into_iter().filter_map(|((value, words), block, at)| {
-        let (holder, start) = starts[value]?;
-        Some(words.map(move |word| ((holder, start + word), block, at)))
-    });
-    words.flatten().sorted_unstable_by_key(|&(word, ..)| word).collect()
+    for ((value, words), block, at) in reads {
+        let Some((holder, start)) = starts[value] else { continue };
+        let end = (start + words.end).min(choices.values[holder].words);
+        (start + words.start..end).for_each(|word| visit((holder, word), block, at));
+    }
 }

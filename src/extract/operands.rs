@@ -6,7 +6,8 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::build::{Builder, Draft, Slot};
-use super::{Form, Operand};
+use super::ways::{Combination, Way, Ways};
+use super::{Form, Operand, ValueId};
 use crate::egraph::{Clobbers, Id, Node, Op, Reason};
 use crate::mir::{self, InstrFlags};
 use crate::rules::{Head, head_bit};
@@ -14,42 +15,6 @@ use crate::target::{Arg, Bank, Immediate, OpcodeInfo, OperandInfo, Role, Shape, 
 
 /// How many combinations of carriers are tried for one spelling of an instruction.
 const MAX_COMBINATIONS: usize = 36;
-
-/// One way to read an operand.
-#[derive(Clone, Copy, PartialEq)]
-enum Way {
-    Direct(Operand, Arg),
-    /// From a register of this bank that holds this source.
-    Register(Id, Bank),
-}
-
-impl Way {
-    fn arg(self) -> Arg {
-        match self {
-            Self::Direct(_, arg) => arg,
-            Self::Register(source, bank) => Arg::Reg(bank, usize::from(source) as u64),
-        }
-    }
-}
-
-/// The ways to read one operand, the most direct first.
-#[derive(Default)]
-struct Ways {
-    all: SmallVec<[Way; 3]>,
-    /// Whether the first way takes room, so that a carrier can be cheaper even where both are legal.
-    is_costly: bool,
-    reason: Option<Reason>,
-}
-
-impl Ways {
-    /// For a field of the instruction.
-    fn only(value: i64) -> Self {
-        Self {
-            all: smallvec![Way::Direct(Operand::Imm(value), Arg::Imm(value))],
-            ..Self::default()
-        }
-    }
-}
 
 impl Builder<'_, '_> {
     /// Adds the node's instruction in each spelling that could be legal where the others are not.
@@ -66,16 +31,14 @@ impl Builder<'_, '_> {
                 (a.class, a.kind) == (own.sources()[b].class, own.sources()[b].kind)
             };
             if position == 0 || !info.sources().iter().zip(&spelling.order).all(is_alike) {
-                let children: SmallVec<[Id; 8]> =
-                    spelling.order.iter().map(|&index| node.children[index]).collect();
-                self.add_instr(info, (result, node.flags, node.reason.0), &children, slot, drafts);
+                self.add_instr(info, node, (result, &spelling.order), slot, drafts);
             }
         }
     }
 
     /// Whether the node is the site's instruction as the input has it, and no operand has another form.
     fn is_settled_input(&self, node: &Node, info: &OpcodeInfo) -> bool {
-        let is_it = |(own, _): &(Node, Id)| own.op == node.op && own.children == node.children;
+        let is_it = |own: &Node| own.op == node.op && own.children == node.children;
         let is_settled = |(operand, &child): (&OperandInfo, &Id)| {
             let facts = &self.lowered.graph[child];
             let is_plain = facts.stand_in.is_none()
@@ -87,11 +50,12 @@ impl Builder<'_, '_> {
             }
         };
         node.reason.0 == Reason::INPUT
-            && self.site.node.as_ref().is_some_and(is_it)
+            && self.node.is_some_and(is_it)
             && info.sources().iter().zip(&node.children).all(is_settled)
     }
 
-    /// Adds the ways to put `source` in a register of another shape than its own.
+    /// Adds the ways to put `source` in a register of another shape than its own. Returns whether
+    /// there is a move that does so.
     pub fn add_carriers(
         &mut self,
         source: Id,
@@ -99,64 +63,80 @@ impl Builder<'_, '_> {
         slot: Slot,
         reason: Reason,
         drafts: &mut Vec<Draft>,
-    ) {
+    ) -> bool {
         let (graph, subtarget) = (&self.lowered.graph, self.lowered.view.subtarget);
         let from = graph[source].shape.bank;
         if from != Bank::NONE {
-            let Some(size) = subtarget.target.copy_size(from, shape) else { return };
-            let Some(input) = self.obtain(source, from) else { return };
-            let (form, weight) = if from.overlaps(shape.bank) {
-                (Form::Same, 0.0)
-            } else {
-                (Form::Copy, self.copy_weight(size))
-            };
-            return drafts.push(Draft { form, weight, reason, inputs: smallvec![input] });
+            if let Some(size) = subtarget.target.copy_size(from, shape)
+                && let Some(input) = self.obtain(source, from)
+            {
+                let (form, weight) = if from.overlaps(shape.bank) {
+                    (Form::Same, 0.0)
+                } else {
+                    (Form::Copy, self.copy_weight(size))
+                };
+                drafts.push(Draft { form, weight, reason, inputs: smallvec![input] });
+            }
+            return false;
         }
         let before = drafts.len();
-        for info in subtarget.movers(shape) {
+        subtarget.movers(shape).any(|info| {
+            if slot.is_main
+                && self.is_input(info)
+                && self.node.is_some_and(|own| *own.children == [source])
+            {
+                return true;
+            }
+            let mut ways = self.spare_ways.pop().unwrap_or_default();
             // A field that a mover has besides its source is at its default, which is no class.
-            let ways = info.sources().iter().map(|operand| match operand.default {
+            ways.extend(info.sources().iter().map(|operand| match operand.default {
                 Some(value) => Ways::only(value),
                 None => Ways { is_costly: false, ..self.ways(operand, source, false) },
-            });
-            let ways: Vec<Ways> = ways.collect();
-            if drafts.len() == before {
-                self.add_combinations(
-                    info,
-                    (0, InstrFlags::empty(), reason),
-                    &ways,
-                    None,
-                    slot,
-                    drafts,
-                );
-            }
-        }
+            }));
+            self.add_combinations(
+                info,
+                (0, InstrFlags::empty(), reason),
+                &ways,
+                None,
+                slot,
+                drafts,
+            );
+            self.recycle(ways);
+            drafts.len() > before
+        })
     }
 
+    /// Whether the site's instruction has this opcode in the input.
+    fn is_input(&self, info: &OpcodeInfo) -> bool {
+        matches!(self.node.and_then(Node::head), Some(Head::Instr { opcode, .. }) if opcode == info.id)
+    }
+
+    fn recycle(&mut self, mut ways: Vec<Ways>) {
+        ways.clear();
+        self.spare_ways.push(ways);
+    }
+
+    /// `order` gives the node's child for each source, and then for the flag.
     fn add_instr(
         &mut self,
         info: &OpcodeInfo,
-        what: (u8, InstrFlags, Reason),
-        children: &[Id],
+        node: &Node,
+        (result, order): (u8, &[usize]),
         slot: Slot,
         drafts: &mut Vec<Draft>,
     ) {
-        let sources = info.sources().iter().zip(children);
-        let ways: Vec<Ways> =
-            sources.map(|(operand, &child)| self.ways(operand, child, true)).collect();
-        let reason = if what.2 == Reason::INPUT {
-            ways.iter().find_map(|each| each.reason).unwrap_or(what.2)
-        } else {
-            what.2
-        };
-        self.add_combinations(
-            info,
-            (what.0, what.1, reason),
-            &ways,
-            children.get(ways.len()).copied(),
-            slot,
-            drafts,
+        let mut ways = self.spare_ways.pop().unwrap_or_default();
+        let sources = info.sources().iter().zip(order);
+        ways.extend(
+            sources.map(|(operand, &index)| self.ways(operand, node.children[index], true)),
         );
+        let reason = match node.reason.0 {
+            Reason::INPUT => ways.iter().find_map(|each| each.reason).unwrap_or(Reason::INPUT),
+            reason => reason,
+        };
+        let flag = order.get(ways.len()).map(|&index| node.children[index]);
+        self.add_combinations(info, (result, node.flags, reason), &ways, flag, slot, drafts);
+        self.recycle(ways);
     }
 
     /// `with_carriers` is false for a mover, which must not read another carrier.
@@ -218,18 +198,18 @@ impl Builder<'_, '_> {
         if source.shape.bank.overlaps(operand.bank) {
             ways.all.push(Way::Register(source.class, source.shape.bank));
         }
-        let is_cheaper = |bank: &&Bank| {
-            **bank < source.shape.bank && ways.all.is_empty() || **bank > source.shape.bank
-        };
-        let banks = target.banks().iter().filter(|bank| {
-            with_carriers && bank.overlaps(operand.bank) && !bank.overlaps(source.shape.bank)
+        let is_first = ways.all.is_empty();
+        let is_cheaper =
+            |bank: Bank| bank < source.shape.bank && is_first || bank > source.shape.bank;
+        let carriers = target.banks().iter().filter(|&&bank| {
+            with_carriers
+                && bank.overlaps(operand.bank)
+                && !bank.overlaps(source.shape.bank)
+                && is_cheaper(bank)
         });
-        let carriers: SmallVec<[Way; 2]> = banks
-            .filter(is_cheaper)
-            .take(2)
-            .map(|&bank| Way::Register(source.class, bank))
-            .collect();
-        ways.all.extend(carriers.into_iter().take(if leaf.is_some() { 2 } else { 1 }));
+        for &bank in carriers.take(if leaf.is_some() { 2 } else { 1 }) {
+            ways.all.push(Way::Register(source.class, bank));
+        }
         ways
     }
 
@@ -267,78 +247,69 @@ impl Builder<'_, '_> {
         let mut writes = Clobbers::empty();
         writes.set(Clobbers::FLAG, subtarget.has_role(&info.implicit_defs, Role::Flag));
         writes.set(Clobbers::SCRATCH, subtarget.has_role(&info.implicit_defs, Role::Scratch));
-        let is_own = || {
-            self.site.node.as_ref().is_some_and(|(node, _)| matches!(node.head(), Some(Head::Instr { opcode, .. }) if opcode == info.id))
-        };
         // Nothing expands such an instruction after instruction selection.
         if !slot.may_write.contains(writes)
-            || info.traits.contains(Traits::CUSTOM_INSERTER) && !is_own()
+            || info.traits.contains(Traits::CUSTOM_INSERTER) && !self.is_input(info)
         {
             return;
         }
-        let count: usize = ways.iter().map(|each| each.all.len()).product();
-        let mut args: SmallVec<[Arg; 12]> = smallvec![Arg::Other; info.operands.len()];
-        // The operands that read a carrier without need of it, in each combination found legal.
+        if ways.iter().any(|each| each.all.is_empty()) {
+            return;
+        }
+        let mut combination = Combination::first(info, ways);
+        // The detours and the costly choices of each combination found legal.
         let mut found: SmallVec<[(u32, u32); 4]> = SmallVec::new();
         let mut flag_value = None;
-        for mut combination in 0..count.min(MAX_COMBINATIONS) {
-            let (mut chosen, mut indirect, mut costly) =
-                (SmallVec::<[Way; 8]>::new(), 0_u32, 0_u32);
-            for (index, each) in ways.iter().enumerate() {
-                let pick = combination % each.all.len();
-                combination /= each.all.len();
-                chosen.push(each.all[pick]);
-                args[info.defs + index] = each.all[pick].arg();
-                let bits = if each.is_costly { &mut costly } else { &mut indirect };
-                *bits |= (pick as u32) << (2 * index.min(15));
+        for attempt in 0..MAX_COMBINATIONS {
+            if attempt > 0 && !combination.advance() {
+                break;
             }
+            let Combination { detours, costly, ref args, .. } = combination;
             // A carrier gains nothing where its source is free and was found legal without it.
             let is_needless =
-                found.iter().any(|&(fewer, same)| same == costly && fewer & !indirect == 0);
-            if is_needless || !subtarget.target.is_legal(info, &args) {
+                found.iter().any(|&(fewer, same)| same == costly && fewer & !detours == 0);
+            if is_needless || !subtarget.target.is_legal(info, args) {
                 continue;
             }
-            let operand = |way: &Way| match *way {
-                Way::Direct(operand, _) => Some(operand),
-                Way::Register(source, bank) => self.obtain(source, bank).map(Operand::Value),
-            };
-            let Some(operands) =
-                chosen.iter().map(operand).collect::<Option<SmallVec<[Operand; 8]>>>()
-            else {
-                continue;
-            };
-            let mut inputs: SmallVec<_> = operands
-                .iter()
-                .filter_map(
-                    |each| if let Operand::Value(value) = each { Some(*value) } else { None },
-                )
-                .collect();
+            let Some((operands, mut inputs)) = self.obtain_all(&combination) else { continue };
             if let Some(flag) = flag {
                 let Some(value) = flag_value.or_else(|| self.obtain_flag(flag, slot)) else {
                     return;
                 };
                 inputs.push(*flag_value.insert(value));
             }
-            found.push((indirect, costly));
-            let form = Form::Instr {
-                opcode: info.id,
-                result,
-                flags,
-                operands: self.store_operands(&operands),
-            };
-            let tied =
-                info.sources().iter().zip(&chosen).filter(|(operand, _)| operand.tied_to.is_some());
-            let tied: SmallVec<[Id; 1]> =
-                tied.filter_map(|(_, way)| {
-                    if let Way::Register(source, _) = way { Some(*source) } else { None }
-                })
-                .collect();
+            found.push((detours, costly));
+            let operands = self.store_operands(&operands);
+            let sources = info.sources().iter().zip(combination.chosen());
+            let tied = sources.filter_map(|(operand, way)| match way {
+                Way::Register(source, _) if operand.tied_to.is_some() => Some(source),
+                _ => None,
+            });
             drafts.push(Draft {
-                form,
-                weight: self.instr_weight(info, &args) + self.joined_weight(&tied),
+                form: Form::Instr { opcode: info.id, result, flags, operands },
+                weight: self.instr_weight(info, args) + self.joined_weight(tied),
                 reason,
                 inputs,
             });
         }
+    }
+
+    /// The combination's operands, and the values among them.
+    fn obtain_all(
+        &mut self,
+        combination: &Combination,
+    ) -> Option<(SmallVec<[Operand; 12]>, SmallVec<[ValueId; 4]>)> {
+        let (mut operands, mut inputs) = (SmallVec::new(), SmallVec::new());
+        for way in combination.chosen() {
+            operands.push(match *way {
+                Way::Direct(operand, _) => operand,
+                Way::Register(source, bank) => {
+                    let value = self.obtain(source, bank)?;
+                    inputs.push(value);
+                    Operand::Value(value)
+                }
+            });
+        }
+        Some((operands, inputs))
     }
 }

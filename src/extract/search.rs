@@ -38,7 +38,11 @@ impl Solution {
     pub fn of_input(choices: &Choices) -> Self {
         Self::new(
             choices,
-            choices.values.ids().flat_map(|value| choices.candidates_of(value).next()).collect(),
+            choices
+                .values
+                .iter()
+                .map(|value| CandidateId::new(value.candidates.start as usize))
+                .collect(),
         )
     }
 
@@ -148,7 +152,7 @@ fn users_by_value(choices: &Choices) -> (Vec<ValueId>, Vec<u32>) {
         IndexVec::filled(None, choices.values.len());
     let mut first = vec![0_u32; choices.values.len() + 2];
     for user in choices.values.ids() {
-        for &input in choices.candidates_of(user).flat_map(|candidate| choices.inputs(candidate)) {
+        for &input in choices.all_inputs(user) {
             if last_user[input].replace(user) != Some(user) {
                 edges.push((input, user));
                 first[input.get() + 2] += 1;
@@ -186,12 +190,16 @@ impl<'a> Search<'a> {
                 sum.saturating_add(self.revival[input])
             })
         };
-        let cheapest =
-            choices.candidates_of(value).map(|candidate| (estimate(candidate), candidate)).min();
-        let Some((cost, candidate)) = cheapest else { return };
+        let (mut cost, mut candidate) = (Cost::MAX, self.solution.chosen[value]);
+        for each in choices.candidates_of(value) {
+            let estimate = estimate(each);
+            if estimate < cost {
+                (cost, candidate) = (estimate, each);
+            }
+        }
         self.revival[value] = cost;
         if !self.solution.is_live(value) {
-            self.solution.switch(choices, value, candidate);
+            self.solution.chosen[value] = candidate;
         } else if choices.candidates_of(value).len() > 1 {
             self.choose(value, |_| true);
         }
@@ -204,6 +212,9 @@ impl<'a> Search<'a> {
         for candidate in
             choices.candidates_of(value).filter(|&each| each != present && is_allowed(each))
         {
+            if best.is_some_and(|(cost, _)| self.cannot_beat(value, candidate, cost)) {
+                continue;
+            }
             self.solution.switch(choices, value, candidate);
             if best.is_none_or(|(cost, _)| self.solution.cost < cost) {
                 best = Some((self.solution.cost, candidate));
@@ -211,6 +222,17 @@ impl<'a> Search<'a> {
         }
         self.solution.switch(choices, value, best.map_or(present, |(_, candidate)| candidate));
         best.is_some()
+    }
+
+    /// Whether a switch is sure to leave the total at `cost` or above, since it lets nothing die.
+    fn cannot_beat(&self, value: ValueId, candidate: CandidateId, cost: Cost) -> bool {
+        let (choices, solution) = (self.choices, &self.solution);
+        let present = solution.chosen[value];
+        let (old, new) = (choices.inputs(present), choices.inputs(candidate));
+        let survives =
+            |input: &ValueId| solution.readers[*input] as usize > old.len() || new.contains(input);
+        let change = choices.candidates[candidate].cost - choices.candidates[present].cost;
+        solution.cost + change >= cost && old.iter().all(survives)
     }
 
     /// Moves every reader off `value`, if that pays.

@@ -112,27 +112,32 @@ fn emit(
     let book = lowered.graph.book;
     let rule_name = |rule: RuleId| book.library.rules[rule].name.clone();
     let result = materialize(lowered, choices, solution)?;
-    let rules_of = |value: ValueId| {
-        let mut rules = Vec::new();
+    let list_rules = |value: ValueId, rules: &mut Vec<RuleId>| {
+        let (candidate, own) =
+            (&choices.candidates[solution.chosen[value]], &choices.values[value]);
         if solution.is_live(value) {
-            lowered.graph.explain(choices.candidates[solution.chosen[value]].reason, &mut rules);
+            lowered.graph.explain(candidate.reason, rules);
         }
         // An instruction that was found to be another value is gone, whatever took its place.
-        let form = &choices.candidates[solution.chosen[value]].form;
-        let is_gone = !solution.is_live(value) || !matches!(form, Form::Original | Form::Result);
-        if let Some(class) = choices.values[value]
-            .class
-            .filter(|_| is_gone && choices.values[value].kind != ValueKind::Helper)
-        {
-            lowered.graph.explain(lowered.graph.merge_reason(class), &mut rules);
+        let is_gone =
+            !solution.is_live(value) || !matches!(candidate.form, Form::Original | Form::Result);
+        if let Some(class) = own.class.filter(|_| is_gone && own.kind != ValueKind::Helper) {
+            lowered.graph.explain(lowered.graph.merge_reason(class), rules);
         }
-        rules
     };
-    let counts = choices.values.ids().flat_map(rules_of).counts();
-    report.rules = counts.into_iter().map(|(rule, count)| (rule_name(rule), count)).collect();
+    let mut counts: IndexVec<RuleId, usize> = IndexVec::filled(0, book.library.rules.len());
+    let mut rules = Vec::new();
+    for value in choices.values.ids() {
+        list_rules(value, &mut rules);
+        rules.drain(..).for_each(|rule| counts[rule] += 1);
+    }
+    let used = counts.entries().filter(|&(_, &count)| count > 0);
+    report.rules = used.map(|(rule, &count)| (rule_name(rule), count)).collect();
     if options.explains {
         report.changes = changes(lowered, choices, solution, &result, |value| {
-            rules_of(value).into_iter().map(rule_name).collect()
+            let mut rules = Vec::new();
+            list_rules(value, &mut rules);
+            rules.into_iter().map(rule_name).collect()
         });
     }
     let is_new: IndexVec<BlockId, Vec<bool>> = result
@@ -155,10 +160,8 @@ fn in_weights(cost: Cost) -> f64 {
 fn count(view: &View) -> usize {
     let is_free = |instr: &&Instr| {
         let stays_in_bank = || {
-            instr
-                .defs()
-                .cartesian_product(instr.uses().collect_vec())
-                .all(|(to, from)| view.shape(to).bank.overlaps(view.shape(from).bank))
+            let bank = |vreg| view.shape(vreg).bank;
+            instr.defs().all(|to| instr.uses().all(|from| bank(to).overlaps(bank(from))))
         };
         let is_bookkeeping =
             [name!("COPY"), name!("REG_SEQUENCE"), name!("INSERT_SUBREG")].contains(&instr.opcode);

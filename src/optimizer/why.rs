@@ -17,11 +17,8 @@ pub(super) fn why_not(
     trace: &[(Id, Trace)],
 ) -> Vec<String> {
     let (graph, function) = (&lowered.graph, lowered.view.function);
-    let nodes = lowered
-        .sites
-        .entries()
-        .rev()
-        .filter_map(|(at, site)| Some((graph.find(site.node.as_ref()?.1), at)));
+    let nodes =
+        lowered.sites.entries().rev().filter_map(|(at, site)| Some((graph.find(site.node?), at)));
     let homes: FxHashMap<Id, SiteId> = nodes.collect();
     // Whether each site has a candidate that the rule led to, and whether that was chosen.
     let mut offers: FxHashMap<SiteId, bool> = FxHashMap::default();
@@ -61,8 +58,8 @@ pub(super) fn why_not(
                 format!("the instruction lacks the flags `{}`", words.format(" "))
             }
             (Trace::Missed(instance, Miss::Guard(index)), _) => {
-                let compiled = graph.book.compile_rule(*instance).ok().flatten();
-                format!("the guard `{}` is not known to hold", compiled.as_ref().map_or("", |rule| &rule.guards[*index].1))
+                let guard = graph.book.library.guard_text(*instance, *index).unwrap_or_default();
+                format!("the guard `{guard}` is not known to hold")
             }
         };
         let site = &lowered.sites[at];

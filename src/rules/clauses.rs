@@ -1,6 +1,9 @@
 //! What can be read off a rule's text without compiling it.
 
-use super::Library;
+use std::borrow::Cow;
+
+use itertools::Itertools;
+
 use crate::error::Error;
 use crate::mir::InstrFlags;
 use crate::semantics::has_feature;
@@ -18,49 +21,55 @@ pub(super) struct Clauses<'s> {
     pub left: &'s Sexp,
     pub right: &'s Sexp,
     pub is_two_way: bool,
-    pub conditions: Vec<&'s Sexp>,
-    pub guards: Vec<&'s Sexp>,
+    form: &'s Sexp,
 }
 
 impl<'s> Clauses<'s> {
     pub fn of(form: &'s Sexp) -> Result<Self, Error> {
-        let all =
-            |head| form.items().iter().filter_map(move |item| item.form(head)).flatten().collect();
         let is_clause = |item: &Sexp| {
             item.call().is_some_and(|(head, _)| matches!(head, "for" | "when" | "where"))
         };
-        let rest: Vec<&Sexp> = form.items()[1..].iter().filter(|item| !is_clause(item)).collect();
-        match rest[..] {
-            [name, left, arrow, right] if matches!(arrow.atom(), Some("=>" | "<=>")) => {
-                let is_two_way = arrow.atom() == Some("<=>");
-                Ok(Self {
-                    name,
-                    left,
-                    right,
-                    is_two_way,
-                    conditions: all("when"),
-                    guards: all("where"),
-                })
+        match form.items()[1..].iter().filter(|item| !is_clause(item)).collect_tuple() {
+            Some((name, left, arrow, right)) if arrow.is("=>") || arrow.is("<=>") => {
+                Ok(Self { name, left, right, is_two_way: arrow.is("<=>"), form })
             }
             _ => Err(form.error("expected `(rule NAME PATTERN (where GUARD...) => RESULT)`")),
         }
     }
-}
 
-/// The opcode or structural head at the root of a pattern, or `?` for anything else.
-pub(super) fn root_word(pattern: &Sexp, bindings: &Bindings) -> String {
-    let pattern = unwrapped(pattern);
-    match pattern.list().and_then(<[_]>::first) {
-        Some(head) => bindings.apply(head).to_string(),
-        None if bindings.apply(pattern).list().is_some() => {
-            root_word(&bindings.apply(pattern), &Bindings::default())
-        }
-        None => "?".into(),
+    pub fn pattern(&self, is_reversed: bool) -> &'s Sexp {
+        if is_reversed { self.right } else { self.left }
+    }
+
+    pub fn guards(&self) -> impl Iterator<Item = &'s Sexp> + use<'s> {
+        self.form.items().iter().filter_map(|item| item.form("where")).flatten()
     }
 }
 
+/// The opcode or structural head at the root of a pattern, or `?` for anything else.
+pub(super) fn root_word<'s>(pattern: &'s Sexp, bindings: &'s Bindings) -> Cow<'s, str> {
+    let pattern = unwrapped(pattern);
+    let word = match pattern.list() {
+        Some(items) => items.first().and_then(|head| bindings.word(head)),
+        // A row may hold a whole pattern.
+        None => unwrapped(&bindings.apply(pattern)).call().map(|(head, _)| head.to_owned().into()),
+    };
+    word.unwrap_or("?".into())
+}
+
+/// Whether all of a form's `when` clauses allow this subtarget.
+pub(super) fn applies(
+    subtarget: &Subtarget,
+    form: &Sexp,
+    bindings: &Bindings,
+) -> Result<bool, Error> {
+    let conditions = form.items().iter().filter_map(|item| item.form("when")).flatten();
+    let truths = conditions.map(|each| condition_holds(subtarget, &bindings.apply(each)));
+    truths.process_results(|mut truths| truths.all(|truth| truth))
+}
+
 /// Whether a `when` condition holds: a feature, or `not`, `and` and `or` of conditions.
-pub(super) fn condition_holds(subtarget: &Subtarget, condition: &Sexp) -> Result<bool, Error> {
+fn condition_holds(subtarget: &Subtarget, condition: &Sexp) -> Result<bool, Error> {
     let Some((head, parts)) = condition.call() else { return has_feature(subtarget, condition) };
     let truths: Vec<bool> =
         parts.iter().map(|part| condition_holds(subtarget, part)).collect::<Result<_, _>>()?;
@@ -92,15 +101,31 @@ pub(super) fn find_operand(info: &OpcodeInfo, word: &Sexp, name: &str) -> Result
     })
 }
 
-/// The head of the first list among the operands of an instance's root.
-pub(super) fn inner_word(library: &Library, instance: usize) -> Option<String> {
-    let instance = &library.instances[instance];
-    let clauses = Clauses::of(&library.rules[instance.rule].form).ok()?;
-    let root = unwrapped(if instance.is_reversed { clauses.right } else { clauses.left });
-    let is_flags = |item: &Sexp| item.atom() == Some(":flags");
-    let operands = root.list()?.get(1..)?.iter().take_while(|item| !is_flags(item));
+/// The operands of a pattern's root, and its flags after them.
+fn root_items(pattern: &Sexp) -> &[Sexp] {
+    unwrapped(pattern).call().map_or(&[], |(_, items)| items)
+}
+
+/// The head of the first list among the operands of a pattern's root.
+pub(super) fn inner_word<'s>(pattern: &'s Sexp, bindings: &'s Bindings) -> Option<Cow<'s, str>> {
+    let operands = root_items(pattern).iter().take_while(|item| !item.is(":flags"));
     let inner = operands.map(unwrapped).find(|item| item.list().is_some())?;
-    Some(root_word(inner, &instance.bindings))
+    Some(root_word(inner, bindings))
+}
+
+/// The flags that the root of a pattern must have.
+pub(super) fn root_flags(pattern: &Sexp, bindings: &Bindings) -> InstrFlags {
+    flags_after_keyword(root_items(pattern)).map(|value| flags(value, bindings)).collect()
+}
+
+fn flags_after_keyword(items: &[Sexp]) -> impl Iterator<Item = &Sexp> {
+    items.windows(2).filter(|pair| pair[0].is(":flags")).map(|pair| &pair[1])
+}
+
+/// The flags that the value of a `:flags` names.
+pub(super) fn flags(value: &Sexp, bindings: &Bindings) -> InstrFlags {
+    let value = bindings.apply(value);
+    value.items().iter().filter_map(Sexp::atom).filter_map(InstrFlags::from_keyword).collect()
 }
 
 fn unwrapped(mut pattern: &Sexp) -> &Sexp {
@@ -112,14 +137,9 @@ fn unwrapped(mut pattern: &Sexp) -> &Sexp {
     pattern
 }
 
-/// The flags that any instruction in `form` must have. Recurses no deeper than lists may nest.
-pub(super) fn asked_flags(form: &Sexp, bindings: &Bindings) -> InstrFlags {
+/// The value of each `:flags` in `form`. Recurses no deeper than lists may nest.
+pub(super) fn flag_values<'s>(form: &'s Sexp, values: &mut Vec<&'s Sexp>) {
     let items = form.list().unwrap_or_default();
-    let values = items.windows(2).filter(|pair| pair[0].atom() == Some(":flags"));
-    let own = values.flat_map(|pair| {
-        let value = bindings.apply(&pair[1]);
-        let words = value.items().iter().filter_map(Sexp::atom);
-        words.filter_map(InstrFlags::from_keyword).reduce(InstrFlags::union)
-    });
-    own.chain(items.iter().map(|item| asked_flags(item, bindings))).collect()
+    values.extend(flags_after_keyword(items));
+    items.iter().for_each(|item| flag_values(item, values));
 }

@@ -1,6 +1,6 @@
 //! Checks one instance of a rule against a subtarget's tables, and builds its trees.
 
-use super::clauses::{Clauses, STRUCTURAL, condition_holds, find_opcode, find_operand};
+use super::clauses::{Clauses, STRUCTURAL, applies, find_opcode, find_operand};
 use super::program::Program;
 use super::rule::Variable;
 use super::{Guard, Head, Kind, Rule, Rulebook, Tree, TreeNode};
@@ -42,13 +42,12 @@ struct Builder<'a> {
 pub(super) fn compile(book: &Rulebook, index: usize) -> Result<Option<Rule>, Error> {
     let (library, subtarget) = (&*book.library, &book.subtarget);
     let instance = &library.instances[index];
-    let clauses = Clauses::of(&library.rules[instance.rule].form)?;
-    let expand = |form| instance.bindings.apply(form);
-    for &condition in &clauses.conditions {
-        if !condition_holds(subtarget, &expand(condition))? {
-            return Ok(None);
-        }
+    let form = &library.rules[instance.rule].form;
+    let clauses = Clauses::of(form)?;
+    if !applies(subtarget, form, &instance.bindings)? {
+        return Ok(None);
     }
+    let expand = |form| instance.bindings.apply(form);
     let mut sides = [expand(clauses.left), expand(clauses.right)];
     sides.rotate_left(instance.is_reversed.into());
     let [left, right] = &sides;
@@ -73,14 +72,12 @@ pub(super) fn compile(book: &Rulebook, index: usize) -> Result<Option<Rule>, Err
     // A broken pattern leaves variables unbound, which is not worth a second message.
     Error::gather(builder.errors.drain(..))?;
     builder.in_pattern = false;
-    let guards = clauses.guards.iter().map(|guard| expand(guard));
-    let guards: Vec<_> =
-        guards.map(|guard| Ok((builder.guard(&guard)?, guard.to_string()))).collect();
+    let guards: Vec<_> = clauses.guards().map(|guard| builder.guard(&expand(guard))).collect();
     let result = builder.tree(right, bits, None);
     let failures =
         guards.iter().filter_map(|guard| guard.as_ref().err()).chain(result.as_ref().err());
     Error::gather(failures.cloned().chain(builder.errors.drain(..)))?;
-    let (guards, (result, _)) = (guards.into_iter().collect::<Result<_, Error>>()?, result?);
+    let (guards, (result, _)) = (guards.into_iter().collect::<Result<Vec<_>, Error>>()?, result?);
     if matches!(pattern, Tree::Value(_) | Tree::Lanes) {
         return Err(left.error("a pattern is an instruction or a variable"));
     }
@@ -89,9 +86,9 @@ pub(super) fn compile(book: &Rulebook, index: usize) -> Result<Option<Rule>, Err
     if !builder.is_available {
         return Ok(None);
     }
-    let (terms, variables) = (builder.expressions.terms, builder.variables);
+    let (terms, variables) = (builder.expressions.terms.finished(), builder.variables);
     let widths: Vec<u16> = variables.iter().map(|variable| variable.bits).collect();
-    let program = Program::new(book, &pattern, &terms, &widths);
+    let program = Program::new(book, (&pattern, &guards), &terms, &widths);
     Ok(Some(Rule {
         id: instance.rule,
         instance: index,
@@ -366,10 +363,12 @@ impl Builder<'_> {
         (operand, bits, default): (&'static str, u16, Option<i64>),
         is_given: bool,
     ) -> Result<Option<usize>, Error> {
-        self.rests.extend(self.in_pattern.then(|| rest.into()));
-        self.passed_rests.extend((!self.in_pattern).then(|| rest.into()));
+        let rests = if self.in_pattern { &mut self.rests } else { &mut self.passed_rests };
+        if rests.iter().all(|each| each != rest) {
+            rests.push(rest.into());
+        }
         if self.in_pattern && !is_given {
-            let slot = self.variable(at, &format!("?{}.{operand}", &rest[2..]), bits)?;
+            let slot = self.variable(at, &["?", &rest[2..], ".", operand].concat(), bits)?;
             self.carried.push(Carried {
                 rest: rest.into(),
                 operand,
@@ -419,7 +418,7 @@ impl Builder<'_> {
         };
         let head = test.call().map_or("", |(head, _)| head);
         if let Some(&(_, kind)) = Kind::NAMES.iter().find(|(name, _)| *name == head) {
-            let [name] = test.arguments(&format!("({head} ?VARIABLE)"))?;
+            let [name] = test.arguments(&["(", head, " ?VARIABLE)"].concat())?;
             return Ok(Guard::Is {
                 kind,
                 variable: self.variable(name, name.word("a variable")?, 0)?,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::RuleFile;
-use super::clauses::{Clauses, asked_flags, root_word};
+use super::clauses::{Clauses, flag_values, flags, root_word};
 use crate::error::Error;
 use crate::index::{IndexVec, index_type};
 use crate::mir::InstrFlags;
@@ -50,7 +50,7 @@ pub(crate) struct NamedRule {
 /// A form at one row of each of its `for` clauses.
 #[derive(Clone)]
 pub(crate) struct Instance {
-    pub form: Sexp,
+    pub form: Arc<Sexp>,
     pub bindings: Bindings,
     pub is_shipped: bool,
 }
@@ -169,6 +169,13 @@ impl Library {
         (library, errors)
     }
 
+    /// One of the guards of a rule's instance, as it is written.
+    pub fn guard_text(&self, instance: usize, position: usize) -> Option<String> {
+        let instance = &self.instances[instance];
+        let guard = Clauses::of(&self.rules[instance.rule].form).ok()?.guards().nth(position)?;
+        Some(instance.bindings.apply(guard).to_string())
+    }
+
     fn add(&mut self, file: &RuleFile, form: &Sexp) -> Result<(), Error> {
         let (head, arguments) =
             form.call().ok_or_else(|| form.error("expected a form, such as `(rule ...)`"))?;
@@ -194,6 +201,7 @@ impl Library {
                 self.optional_operands.extend(arguments.iter().map(Sexp::to_string))
             }
             _ => {
+                let form = Arc::new(form.clone());
                 for bindings in self.families.instances(arguments)? {
                     self.add_instance(
                         head,
@@ -212,11 +220,11 @@ impl Library {
         let subject =
             next().ok_or_else(|| instance.form.error(format!("`{head}` needs an opcode")))?;
         let second = if head == "instruction" { None } else { next() };
-        let twin = second.iter().filter(|_| head == "swapped");
+        let twin = second.as_deref().filter(|_| head == "swapped");
         for word in subject.items().iter().chain(twin) {
             let name = word.word("an opcode")?;
             if head == "weight" {
-                self.set_weight(word, second.as_ref().unwrap_or(&instance.form))?;
+                self.set_weight(word, second.as_deref().unwrap_or(&instance.form))?;
             } else if head != "instruction" {
                 self.symmetries.entry(name.into()).or_default().push(instance.clone());
             } else if let Some(earlier) = self.instructions.insert(name.into(), instance.clone())
@@ -289,18 +297,18 @@ impl Library {
                 .values_mut()
                 .for_each(|list| list.retain(|&each| self.instances[each].rule != earlier));
         }
-        let asks_flags = is_enabled && form.source.text[form.span.clone()].contains(":flags");
+        let mut asked = Vec::new();
+        if is_enabled {
+            flag_values(form, &mut asked);
+        }
         for bindings in self.families.instances(form.items())? {
-            if asks_flags {
-                self.asked_flags |= asked_flags(form, &bindings);
-            }
+            self.asked_flags.extend(asked.iter().map(|value| flags(value, &bindings)));
             for is_reversed in [false, true].into_iter().take(1 + usize::from(clauses.is_two_way)) {
-                if is_enabled {
-                    let root = root_word(
-                        if is_reversed { clauses.right } else { clauses.left },
-                        &bindings,
-                    );
-                    self.by_root.entry(root).or_default().push(self.instances.len());
+                let root = root_word(clauses.pattern(is_reversed), &bindings);
+                match self.by_root.get_mut(&*root) {
+                    _ if !is_enabled => {}
+                    Some(list) => list.push(self.instances.len()),
+                    None => drop(self.by_root.insert(root.into(), vec![self.instances.len()])),
                 }
                 self.instances.push(RuleInstance { rule, bindings: bindings.clone(), is_reversed });
             }

@@ -7,6 +7,7 @@ mod clauses;
 mod compile;
 mod file;
 mod library;
+mod listing;
 mod program;
 mod rule;
 mod rulebook;

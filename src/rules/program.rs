@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::{Head, Rulebook, Symmetry, Tree, TreeNode};
+use super::{Guard, Head, Kind, Rulebook, Symmetry, Tree, TreeNode};
 use crate::index::Idx;
 use crate::mir::InstrFlags;
 use crate::semantics::Terms;
@@ -38,6 +38,8 @@ pub(crate) struct Program {
     /// The register of each variable.
     pub variables: Vec<usize>,
     pub registers: usize,
+    /// A bit for each of the first registers that must be a constant. This only spares work.
+    pub constants: u64,
 }
 
 /// One bit that stands for the head, so that a class can list its heads in a word.
@@ -63,7 +65,12 @@ struct Builder<'a> {
 
 impl Program {
     /// `widths` are those of the variables.
-    pub fn new(book: &Rulebook, pattern: &Tree, terms: &Terms, widths: &[u16]) -> Self {
+    pub fn new(
+        book: &Rulebook,
+        (pattern, guards): (&Tree, &[Guard]),
+        terms: &Terms,
+        widths: &[u16],
+    ) -> Self {
         let variables = vec![None; widths.len()];
         let mut builder = Builder {
             book,
@@ -78,6 +85,7 @@ impl Program {
             Tree::Node(root) => builder.open(0, root),
             other => builder.test(0, other, true),
         }
+        let first_registers = builder.registers.min(u64::BITS as usize);
         while let Some((register, node, spellings)) = builder.pending.pop_front() {
             let (first, count) = (builder.registers, node.children.len());
             builder.steps.push(Step::Node {
@@ -90,8 +98,21 @@ impl Program {
             });
             builder.open(register, node);
         }
-        let variables = builder.variables.into_iter().map(Option::unwrap_or_default).collect();
-        Self { steps: builder.steps, variables, registers: builder.registers }
+        let variables: Vec<usize> =
+            builder.variables.into_iter().map(Option::unwrap_or_default).collect();
+        let given = builder.steps.iter().filter_map(|step| match *step {
+            Step::Constant(register, _) => Some(register),
+            _ => None,
+        });
+        let guarded = guards.iter().filter_map(|guard| match *guard {
+            Guard::Is { kind: Kind::Constant | Kind::Literal, variable, negated: false } => {
+                Some(variables[variable])
+            }
+            _ => None,
+        });
+        let constants = given.chain(guarded).filter(|&register| register < first_registers);
+        let constants = constants.fold(0, |all, register| all | 1 << register);
+        Self { steps: builder.steps, variables, registers: builder.registers, constants }
     }
 }
 
@@ -114,7 +135,7 @@ impl<'a> Builder<'a> {
                     Head::Instr { opcode, .. } => self.book.symmetries(opcode).to_vec(),
                     _ => Vec::new(),
                 };
-                self.steps.push(Step::MayHold(register, self.book.head_bits(node.head)));
+                self.steps.push(Step::MayHold(register, head_bit(node.head)));
                 self.pending.push_back((register, node, spellings));
             }
         }

@@ -96,8 +96,7 @@ pub(crate) struct Rule {
     /// Its position in the library's instances.
     pub instance: usize,
     pub pattern: Tree,
-    /// Each with its text.
-    pub guards: Vec<(Guard, String)>,
+    pub guards: Vec<Guard>,
     pub result: Tree,
     pub variables: Vec<Variable>,
     /// Guards and values. `Input::Operand` is a variable's slot.

@@ -5,24 +5,23 @@ use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
 
-use super::clauses::{condition_holds, find_opcode, find_operand, inner_word};
+use super::clauses::{applies, find_opcode, find_operand};
 use super::compile::compile;
 use super::library::Instance;
+use super::listing::Listing;
 use super::{Head, Library, Rule, head_bit};
 use crate::error::Error;
 use crate::index::IndexVec;
 use crate::mir::InstrFlags;
-use crate::semantics::Definition;
+use crate::semantics::{Definition, Prim};
 use crate::syntax::Sexp;
-use crate::target::{Opcode, OpcodeInfo, Role, Subtarget};
+use crate::target::{Opcode, OpcodeInfo, Role, Subtarget, Traits};
 
 /// How many of one form's rows are reported. One misspelt word can spoil thousands.
 const MAX_ERRORS: usize = 10;
 
 /// The words under which the library lists the rules whose root is not an instruction.
 const OTHER_ROOTS: [&str; 5] = ["copy", "sequence", "part", "insert", "?"];
-/// What `trailing_zeros` gives for no bit.
-const ANY_BIT: usize = u64::BITS as usize;
 
 /// Another way to write an instruction: child `i` of that one is child `order[i]` of this one.
 /// Every order is its own inverse, or is listed together with it.
@@ -30,40 +29,6 @@ const ANY_BIT: usize = u64::BITS as usize;
 pub(crate) struct Symmetry {
     pub opcode: Opcode,
     pub order: Vec<usize>,
-}
-
-/// A rule's instance that is compiled only once a node comes close to matching it.
-struct Listed {
-    instance: usize,
-    /// The [`head_bit`]s of which some child of the root must have one, or 0 if none need.
-    below: u64,
-    /// The opcode that those bits stand for, in any spelling. Others may share them.
-    inner: Option<Opcode>,
-    rule: OnceLock<Option<Box<Rule>>>,
-}
-
-/// The rules with one root.
-struct Listing {
-    all: Vec<Listed>,
-    /// The positions of those whose `below` has each bit, and last of those whose `below` is 0.
-    by_bit: Vec<Vec<usize>>,
-}
-
-impl FromIterator<Listed> for Listing {
-    fn from_iter<I: IntoIterator<Item = Listed>>(rules: I) -> Self {
-        let all = rules.into_iter().collect_vec();
-        let mut by_bit = vec![Vec::new(); if all.is_empty() { 0 } else { ANY_BIT + 1 }];
-        for (position, each) in all.iter().enumerate() {
-            let bits = set_bits(each.below).chain((each.below == 0).then_some(ANY_BIT));
-            bits.for_each(|bit| by_bit[bit].push(position));
-        }
-        Self { all, by_bit }
-    }
-}
-
-fn set_bits(mask: u64) -> impl Iterator<Item = usize> {
-    let rests = std::iter::successors(Some(mask), |rest| Some(rest & rest.wrapping_sub(1)));
-    rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
 }
 
 #[derive(Default)]
@@ -132,41 +97,26 @@ impl Rulebook {
         }
     }
 
-    pub fn has_rules(&self, root: Option<Head>) -> bool {
-        !self.listed(root).all.is_empty()
-    }
-
-    /// The rules whose pattern has a root of this kind, or for `None` a variable, and that could
-    /// match where the root's children have the [`head_bit`]s `below`. `is_below` tells for sure
-    /// whether a child has an opcode, which is asked before a rule is compiled for it.
-    pub fn rules(
-        &self,
-        root: Option<Head>,
-        below: u64,
-        is_below: impl Fn(Opcode) -> bool,
-    ) -> impl Iterator<Item = &Rule> {
-        let Listing { all, by_bit } = self.listed(root);
-        // A rule that has several of the bits comes only with the lowest.
-        let close = [ANY_BIT].into_iter().chain(set_bits(below)).flat_map(move |bit| {
-            let listed = by_bit.get(bit).into_iter().flatten().map(|&position| &all[position]);
-            listed.filter(move |each| (each.below & below).trailing_zeros() as usize == bit)
-        });
-        // Errors were reported when the rules were loaded.
-        let compile = |instance| self.compile_rule(instance).ok().flatten().map(Box::new);
-        let is_met = move |inner| self.symmetries(inner).iter().any(|each| is_below(each.opcode));
-        let close =
-            close.filter(move |each| each.rule.get().is_some() || each.inner.is_none_or(&is_met));
-        close.filter_map(move |each| each.rule.get_or_init(|| compile(each.instance)).as_deref())
-    }
-
     /// The [`head_bit`] of every spelling of a head.
-    pub(super) fn head_bits(&self, head: Head) -> u64 {
+    pub fn head_bits(&self, head: Head) -> u64 {
         let Head::Instr { opcode, result } = head else { return head_bit(head) };
         let spellings = self.symmetries(opcode).iter();
         spellings.fold(0, |all, each| all | head_bit(Head::Instr { opcode: each.opcode, result }))
     }
 
-    fn listed(&self, root: Option<Head>) -> &Listing {
+    /// Whether this result of the opcode is one lane's operand, though that lane may be inactive.
+    pub fn reads_any_lane(&self, opcode: Opcode, result: u8) -> bool {
+        let reads_lane = |definition: &Definition| {
+            let term = definition.result(&self.subtarget, result.into());
+            term.is_some_and(|term| definition.terms[term].prim == Prim::ReadLane)
+        };
+        // No other instruction may be defined so, which spares compiling the rest.
+        self.subtarget.info(opcode).traits.contains(Traits::CONVERGENT)
+            && self.definition(opcode).is_some_and(reads_lane)
+    }
+
+    /// The rules whose pattern has a root of this kind, or for `None` a variable.
+    pub fn rules(&self, root: Option<Head>) -> &Listing {
         let other = |index: usize| (&self.other_rules[index], OTHER_ROOTS[index]);
         let (cell, word) = match root {
             Some(Head::Instr { opcode, .. }) => {
@@ -178,28 +128,7 @@ impl Rulebook {
             Some(Head::Insert(_)) => other(3),
             None => other(4),
         };
-        let list = |&instance: &usize| {
-            let inner = inner_word(&self.library, instance).and_then(|word| match &*word {
-                "sequence" => Some(Head::Sequence),
-                word => self
-                    .subtarget
-                    .opcode(word)
-                    .map(|info| Head::Instr { opcode: info.id, result: 0 }),
-            });
-            Listed {
-                instance,
-                below: inner.map_or(0, |head| self.head_bits(head)),
-                inner: if let Some(Head::Instr { opcode, .. }) = inner {
-                    Some(opcode)
-                } else {
-                    None
-                },
-                rule: OnceLock::new(),
-            }
-        };
-        cell.get_or_init(|| {
-            self.library.by_root.get(word).into_iter().flatten().map(list).collect()
-        })
+        cell.get_or_init(|| Listing::new(self, word))
     }
 
     /// One of the library's instances, or `None` if it is not for this subtarget.
@@ -251,11 +180,7 @@ impl Rulebook {
 
     /// Whether the form's `when` clauses allow this subtarget.
     fn applies(&self, instance: &Instance) -> Result<bool, Error> {
-        let conditions =
-            instance.form.items().iter().filter_map(|item| item.form("when")).flatten();
-        let truths =
-            conditions.map(|each| condition_holds(&self.subtarget, &instance.bindings.apply(each)));
-        truths.process_results(|mut truths| truths.all(|truth| truth))
+        applies(&self.subtarget, &instance.form, &instance.bindings)
     }
 
     /// The form's arguments for its row, or `None` if it is not for this subtarget.
@@ -264,7 +189,7 @@ impl Rulebook {
         let items = instance.form.items()[1..].iter().filter(is_argument);
         Ok(self
             .applies(instance)?
-            .then(|| items.map(|item| instance.bindings.apply(item)).collect()))
+            .then(|| items.map(|item| instance.bindings.apply(item).into_owned()).collect()))
     }
 
     fn compile_definition(&self, info: &OpcodeInfo) -> Result<Option<Definition>, Error> {

@@ -1,12 +1,12 @@
 //! One instruction's semantics, from the clauses of its `(instruction ...)` form.
 
 use super::compile::{Compiler, Functions, Value};
-use super::term::{Input, TermId, Terms};
+use super::term::{Input, Prim, TermId, Terms};
 use crate::bits::MAX_BITS;
 use crate::error::Error;
 use crate::mir::Name;
 use crate::syntax::Sexp;
-use crate::target::{OpcodeInfo, Role, Shape, Subtarget};
+use crate::target::{OpcodeInfo, Role, Shape, Subtarget, Traits};
 
 pub(crate) const MODE_BITS: u16 = 32;
 
@@ -160,7 +160,17 @@ impl Definition {
                     };
                     let wide = wide_name(&compiler, value)
                         .filter(|&term| compiler.terms[term].bits == bits);
-                    outputs.push((output, wide.map_or_else(|| compiler.term(value, bits), Ok)?));
+                    let term = wide.map_or_else(|| compiler.term(value, bits), Ok)?;
+                    if compiler.terms[term].prim == Prim::ReadLane
+                        && !info.traits.contains(Traits::CONVERGENT)
+                    {
+                        let message = format!(
+                            "`{}` is not convergent, so it cannot read another lane",
+                            info.text
+                        );
+                        return Err(value.error(message));
+                    }
+                    outputs.push((output, term));
                 }
             }
         }
@@ -170,7 +180,7 @@ impl Definition {
             Some((name, ..)) => {
                 Err(form.error(format!("this gives no value to `{name}` of `{}`", info.text)))
             }
-            None => Ok(Self { terms: compiler.terms, outputs, accesses, branch, entry }),
+            None => Ok(Self { terms: compiler.terms.finished(), outputs, accesses, branch, entry }),
         }
     }
 

@@ -4,10 +4,8 @@
 //! result's `value` is the operation on the arguments' `value`s, and its `unknown` covers every bit
 //! that other choices of their unknown bits could change.
 
-use smallvec::SmallVec;
-
 use super::float;
-use super::term::{Input, Prim, TermId, Terms};
+use super::term::{Input, MAX_ARGS, Prim, TermId, Terms};
 use crate::bits::{Bits, mask, sign_extend};
 use crate::index::Idx;
 use crate::mir::Name;
@@ -72,9 +70,11 @@ impl Evaluator {
                 self.eval(terms, term.args[0], inputs).slice(lane as u16, 1)
             }
             (prim, _) => {
-                let args =
-                    term.args.iter().map(|&arg| (self.eval(terms, arg, inputs), terms[arg].bits));
-                apply(prim, term.bits, &args.collect::<SmallVec<[_; 4]>>())
+                let mut args = [(Bits::default(), 0); MAX_ARGS];
+                for (slot, &arg) in args.iter_mut().zip(&term.args) {
+                    *slot = (self.eval(terms, arg, inputs), terms[arg].bits);
+                }
+                apply(prim, term.bits, &args[..term.args.len()])
             }
         };
         self.values[id.get()] = (self.round, result);

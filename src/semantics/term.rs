@@ -7,6 +7,9 @@ use crate::bits::{Bits, MAX_BITS, mask};
 use crate::index::{IndexVec, index_type};
 use crate::mir::Name;
 
+/// `fma` has the most arguments.
+pub(super) const MAX_ARGS: usize = 4;
+
 index_type! {
     pub(crate) struct TermId
 }
@@ -99,7 +102,7 @@ pub(crate) enum Prim {
 pub(crate) struct Term {
     pub prim: Prim,
     pub bits: u16,
-    pub args: SmallVec<[TermId; 4]>,
+    pub args: SmallVec<[TermId; MAX_ARGS]>,
 }
 
 /// Terms, each after its arguments.
@@ -119,6 +122,11 @@ impl std::ops::Index<TermId> for Terms {
 impl Terms {
     pub fn constant(&mut self, value: u128, bits: u16) -> TermId {
         self.add(Prim::Const(value & mask(bits)), bits, &[])
+    }
+
+    /// The same terms, without the room that only adding more needs.
+    pub fn finished(self) -> Self {
+        Self { all: self.all, known: FxHashMap::default() }
     }
 
     pub fn value_of(&self, id: TermId) -> Option<u128> {
@@ -152,7 +160,7 @@ impl Terms {
             }
             _ => {}
         }
-        let term = Term { prim, bits, args: args.into() };
+        let term = Term { prim, bits, args: SmallVec::from_slice(args) };
         *self.known.entry(term).or_insert_with_key(|term| self.all.push(term.clone()))
     }
 }

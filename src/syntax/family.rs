@@ -2,6 +2,7 @@
 //!
 //! In the form, a NAME stands for the row's item, and `{NAME}` pastes that item into a longer word.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -16,54 +17,90 @@ const MAX_INSTANCES: usize = 10_000;
 const MAX_CLAUSES: usize = 16;
 /// How long a row may be once the rows around it are put in, which could double it each time.
 const MAX_ROW_BYTES: usize = 1024;
+/// Few opcodes have a longer name.
+const USUAL_WORD_BYTES: usize = 32;
 
-/// The row that each `for` of a form is at.
+/// The row that each `for` of a form is at. Instances share their outer rows.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Bindings(Vec<(Sexp, Sexp)>);
+pub(crate) struct Bindings(Option<Arc<Binding>>);
+
+#[derive(Debug)]
+struct Binding {
+    names: Sexp,
+    row: Sexp,
+    outer: Bindings,
+}
 
 #[derive(Default)]
 pub(crate) struct Families(FxHashMap<String, Vec<Sexp>>);
 
 impl Bindings {
+    /// The innermost first.
+    fn all(&self) -> impl Iterator<Item = &Binding> {
+        std::iter::successors(self.0.as_deref(), |each| each.outer.0.as_deref())
+    }
+
     fn get(&self, word: &str) -> Option<&Sexp> {
-        self.0.iter().rev().find_map(|(names, row)| {
-            let column = names.items().iter().position(|name| name.atom() == Some(word))?;
+        self.all().find_map(|Binding { names, row, .. }| {
+            let column = names.items().iter().position(|name| name.is(word))?;
             Some(if names.list().is_some() { &row.items()[column] } else { row })
         })
     }
 
-    /// `form` for these rows.
-    pub fn apply(&self, form: &Sexp) -> Sexp {
+    /// `form` for these rows. It shares the lists that they leave alone.
+    pub fn apply<'s>(&'s self, form: &'s Sexp) -> Cow<'s, Sexp> {
         let content = match form.atom() {
-            _ if self.0.is_empty() => return form.clone(),
-            None => Content::List(form.items().iter().map(|item| self.apply(item)).collect()),
-            Some(word) if word.contains('{') => Content::Pasted(self.paste(word)),
-            Some(word) => return self.get(word).unwrap_or(form).clone(),
+            _ if !self.changes(form) => return Cow::Borrowed(form),
+            None => Content::List(
+                form.items().iter().map(|item| self.apply(item).into_owned()).collect(),
+            ),
+            Some(word) if is_template(word) => Content::Pasted(self.paste(word).into()),
+            Some(word) => return Cow::Borrowed(self.get(word).unwrap_or(form)),
         };
-        Sexp { content, ..form.clone() }
+        Cow::Owned(Sexp { content, source: form.source.clone(), span: form.span.clone() })
+    }
+
+    /// The word that `form` is for these rows, if it is one.
+    pub fn word<'s>(&'s self, form: &'s Sexp) -> Option<Cow<'s, str>> {
+        match form.atom()? {
+            word if is_template(word) => Some(self.paste(word).into()),
+            word => self.get(word).map_or(Some(word), Sexp::atom).map(Cow::from),
+        }
+    }
+
+    fn changes(&self, form: &Sexp) -> bool {
+        self.0.is_some()
+            && match form.atom() {
+                Some(word) => is_template(word) || self.get(word).is_some(),
+                None => form.items().iter().any(|item| self.changes(item)),
+            }
     }
 
     /// Like [`apply`](Self::apply), for a row that later forms will be made of.
     fn apply_to_row(&self, row: &Sexp) -> Result<Sexp, Error> {
         let applied = self.apply(row);
-        match self.0.is_empty() || take_room(&applied, MAX_ROW_BYTES).is_some() {
-            true => Ok(applied),
+        match self.0.is_none() || take_room(&applied, MAX_ROW_BYTES).is_some() {
+            true => Ok(applied.into_owned()),
             false => Err(row.error(format!("this row grows longer than {MAX_ROW_BYTES} bytes"))),
         }
     }
 
-    fn paste(&self, mut rest: &str) -> Arc<str> {
-        let mut word = String::new();
-        while let Some((before, after)) = rest.split_once('{')
-            && let Some((name, after)) = after.split_once('}')
-            && let Some(item) = self.get(name).and_then(Sexp::atom)
+    fn paste(&self, mut rest: &str) -> String {
+        let mut word = String::with_capacity(USUAL_WORD_BYTES);
+        while let Some(open) = rest.bytes().position(|byte| byte == b'{')
+            && let Some(length) = rest.bytes().skip(open).position(|byte| byte == b'}')
+            && let Some(item) = self.get(&rest[open + 1..open + length]).and_then(Sexp::atom)
         {
             // A row writes `_` where it has nothing to paste.
-            word.extend([before, if item == "_" { "" } else { item }]);
-            rest = after;
+            word.extend([&rest[..open], if item == "_" { "" } else { item }]);
+            rest = &rest[open + length + 1..];
         }
-        (word + rest).into()
+        word + rest
     }
+}
+
+fn is_template(word: &str) -> bool {
+    word.bytes().any(|byte| byte == b'{')
 }
 
 /// What is left of `room` after the text of `form`, if that fits.
@@ -79,7 +116,8 @@ fn take_room(form: &Sexp, room: usize) -> Option<usize> {
 impl std::fmt::Display for Bindings {
     /// The first item of each row, which is enough to tell the instances apart.
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&itertools::join(self.0.iter().filter_map(|(_, row)| row.items().first()), " "))
+        let firsts: Vec<&Sexp> = self.all().filter_map(|each| each.row.items().first()).collect();
+        f.write_str(&itertools::join(firsts.iter().rev(), " "))
     }
 }
 
@@ -134,23 +172,18 @@ impl Families {
             if all.len() * rows.len() > MAX_INSTANCES {
                 return Err(clause.error(format!("this makes more than {MAX_INSTANCES} instances")));
             }
-            let extend = |outer: &Bindings, row: &Sexp| {
+            let mut longer = Vec::with_capacity(all.len() * rows.len());
+            for outer in all {
                 // Only words are put in, so that rows cannot double in size with each clause.
-                let is_flat = outer
-                    .0
-                    .iter()
-                    .all(|(_, row)| row.items().iter().all(|item| item.atom().is_some()));
-                let mut bindings = outer.clone();
-                bindings.0.push((
-                    names.clone(),
-                    if is_flat { outer.apply_to_row(row)? } else { row.clone() },
-                ));
-                Ok(bindings)
-            };
-            all = all
-                .iter()
-                .flat_map(|outer| rows.iter().map(move |row| extend(outer, row)))
-                .collect::<Result<_, Error>>()?;
+                let items = outer.all().flat_map(|each| each.row.items());
+                let is_flat = { items }.all(|item| item.list().is_none());
+                for row in rows {
+                    let row = if is_flat { outer.apply_to_row(row)? } else { row.clone() };
+                    let binding = Binding { names: names.clone(), row, outer: outer.clone() };
+                    longer.push(Bindings(Some(Arc::new(binding))));
+                }
+            }
+            all = longer;
         }
         Ok(all)
     }

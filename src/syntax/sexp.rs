@@ -1,5 +1,6 @@
 //! S-expressions that remember their place.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -33,6 +34,12 @@ impl Sexp {
         }
     }
 
+    /// Whether this is that word.
+    pub fn is(&self, word: &str) -> bool {
+        let may_be = !matches!(self.content, Content::Atom) || self.span.len() == word.len();
+        may_be && self.atom() == Some(word)
+    }
+
     pub fn list(&self) -> Option<&[Sexp]> {
         match &self.content {
             Content::List(items) => Some(items),
@@ -53,7 +60,8 @@ impl Sexp {
 
     /// The arguments, if this is a list with that head.
     pub fn form(&self, head: &str) -> Option<&[Sexp]> {
-        self.call().filter(|(found, _)| *found == head).map(|(_, arguments)| arguments)
+        let (found, arguments) = self.list()?.split_first()?;
+        found.is(head).then_some(arguments)
     }
 
     /// This atom's text. `what` says what was expected in its place.
@@ -68,7 +76,8 @@ impl Sexp {
         if !digits.starts_with(|c: char| c.is_ascii_digit()) {
             return None;
         }
-        let digits = digits.replace('_', "");
+        let digits: Cow<str> =
+            if digits.contains('_') { digits.replace('_', "").into() } else { digits.into() };
         let magnitude = match digits.strip_prefix("0x") {
             Some(hex) => u128::from_str_radix(hex, 16).ok()? as i128,
             None => digits.parse().ok()?,
@@ -100,29 +109,31 @@ impl std::fmt::Display for Sexp {
 pub(crate) fn parse(source: Source) -> Result<Vec<Sexp>, Error> {
     let source = Arc::new(source);
     let text = &*source.text;
-    let (mut open, mut items): (Vec<(usize, Vec<Sexp>)>, Vec<Sexp>) = (Vec::new(), Vec::new());
+    // Each open list has its place in the text, and that of its first item.
+    let (mut open, mut items): (Vec<(usize, usize)>, Vec<Sexp>) = (Vec::new(), Vec::new());
     let mut at = 0;
     while let Some(&byte) = text.as_bytes().get(at) {
-        let (start, rest) = (at, &text[at..]);
+        let (start, rest) = (at, &text.as_bytes()[at..]);
         at += 1;
         match byte {
-            b';' => at = start + rest.find('\n').unwrap_or(rest.len()),
+            b';' => at = start + memchr::memchr(b'\n', rest).unwrap_or(rest.len()),
             b'(' if open.len() == MAX_DEPTH => {
                 return Err(
                     source.error(start..at, format!("lists nest deeper than {MAX_DEPTH} levels"))
                 );
             }
-            b'(' => open.push((start, std::mem::take(&mut items))),
+            b'(' => open.push((start, items.len())),
             b')' => {
-                let (first, outer) =
+                let (first, first_item) =
                     open.pop().ok_or_else(|| source.error(start..at, "this `)` closes nothing"))?;
-                let content = Content::List(std::mem::replace(&mut items, outer).into());
+                let content = Content::List(items.drain(first_item..).collect());
                 items.push(Sexp { content, source: source.clone(), span: first..at });
             }
             _ if byte.is_ascii_whitespace() => {}
             _ => {
-                let ends_atom = |byte: u8| byte.is_ascii_whitespace() || b"();".contains(&byte);
-                at = start + rest.bytes().position(ends_atom).unwrap_or(rest.len());
+                let ends_atom =
+                    |byte: &u8| byte.is_ascii_whitespace() || matches!(byte, b'(' | b')' | b';');
+                at = start + rest.iter().position(ends_atom).unwrap_or(rest.len());
                 items.push(Sexp {
                     content: Content::Atom,
                     source: source.clone(),

@@ -11,7 +11,7 @@ use super::{
     Architecture, ClassId, Model, Opcode, OpcodeInfo, Role, Shape, Tables, Target, architectures,
 };
 use crate::error::{Error, ErrorKind};
-use crate::index::{Idx, IndexVec};
+use crate::index::IndexVec;
 use crate::mir::Name;
 
 pub(crate) type Features = BTreeSet<&'static str>;
@@ -147,14 +147,14 @@ impl Subtarget {
     }
 
     pub fn opcode(&self, name: &str) -> Option<&OpcodeInfo> {
-        Some(self.info(Opcode::new(self.tables().opcode_row(name)?)))
+        Some(self.info(self.tables().opcode(name)?))
     }
 
     /// Like [`opcode`](Self::opcode), for a name that will be asked for again.
     pub fn opcode_named(&self, name: Name) -> Option<&OpcodeInfo> {
         let known = self.named.read().unwrap_or_else(PoisonError::into_inner).get(&name).copied();
         let opcode = known.unwrap_or_else(|| {
-            let opcode = self.tables().opcode_row(name.as_str()).map(Opcode::new);
+            let opcode = self.tables().opcode(name.as_str());
             self.named.write().unwrap_or_else(PoisonError::into_inner).insert(name, opcode);
             opcode
         });

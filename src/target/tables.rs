@@ -18,7 +18,12 @@
 
 use rustc_hash::FxHashMap;
 
+use super::Opcode;
 use super::registers::Registers;
+use crate::index::Idx;
+
+/// The tables have more text than this for each opcode.
+const BYTES_PER_OPCODE: usize = 32;
 
 pub(crate) struct Variant {
     pub cpu: &'static str,
@@ -44,7 +49,9 @@ pub(crate) struct Tables {
 
 impl Tables {
     pub fn parse(text: &'static str) -> Self {
-        let mut tables = Self::default();
+        // Room that is never touched costs nothing, and growing would.
+        let opcodes = Vec::with_capacity(text.len() / BYTES_PER_OPCODE);
+        let mut tables = Self { opcodes, ..Self::default() };
         let ends = memchr::memchr_iter(b'\n', text.as_bytes());
         for line in ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end + 1)..end])) {
             // Nearly all lines are of these two kinds.
@@ -75,13 +82,13 @@ impl Tables {
     }
 
     pub fn has_opcode(&self, name: &str) -> bool {
-        self.opcode_row(name).is_some()
+        self.opcode(name).is_some()
     }
 
-    pub(super) fn opcode_row(&self, name: &str) -> Option<usize> {
+    pub fn opcode(&self, name: &str) -> Option<Opcode> {
         // A space sorts before anything in a name, so whole records are in order too.
         let row = self.opcodes.partition_point(|&record| record < name);
-        (first_word(self.opcodes.get(row)?) == name).then_some(row)
+        self.opcodes.get(row)?.strip_prefix(name)?.starts_with(' ').then(|| Opcode::new(row))
     }
 
     pub fn opcode_count(&self) -> usize {

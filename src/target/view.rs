@@ -32,13 +32,12 @@ impl<'a> View<'a> {
         opcodes.reserve(USUAL_OPCODES);
         for instr in function.all_instrs() {
             opcodes.entry(instr.opcode).or_insert_with(|| subtarget.opcode_named(instr.opcode));
-            let indices = instr.operands.iter().filter_map(|operand| match operand {
-                Operand::Reg(operand) => operand.subreg,
-                Operand::SubRegIndex(index) => Some(*index),
-                _ => None,
-            });
-            for index in indices {
-                subregs.entry(index).or_insert_with(|| registers.subreg(index.as_str()));
+            for operand in &instr.operands {
+                if let Operand::Reg(RegOperand { subreg: Some(index), .. })
+                | Operand::SubRegIndex(index) = *operand
+                {
+                    subregs.entry(index).or_insert_with(|| registers.subreg(index.as_str()));
+                }
             }
         }
         let mut class =
@@ -94,7 +93,10 @@ impl<'a> View<'a> {
             }
             _ => Arg::Other,
         };
-        instr.operands.iter().take(info.operands.len()).map(arg).collect()
+        let mut args =
+            SmallVec::from_elem(Arg::Other, info.operands.len().min(instr.operands.len()));
+        std::iter::zip(&mut args, &instr.operands).for_each(|(slot, operand)| *slot = arg(operand));
+        args
     }
 
     /// The width of what a register operand names.

@@ -1,6 +1,5 @@
 //! Lowers an instruction whose operands are what its description says.
 
-use itertools::Itertools;
 use smallvec::SmallVec;
 
 use crate::egraph::site::SiteResult;
@@ -50,10 +49,10 @@ impl Lowering<'_> {
             && flag.is_some() == subtarget.has_role(&info.implicit_uses, Role::Flag);
         is_regular.then_some(())?;
         let accesses_memory = info.traits.intersects(Traits::LOAD | Traits::STORE);
-        let sources = explicit[info.defs..].iter().zip(info.sources());
-        let mut children: SmallVec<[Id; 8]> = sources
-            .map(|(operand, expected)| self.child(operand, expected, accesses_memory))
-            .collect::<Option<_>>()?;
+        let mut children = SmallVec::new();
+        for (operand, expected) in explicit[info.defs..].iter().zip(info.sources()) {
+            children.push(self.child(operand, expected, accesses_memory)?);
+        }
         children.extend(flag);
         Some(children)
     }
@@ -87,7 +86,7 @@ impl Lowering<'_> {
             {
                 let shape = Shape { bank: Bank::NONE, bits: subtarget.target.lanes() };
                 let tokens = Tokens { lanes: self.tokens.lanes, mode: 0 };
-                self.out.graph.add(Node { tokens, ..Node::new(Op::Lanes, shape, &[]) }).0
+                self.out.graph.add(Node { tokens, ..Node::new(Op::Lanes, shape, &[]) })
             }
             // Only an address may be in a physical register, such as the stack's descriptor.
             Operand::Reg(RegOperand { reg: Reg::Physical(name), .. })
@@ -122,9 +121,8 @@ impl Lowering<'_> {
             if site.kind == SiteKind::Pure { Owner::Shared } else { Owner::Site(self.site) };
         let keeps_flag = (site.writes & site.live_after).contains(Clobbers::FLAG);
         let results = instr.defs().map(Some).chain(keeps_flag.then_some(None)).enumerate();
-        let mut results = results
-            .filter(|(_, vreg)| vreg.is_none_or(|vreg| self.use_counts[vreg] > 0))
-            .collect_vec();
+        let mut results: SmallVec<[_; 2]> =
+            results.filter(|(_, vreg)| vreg.is_none_or(|vreg| self.use_counts[vreg] > 0)).collect();
         // An effect has a node even if nothing reads it.
         let is_unread = results.is_empty();
         results.extend(is_unread.then(|| (0, instr.defs().next())));
@@ -135,8 +133,9 @@ impl Lowering<'_> {
             let op = Op::Head(Head::Instr { opcode: info.id, result: result as u8 });
             let tokens = tokens_for(&self.out.graph, info, shape, children, self.tokens);
             let node = Node { flags, tokens, owner, ..Node::new(op, shape, children) };
-            let class = self.add(node.clone());
-            site.node.get_or_insert((node, class));
+            let id = self.add_node(node);
+            let class = self.out.graph.find(id);
+            site.node.get_or_insert(id);
             match vreg {
                 Some(vreg) => self.define(site, vreg, class),
                 None => {

@@ -29,8 +29,15 @@ pub(crate) struct Lowered<'a> {
     /// Each register's class, and the site that defines it.
     pub values: IndexVec<VReg, Option<(Id, SiteId)>>,
     pub reach: Reach,
-    /// Each node that no rule has seen yet, with its class and the tokens where it first appeared.
-    pub(super) unvisited: Vec<(Node, Id, Tokens)>,
+    /// Each node that no rule has seen yet, with the tokens where it first appeared.
+    pub(super) unvisited: Vec<(Id, Tokens)>,
+}
+
+impl Lowered<'_> {
+    /// The site's instruction as a node.
+    pub fn node(&self, site: &Site) -> Option<&Node> {
+        site.node.map(|id| self.graph.node(id))
+    }
 }
 
 struct Lowering<'a> {
@@ -250,7 +257,6 @@ impl Lowering<'_> {
                 let exact = self.structural(instr);
                 if let Some((vreg, class, node)) = self.with_holes_filled(instr, exact) {
                     self.define(&mut site, vreg, class);
-                    let node = node.map(|node| (node, class));
                     return Site { kind: SiteKind::Pure, node, ..site };
                 }
             }
@@ -265,7 +271,7 @@ impl Lowering<'_> {
         for vreg in instr.defs() {
             let leaf = Node::new(Op::Register(vreg), view.shape(vreg), &[]);
             let is_constant = known.is_some_and(|known| known.unknown == 0);
-            let class = if is_constant { self.add(leaf) } else { self.out.graph.add(leaf).0 };
+            let class = if is_constant { self.add(leaf) } else { self.out.graph.add(leaf) };
             self.out.graph[class].known = known.unwrap_or(self.out.graph[class].known);
             if instr.opcode == name!("IMPLICIT_DEF") {
                 self.partial.insert(class, Lanes::new());
@@ -312,15 +318,22 @@ impl Lowering<'_> {
     }
 
     fn leaf(&mut self, op: Op, shape: Shape) -> Id {
-        self.out.graph.add(Node::new(op, shape, &[])).0
+        self.out.graph.add(Node::new(op, shape, &[]))
     }
 
-    fn add(&mut self, node: Node) -> Id {
-        let (class, is_new) = self.out.graph.add(node.clone());
+    /// Adds a node for the rules to see, and returns its own id.
+    fn add_node(&mut self, node: Node) -> Id {
+        let (id, is_new) = self.out.graph.add_node(node);
         if is_new {
-            self.out.unvisited.push((node, class, self.tokens));
+            self.out.unvisited.push((id, self.tokens));
         }
-        class
+        id
+    }
+
+    /// Like [`add_node`](Self::add_node), and returns its class.
+    fn add(&mut self, node: Node) -> Id {
+        let id = self.add_node(node);
+        self.out.graph.find(id)
     }
 
     fn define(&mut self, site: &mut Site, vreg: VReg, class: Id) {

@@ -18,7 +18,7 @@ impl Lowering<'_> {
                 site.results.iter().find(|result| result.vreg.is_none()).map(|result| result.class);
         }
         if touches.writes_mode {
-            let written = site.node.as_ref().and_then(|(node, _)| match node.head()? {
+            let written = self.out.node(site).and_then(|node| match node.head()? {
                 Head::Instr { opcode, .. } => self.mode_after(opcode, &node.children),
                 _ => None,
             });
@@ -32,7 +32,7 @@ impl Lowering<'_> {
     }
 
     /// The mode after a write to it, and whether all that was written is constant.
-    fn mode_after(&mut self, opcode: Opcode, children: &[Id]) -> Option<(Bits, bool)> {
+    fn mode_after(&self, opcode: Opcode, children: &[Id]) -> Option<(Bits, bool)> {
         let (graph, subtarget) = (&self.out.graph, self.out.view.subtarget);
         let (definition, mode) =
             (graph.book.definition(opcode)?, subtarget.register_for(Role::Mode)?);

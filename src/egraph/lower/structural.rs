@@ -1,6 +1,7 @@
 //! Lowers the instructions that only copy, join and insert registers.
 
 use itertools::Itertools;
+use smallvec::{SmallVec, smallvec};
 
 use crate::egraph::holes::{self, Lanes};
 use crate::egraph::{Graph, Id, Node, Op};
@@ -10,18 +11,21 @@ use crate::target::Shape;
 
 use super::{Lowered, Lowering};
 
+/// The register that an instruction defines, its class, and the id of its node if it needs one.
+type Structure = (VReg, Id, Option<Id>);
+
 impl Lowering<'_> {
     /// Lowers a `COPY`, `REG_SEQUENCE` or `INSERT_SUBREG`. A copy within one bank needs no node.
-    pub(super) fn structural(&mut self, instr: &Instr) -> Option<(VReg, Id, Option<Node>)> {
+    pub(super) fn structural(&mut self, instr: &Instr) -> Option<Structure> {
         let view = self.out.view;
-        let explicit =
-            instr.operands.iter().take_while(|operand| !operand.is_implicit()).collect_vec();
+        let count = instr.operands.iter().take_while(|operand| !operand.is_implicit()).count();
+        let (explicit, implicit) = instr.operands.split_at(count);
         let vreg = instr.defs().exactly_one().ok().filter(|&vreg| view.class(vreg).is_some())?;
         let shape = view.shape(vreg);
         let is_plain = |operand: &Operand| {
             operand.as_reg().is_some_and(|each| each.vreg().is_none() && !each.is_def())
         };
-        instr.operands[explicit.len()..].iter().all(is_plain).then_some(())?;
+        implicit.iter().all(is_plain).then_some(())?;
         let mut read = |operand: &Operand, index: Option<&Operand>| {
             let class = self.read(operand.as_reg()?)?;
             let (offset, bits) = match index {
@@ -36,18 +40,20 @@ impl Lowering<'_> {
             (fits && view.subtarget.target.copy_size(found.bank, Shape { bits, ..shape }).is_some())
                 .then_some((offset, bits, class))
         };
-        let (head, children) = match *explicit.get(1..)? {
-            [source] if instr.opcode == name!("COPY") => (Head::Copy, vec![read(source, None)?.2]),
+        let (head, children): (_, SmallVec<[Id; 8]>) = match explicit.get(1..)? {
+            [source] if instr.opcode == name!("COPY") => {
+                (Head::Copy, smallvec![read(source, None)?.2])
+            }
             [whole, part, index] if instr.opcode == name!("INSERT_SUBREG") => {
                 let (whole, (offset, _, part)) = (read(whole, None)?.2, read(part, Some(index))?);
-                (Head::Insert(offset), vec![whole, part])
+                (Head::Insert(offset), smallvec![whole, part])
             }
-            ref pairs
+            pairs
                 if instr.opcode == name!("REG_SEQUENCE")
                     && pairs.len() % 2 == 0
                     && pairs.len() > 2 =>
             {
-                let mut parts: Vec<_> = pairs
+                let mut parts: SmallVec<[_; 8]> = pairs
                     .iter()
                     .tuples()
                     .map(|(part, index)| read(part, Some(index)))
@@ -67,8 +73,8 @@ impl Lowering<'_> {
             return Some((vreg, children[0], None));
         }
         children.iter().for_each(|&child| self.out.graph[child].uses += 1);
-        let node = Node::new(Op::Head(head), shape, &children);
-        Some((vreg, self.add(node.clone()), Some(node)))
+        let id = self.add_node(Node::new(Op::Head(head), shape, &children));
+        Some((vreg, self.out.graph.find(id), Some(id)))
     }
 
     /// The lanes that a `REG_SEQUENCE` or `INSERT_SUBREG` gives, if writing them stalls and it
@@ -107,8 +113,8 @@ impl Lowering<'_> {
     pub(super) fn with_holes_filled(
         &mut self,
         instr: &Instr,
-        exact: Option<(VReg, Id, Option<Node>)>,
-    ) -> Option<(VReg, Id, Option<Node>)> {
+        exact: Option<Structure>,
+    ) -> Option<Structure> {
         let Ok(vreg) = instr.defs().exactly_one() else { return exact };
         let shape = self.out.view.shape(vreg);
         let is_whole =
@@ -120,14 +126,13 @@ impl Lowering<'_> {
             exact.unwrap_or_else(|| (vreg, self.leaf(Op::Register(vreg), shape), None));
         let (Lowered { graph, unvisited, .. }, tokens) = (&mut self.out, self.tokens);
         let mut add = |graph: &mut Graph, node: Node| {
-            let (class, is_new) = graph.add(node.clone());
-            unvisited.extend(is_new.then_some((node, class, tokens)));
-            class
+            let (id, is_new) = graph.add_node(node);
+            unvisited.extend(is_new.then_some((id, tokens)));
+            id
         };
-        let filled = holes::fill(graph, class, &lanes, &mut add);
-        if let Some(filled) = &filled {
-            let other = add(graph, filled.clone());
-            graph.egraph.union(class, other);
+        let filled = holes::fill(graph, class, &lanes, &mut add).map(|node| add(graph, node));
+        if let Some(filled) = filled {
+            graph.union(class, filled);
         }
         self.partial.insert(class, lanes);
         Some((vreg, class, node.or(filled)))

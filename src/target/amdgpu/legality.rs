@@ -102,23 +102,21 @@ fn scalar_registers(sources: &[Arg]) -> usize {
     sources.iter().enumerate().filter(is_new).count()
 }
 
-/// The constants and symbols that each take a word after the instruction.
-fn literals(info: &OpcodeInfo, args: &[Arg]) -> impl Iterator<Item = Arg> {
-    let mut last = None;
-    info.sources().iter().zip(&args[info.defs..]).filter_map(move |(operand, &arg)| {
+/// How many words follow the instruction, for the constants and symbols that `counts` accepts.
+fn literals(info: &OpcodeInfo, args: &[Arg], counts: impl Fn(Arg) -> bool) -> usize {
+    let (mut last, mut count) = (None, 0);
+    for (operand, &arg) in info.sources().iter().zip(&args[info.defs..]) {
         let kind = || Kind::unpack(operand.notes);
         match arg {
-            Arg::Reg(..) | Arg::Other => None,
+            Arg::Reg(..) | Arg::Other => {}
             Arg::Imm(value)
-                if operand.default.is_some() || !kind().is_source() || kind().is_inline(value) =>
-            {
-                None
-            }
+                if operand.default.is_some() || !kind().is_source() || kind().is_inline(value) => {}
             // Operands of different widths would read one word differently.
-            Arg::Imm(_) if kind().element_bits() == 32 && last == Some(arg) => None,
-            _ => Some(*last.insert(arg)),
+            Arg::Imm(_) if kind().element_bits() == 32 && last == Some(arg) => {}
+            _ => count += usize::from(counts(*last.insert(arg))),
         }
-    })
+    }
+    count
 }
 
 impl Amdgpu {
@@ -177,7 +175,7 @@ impl Amdgpu {
             return true;
         }
         let (registers, literals) =
-            (scalar_registers(&args[info.defs..]), literals(info, args).count());
+            (scalar_registers(&args[info.defs..]), literals(info, args, |_| true));
         let bus = if self.gfx10 && !format.contains(Format::WIDE_SHIFT) { 2 } else { 1 };
         let on_bus = registers + literals + usize::from(format.contains(Format::READS_VCC));
         literals <= 1
@@ -196,11 +194,11 @@ impl Amdgpu {
             let is_real = !info.traits.contains(Traits::META);
             return if is_real { Size { instructions: 1.0, bytes: 8.0 } } else { Size::default() };
         }
-        let is_short = |arg: &Arg| {
+        let is_short = |arg: Arg| {
             format.contains(Format::SHORT_CONSTANT)
-                && matches!(arg, Arg::Imm(value) if i16::try_from(*value).is_ok())
+                && matches!(arg, Arg::Imm(value) if i16::try_from(value).is_ok())
         };
-        let literal_words = literals(info, args).filter(|arg| !is_short(arg)).count();
+        let literal_words = literals(info, args, |arg| !is_short(arg));
         let is_long =
             format.intersects(Format::LANE_SELECTING | Format::VOP3) && !will_shrink(info, args);
         Size { instructions: 1.0, bytes: 4.0 * (1 + usize::from(is_long) + literal_words) as f32 }
