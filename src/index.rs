@@ -1,6 +1,7 @@
 //! Index newtypes, and vectors that only take their own index.
 
 use std::marker::PhantomData;
+use std::sync::OnceLock;
 
 pub(crate) trait Idx: Copy {
     fn new(index: usize) -> Self;
@@ -88,5 +89,34 @@ impl<I: Idx, T> std::ops::Index<I> for IndexVec<I, T> {
 impl<I: Idx, T> std::ops::IndexMut<I> for IndexVec<I, T> {
     fn index_mut(&mut self, index: I) -> &mut T {
         &mut self.0[index.get()]
+    }
+}
+
+/// How many entries of a [`LazyVec`] get their room together.
+const CHUNK: usize = 32;
+
+type Chunk<T> = [OnceLock<Box<T>>; CHUNK];
+
+/// Entries that are made when first asked for. Most never are, and take next to no memory.
+pub(crate) struct LazyVec<I, T>(Vec<OnceLock<Box<Chunk<T>>>>, PhantomData<fn(I)>);
+
+impl<I: Idx, T> LazyVec<I, T> {
+    pub fn new(len: usize) -> Self {
+        Self((0..len.div_ceil(CHUNK)).map(|_| OnceLock::new()).collect(), PhantomData)
+    }
+
+    pub fn get_or_init(&self, index: I, make: impl FnOnce() -> T) -> &T {
+        let chunk = self.0[index.get() / CHUNK].get_or_init(Box::default);
+        chunk[index.get() % CHUNK].get_or_init(|| Box::new(make()))
+    }
+}
+
+impl Idx for usize {
+    fn new(index: usize) -> Self {
+        index
+    }
+
+    fn get(self) -> usize {
+        self
     }
 }

@@ -11,6 +11,7 @@ pub mod check;
 mod egraph;
 mod error;
 mod extract;
+mod flatten;
 mod index;
 mod materialize;
 mod mine;

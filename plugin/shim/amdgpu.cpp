@@ -26,7 +26,8 @@ struct FoldOperands : MachineFunctionPass {
   FoldOperands() : MachineFunctionPass(ID) {}
 
   void getAnalysisUsage(AnalysisUsage &Usage) const override {
-    Usage.setPreservesCFG();
+    if (!IsFirst && !Twice)
+      Usage.setPreservesCFG();
     MachineFunctionPass::getAnalysisUsage(Usage);
   }
 

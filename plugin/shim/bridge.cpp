@@ -135,6 +135,10 @@ unsigned Bridge::number(Vocabulary Of, const RawFunction &Result, uint32_t Word)
 }
 
 unsigned Bridge::lookUp(Vocabulary Of, StringRef Name) const {
+  // Most words of a result are among the few of its input.
+  for (auto [Number, Word] : WordNumbers[unsigned(Of)])
+    if (StringRef(Words[Word].Data, Words[Word].Size) == Name)
+      return Number;
   if (Of == Vocabulary::Opcode)
     if (auto Found = findPseudo(*Function.getSubtarget().getInstrInfo(), Name))
       return *Found;
@@ -267,6 +271,19 @@ void Bridge::applyControlFlow(const RawFunction &Result) {
   }
 }
 
+/// Their instructions have moved or gone, and only they still lead to one another.
+void Bridge::eraseOtherBlocks(const RawFunction &Result) {
+  for (const RawBlock &Raw : Result.Blocks)
+    BlocksById[Raw.Id] = nullptr;
+  erase(BlocksById, nullptr);
+  for (MachineBasicBlock *Block : BlocksById)
+    while (!Block->succ_empty())
+      Block->removeSuccessor(Block->succ_begin());
+  for (MachineBasicBlock *Block : BlocksById)
+    if (!Block->hasAddressTaken())
+      Block->eraseFromParent();
+}
+
 void Bridge::apply(const RawFunction &Result) {
   MachineRegisterInfo &Registers = Function.getRegInfo();
   for (auto [Index, Word] : enumerate(Result.Classes)) {
@@ -309,6 +326,7 @@ void Bridge::apply(const RawFunction &Result) {
         Block.insert(Cursor, Instr->getParent() ? Instr->removeFromParent() : Instr);
     Next += Raw.Instrs;
   }
+  eraseOtherBlocks(Result);
 }
 
 } // namespace eqmir

@@ -42,6 +42,7 @@ private:
   bool update(llvm::MachineInstr &Instr, const RawFunction &Result, const RawInstr &Raw, const RawOperand *Operands);
   llvm::MachineInstr *create(const RawFunction &Result, const RawInstr &Raw, const RawOperand *Operands);
   void applyControlFlow(const RawFunction &Result);
+  void eraseOtherBlocks(const RawFunction &Result);
 
   std::deque<std::string> Strings;
   std::vector<Text> Attributes, Words;

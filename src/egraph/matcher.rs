@@ -254,6 +254,7 @@ impl<'r> Matcher<'_, 'r> {
                 }
                 Kind::FrameIndex => symbol() == Some(SymbolicKind::FrameIndex),
                 Kind::SingleUse => graph[value.class].uses <= 1,
+                Kind::Original => graph[value.class].uses > 0,
             }
     }
 }

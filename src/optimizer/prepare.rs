@@ -52,7 +52,7 @@ pub(super) fn prepare(view: &View, book: &Rulebook) -> Option<MachineFunction> {
         let is_prologue = |instr: &&Instr| {
             instr.is_phi()
                 || instr.is_debug()
-                || writes(view, instr, Role::Lanes)
+                || view.writes(instr, Role::Lanes)
                     && !view.has_trait(instr, crate::target::Traits::TERMINATOR)
         };
         let code = function.instrs(block);
@@ -67,12 +67,6 @@ pub(super) fn prepare(view: &View, book: &Rulebook) -> Option<MachineFunction> {
     copies.sort_by_key(|&(block, at, _)| std::cmp::Reverse((block, at)));
     copies.into_iter().for_each(|(block, at, copy)| prepared.blocks[block].instrs.insert(at, copy));
     Some(prepared)
-}
-
-fn writes(view: &View, instr: &Instr, role: Role) -> bool {
-    instr
-        .physical_regs()
-        .any(|(register, operand)| operand.is_def() && view.subtarget.role(register) == Some(role))
 }
 
 /// The class for the result of an instruction that computes straight into the scratch register. As

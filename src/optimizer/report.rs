@@ -30,9 +30,16 @@ pub struct Change {
     pub(crate) after: Vec<String>,
     pub(crate) rules: Vec<String>,
     pub(crate) saved: f64,
+    pub(crate) is_flattening: bool,
 }
 
 impl Change {
+    /// One that has changed nothing yet.
+    pub(crate) fn at(block: u32) -> Self {
+        let (before, after, rules) = Default::default();
+        Self { block, before, after, rules, saved: 0.0, is_flattening: false }
+    }
+
     /// The number of its block.
     pub fn block(&self) -> u32 {
         self.block
@@ -229,7 +236,9 @@ impl fmt::Display for Outcome {
 impl fmt::Display for Change {
     /// A heading, and then a line for each instruction before and after.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let why = if self.rules.is_empty() {
+        let why = if self.is_flattening {
+            "a branch made straight code".into()
+        } else if self.rules.is_empty() {
             "dead, or equal to another value".into()
         } else {
             self.rules.join(", ")

@@ -9,6 +9,7 @@ use super::why::why_not;
 use super::{Change, Extraction, FunctionReport, OptimizerBuilder, Outcome};
 use crate::egraph::{Lowered, lower, saturate};
 use crate::extract::{self, COST_SCALE, Choices, Cost, Form, Solution, ValueId, ValueKind};
+use crate::flatten::{Branch, Flattened, flatten};
 use crate::index::IndexVec;
 use crate::materialize::{Materialized, materialize};
 use crate::mir::{BlockId, Instr, MachineFunction, name};
@@ -30,11 +31,24 @@ pub(super) fn run(
         report.warnings.push(format!("it is not in SSA form, and is left as it is: {fault}"));
         return FunctionReport { outcome: Outcome::NotSsa(fault.to_string()), ..report };
     }
-    let prepared = prepare(&view, book);
-    let added = function.registers.len()..prepared.as_ref().map_or(0, |each| each.registers.len());
-    let view = prepared.as_ref().map_or(view, |prepared| View::new(prepared, &book.subtarget));
-    match rewrite(&view, book, options, report.clone()) {
-        Ok((result, report)) => {
+    let flattened = flatten(&view, book);
+    let flat_view = flattened.as_ref().map(|each| View::new(&each.function, &book.subtarget));
+    let flat_view = flat_view.as_ref().unwrap_or(&view);
+    let prepared = prepare(flat_view, book);
+    let added = flat_view.function.registers.len()
+        ..prepared.as_ref().map_or(0, |each| each.registers.len());
+    let prepared_view = prepared.as_ref().map(|each| View::new(each, &book.subtarget));
+    match rewrite(
+        prepared_view.as_ref().unwrap_or(flat_view),
+        book,
+        options,
+        flattened.is_some(),
+        report.clone(),
+    ) {
+        Ok((result, mut report)) => {
+            if let Some(Flattened { branches, .. }) = &flattened {
+                tell_of_branches(&view, branches, options, &mut report);
+            }
             if let Some(mut result) = result {
                 if !added.is_empty() {
                     rejoin(&mut result, added);
@@ -52,11 +66,33 @@ pub(super) fn run(
     }
 }
 
-/// The new function, if it is any better.
+/// Adds what flattening saved to the report on the function that came of it.
+fn tell_of_branches(
+    input: &View,
+    branches: &[Branch],
+    options: &OptimizerBuilder,
+    report: &mut FunctionReport,
+) {
+    let (function, weights) =
+        (input.function, extract::block_weights(&input.loops.frequencies(&input.cfg)));
+    let saved =
+        |branch: &Branch| in_weights((f64::from(branch.gain) * weights[branch.head]) as Cost);
+    report.cost[0] += branches.iter().map(saved).sum::<f64>();
+    let changes = branches.iter().filter(|_| options.explains).map(|branch| Change {
+        before: branch.removed.iter().map(|instr| function.display(instr).to_string()).collect(),
+        saved: saved(branch),
+        is_flattening: true,
+        ..Change::at(function.blocks[branch.head].number)
+    });
+    report.changes.splice(..0, changes);
+}
+
+/// The new function, if it is any better or the input `is_new` itself.
 fn rewrite(
     view: &View,
     book: &Rulebook,
     options: &OptimizerBuilder,
+    is_new: bool,
     mut report: FunctionReport,
 ) -> Result<(Option<MachineFunction>, FunctionReport), Fault> {
     let mut lowered = lower(view, book);
@@ -91,7 +127,7 @@ fn rewrite(
             timing.finish((None, report.clone()), report)
         }
         Some(timing) => timing.finish(emit(report.clone())?, report),
-        None if solution.cost >= choices.input_cost => Ok((None, report)),
+        None if solution.cost >= choices.input_cost && !is_new => Ok((None, report)),
         None => emit(report),
     }?;
     if options.draws {
@@ -212,8 +248,7 @@ fn changes(
     let groups = changed.sorted_by_key(|&value| group[value]).chunk_by(|&value| group[value]);
     let describe = |(site, values): (_, itertools::Group<_, _, _>)| {
         let block = function.blocks[lowered.sites[site].block].number;
-        let mut change =
-            Change { block, before: Vec::new(), after: Vec::new(), rules: Vec::new(), saved: 0.0 };
+        let mut change = Change::at(block);
         for value in values {
             let home = &lowered.sites[choices.values[value].site];
             if choices.values[value].kind == ValueKind::Site {

@@ -89,7 +89,9 @@ impl OptimizerPage<'_> {
         };
         for function in self.report.functions.iter().filter(is_improved) {
             for change in &function.changes {
-                if change.rules.is_empty() {
+                if change.is_flattening {
+                    add("(branches made straight code)", change.saved);
+                } else if change.rules.is_empty() {
                     add("(dead code and equal values)", change.saved);
                 }
                 change

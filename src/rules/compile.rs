@@ -441,12 +441,7 @@ impl Builder<'_> {
         let effect = |tree: &Tree| match tree.as_node()?.head {
             Head::Instr { opcode, .. } => {
                 let info = self.subtarget.info(opcode);
-                let traits = info.traits
-                    & (Traits::LOAD
-                        | Traits::STORE
-                        | Traits::SIDE_EFFECTS
-                        | Traits::TERMINATOR
-                        | Traits::CALL);
+                let traits = info.traits & Traits::EFFECTS;
                 let writes_mode = self.subtarget.has_role(&info.implicit_defs, Role::Mode);
                 (!traits.is_empty() || writes_mode).then_some((traits, writes_mode, info.defs))
             }

@@ -77,6 +77,8 @@ pub(crate) struct Weights {
     pub misplaced_half: f32,
     /// For keeping 32 bits of a register alive for long beyond its last use in the input.
     pub pressure: f32,
+    /// For switching lanes off for one arm of a branch, and on again.
+    pub branch: f32,
     /// For writing a part of a register, where the target stalls when it then reads the whole.
     pub partial_write: f32,
     /// For each cycle of a block, on a CPU with a machine model.
@@ -90,7 +92,7 @@ impl Weights {
         size.instructions * self.instruction + size.bytes * self.byte
     }
 
-    fn named(&mut self) -> [(&'static str, &mut f32); 9] {
+    fn named(&mut self) -> [(&'static str, &mut f32); 10] {
         [
             ("instruction", &mut self.instruction),
             ("byte", &mut self.byte),
@@ -99,6 +101,7 @@ impl Weights {
             ("joined-constant", &mut self.joined_constant),
             ("misplaced-half", &mut self.misplaced_half),
             ("pressure", &mut self.pressure),
+            ("branch", &mut self.branch),
             ("partial-write", &mut self.partial_write),
             ("cycle", &mut self.cycle),
         ]

@@ -67,16 +67,19 @@ pub(crate) enum Kind {
     FrameIndex,
     /// Read by only one instruction of the input.
     SingleUse,
+    /// Read by some instruction of the input, and so not only the result of a rule.
+    Original,
 }
 
 impl Kind {
-    pub const NAMES: [(&'static str, Self); 6] = [
+    pub const NAMES: [(&'static str, Self); 7] = [
         ("is-constant", Self::Constant),
         ("is-literal", Self::Literal),
         ("is-uniform", Self::Uniform),
         ("is-symbol", Self::Symbol),
         ("is-frame-index", Self::FrameIndex),
         ("is-single-use", Self::SingleUse),
+        ("is-original", Self::Original),
     ];
 }
 

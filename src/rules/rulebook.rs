@@ -11,7 +11,7 @@ use super::library::Instance;
 use super::listing::Listing;
 use super::{Head, Library, Rule, head_bit};
 use crate::error::Error;
-use crate::index::IndexVec;
+use crate::index::LazyVec;
 use crate::mir::InstrFlags;
 use crate::semantics::{Definition, Prim};
 use crate::syntax::Sexp;
@@ -43,18 +43,18 @@ struct Entry {
 pub(crate) struct Rulebook {
     pub subtarget: Subtarget,
     pub library: Arc<Library>,
-    entries: IndexVec<Opcode, OnceLock<Box<Entry>>>,
+    entries: LazyVec<Opcode, Entry>,
     other_rules: [OnceLock<Listing>; OTHER_ROOTS.len()],
 }
 
 impl Rulebook {
     pub fn new(subtarget: Subtarget, library: Arc<Library>) -> Self {
-        let entries = (0..subtarget.tables().opcode_count()).map(|_| OnceLock::new()).collect();
+        let entries = LazyVec::new(subtarget.tables().opcode_count());
         Self { subtarget, library, entries, other_rules: Default::default() }
     }
 
     fn entry(&self, opcode: Opcode) -> &Entry {
-        self.entries[opcode].get_or_init(Box::default)
+        self.entries.get_or_init(opcode, Entry::default)
     }
 
     pub fn definition(&self, opcode: Opcode) -> Option<&Definition> {

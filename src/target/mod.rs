@@ -195,6 +195,16 @@ pub(crate) trait Target: Send + Sync {
         false
     }
 
+    /// The opcode whose sources are a word for the lanes outside a mask, one for those in it, and the mask.
+    fn selector(&self) -> Option<Name> {
+        None
+    }
+
+    /// The opcode that only jumps to a block. A target with a [`selector`](Self::selector) needs one.
+    fn jump(&self) -> Option<Name> {
+        None
+    }
+
     /// The register that a new instruction names, where its description says `register`.
     fn implicit_register(&self, register: Name) -> Name {
         register

@@ -33,6 +33,15 @@ bitflags::bitflags! {
     }
 }
 
+impl Traits {
+    /// The traits of an instruction that does more than compute its results.
+    pub const EFFECTS: Self = Self::LOAD
+        .union(Self::STORE)
+        .union(Self::SIDE_EFFECTS)
+        .union(Self::TERMINATOR)
+        .union(Self::CALL);
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct OperandInfo {
     pub name: &'static str,

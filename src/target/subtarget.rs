@@ -1,7 +1,7 @@
 //! One CPU with one set of features.
 
 use std::collections::BTreeSet;
-use std::sync::{OnceLock, PoisonError, RwLock};
+use std::sync::{PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
 
@@ -11,7 +11,7 @@ use super::{
     Architecture, ClassId, Model, Opcode, OpcodeInfo, Role, Shape, Tables, Target, architectures,
 };
 use crate::error::{Error, ErrorKind};
-use crate::index::IndexVec;
+use crate::index::LazyVec;
 use crate::mir::Name;
 
 pub(crate) type Features = BTreeSet<&'static str>;
@@ -32,14 +32,13 @@ pub(crate) struct Subtarget {
     pub model: Option<Model>,
     variant: usize,
     /// By bank, and then by width.
-    shapes: Vec<Vec<OnceLock<Box<ForShape>>>>,
-    opcodes: IndexVec<Opcode, OnceLock<Box<OpcodeInfo>>>,
+    shapes: Vec<LazyVec<usize, ForShape>>,
+    opcodes: LazyVec<Opcode, OpcodeInfo>,
     /// The names that have been looked up, since a search of the tables misses the cache.
     named: RwLock<FxHashMap<Name, Option<Opcode>>>,
 }
 
 /// The target's answers about one shape of register, looked up in the tables.
-#[derive(Clone)]
 struct ForShape {
     class: Option<ClassId>,
     movers: Vec<Opcode>,
@@ -122,9 +121,9 @@ impl Subtarget {
                 format!("{cpu} does not have the features `{}`", key.features),
             )
         })?;
-        let opcodes = IndexVec::filled(OnceLock::new(), tables.opcodes.len());
+        let opcodes = LazyVec::new(tables.opcode_count());
         let model = Model::new(tables, cpu);
-        let shapes = vec![vec![OnceLock::new(); MAX_REGISTER_BITS + 1]; target.banks().len()];
+        let shapes = target.banks().iter().map(|_| LazyVec::new(MAX_REGISTER_BITS + 1)).collect();
         Ok(Self {
             architecture,
             cpu,
@@ -162,10 +161,10 @@ impl Subtarget {
     }
 
     pub fn info(&self, opcode: Opcode) -> &OpcodeInfo {
-        self.opcodes[opcode].get_or_init(|| {
+        self.opcodes.get_or_init(opcode, || {
             let mut info = OpcodeInfo::parse(self.tables(), opcode, self.variant);
             self.target.describe(&mut info);
-            Box::new(info)
+            info
         })
     }
 
@@ -215,12 +214,13 @@ impl Subtarget {
 
     fn for_shape(&self, shape: Shape) -> Option<&ForShape> {
         let bank = self.target.banks().iter().position(|&bank| bank == shape.bank)?;
-        Some(self.shapes[bank].get(usize::from(shape.bits))?.get_or_init(|| {
+        let bits = Some(usize::from(shape.bits)).filter(|&bits| bits <= MAX_REGISTER_BITS)?;
+        Some(self.shapes[bank].get_or_init(bits, || {
             let movers = self.target.movers(shape).iter().filter_map(|name| self.opcode(name));
-            Box::new(ForShape {
+            ForShape {
                 class: self.target.class_for(shape).and_then(|name| self.registers().class(&name)),
                 movers: movers.filter(|info| info.is_available).map(|info| info.id).collect(),
-            })
+            }
         }))
     }
 }

@@ -6,7 +6,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::registers::SubReg;
-use super::{Arg, ClassId, OpcodeInfo, Role, Shape, Subtarget, Traits};
+use super::{Arg, ClassId, LaneEffect, OpcodeInfo, Role, Shape, Subtarget, Traits};
 use crate::index::IndexVec;
 use crate::mir::{Cfg, Instr, Loops, MachineFunction, Name, Operand, Reg, RegOperand, VReg};
 
@@ -57,6 +57,17 @@ impl<'a> View<'a> {
     /// Whether the instruction's opcode is known and has any of these traits.
     pub fn has_trait(&self, instr: &Instr, traits: Traits) -> bool {
         self.info(instr).is_some_and(|info| info.traits.intersects(traits))
+    }
+
+    /// Whether the instruction writes a register with this role.
+    pub fn writes(&self, instr: &Instr, role: Role) -> bool {
+        instr.physical_regs().any(|(register, operand)| {
+            operand.is_def() && self.subtarget.role(register) == Some(role)
+        })
+    }
+
+    pub fn lane_effect(&self, instr: &Instr) -> Option<LaneEffect> {
+        self.subtarget.target.lane_effect(instr, self.writes(instr, Role::Lanes))
     }
 
     /// `None` for an index that is unknown, or that does not select one run of bits.

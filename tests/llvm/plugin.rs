@@ -1,5 +1,7 @@
 use std::fs;
 
+use itertools::Itertools;
+
 use crate::common::{Ran, files, path, plugin, run};
 use crate::{CPUS, instructions, opencl};
 
@@ -64,10 +66,27 @@ fn calls_inline_asm_and_globalisel_verify_and_check() {
 
 #[test]
 #[ignore = "needs LLVM 22"]
+fn short_divergent_branches_leave_no_blocks_behind() {
+    for (cpu, debug) in CPUS.into_iter().cartesian_product(["-g0", "-g"]) {
+        let ir = opencl("tests/llvm/kernels/branches.cl", cpu, &[debug]);
+        assert!(run("llc-22", &[], &ir).ok().contains("saveexec"), "{cpu}");
+        for flag in ["-eqmir-check", "-eqmir-twice"] {
+            let ran = llc(&[flag], &ir);
+            assert_eq!(ran.stderr, "");
+            let assembly = ran.ok();
+            assert!(!assembly.contains("saveexec") && !assembly.contains("%bb.1"), "{assembly}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
 fn debug_information_changes_nothing_that_eqmir_does() {
-    for (file, cpu) in
-        [("benches/filters.cl", "gfx900"), ("tests/llvm/kernels/features.cl", "gfx1100")]
-    {
+    for (file, cpu) in [
+        ("benches/filters.cl", "gfx900"),
+        ("tests/llvm/kernels/features.cl", "gfx1100"),
+        ("tests/llvm/kernels/branches.cl", "gfx942"),
+    ] {
         let with = opencl(file, cpu, &["-g"]);
         let without = run("opt-22", &["-S", "-strip-debug"], &with).ok();
         let [with, without] =
@@ -85,11 +104,11 @@ fn debug_information_changes_nothing_that_eqmir_does() {
                 .filter_map(|line| {
                     Some(line.split(" :: ").next()?.split(", debug-location").next()?.to_owned())
                 })
-                .filter(|line| line.contains(" = V_") || line.contains(" = S_A"))
+                .filter(|line| line.contains(" V_") || line.contains(" = S_A"))
                 .collect()
         };
         let (with, without) = (with.ok(), without.ok());
-        assert!(with.contains("DBG_VALUE") && code(&with).len() > 20);
+        assert!(with.contains("DBG_VALUE") && code(&with).len() > 20, "{file}");
         assert_eq!(code(&with), code(&without));
     }
 }

@@ -5,6 +5,7 @@ mod command;
 #[path = "../common/mod.rs"]
 mod common;
 mod exercise;
+mod flatten;
 mod library;
 mod limits;
 mod pages;

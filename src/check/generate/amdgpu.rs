@@ -185,7 +185,10 @@ impl Builder<'_> {
             let new = self.word(is_per_lane, dice)?;
             merged.push((is_per_lane, format!("PHI {old}, %bb.{from}, {new}, %bb.{}", self.block)));
         }
-        self.observe_recent(outer, dice)?;
+        // An arm that only its PHIs read may become straight code.
+        if dice.one_in(2) {
+            self.observe_recent(outer, dice)?;
+        }
         self.gone.extend(self.writer.results.drain(outer..));
         self.go_to(exit);
         for (is_per_lane, phi) in merged {

@@ -21,6 +21,13 @@ impl Lowering<'_> {
     ) -> Option<SmallVec<[Id; 8]>> {
         let (view, subtarget) = (self.out.view, self.out.view.subtarget);
         let (explicit, implicit) = instr.operands.split_at_checked(info.operands.len())?;
+        // LLVM repeats an implicit read when it makes a copy into a move.
+        let implicit = match implicit {
+            [.., a, b] if a == b && a.as_reg().is_some_and(RegOperand::is_read) => {
+                &implicit[..implicit.len() - 1]
+            }
+            all => all,
+        };
         let is_expected = |(operand, expected): (&Operand, &crate::mir::Name)| match operand
             .as_reg()
             .map(|each| each.reg)

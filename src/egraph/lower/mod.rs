@@ -295,8 +295,7 @@ impl Lowering<'_> {
         live_after: Clobbers,
     ) -> SiteKind {
         let has_semantics = self.out.graph.book.has_definition(info);
-        let mut effects =
-            Traits::LOAD | Traits::STORE | Traits::SIDE_EFFECTS | Traits::TERMINATOR | Traits::CALL;
+        let mut effects = Traits::EFFECTS;
         effects.set(Traits::CONVERGENT, !has_semantics);
         effects.set(Traits::FP_EXCEPTION, !instr.flags.contains(InstrFlags::NOFPEXCEPT));
         let has_result = instr.defs().next().is_some() || touches.writes.contains(Clobbers::FLAG);

@@ -238,6 +238,14 @@ impl Target for Amdgpu {
         from == AGPR
     }
 
+    fn selector(&self) -> Option<Name> {
+        Some(name!("V_CNDMASK_B32_e64"))
+    }
+
+    fn jump(&self) -> Option<Name> {
+        Some(name!("S_BRANCH"))
+    }
+
     fn implicit_register(&self, register: Name) -> Name {
         if self.wave32 && register == name!("vcc") { name!("vcc_lo") } else { register }
     }

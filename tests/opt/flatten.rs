@@ -1,0 +1,92 @@
+//! Which divergent branches become straight code.
+
+use eqmir::Optimizer;
+use eqmir::check::{Checker, Generator};
+use eqmir::mir::Module;
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::TestRunner;
+
+const CASES: &str = "tests/opt/engine/flatten.mir";
+
+fn with_branch_weight(cpu: &str, weight: u32) -> Optimizer {
+    let rules = format!("(eqmir-rules 1 amdgpu) (weight branch {weight})");
+    Optimizer::builder().cpu(cpu).rules_text("branch.rules", rules).build().unwrap()
+}
+
+fn flattened(optimizer: &Optimizer) -> Vec<String> {
+    let mut module = Module::open(CASES).unwrap();
+    assert_eq!(optimizer.optimize_module(&mut module).unwrap().fallbacks(), 0);
+    let flat = module.functions().iter().filter(|function| !function.to_string().contains("SI_IF"));
+    flat.map(|function| function.name().to_owned()).collect()
+}
+
+#[test]
+fn only_harmless_branches_go_and_only_where_it_pays() {
+    let input = Module::open(CASES).unwrap();
+    let named = |is_wanted: fn(&&str) -> bool| -> Vec<&str> {
+        input.functions().iter().map(|function| function.name()).filter(is_wanted).collect()
+    };
+    let default = Optimizer::builder().cpu("gfx900").build().unwrap();
+    assert_eq!(flattened(&default), named(|name| name.starts_with("flat_")));
+    assert_eq!(
+        flattened(&with_branch_weight("gfx900", 10_000)),
+        named(|name| name.starts_with("flat_") || *name == "long_arm")
+    );
+    assert_eq!(flattened(&with_branch_weight("gfx900", 0)), [""; 0]);
+}
+
+#[test]
+fn a_removed_branch_is_explained() {
+    let optimizer = Optimizer::builder().cpu("gfx900").explain(true).build().unwrap();
+    let report = optimizer.optimize_module(&mut Module::open(CASES).unwrap()).unwrap();
+    let function = &report.functions()[0];
+    let change = function.changes()[0].to_string();
+    for part in ["straight code", "SI_IF", "SI_END_CF", "PHI"] {
+        assert!(change.contains(part), "{change}");
+    }
+    let saved: f64 = function.changes().iter().map(|change| change.saved()).sum();
+    assert!(saved > 0.0 && (function.cost_before() - function.cost_after() - saved).abs() < 0.1);
+}
+
+#[test]
+fn generated_functions_agree_with_every_branch_removed_that_can_be() {
+    for cpu in ["gfx900", "gfx1100"] {
+        let optimizer = with_branch_weight(cpu, 10_000);
+        let strategy = Generator::new(&optimizer, cpu, "").unwrap().strategy();
+        let (mut runner, mut flattened) = (TestRunner::deterministic(), 0);
+        for _ in 0..1500 {
+            let generated = strategy.new_tree(&mut runner).unwrap().current();
+            let input = generated.function().unwrap();
+            let mut output = input.clone();
+            optimizer.optimize_function(&mut output).unwrap();
+            if output.blocks().count() < input.blocks().count() {
+                flattened += 1;
+                generated.check(&Checker::new(&optimizer)).unwrap();
+            }
+        }
+        assert!(flattened >= 50, "only {flattened} functions lost a branch");
+    }
+}
+
+/// Flattening makes such chains, and the rules that join selects must not feed on their own results.
+#[test]
+fn a_chain_of_selects_stays_within_the_budget() {
+    let link = |n: usize| {
+        format!(
+            "    %m{n}:sreg_64_xexec = V_CMP_EQ_U32_e64 %x, {n}, implicit $exec
+    %s{n}:vgpr_32 = V_CNDMASK_B32_e64 0, %s{}, 0, %y, %m{n}, implicit $exec\n",
+            n - 1
+        )
+    };
+    let text = format!(
+        "name: f\nbody: |\n  bb.0:
+    %x:vgpr_32 = COPY $vgpr0
+    %y:vgpr_32 = COPY $vgpr1
+    %s0:vgpr_32 = COPY $vgpr2\n{}    S_ENDPGM 0, implicit %s40\n",
+        (1..=40).map(link).collect::<String>()
+    );
+    let optimizer = Optimizer::builder().cpu("gfx900").build().unwrap();
+    let report =
+        optimizer.optimize_module(&mut Module::parse("chain.mir", &text).unwrap()).unwrap();
+    assert_eq!(report.functions()[0].stopped_rule(), None);
+}
