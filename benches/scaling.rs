@@ -6,19 +6,39 @@ use std::time::Instant;
 use eqmir::Optimizer;
 use eqmir::mir::Module;
 
-const SHAPES: [&str; 3] = ["chain", "blocks", "constant"];
+const SHAPES: [&str; 4] = ["chain", "blocks", "constant", "branches"];
 
 fn function(shape: &str, size: usize) -> String {
     let mut text = "name: f\nbody: |\n  bb.0:\n    %0:vgpr_32 = COPY $vgpr0\n    %k:sreg_32 = S_MOV_B32 12345\n".to_owned();
-    for n in 0..size {
+    let steps = if shape == "branches" { size / 5 } else { size };
+    for n in 0..steps {
         let (op, other) = (
             ["XOR_B32", "MIN_U32", "MUL_LO_U32"][n % 3],
             if shape == "constant" { "%k" } else { "%0" },
         );
+        let value = format!("V_{op}_e64 %{n}, {other}, implicit $exec");
         text.extend((shape == "blocks" && n % 2 == 0).then(|| format!("  bb.{}:\n", n + 1)));
-        text += &format!("    %{}:vgpr_32 = V_{op}_e64 %{n}, {other}, implicit $exec\n", n + 1);
+        text += &match shape {
+            "branches" => in_branch(n, &value),
+            _ => format!("    %{}:vgpr_32 = {value}\n", n + 1),
+        };
     }
-    text + &format!("    S_ENDPGM 0, implicit %{size}\n")
+    text + &format!("    S_ENDPGM 0, implicit %{steps}\n")
+}
+
+/// Five instructions, after which register `n + 1` has the value in some lanes and register `n` in the rest.
+fn in_branch(n: usize, value: &str) -> String {
+    let (head, arm, join, next) = (2 * n, 2 * n + 1, 2 * n + 2, n + 1);
+    let lanes = "implicit-def dead $exec, implicit-def dead $scc, implicit $exec";
+    format!(
+        "    %if{n}:sreg_32 = V_CMP_LT_U32_e64 %{n}, %0, implicit $exec
+    %saved{n}:sreg_32 = SI_IF %if{n}, %bb.{join}, {lanes}
+  bb.{arm}:
+    %arm{n}:vgpr_32 = {value}
+  bb.{join}:
+    %{next}:vgpr_32 = PHI %{n}, %bb.{head}, %arm{n}, %bb.{arm}
+    SI_END_CF %saved{n}, {lanes}\n"
+    )
 }
 
 /// Prints the seconds that one function takes, and the peak memory of this process in MB.

@@ -18,12 +18,14 @@ const MAX_HELPER_DEPTH: usize = 8;
 /// How many of a class's nodes are considered at one site.
 const MAX_NODES: usize = 48;
 
+pub(super) type Inputs = SmallVec<[ValueId; 4]>;
+
 /// A candidate before it is stored.
 pub(super) struct Draft {
     pub form: Form,
     pub weight: f32,
     pub reason: Reason,
-    pub inputs: SmallVec<[ValueId; 4]>,
+    pub inputs: Inputs,
 }
 
 impl Draft {

@@ -5,9 +5,9 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::build::{Builder, Draft, Slot};
+use super::build::{Builder, Draft, Inputs, Slot};
 use super::ways::{Combination, Way, Ways};
-use super::{Form, Operand, ValueId};
+use super::{Form, Operand};
 use crate::egraph::{Clobbers, Id, Node, Op, Reason};
 use crate::mir::{self, InstrFlags};
 use crate::rules::{Head, head_bit};
@@ -298,7 +298,7 @@ impl Builder<'_, '_> {
     fn obtain_all(
         &mut self,
         combination: &Combination,
-    ) -> Option<(SmallVec<[Operand; 12]>, SmallVec<[ValueId; 4]>)> {
+    ) -> Option<(SmallVec<[Operand; 12]>, Inputs)> {
         let (mut operands, mut inputs) = (SmallVec::new(), SmallVec::new());
         for way in combination.chosen() {
             operands.push(match *way {
