@@ -1,4 +1,5 @@
 """What check-cmsis and score-cmsis share: Arm's CMSIS-DSP, and running tools."""
+import fcntl
 import hashlib
 import os
 import shlex
@@ -24,15 +25,22 @@ def run(*command: object, stdin: str | None = None) -> subprocess.CompletedProce
 def fetch() -> Path:
     """Arm's source package of the library, unpacked."""
     root = CACHE / f"cmsisdsp-{VERSION}"
-    if not root.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            run(sys.executable, "-m", "pip", "download", "--no-deps", "--no-binary=cmsisdsp",
-                f"--dest={scratch}", f"cmsisdsp=={VERSION}")
-            archive = Path(scratch) / f"{root.name}.tar.gz"
-            if hashlib.sha256(archive.read_bytes()).hexdigest() != SHA256:
-                sys.exit(f"{archive.name} is not the release that this script knows")
-            with tarfile.open(archive) as packed:
-                packed.extractall(scratch)
-            (Path(scratch) / root.name).rename(root)
+    CACHE.mkdir(parents=True, exist_ok=True)
+    # The tests run this from several processes at once.
+    with (CACHE / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not root.exists():
+            download(root)
     return root
+
+
+def download(root: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+        run(sys.executable, "-m", "pip", "download", "--no-deps", "--no-binary=cmsisdsp",
+            f"--dest={scratch}", f"cmsisdsp=={VERSION}")
+        archive = Path(scratch) / f"{root.name}.tar.gz"
+        if hashlib.sha256(archive.read_bytes()).hexdigest() != SHA256:
+            sys.exit(f"{archive.name} is not the release that this script knows")
+        with tarfile.open(archive) as packed:
+            packed.extractall(scratch)
+        (Path(scratch) / root.name).rename(root)
