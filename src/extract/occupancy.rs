@@ -25,8 +25,9 @@ type Word = (ValueId, u16);
 
 /// The default extractor's solution. It may raise the costs of candidates.
 pub(crate) fn choose(lowered: &Lowered, choices: &mut Choices) -> Solution {
-    let (mut solution, target) = (improve(choices), &lowered.view.subtarget.target);
-    let Some(least) = target.register_budget(0) else { return solution };
+    let (mut solution, view) = (improve(choices), lowered.view);
+    let budget = |needed| view.subtarget.target.register_budget(view.function, needed);
+    let Some(least) = budget(0) else { return solution };
     let within = |budget: u32| (budget as i32 - WASTED) * 100 / OVERLAP_PERCENT;
     let peak = |counts: &[i32]| counts.iter().copied().max().unwrap_or(0);
     let live = choices.values.entries().filter(|&(id, _)| solution.is_live(id));
@@ -38,7 +39,7 @@ pub(crate) fn choose(lowered: &Lowered, choices: &mut Choices) -> Solution {
         return solution;
     }
     let before = count_registers(lowered, choices, &Solution::of_input(choices));
-    let budget = target.register_budget(peak(&before) as u32).unwrap_or(least);
+    let budget = budget(peak(&before) as u32).unwrap_or(least);
     let limit = within(budget).max(peak(&before) - MARGIN);
     let unit = f64::from(lowered.graph.book.library.weights.instruction) * COST_SCALE;
     for surcharge in SURCHARGES {

@@ -181,7 +181,7 @@ pub(crate) trait Target: Send + Sync {
 
     /// How many 32-bit per-lane registers a function that needs `needed` may have without fewer
     /// waves running at once. `None` if the target does not make that trade.
-    fn register_budget(&self, _needed: u32) -> Option<u32> {
+    fn register_budget(&self, _function: &MachineFunction, _needed: u32) -> Option<u32> {
         None
     }
 

@@ -173,8 +173,9 @@ fn arms_with_sums(count: usize) -> String {
 
 #[test]
 fn sharing_stops_where_it_would_cost_waves() {
-    let moved_up = |cpu| {
-        let mut module = Module::parse("arms.mir", &arms_with_sums(40)).unwrap();
+    let moved_up = |cpu, end| {
+        let text = arms_with_sums(44).replace("S_ENDPGM 0", end);
+        let mut module = Module::parse("arms.mir", &text).unwrap();
         // With this, only the number of waves stands against sharing.
         let free = "(eqmir-rules 1 amdgpu) (weight pressure 0)";
         let optimizer =
@@ -182,9 +183,12 @@ fn sharing_stops_where_it_would_cost_waves() {
         optimizer.optimize_module(&mut module).unwrap();
         module.to_string().split("bb.1:").next().unwrap().matches("V_ADD_U32").count()
     };
-    // These run as many waves as they can with up to 96 and 24 registers.
-    assert_eq!(moved_up("gfx1100"), 40);
-    assert!(moved_up("gfx900") < 24);
+    // These run as many waves as they can with up to 96, 64 and 24 registers.
+    assert_eq!(moved_up("gfx1100", "S_ENDPGM 0"), 44);
+    assert_eq!(moved_up("gfx942", "S_ENDPGM 0"), 44);
+    assert!(moved_up("gfx900", "S_ENDPGM 0") < 24);
+    // Of those 64, a function that is called leaves 16 to its caller.
+    assert!(moved_up("gfx942", "SI_RETURN") < 44);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod legality;
 mod mode;
 #[cfg(test)]
 mod tests;
+mod waves;
 
 use std::sync::LazyLock;
 
@@ -220,18 +221,8 @@ impl Target for Amdgpu {
         })
     }
 
-    fn register_budget(&self, needed: u32) -> Option<u32> {
-        let per_lane = if self.wave32 { 2 } else { 1 };
-        // The registers of one SIMD, the step in which a wave gets them, and the most waves.
-        let (total, step, waves) = match () {
-            () if self.has("gfx90a-insts") => (512, 8, 8),
-            () if !self.gfx10 => (256, 4, 10),
-            () if self.has("allocate1_5xvgprs") => (768 * per_lane, 12 * per_lane, 16),
-            () if self.has("gfx10-3-insts") => (512 * per_lane, 8 * per_lane, 16),
-            () => (512 * per_lane, 4 * per_lane, 20),
-        };
-        let waves = (total / needed.max(1).next_multiple_of(step)).clamp(1, waves);
-        Some(total / waves / step * step)
+    fn register_budget(&self, function: &MachineFunction, needed: u32) -> Option<u32> {
+        Some(waves::register_budget(self, function, needed))
     }
 
     fn keeps_phis_in(&self, from: Bank) -> bool {
