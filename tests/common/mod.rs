@@ -72,12 +72,10 @@ pub fn plugin() -> &'static str {
         let folder = Path::new(env!("CARGO_BIN_EXE_eqmir")).parent().unwrap();
         let profile = if folder.ends_with("release") { "release" } else { "dev" };
         let manifest = path("Cargo.toml");
-        run(
-            env!("CARGO"),
-            &["build", "--manifest-path", &manifest, "-p", "eqmir-llvm", "--profile", profile],
-            "",
-        )
-        .ok();
+        let build = ["build", "--manifest-path", &manifest, "--profile", profile];
+        // With a test among the targets, dependencies keep their features, and eqmir is not built again.
+        let targets = ["--workspace", "--lib", "--test", env!("CARGO_CRATE_NAME")];
+        run(env!("CARGO"), &[&build[..], &targets].concat(), "").ok();
         folder.join("libeqmir_llvm.so").to_str().unwrap().into()
     })
 }
