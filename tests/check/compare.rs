@@ -68,6 +68,22 @@ fn the_sign_of_a_nan_is_open_until_it_is_cleared() {
 }
 
 #[test]
+fn a_physical_register_is_as_wide_as_what_was_written_to_it() {
+    for (register, class, mover) in [
+        ("$vgpr0", "vgpr_32", "V_MOV_B32_e32 #, implicit $exec"),
+        ("$sgpr4", "sreg_32", "S_MOV_B32 #"),
+    ] {
+        let end = format!("SI_RETURN implicit {register}");
+        let moved = |value| format!("{register} = {}\n{end}", mover.replace('#', value));
+        let copied =
+            format!("%r:{class} = {}\n{register} = COPY %r\n{end}", mover.replace('#', "7"));
+        assert_eq!(verdict(&moved("7"), &copied), Verdict::Agree);
+        assert_eq!(verdict(&copied, &moved("7")), Verdict::Agree);
+        assert!(matches!(verdict(&moved("8"), &copied), Verdict::Differ(_)));
+    }
+}
+
+#[test]
 fn stores_are_compared_by_what_they_leave() {
     let store =
         |value, offset| format!("GLOBAL_STORE_DWORD %p, {value}, {offset}, 0, implicit $exec");

@@ -368,6 +368,10 @@ impl<'a> Machine<'_, 'a> {
             self.observe_step(step);
         }
         for (place, slot, (offset, bits), value) in writes {
+            // A physical register's width is not known, so nothing beyond the result counts.
+            if offset == 0 && place.is_per_lane.is_none() {
+                self.registers.copy(&Source::Undefined, place, slot, (0, place.bits));
+            }
             self.registers.write(place, slot, offset, bits, value);
         }
         if is_guess {
