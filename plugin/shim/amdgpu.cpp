@@ -25,23 +25,17 @@ struct FoldOperands : MachineFunctionPass {
   const bool IsFirst = Count++ == 0;
   FoldOperands() : MachineFunctionPass(ID) {}
 
-  void getAnalysisUsage(AnalysisUsage &Usage) const override {
-    if (!IsFirst && !Twice)
-      Usage.setPreservesCFG();
-    MachineFunctionPass::getAnalysisUsage(Usage);
-  }
-
+  // Neither run preserves blocks: the second does the work of a first that was skipped.
   bool runOnMachineFunction(MachineFunction &Function) override {
-    if (skipFunction(Function.getFunction()))
+    const bool IsDone = std::exchange(Handled, nullptr) == &Function && !IsFirst && !Twice;
+    if (skipFunction(Function.getFunction()) || IsDone)
       return false;
     std::optional<bool> Changed;
-    if (!IsFirst && !Twice && Handled == &Function)
-      return false;
     if (isSelected(Function)) {
       Bridge Handed(Function);
       Changed = run(Handed, eqmir_optimize);
     }
-    Handled = Changed ? &Function : nullptr;
+    Handled = IsFirst && Changed ? &Function : nullptr;
     return Changed ? *Changed : runStockPass(passNamed(StockPass), Function);
   }
 };
@@ -51,7 +45,7 @@ RegisterPass<FoldOperands> Registration("eqmir", "eqmir e-graph optimizer");
 RegisterTargetPassConfigCallback Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Config) {
   FoldOperands::Count = 0;
   if (isEnabled(Machine) && Machine.getTargetTriple().isAMDGCN())
-    Config->substitutePass(passNamed(StockPass), &FoldOperands::ID);
+    replacePass(*Config, StockPass, &FoldOperands::ID);
 });
 
 } // namespace

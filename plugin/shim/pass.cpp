@@ -9,6 +9,7 @@
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Target/TargetMachine.h"
 
+#include <array>
 #include <cstdio>
 #include <dlfcn.h>
 #include <unistd.h>
@@ -69,6 +70,15 @@ void applyResult(void *Context, const RawFunction *Result) {
   static_cast<Call *>(Context)->Changed = true;
 }
 
+/// LLVM keeps the passes to start and stop at in private fields, which an explicit instantiation may name.
+using Limit = AnalysisID TargetPassConfig::*;
+std::array<Limit, 4> limits();
+template <Limit... All> struct Limits {
+  friend std::array<Limit, 4> limits() { return {All...}; }
+};
+template struct Limits<&TargetPassConfig::StartBefore, &TargetPassConfig::StartAfter, &TargetPassConfig::StopBefore,
+                       &TargetPassConfig::StopAfter>;
+
 } // namespace
 
 bool isEnabled(const TargetMachine &Machine) { return !Disable && Machine.getOptLevel() != CodeGenOptLevel::None; }
@@ -97,6 +107,14 @@ AnalysisID passNamed(StringRef Name) {
   if (!Info)
     reportFatalUsageError("eqmir: this LLVM has no pass '" + Name + "'");
   return Info->getTypeInfo();
+}
+
+void replacePass(TargetPassConfig &Config, StringRef Stock, AnalysisID Ours) {
+  const AnalysisID Theirs = passNamed(Stock);
+  Config.substitutePass(Theirs, Ours);
+  for (Limit Each : limits())
+    if (Config.*Each == Theirs)
+      Config.*Each = Ours;
 }
 
 bool runStockPass(Pass &Stock, MachineFunction &Function) {

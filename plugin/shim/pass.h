@@ -4,6 +4,7 @@
 #include "bridge.h"
 
 #include "llvm/CodeGen/MachineFunctionPass.h"
+#include "llvm/CodeGen/TargetPassConfig.h"
 
 #include <optional>
 
@@ -24,6 +25,9 @@ std::optional<bool> run(Bridge &Function, Entry Rust);
 
 /// The ID of one of LLVM's passes, by its command-line name.
 llvm::AnalysisID passNamed(llvm::StringRef Name);
+
+/// Puts our pass wherever the pipeline has LLVM's, also for -start-before, -stop-after and the like.
+void replacePass(llvm::TargetPassConfig &Config, llvm::StringRef Stock, llvm::AnalysisID Ours);
 
 /// Runs one of LLVM's passes, for a function that we leave to it.
 bool runStockPass(llvm::Pass &Stock, llvm::MachineFunction &Function);

@@ -133,7 +133,7 @@ RegisterPass<Pipeliner> Registration("eqmir-pipeliner", "eqmir software pipeline
 
 RegisterTargetPassConfigCallback Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Config) {
   if (isEnabledOnArm(Machine))
-    Config->substitutePass(passNamed(StockPass), &Pipeliner::ID);
+    replacePass(*Config, StockPass, &Pipeliner::ID);
 });
 
 } // namespace

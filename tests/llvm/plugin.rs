@@ -28,6 +28,45 @@ fn eqmir_takes_the_place_of_the_stock_pass() {
 
 #[test]
 #[ignore = "needs LLVM 22"]
+fn llc_starts_and_stops_at_a_replaced_pass_as_in_stock() {
+    let gpu = opencl("examples/shade.cl", "gfx1100", &[]);
+    let arm = "target triple = \"thumbv7em-none-eabihf\"\ndefine i32 @f() { ret i32 7 }";
+    for (ir, cpu, pass, [theirs, ours]) in [
+        (&*gpu, "gfx1100", "si-fold-operands", ["-si-fold-operands", "-eqmir"]),
+        (&*gpu, "gfx1100", "si-fold-operands,1", ["-si-fold-operands", "-eqmir"]),
+        (arm, "cortex-m7", "pipeliner", ["-pipeliner", "-eqmir-pipeliner"]),
+    ] {
+        let cpu = format!("-mcpu={cpu}");
+        for side in ["before", "after"] {
+            let (stop, start) = (format!("-stop-{side}={pass}"), format!("-start-{side}={pass}"));
+            let mir = llc(&["-O3", &cpu, &stop], ir).ok();
+            for (flags, input) in [(&[&*stop][..], ir), (&[&start, "-x=mir"], &mir)] {
+                let flags = [&["-O3", &cpu, "-debug-pass=Arguments"], flags].concat();
+                let transforms = |ran: Ran, replaced: &str| {
+                    assert_eq!(ran.code, Some(0), "{flags:?}: {}", ran.stderr);
+                    let landmarks = [
+                        replaced,
+                        "-finalize-isel",
+                        "-gcn-dpp-combine",
+                        "-si-shrink-instructions",
+                        "-arm-mve-vpt-opts",
+                        "-greedy",
+                    ];
+                    let passes = ran.stderr.split_whitespace();
+                    passes
+                        .filter_map(|pass| landmarks.iter().position(|each| *each == pass))
+                        .collect_vec()
+                };
+                let stock = transforms(run("llc-22", &flags, input), theirs);
+                assert!(!stock.is_empty());
+                assert_eq!(transforms(llc(&flags, input), ours), stock, "{flags:?}");
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
 fn what_is_not_ours_gets_stock_code() {
     let ir = opencl("benches/filters.cl", "gfx1100", &[]);
     let stock = |flags: &[&str], ir: &str| run("llc-22", flags, ir).ok();
