@@ -35,12 +35,13 @@ pub struct Error {
     diagnostics: Vec<Diagnostic>,
 }
 
-/// One fault.
+/// One fault, or one warning.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
     message: String,
     hint: Option<String>,
     place: Option<Place>,
+    is_warning: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,7 +55,8 @@ struct Place {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let diagnostic = Diagnostic { message: message.into(), hint: None, place: None };
+        let diagnostic =
+            Diagnostic { message: message.into(), hint: None, place: None, is_warning: false };
         Self { kind, diagnostics: vec![diagnostic] }
     }
 
@@ -83,6 +85,11 @@ impl Error {
             all.diagnostics.into_iter().chain(errors.flat_map(|error| error.diagnostics));
         all.diagnostics = diagnostics.unique_by(Diagnostic::to_string).collect();
         Err(all)
+    }
+
+    /// The same faults, as ones that stop nothing.
+    pub(crate) fn into_warnings(self) -> impl Iterator<Item = Diagnostic> {
+        self.diagnostics.into_iter().map(|each| Diagnostic { is_warning: true, ..each })
     }
 
     /// What was wrong.
@@ -115,7 +122,7 @@ impl Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "error: {}", self.message)?;
+        write!(f, "{}: {}", if self.is_warning { "warning" } else { "error" }, self.message)?;
         if let Some(Place { file, line, column, excerpt, underline }) = &self.place {
             let gutter = " ".repeat(line.to_string().len());
             write!(f, "\n{gutter}--> {file}:{line}:{column}")?;
@@ -138,6 +145,8 @@ impl std::error::Error for Error {}
 pub(crate) struct Source {
     pub name: Arc<str>,
     pub text: Arc<str>,
+    /// Whether it is one of our own rule files, whose names a user's cannot change.
+    pub is_shipped: bool,
     kind: ErrorKind,
     /// The offset of each newline, found at the first error.
     newlines: Arc<OnceLock<Vec<usize>>>,
@@ -158,7 +167,7 @@ impl Source {
         } else {
             text.into()
         };
-        Self { name: name.into(), text, kind, newlines: <_>::default() }
+        Self { name: name.into(), text, is_shipped: false, kind, newlines: <_>::default() }
     }
 
     pub fn read(kind: ErrorKind, name: &str, reader: impl std::io::Read) -> Result<Self, Error> {

@@ -33,7 +33,11 @@ fn optimizer(options: &RawOptions, host: &Host) -> Option<&'static Optimizer> {
             .get()
             .iter()
             .fold(builder, |builder, name| builder.disable(name.text()));
-        builder.build().inspect_err(|error| report(error, host)).ok()
+        let optimizer = builder.build().inspect_err(|error| report(error, host)).ok()?;
+        for warning in optimizer.warnings().iter().map(ToString::to_string) {
+            host.say(Message::Warning, warning.strip_prefix("warning: ").unwrap_or(&warning));
+        }
+        Some(optimizer)
     };
     OPTIMIZER.get_or_init(build).as_ref()
 }

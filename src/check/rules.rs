@@ -85,7 +85,8 @@ pub enum RuleOutcome {
     Refuted(String),
     /// An instance could be neither proved nor refuted, for this reason.
     Unknown(String),
-    /// No instance can ever apply, because its guards or its `when` conditions cannot hold.
+    /// No instance can ever apply, because its guards or its `when` conditions cannot hold, or
+    /// because it is about an instruction that rules do not see, such as a branch.
     NeverApplies,
 }
 
@@ -271,6 +272,13 @@ impl<'a> RuleChecker<'a> {
                 }
                 let Some(claim) = case.claim()? else { continue };
                 instances += 1;
+                // An opcode without semantics gets its own verdict.
+                if !case.is_symmetry()
+                    && claim.undefined_opcode(&case.book).is_none()
+                    && case.book.why_never_fires(&claim.pattern, &claim.result).is_some()
+                {
+                    continue;
+                }
                 outcome = match examine(subject, case, &claim, outcome != success)? {
                     Finding::Holds => success.clone(),
                     Finding::Vacuous => outcome,
@@ -337,7 +345,7 @@ impl fmt::Display for RuleVerdict {
                 write!(f, " {}", text.trim_end().replace('\n', "\n  "))
             }
             RuleOutcome::NeverApplies => {
-                f.write_str("\n  no values were found that pass its guards, on any sample CPU")
+                f.write_str("\n  on no sample CPU were an instruction and values found that match it and pass its guards")
             }
             _ => write!(f, " ({} instances)", self.instances),
         }

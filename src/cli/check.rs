@@ -120,7 +120,7 @@ impl RuleChoice {
         let builder = self.paths.iter().fold(Optimizer::builder(), OptimizerBuilder::rules);
         let mut builder = builder.default_rules(self.paths.is_empty());
         builder.checks_shipped = self.paths.is_empty() && self.only.is_empty();
-        let optimizer = builder.build()?;
+        let optimizer = io::build(builder)?;
         let bar = ProgressBar::no_length();
         let checker = RuleChecker::new(&optimizer).progress(|_, total| {
             bar.set_length(total as u64);

@@ -25,7 +25,7 @@ pub(super) struct Describe {
 
 impl Describe {
     pub fn run(self) -> Result<Verdict, Error> {
-        let optimizer = self.rules.apply(self.target.apply(Optimizer::builder())).build()?;
+        let optimizer = io::build(self.rules.apply(self.target.apply(Optimizer::builder())))?;
         let book = optimizer.rulebook(&MachineFunction::new(""))?;
         let (subtarget, name) = (&book.subtarget, &self.opcode);
         let info = subtarget.opcode(name).ok_or_else(|| {

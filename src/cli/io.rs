@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use crate::mir::Module;
-use crate::{Error, ErrorKind, prelegalize};
+use crate::{Error, ErrorKind, Optimizer, OptimizerBuilder, prelegalize};
 
 /// What to call an input.
 pub(super) fn name(path: &Path) -> Cow<'_, str> {
@@ -82,4 +82,11 @@ pub(super) fn write(path: &Path, text: impl Display) -> Result<(), Error> {
         file.persist(&path).map(drop).map_err(|error| error.error)
     };
     replace().map_err(|error| Error::io(path, &error))
+}
+
+/// Builds the optimizer, and passes on its warnings about rule files.
+pub(super) fn build(builder: OptimizerBuilder) -> Result<Optimizer, Error> {
+    let optimizer = builder.build()?;
+    optimizer.warnings().iter().for_each(|warning| note(format_args!("{warning}\n\n")));
+    Ok(optimizer)
 }

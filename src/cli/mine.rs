@@ -30,7 +30,7 @@ pub(super) struct Mine {
 
 impl Mine {
     pub fn run(self) -> Result<Verdict, Error> {
-        let optimizer = self.rules.apply(self.target.apply(Optimizer::builder())).build()?;
+        let optimizer = io::build(self.rules.apply(self.target.apply(Optimizer::builder())))?;
         let mut patterns = Patterns::default();
         for input in &self.inputs {
             let mut module = io::read_selected(input)?;

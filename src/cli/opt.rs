@@ -79,7 +79,7 @@ impl Opt {
             Extract::Exact => Extraction::Exact,
             Extract::Greedy => Extraction::Greedy,
         });
-        let optimizer = self.why_not.iter().fold(builder, OptimizerBuilder::why_not).build()?;
+        let optimizer = io::build(self.why_not.iter().fold(builder, OptimizerBuilder::why_not))?;
         let mut module = io::read_selected(&self.input)?;
         let input = (self.check || self.report.is_some()).then(|| module.clone());
         let report = optimizer.optimize_module(&mut module)?;

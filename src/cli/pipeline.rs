@@ -45,7 +45,7 @@ fn expander() -> impl TypedValueParser<Value = Expander> {
 impl Pipeline {
     pub fn run(self) -> Result<Verdict, Error> {
         let Self { input, output, expander, stats, report, target, rules } = self;
-        let optimizer = rules.apply(target.apply(Optimizer::builder())).build()?;
+        let optimizer = io::build(rules.apply(target.apply(Optimizer::builder())))?;
         let mut module = io::read_selected(&input)?;
         io::warn_of_version(&module);
         let page = report.map(|path| (path, module.clone()));

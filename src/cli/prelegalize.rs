@@ -37,7 +37,7 @@ impl Prelegalize {
         let mut module = io::read_module(&self.input)?;
         io::warn_of_version(&module);
         let pass = Prelegalizer::new().assign_types(self.assign_types);
-        let optimizer = self.rules.apply(Optimizer::builder()).build()?;
+        let optimizer = io::build(self.rules.apply(Optimizer::builder()))?;
         let reports = match self.simplify {
             true => pass.run_simplified(&optimizer, &mut module)?,
             false => pass.run(&mut module).map(|()| Vec::new())?,

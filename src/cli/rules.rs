@@ -25,7 +25,7 @@ pub(super) enum Rules {
         #[arg(value_name = "DIR")]
         folder: PathBuf,
     },
-    /// Report every error in rule files, or in the shipped rules.
+    /// Report every error in rule files, or in the shipped rules, and warn of rules that can never fire.
     #[command(after_help = examples::RULES_CHECK)]
     Check {
         /// Rule files, or folders of them.
@@ -47,8 +47,11 @@ impl Rules {
             Self::Check { paths } => {
                 let mut builder = paths.iter().fold(Optimizer::builder(), OptimizerBuilder::rules);
                 builder.checks_shipped = paths.is_empty();
-                builder.build()?;
-                io::print("no errors\n")?;
+                match io::build(builder)?.warnings().len() {
+                    0 => io::print("no errors\n")?,
+                    1 => io::print("no errors, 1 warning\n")?,
+                    count => io::print(format_args!("no errors, {count} warnings\n"))?,
+                }
             }
         }
         Ok(Verdict::Positive)

@@ -123,8 +123,14 @@ impl OptimizerBuilder {
             }
         });
         let (files, mut errors): (Vec<RuleFile>, Vec<Error>) = files.partition_result();
-        let optimizer =
-            Optimizer { options: self, files, libraries: <_>::default(), books: <_>::default() };
+        let mut warnings = Vec::new();
+        let optimizer = Optimizer {
+            options: self,
+            files,
+            warnings: Vec::new(),
+            libraries: <_>::default(),
+            books: <_>::default(),
+        };
         let (options, mut names) = (&optimizer.options, Vec::new());
         let named = || options.selection.disabled.iter().chain(&options.watched);
         for architecture in architectures() {
@@ -134,9 +140,17 @@ impl OptimizerBuilder {
                 .any(|file| file.architecture.is_none_or(|each| each.name == architecture.name));
             if is_extended || options.checks_shipped || named().next().is_some() {
                 match optimizer.library(architecture) {
-                    Ok(library) => names.extend(
-                        library.rules.iter().flat_map(|rule| [rule.name.clone(), rule.set.clone()]),
-                    ),
+                    Ok(library) => {
+                        names.extend(
+                            library
+                                .rules
+                                .iter()
+                                .flat_map(|rule| [rule.name.clone(), rule.set.clone()]),
+                        );
+                        if is_extended {
+                            warnings.extend(super::lint(&library)?);
+                        }
+                    }
                     Err(error) => errors.push(error),
                 }
             }
@@ -158,6 +172,7 @@ impl OptimizerBuilder {
                 unknown("mode field", name).with_hint(format!("there are {}", fields().join(", ")))
             );
         }
-        Ok(optimizer)
+        let warnings = Error::gather(warnings).err().into_iter().flat_map(Error::into_warnings);
+        Ok(Optimizer { warnings: warnings.collect(), ..optimizer })
     }
 }

@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 
 pub use self::builder::{Extraction, OptimizerBuilder};
 pub use self::report::{Change, FunctionReport, Outcome, Report};
-use crate::error::Error;
+use crate::error::{Diagnostic, Error};
 use crate::mir::{MachineFunction, Module};
 use crate::rules::{Library, RuleFile, Rulebook};
 use crate::target::{Architecture, Subtarget, SubtargetKey};
@@ -45,6 +45,7 @@ use crate::target::{Architecture, Subtarget, SubtargetKey};
 pub struct Optimizer {
     pub(crate) options: OptimizerBuilder,
     files: Vec<RuleFile>,
+    warnings: Vec<Diagnostic>,
     libraries: Mutex<FxHashMap<&'static str, Arc<Library>>>,
     books: Mutex<FxHashMap<SubtargetKey, Arc<Rulebook>>>,
 }
@@ -59,6 +60,12 @@ impl Optimizer {
     /// Starts from the shipped rules, and the target that the input names.
     pub fn builder() -> OptimizerBuilder {
         OptimizerBuilder::default()
+    }
+
+    /// What in the added rule files loads, but cannot do what it seems to: a rule that can never
+    /// fire, say, or semantics that disagree with the shipped ones.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
     }
 
     /// Optimizes every function of a module, in parallel, and mends what llc could not read back.
@@ -170,4 +177,11 @@ fn check(library: &Arc<Library>, shipped_too: bool) -> Result<Vec<Error>, Error>
         Ok(Rulebook::new(Subtarget::new(&key)?, library.clone()).check(shipped_too))
     };
     itertools::Itertools::flatten_ok(library.architecture.sample_keys().map(faults)).collect()
+}
+
+/// The warnings about the user's forms on any of the architecture's samples.
+fn lint(library: &Arc<Library>) -> Result<Vec<Error>, Error> {
+    let warnings =
+        |key: SubtargetKey| Ok(Rulebook::new(Subtarget::new(&key)?, library.clone()).lint());
+    itertools::Itertools::flatten_ok(library.architecture.sample_keys().map(warnings)).collect()
 }

@@ -51,7 +51,7 @@ impl RuleFile {
             return Err(target.error(format!("unknown target `{name}`")).suggest(name, known));
         }
         forms.remove(0);
-        Ok(Self { set, architecture, forms, is_shipped: false })
+        Ok(Self { set, architecture, forms, is_shipped: no_header.is_shipped })
     }
 
     /// The shipped files that an architecture uses.
@@ -59,8 +59,9 @@ impl RuleFile {
         let is_used =
             |path: &str| path.split_once('/').is_none_or(|(folder, _)| folder == architecture.name);
         let files = SHIPPED.iter().filter(|(path, _)| is_used(path)).map(|(path, text)| {
-            let file = Self::parse(Source::new(ErrorKind::Rules, &format!("rules/{path}"), text))?;
-            Ok(Self { is_shipped: true, ..file })
+            let mut source = Source::new(ErrorKind::Rules, &format!("rules/{path}"), text);
+            source.is_shipped = true;
+            Self::parse(source)
         });
         files.collect()
     }

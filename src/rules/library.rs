@@ -6,16 +6,18 @@ use rustc_hash::FxHashMap;
 
 use super::RuleFile;
 use super::clauses::{Clauses, flag_values, flags, root_word};
+use super::families::Scopes;
 use crate::error::Error;
 use crate::index::{IndexVec, index_type};
 use crate::mir::InstrFlags;
 use crate::semantics::Functions;
-use crate::syntax::{Bindings, Families, Sexp};
+use crate::syntax::{Bindings, Sexp};
 use crate::target::{Architecture, Size};
 
-const FORMS: [&str; 8] = [
+const FORMS: [&str; 9] = [
     "rule",
     "family",
+    "extend-family",
     "define",
     "instruction",
     "optional-operands",
@@ -52,6 +54,7 @@ pub(crate) struct NamedRule {
 pub(crate) struct Instance {
     pub form: Arc<Sexp>,
     pub bindings: Bindings,
+    /// Whether both the form and its rows are ours.
     pub is_shipped: bool,
 }
 
@@ -111,9 +114,11 @@ impl Weights {
 pub(crate) struct Library {
     pub architecture: &'static Architecture,
     pub functions: Functions,
-    pub optional_operands: Vec<String>,
-    /// The `instruction` form of each opcode.
+    pub optional_operands: Vec<Sexp>,
+    /// The `instruction` form of each opcode: ours, if we have one.
     pub instructions: FxHashMap<String, Instance>,
+    /// The user's forms for opcodes that we define too. They count only where ours do not apply.
+    pub shadowed: FxHashMap<String, Instance>,
     /// The `commutative` and `swapped` forms that mention each opcode.
     pub symmetries: FxHashMap<String, Vec<Instance>>,
     pub rules: IndexVec<RuleId, NamedRule>,
@@ -123,7 +128,7 @@ pub(crate) struct Library {
     pub weights: Weights,
     /// The flags that some enabled rule asks for.
     pub asked_flags: InstrFlags,
-    families: Families,
+    pub(super) families: Scopes,
 }
 
 impl Library {
@@ -145,7 +150,8 @@ impl Library {
             by_root: FxHashMap::default(),
             weights: Weights::default(),
             asked_flags: InstrFlags::empty(),
-            families: Families::default(),
+            families: Scopes::default(),
+            shadowed: FxHashMap::default(),
         };
         let (shipped, mut errors) = match RuleFile::shipped(architecture) {
             Ok(files) => (files, Vec::new()),
@@ -157,9 +163,7 @@ impl Library {
         let files: Vec<&RuleFile> = shipped.iter().chain(extra).collect();
         let forms =
             || files.iter().flat_map(|&file| file.forms.iter().map(move |form| (file, form)));
-        for (_, form) in forms().filter(|(_, form)| form.form("family").is_some()) {
-            errors.extend(library.families.define(form).err());
-        }
+        library.families = Scopes::new(forms().map(|(_, form)| form), &mut errors);
         let mut names = FxHashMap::default();
         for (file, form) in forms() {
             let added = match form.form("rule") {
@@ -188,28 +192,14 @@ impl Library {
                 .suggest(head, FORMS));
         }
         match head {
-            "family" => {}
-            "define" => {
-                let parts @ [signature, _] = form.arguments("(define (NAME PARAMETER...) BODY)")?;
-                let name = signature.items().first().unwrap_or(signature).word("a name")?;
-                match self.functions.get(name) {
-                    // A later release may ship a function of the same name, so the user's wins.
-                    Some([earlier, _]) if Arc::ptr_eq(&earlier.source, &form.source) => {
-                        return Err(signature.error(format!("`{name}` is defined twice")));
-                    }
-                    _ => self.functions.insert(name.into(), parts.clone()),
-                };
-            }
-            "optional-operands" => {
-                self.optional_operands.extend(arguments.iter().map(Sexp::to_string))
-            }
+            "family" | "extend-family" => {}
+            "define" => self.functions.define(form)?,
+            "optional-operands" => self.optional_operands.extend_from_slice(arguments),
             _ => {
                 let form = Arc::new(form.clone());
-                for bindings in self.families.instances(arguments)? {
-                    self.add_instance(
-                        head,
-                        Instance { form: form.clone(), bindings, is_shipped: file.is_shipped },
-                    )?;
+                for bindings in self.families.of(&form).instances(arguments)? {
+                    let is_shipped = file.is_shipped && bindings.is_shipped();
+                    self.add_instance(head, Instance { form: form.clone(), bindings, is_shipped })?;
                 }
             }
         }
@@ -230,13 +220,26 @@ impl Library {
                 self.set_weight(word, second.as_deref().unwrap_or(&instance.form))?;
             } else if head != "instruction" {
                 self.symmetries.entry(name.into()).or_default().push(instance.clone());
-            } else if let Some(earlier) = self.instructions.insert(name.into(), instance.clone())
-                && earlier.is_shipped == instance.is_shipped
-            {
+            } else if !self.add_semantics(name, instance.clone()) {
                 return Err(word.error(format!("`{name}` already has semantics")));
             }
         }
         Ok(())
+    }
+
+    /// Returns whether the opcode still has at most one form of ours, and one of the user's.
+    fn add_semantics(&mut self, opcode: &str, mut instance: Instance) -> bool {
+        let Some(earlier) = self.instructions.get_mut(opcode) else {
+            self.instructions.insert(opcode.into(), instance);
+            return true;
+        };
+        if earlier.is_shipped == instance.is_shipped {
+            return false;
+        }
+        if instance.is_shipped {
+            std::mem::swap(earlier, &mut instance);
+        }
+        self.shadowed.insert(opcode.into(), instance).is_none()
     }
 
     fn set_weight(&mut self, name: &Sexp, number: &Sexp) -> Result<(), Error> {
@@ -304,7 +307,7 @@ impl Library {
         if is_enabled {
             flag_values(form, &mut asked);
         }
-        for bindings in self.families.instances(form.items())? {
+        for bindings in self.families.of(form).instances(form.items())? {
             self.asked_flags.extend(asked.iter().map(|value| flags(value, &bindings)));
             for is_reversed in [false, true].into_iter().take(1 + usize::from(clauses.is_two_way)) {
                 let root = root_word(clauses.pattern(is_reversed), &bindings);

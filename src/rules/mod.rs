@@ -5,8 +5,10 @@
 
 mod clauses;
 mod compile;
+mod families;
 mod file;
 mod library;
+mod lint;
 mod listing;
 mod program;
 mod rule;

@@ -64,10 +64,8 @@ impl Rulebook {
 
     /// Whether there is a [`definition`](Self::definition), which most opcodes never need compiled.
     pub fn has_definition(&self, info: &OpcodeInfo) -> bool {
-        *self.entry(info.id).has_definition.get_or_init(|| {
-            let instance = self.library.instructions.get(info.text).filter(|_| info.is_available);
-            instance.is_some_and(|instance| self.applies(instance).unwrap_or(false))
-        })
+        let has_form = || self.semantics(info).is_ok_and(|form| form.is_some());
+        *self.entry(info.id).has_definition.get_or_init(has_form)
     }
 
     /// Every spelling of the opcode's operation, itself first.
@@ -154,11 +152,14 @@ impl Rulebook {
         let forms = library
             .instructions
             .iter()
+            .chain(&library.shadowed)
             .chain(symmetries)
             .filter(|(_, each)| shipped_too || !each.is_shipped);
         let fault = |(name, instance): (&String, &Instance)| match self.subtarget.opcode(name) {
             Some(info) => {
-                self.compile_definition(info).err().or(self.compile_symmetries(info).err())
+                let is_own_form = info.is_available && instance.form.form("instruction").is_some();
+                let definition = is_own_form.then(|| self.compile_form(info, instance).err());
+                definition.flatten().or(self.compile_symmetries(info).err())
             }
             None => {
                 let words = instance.bindings.apply(&instance.form);
@@ -192,13 +193,32 @@ impl Rulebook {
             .then(|| items.map(|item| instance.bindings.apply(item).into_owned()).collect()))
     }
 
+    /// The `instruction` form that defines the opcode on this subtarget.
+    pub(super) fn semantics(&self, info: &OpcodeInfo) -> Result<Option<&Instance>, Error> {
+        let forms = [&self.library.instructions, &self.library.shadowed];
+        for instance in forms.into_iter().filter_map(|forms| forms.get(info.text)) {
+            if info.is_available && self.applies(instance)? {
+                return Ok(Some(instance));
+            }
+        }
+        Ok(None)
+    }
+
     fn compile_definition(&self, info: &OpcodeInfo) -> Result<Option<Definition>, Error> {
+        self.semantics(info)?.map_or(Ok(None), |instance| self.compile_form(info, instance))
+    }
+
+    /// `None` if the `instruction` form is not for this subtarget.
+    pub(super) fn compile_form(
+        &self,
+        info: &OpcodeInfo,
+        instance: &Instance,
+    ) -> Result<Option<Definition>, Error> {
         let library = &*self.library;
-        let Some(instance) = library.instructions.get(info.text).filter(|_| info.is_available)
-        else {
-            return Ok(None);
-        };
-        let context = (&self.subtarget, &library.functions, &*library.optional_operands);
+        let is_seen = |name: &&Sexp| name.source.is_shipped || !instance.form.source.is_shipped;
+        let optional =
+            library.optional_operands.iter().filter(is_seen).map(Sexp::to_string).collect_vec();
+        let context = (&self.subtarget, &library.functions, &*optional);
         let compile = |arguments: Vec<Sexp>| {
             Definition::compile(context, info, &instance.form, &arguments[1..])
         };

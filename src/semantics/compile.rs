@@ -1,9 +1,7 @@
 //! Turns an expression's text into terms, and checks its widths.
 
-use rustc_hash::FxHashMap;
-
-use super::float;
 use super::term::{Input, Prim, TermId, Terms};
+use super::{Functions, float};
 use crate::bits::MAX_BITS;
 use crate::error::Error;
 use crate::syntax::Sexp;
@@ -13,9 +11,6 @@ use crate::target::Subtarget;
 const MAX_DEPTH: usize = 200;
 const MAX_STEPS: usize = 200_000;
 const MAX_TERMS: usize = 2_000;
-
-/// `(define (NAME PARAMETER...) BODY)` by name, as the part after `define`.
-pub(crate) type Functions = FxHashMap<String, [Sexp; 2]>;
 
 /// A number takes its width from where it is used.
 #[derive(Clone, Copy, Debug)]
@@ -121,7 +116,7 @@ impl<'a> Compiler<'a> {
 
     pub fn function_names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         let built_in = UNIFORM.iter().map(|row| row.0).chain(PRIMITIVES.iter().map(|row| row.0));
-        built_in.chain(SPECIAL_FORMS).chain(self.functions.keys().map(String::as_str))
+        built_in.chain(SPECIAL_FORMS).chain(self.functions.names())
     }
 
     /// The term for an expression that must be `bits` wide.
@@ -225,14 +220,13 @@ impl<'a> Compiler<'a> {
         if let Some(number) = word.parse().ok().filter(|_| word.contains('.')) {
             return Ok(Value::Real(number));
         }
-        match self.functions.get(word) {
+        match self.functions.get(form) {
             Some([signature, body]) if signature.atom().is_some() => self.value(body, &[]),
             _ if word.starts_with('?') => Err(form
                 .error(format!("variable `{word}` is not bound"))
                 .suggest(word, named.map(|(name, _)| name))),
             _ => {
-                let known =
-                    named.map(|(name, _)| name).chain(self.functions.keys().map(String::as_str));
+                let known = named.map(|(name, _)| name).chain(self.functions.names());
                 Err(form.error(format!("unknown name `{word}`")).suggest(word, known))
             }
         }
@@ -245,6 +239,9 @@ impl<'a> Compiler<'a> {
         arguments: &[Sexp],
         locals: &Locals,
     ) -> Result<Value, Error> {
+        if let Some(function) = self.functions.own(&form.items()[0]) {
+            return self.apply(form, function, arguments, locals);
+        }
         if SPECIAL_FORMS.contains(&head) {
             return self.special_form(form, head, locals);
         }
@@ -257,12 +254,22 @@ impl<'a> Compiler<'a> {
         if let Some(&(_, prim, signature)) = PRIMITIVES.iter().find(|(name, ..)| *name == head) {
             return self.primitive(form, prim, signature, locals);
         }
-        let Some([signature, body]) = self.functions.get(head) else {
+        let Some(function) = self.functions.get(&form.items()[0]) else {
             let known = self.function_names();
             return Err(form.items()[0]
                 .error(format!("unknown function `{head}`"))
                 .suggest(head, known));
         };
+        self.apply(form, function, arguments, locals)
+    }
+
+    fn apply(
+        &mut self,
+        form: &Sexp,
+        [signature, body]: &[Sexp; 2],
+        arguments: &[Sexp],
+        locals: &Locals,
+    ) -> Result<Value, Error> {
         let parameters = signature.items()[1..].iter().filter_map(Sexp::atom);
         if parameters.clone().count() != arguments.len() {
             return Err(form.error(format!("expected `{signature}`")));

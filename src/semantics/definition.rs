@@ -1,6 +1,7 @@
 //! One instruction's semantics, from the clauses of its `(instruction ...)` form.
 
-use super::compile::{Compiler, Functions, Value};
+use super::Functions;
+use super::compile::{Compiler, Value};
 use super::term::{Input, Prim, TermId, Terms};
 use crate::bits::MAX_BITS;
 use crate::error::Error;

@@ -5,11 +5,13 @@ mod compile;
 mod definition;
 mod eval;
 pub(crate) mod float;
+mod functions;
 mod term;
 
-pub(crate) use compile::{Compiler, Functions, has_feature};
+pub(crate) use compile::{Compiler, has_feature};
 pub(crate) use definition::{Definition, MODE_BITS, Output, register_bits};
 #[cfg(test)]
 pub(crate) use eval::apply;
 pub(crate) use eval::{Evaluator, Inputs};
+pub(crate) use functions::Functions;
 pub(crate) use term::{Input, Prim, Term, TermId, Terms};

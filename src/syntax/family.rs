@@ -31,13 +31,18 @@ struct Binding {
     outer: Bindings,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Families(FxHashMap<String, Vec<Sexp>>);
 
 impl Bindings {
     /// The innermost first.
     fn all(&self) -> impl Iterator<Item = &Binding> {
         std::iter::successors(self.0.as_deref(), |each| each.outer.0.as_deref())
+    }
+
+    /// Whether all the rows are from our own files.
+    pub fn is_shipped(&self) -> bool {
+        self.all().all(|each| each.row.source.is_shipped)
     }
 
     fn get(&self, word: &str) -> Option<&Sexp> {
@@ -121,29 +126,45 @@ impl std::fmt::Display for Bindings {
     }
 }
 
+fn too_many_rows(name: &Sexp) -> Error {
+    name.error(format!("this family has more than {MAX_INSTANCES} rows"))
+}
+
 impl Families {
-    /// Records `(family NAME ROW...)`. A second one of the same name adds its new rows to the first.
-    pub fn define(&mut self, form: &Sexp) -> Result<(), Error> {
+    /// The name and the rows of `(family NAME ROW...)`.
+    pub fn read<'s>(&self, form: &'s Sexp) -> Result<(&'s Sexp, Vec<Sexp>), Error> {
         let [_, name, rest @ ..] = form.items() else {
-            return Err(form.error("expected `(family NAME ROW...)`"));
+            return Err(form.error(format!("expected `({} NAME ROW...)`", form.items()[0])));
         };
+        name.word("a family's name")?;
         // Leading `for` clauses repeat the rows.
         let (clauses, rows) =
             rest.split_at(rest.iter().take_while(|item| item.form("for").is_some()).count());
         let instances = self.instances(clauses)?;
-        let family = self.0.entry(name.word("a family's name")?.into()).or_default();
-        if family.len() + instances.len() * rows.len() > MAX_INSTANCES {
-            return Err(name.error(format!("this family has more than {MAX_INSTANCES} rows")));
+        if instances.len() * rows.len() > MAX_INSTANCES {
+            return Err(too_many_rows(name));
         }
-        let earlier: FxHashSet<String> = family.iter().map(Sexp::to_string).collect();
         let rows =
             instances.iter().flat_map(|bindings| rows.iter().map(|row| bindings.apply_to_row(row)));
-        let rows: Vec<Sexp> = rows.collect::<Result<_, _>>()?;
+        Ok((name, rows.collect::<Result<_, _>>()?))
+    }
+
+    /// Adds to a family those of the rows that it does not have yet.
+    pub fn add(&mut self, name: &Sexp, rows: Vec<Sexp>) -> Result<(), Error> {
+        let family = self.0.entry(name.word("a family's name")?.into()).or_default();
+        if family.len() + rows.len() > MAX_INSTANCES {
+            return Err(too_many_rows(name));
+        }
+        let earlier: FxHashSet<String> = family.iter().map(Sexp::to_string).collect();
         family.extend(
             rows.into_iter()
                 .filter(|row| earlier.is_empty() || !earlier.contains(&row.to_string())),
         );
         Ok(())
+    }
+
+    pub fn forget(&mut self, name: &str) {
+        self.0.remove(name);
     }
 
     /// Every combination of rows of the `for` clauses among `items`.
@@ -188,7 +209,7 @@ impl Families {
         Ok(all)
     }
 
-    fn rows(&self, family: &Sexp) -> Result<&[Sexp], Error> {
+    pub fn rows(&self, family: &Sexp) -> Result<&[Sexp], Error> {
         let name = family.word("a family's name")?;
         self.0.get(name).map(Vec::as_slice).ok_or_else(|| {
             family

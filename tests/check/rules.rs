@@ -1,7 +1,7 @@
 //! `eqmir rules prove` and `eqmir rules test`.
 
 use eqmir::Optimizer;
-use eqmir::check::{RuleChecker, RuleOutcome, RuleReport};
+use eqmir::check::{RuleChecker, RuleOutcome, RuleReport, RuleVerdict};
 
 use crate::common::{Ran, eqmir};
 
@@ -63,6 +63,14 @@ fn every_shipped_rule_is_proved() {
     let report =
         RuleChecker::new(&optimizer).timeout(std::time::Duration::from_secs(600)).prove().unwrap();
     assert!(report.all_hold(), "{report}");
+    let listed = eqmir(&["rules", "list"], "").ok();
+    assert!(listed.lines().count() > 100, "{listed}");
+    for name in listed.lines().map(|line| line.split_whitespace().last().unwrap()) {
+        let is_proved = |rule: &RuleVerdict| {
+            rule.name() == name && *rule.outcome() == RuleOutcome::Proved && rule.instances() > 0
+        };
+        assert!(report.rules().iter().any(is_proved), "`{name}` was not proved");
+    }
 }
 
 #[test]
@@ -75,7 +83,10 @@ fn every_shipped_rule_and_generated_function_passes() {
 fn assert_tells_right_from_wrong(examine: impl Fn(&RuleChecker) -> RuleReport) {
     let report = examine(&RuleChecker::new(&optimizer(&RIGHT)));
     assert!(report.all_hold(), "{report}");
-    for rule in examine(&RuleChecker::new(&optimizer(&WRONG))).rules() {
+    assert_eq!(report.rules().len(), RIGHT.len());
+    let report = examine(&RuleChecker::new(&optimizer(&WRONG)));
+    assert_eq!(report.rules().len(), WRONG.len());
+    for rule in report.rules() {
         assert!(matches!(rule.outcome(), RuleOutcome::Refuted(_)), "{rule}");
     }
 }
@@ -100,6 +111,11 @@ fn prove_says_what_became_of_each_rule() {
     assert_says(prove(wrong), 1, "?x          = 0x00000007");
     assert_says(
         prove("(rule idle (V_OR_B32_e64 ?x 8) (where (ult ?x 0)) => ?x)"),
+        1,
+        "never applies",
+    );
+    assert_says(
+        prove("(rule branch (SI_LOOP ?mask ?to) => (SI_LOOP ?mask ?to))"),
         1,
         "never applies",
     );

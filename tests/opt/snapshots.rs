@@ -20,7 +20,7 @@ fn optimize(file: &Path) -> (Module, Report) {
     let report = optimizer.optimize_module(&mut output).unwrap();
     assert_eq!(report.fallbacks(), 0, "{}: {report:?}", file.display());
     for comparison in Checker::new(&optimizer).compare_modules(&input, &output).unwrap() {
-        assert!(!matches!(comparison.verdict(), eqmir::check::Verdict::Differ(_)), "{comparison}");
+        assert!(comparison.agrees(), "{}: {comparison}", file.display());
     }
     (output, report)
 }

@@ -303,7 +303,7 @@ impl Generated {
     }
 
     /// Optimizes the function with the checker's optimizer, and compares the two. It is a failure
-    /// too if the optimizer falls back. The error tells the fault and holds the MIR file.
+    /// too if the optimizer falls back, or if the comparison shows nothing. The error tells the fault and holds the MIR file.
     pub fn check(&self, checker: &Checker) -> Result<(), String> {
         let fault = || -> Result<Option<String>, Error> {
             let before = self.function()?;
@@ -317,7 +317,8 @@ impl Generated {
                     Verdict::Differ(text) => {
                         Some(format!("the optimized function differs: {text}"))
                     }
-                    _ => None,
+                    Verdict::Inconclusive(why) => Some(format!("it could not be checked: {why}")),
+                    Verdict::Agree => None,
                 },
             })
         };
