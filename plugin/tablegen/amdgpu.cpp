@@ -138,6 +138,27 @@ public:
     return {};
   }
 
+  /// Switching off any part of a generation switches off the generation, which src/target/amdgpu sees.
+  std::vector<std::string> optionalFeatures(const Variant &On) const override {
+    ArrayRef<SubtargetFeatureKV> All = On.Subtarget->getAllProcessorFeatures();
+    FeatureBitset Fixed, Before;
+    for (const SubtargetFeatureKV &Feature : All)
+      if (is_contained<StringRef>({"gfx9", "gfx10", "gfx11", "gfx12", On.Features}, Feature.Key) &&
+          On.Subtarget->hasFeature(Feature.Value))
+        Fixed.set(Feature.Value);
+    while (Fixed != Before) {
+      Before = Fixed;
+      for (const SubtargetFeatureKV &Feature : All)
+        if (Fixed[Feature.Value])
+          Fixed |= Feature.Implies.getAsBitset();
+    }
+    std::vector<std::string> Optional;
+    for (const SubtargetFeatureKV &Feature : All)
+      if (On.Subtarget->hasFeature(Feature.Value) && !Fixed[Feature.Value])
+        Optional.push_back(Feature.Key);
+    return Optional;
+  }
+
   bool wanted(const MCInstrDesc &Desc) const override { return Desc.isPseudo(); }
 
   std::string operandName(const MCInstrInfo &Info, unsigned Opcode, unsigned Index) const override {

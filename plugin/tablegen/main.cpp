@@ -7,6 +7,7 @@
 #include "llvm/MC/TargetRegistry.h"
 
 #include <map>
+#include <set>
 
 using namespace llvm;
 
@@ -143,6 +144,12 @@ std::string shape(unsigned Opcode, const std::vector<const TargetSubtargetInfo *
   return Text;
 }
 
+/// A variant without all its optional features, and without each in turn.
+struct Reduced {
+  Variant Bare;
+  std::map<std::string, Variant> Without;
+};
+
 auto &targets() {
   static std::map<std::string, std::unique_ptr<TargetFacts> (*)()> Targets;
   return Targets;
@@ -175,25 +182,42 @@ int main(int Count, char **Arguments) {
 
   LLVMContext Context;
   Module Scratch("scratch", Context);
+  auto MakeVariant = [&](StringRef Cpu, const std::string &Feature, ArrayRef<std::string> Off) {
+    Function *Probe = Function::Create(FunctionType::get(Type::getVoidTy(Context), false),
+                                       Function::ExternalLinkage, "probe", Scratch);
+    std::string Features = Feature.empty() ? "" : "+" + Feature;
+    for (const std::string &Each : Off)
+      Features += ",-" + Each;
+    Probe->addFnAttr("target-cpu", Cpu);
+    Probe->addFnAttr("target-features", Features);
+    return Variant{Cpu.str(), Feature, Machine->getSubtargetImpl(*Probe)};
+  };
   std::vector<Variant> Variants;
   std::vector<const TargetSubtargetInfo *> Modes;
   std::map<unsigned, unsigned> ModeNumbers;
   for (auto &Cpu : Machine->getMCSubtargetInfo()->getAllProcessorDescriptions())
     for (const std::string &Features : Facts->variants(Cpu.Key)) {
-      Function *Probe = Function::Create(FunctionType::get(Type::getVoidTy(Context), false),
-                                         Function::ExternalLinkage, "probe", Scratch);
-      Probe->addFnAttr("target-cpu", Cpu.Key);
-      Probe->addFnAttr("target-features", Features.empty() ? "" : "+" + Features);
-      const TargetSubtargetInfo *Subtarget = Machine->getSubtargetImpl(*Probe);
+      Variants.push_back(MakeVariant(Cpu.Key, Features, {}));
+      const TargetSubtargetInfo *Subtarget = Variants.back().Subtarget;
       auto [Mode, IsNew] = ModeNumbers.try_emplace(
           Subtarget->getHwMode(MCSubtargetInfo::HwMode_RegInfo), Modes.size());
       if (IsNew)
         Modes.push_back(Subtarget);
-      Variants.push_back({Cpu.Key, Features, Subtarget});
       outs() << "variant " << Cpu.Key << ' ' << (Features.empty() ? "-" : Features) << ' '
              << Mode->second << '\n';
     }
   printRegisters(*Modes[0]->getRegisterInfo(), *Facts);
+
+  // One variant of each CPU is enough to learn which features an opcode needs.
+  std::map<unsigned, Reduced> Reductions;
+  for (auto [Number, Each] : enumerate(Variants)) {
+    const std::vector<std::string> Optional = Facts->optionalFeatures(Each);
+    if (Optional.empty() || (Number > 0 && Variants[Number - 1].Cpu == Each.Cpu))
+      continue;
+    Reductions[Number].Bare = MakeVariant(Each.Cpu, Each.Features, Optional);
+    for (const std::string &Feature : Optional)
+      Reductions[Number].Without[Feature] = MakeVariant(Each.Cpu, Each.Features, Feature);
+  }
 
   const TargetInstrInfo &Info = *Modes[0]->getInstrInfo();
   Pool Shapes("shape"), Sets("set");
@@ -205,8 +229,16 @@ int main(int Count, char **Arguments) {
     for (auto [Number, Each] : enumerate(Variants))
       if (!isTargetSpecificOpcode(Opcode) || Facts->available(*TheTarget, Each, Opcode))
         On.push_back(Number);
+    std::set<std::string> Needs;
+    for (auto &[Number, Less] : Reductions)
+      if (isTargetSpecificOpcode(Opcode) && is_contained(On, Number) &&
+          !Facts->available(*TheTarget, Less.Bare, Opcode))
+        for (auto &[Feature, Without] : Less.Without)
+          if (!Needs.count(Feature) && !Facts->available(*TheTarget, Without, Opcode))
+            Needs.insert(Feature);
     unsigned Shape = Shapes.add(shape(Opcode, Modes, *Facts));
-    Opcodes[Info.getName(Opcode).str()] = utostr(Shape) + ' ' + utostr(Sets.add(ranges(On)));
+    Opcodes[Info.getName(Opcode).str()] = utostr(Shape) + ' ' + utostr(Sets.add(ranges(On))) +
+                                          (Needs.empty() ? "" : ' ' + join(Needs, ","));
   }
   for (auto &[Name, Record] : Facts->pseudos(*Modes[0]->getRegisterInfo())) {
     unsigned Shape = Shapes.add(Record);

@@ -34,6 +34,8 @@ public:
   /// A mask of the register files that the class draws on.
   virtual unsigned bank(const llvm::TargetRegisterClass &Class) const = 0;
   virtual bool available(const llvm::Target &Target, const Variant &On, unsigned Opcode) = 0;
+  /// The features of the CPU that a function may switch off, and lose opcodes by it.
+  virtual std::vector<std::string> optionalFeatures(const Variant &) const { return {}; }
   /// Opcodes that only eqmir has, each with its `shape` record.
   virtual std::vector<std::pair<std::string, std::string>>
   pseudos(const llvm::TargetRegisterInfo &) const {

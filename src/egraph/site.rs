@@ -56,4 +56,6 @@ pub(crate) struct Site {
     pub live_after: Clobbers,
     /// What the instruction overwrites.
     pub writes: Clobbers,
+    /// Whether it may come to run in more lanes than are active.
+    pub is_widened: bool,
 }

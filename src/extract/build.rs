@@ -72,7 +72,7 @@ pub(super) struct Builder<'b, 'a> {
     pub spare_ways: Vec<Vec<Ways>>,
     depth: usize,
     /// What the site's instruction reads in the input.
-    own_inputs: Vec<ValueId>,
+    pub own_inputs: Vec<ValueId>,
     last_uses: IndexVec<VReg, SiteId>,
     pub block_weights: IndexVec<BlockId, f64>,
 }
@@ -171,7 +171,8 @@ impl Builder<'_, '_> {
             reason: Reason::INPUT,
             inputs,
         };
-        self.choices.input_cost += self.cost(original.weight);
+        self.choices.input_cost +=
+            self.cost(original.weight + self.widened_weight(&original.inputs));
         let mut drafts = self.spare_drafts.pop().unwrap_or_default();
         drafts.push(original);
 
@@ -247,8 +248,9 @@ impl Builder<'_, '_> {
         let mut has_mover = false;
         if shape != Shape::FLAG {
             if let Some(earlier) = self.lookup(key) {
-                let eldest = Some(self.notes[earlier].eldest)
-                    .filter(|&eldest| eldest != earlier && self.reaches(eldest));
+                let eldest = Some(self.notes[earlier].eldest).filter(|&eldest| {
+                    eldest != earlier && self.reaches(eldest) && self.may_share(eldest)
+                });
                 let same = |value| Draft::same(value, graph.stand_in_reason(class));
                 drafts.extend([earlier].into_iter().chain(eldest).map(same));
             }
@@ -363,6 +365,9 @@ impl Builder<'_, '_> {
             };
             return self.choices.registers[vreg].filter(dominates);
         }
+        if self.is_confined(bank) {
+            return self.own_input(source, bank);
+        }
         let shape = Shape { bank, ..own };
         if self.depth == MAX_HELPER_DEPTH
             || self.unavailable.contains(&(source, bank))
@@ -441,7 +446,7 @@ impl Builder<'_, '_> {
             value = hidden;
             self.scope.insert(key, value);
         }
-        self.reaches(value).then_some(value)
+        (self.reaches(value) && self.may_share(value)).then_some(value)
     }
 
     fn enter_scope(&mut self, source: Id, value: ValueId) {
@@ -468,6 +473,7 @@ impl Builder<'_, '_> {
             } else {
                 inputs.iter().map(|&input| self.pressure(input)).sum()
             };
+            let weight = weight + self.widened_weight(&inputs);
             let start = self.choices.inputs.len() as u32;
             self.choices.inputs.extend_from_slice(&inputs);
             let cost = (f64::from(weight + pressure) * block_weight) as Cost;

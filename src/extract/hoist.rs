@@ -72,7 +72,9 @@ fn repeated(lowered: &Lowered) -> impl Iterator<Item = Repeat> {
 
     let mut all: FxHashMap<(Id, Bank), Repeat> =
         FxHashMap::with_capacity_and_hasher(lowered.sites.len(), <_>::default());
-    for (at, site) in lowered.sites.entries().filter(|(_, site)| site.kind == SiteKind::Pure) {
+    for (at, site) in
+        lowered.sites.entries().filter(|(_, site)| site.kind == SiteKind::Pure && !site.is_widened)
+    {
         let ([result], Some(node)) = (&*site.results, lowered.node(site)) else { continue };
         let (source, bank) = (graph.source(result.class), graph[result.class].shape.bank);
         // A PHI's input takes a move wherever it comes from, so only real work gains by moving.

@@ -13,6 +13,7 @@ mod occupancy;
 mod operands;
 mod search;
 mod ways;
+mod widened;
 
 pub(crate) use build::build;
 pub(crate) use choices::{

@@ -187,7 +187,11 @@ impl Builder<'_, '_> {
                     mir::Operand::Imm(value) => Arg::Imm(*value),
                     _ => Arg::Other,
                 };
-                ways.all.push(Way::Direct(Operand::Other(number), arg));
+                // LLVM may work a stack address out in a register that it takes to be free.
+                let is_stack = matches!(arg, Arg::Symbol(mir::SymbolicKind::FrameIndex, _));
+                if !(is_stack && with_carriers && self.is_confined(operand.bank)) {
+                    ways.all.push(Way::Direct(Operand::Other(number), arg));
+                }
                 ways.is_costly = matches!(arg, Arg::Symbol(..)) && operand.class.is_some();
                 if !ways.is_costly {
                     return ways;
@@ -247,8 +251,9 @@ impl Builder<'_, '_> {
         let mut writes = Clobbers::empty();
         writes.set(Clobbers::FLAG, subtarget.has_role(&info.implicit_defs, Role::Flag));
         writes.set(Clobbers::SCRATCH, subtarget.has_role(&info.implicit_defs, Role::Scratch));
-        // Nothing expands such an instruction after instruction selection.
+        // Nothing expands a custom inserter's instruction after instruction selection.
         if !slot.may_write.contains(writes)
+            || !info.is_available
             || info.traits.contains(Traits::CUSTOM_INSERTER) && !self.is_input(info)
         {
             return;

@@ -181,10 +181,11 @@ fn emit(
         .iter()
         .map(|block| block.iter().map(|each| each.rewrite.is_some()).collect())
         .collect();
-    let result = result.into_function();
+    let mut result = result.into_function();
     let view = View::new(&result, &book.subtarget);
     verify::result(&view, |block, index| is_new[block][index])?;
     report.instructions[1] = count(&view);
+    report.instructions[1] -= book.subtarget.target.suit_later_passes(&mut result);
     Ok((Some(result), FunctionReport { outcome: Outcome::Improved, ..report }))
 }
 

@@ -107,7 +107,9 @@ pub(super) fn members(
             || view.info(&instr).is_some_and(|info| {
                 // Labels and the like define nothing, and must not be repeated.
                 let is_marker = info.traits.contains(Traits::META) && instr.defs().next().is_none();
-                !is_observed(info.traits) && !is_marker
+                !is_observed(info.traits)
+                    && !is_marker
+                    && !info.traits.contains(Traits::NOT_DUPLICABLE)
             });
         let has_classes =
             instr.regs().filter_map(|each| each.vreg()).all(|vreg| view.class(vreg).is_some());

@@ -245,6 +245,12 @@ pub(crate) trait Target: Send + Sync {
         None
     }
 
+    /// Takes out of a result any form that one of LLVM's later passes mishandles. Returns how many
+    /// instructions that saved.
+    fn suit_later_passes(&self, _function: &mut MachineFunction) -> usize {
+        0
+    }
+
     /// Tells the user what the text form loses of this function.
     fn text_warnings(&self, _function: &MachineFunction) -> Vec<String> {
         Vec::new()

@@ -1,7 +1,7 @@
 //! The description of one opcode on one subtarget.
 
 use super::tables::{Tables, list, number, ranges};
-use super::{Bank, ClassId, Shape};
+use super::{Bank, ClassId, Features, Shape};
 use crate::index::{Idx, index_type};
 use crate::mir::{Name, Operand, Reg};
 
@@ -30,6 +30,8 @@ bitflags::bitflags! {
         const FP_EXCEPTION = 1 << 10;
         const META = 1 << 11;
         const CUSTOM_INSERTER = 1 << 12;
+        /// There must be no second copy of it, mostly because it defines a label.
+        const NOT_DUPLICABLE = 1 << 13;
     }
 }
 
@@ -103,9 +105,16 @@ impl OperandInfo {
 }
 
 impl OpcodeInfo {
-    pub(super) fn parse(tables: &Tables, id: Opcode, variant: usize) -> Self {
+    /// `switched_off` are the features that the CPU has and the subtarget lacks.
+    pub(super) fn parse(
+        tables: &Tables,
+        id: Opcode,
+        variant: usize,
+        switched_off: &Features,
+    ) -> Self {
         let (text, record) = tables.opcodes[id.get()].split_once(' ').unwrap_or_default();
-        let (shape, set) = record.split_once(' ').unwrap_or_default();
+        let (shape, record) = record.split_once(' ').unwrap_or_default();
+        let (set, needs) = record.split_once(' ').unwrap_or((record, "-"));
         let mut words = tables.shapes[number(Some(shape))].split(' ');
         let mut next = || words.next().unwrap_or_default();
         let (tags, implicit_defs, implicit_uses, defs) = (next(), next(), next(), next());
@@ -123,7 +132,8 @@ impl OpcodeInfo {
             operands: words
                 .map(|word| operand(tables, word, tables.variants[variant].mode))
                 .collect(),
-            is_available: ranges(tables.sets[number(Some(set))]).any(|each| each == variant),
+            is_available: ranges(tables.sets[number(Some(set))]).any(|each| each == variant)
+                && !list(needs).any(|feature| switched_off.contains(feature)),
             notes: 0,
         }
     }

@@ -31,6 +31,8 @@ pub(crate) struct Subtarget {
     pub target: Box<dyn Target>,
     pub model: Option<Model>,
     variant: usize,
+    /// The CPU's features that this subtarget lacks.
+    switched_off: Features,
     /// By bank, and then by width.
     shapes: Vec<LazyVec<usize, ForShape>>,
     opcodes: LazyVec<Opcode, OpcodeInfo>,
@@ -104,6 +106,7 @@ impl Subtarget {
 
         let mut features = Features::new();
         list(tables.cpus[cpu]).for_each(|name| set_feature(tables, &mut features, name, true));
+        let of_cpu = features.clone();
         for item in list(&key.features).map(str::trim) {
             // Like LLVM, pass over a feature that is not known.
             if let Some((name, _)) =
@@ -127,6 +130,7 @@ impl Subtarget {
         Ok(Self {
             architecture,
             cpu,
+            switched_off: &of_cpu - &features,
             features,
             target,
             model,
@@ -162,7 +166,8 @@ impl Subtarget {
 
     pub fn info(&self, opcode: Opcode) -> &OpcodeInfo {
         self.opcodes.get_or_init(opcode, || {
-            let mut info = OpcodeInfo::parse(self.tables(), opcode, self.variant);
+            let mut info =
+                OpcodeInfo::parse(self.tables(), opcode, self.variant, &self.switched_off);
             self.target.describe(&mut info);
             info
         })

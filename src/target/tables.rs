@@ -11,7 +11,8 @@
 //! class   NAME BITS BANK REGISTERS SUBCLASSES PART-CLASS:SUBREGS...
 //! shape   TAGS IMPLICIT-DEFS IMPLICIT-USES DEFS NAME:CLASS-BY-MODE:KIND[:TIE|:early]...
 //! set     VARIANTS
-//! op      NAME SHAPE SET                  sorted by name; SET says where it is available
+//! op      NAME SHAPE SET [FEATURES]       sorted by name; SET says where it is available,
+//!                                         unless one of FEATURES is switched off
 //! ```
 //!
 //! Loading only finds the lines. A class or an opcode is parsed when it is first used.

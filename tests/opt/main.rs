@@ -5,9 +5,11 @@ mod command;
 #[path = "../common/mod.rs"]
 mod common;
 mod exercise;
+mod features;
 mod flatten;
 mod library;
 mod limits;
+mod names;
 mod pages;
 mod properties;
 mod snapshots;

@@ -252,6 +252,16 @@ fn each_loop_that_is_left_alone_says_why() {
             "%c:rgpr = t2MOVCCi %n, 1, 0, $cpsr\n    %p2:rgpr =",
             Reason::PhysicalRegister,
         ),
+        (
+            "%p2:rgpr =",
+            "%c:gpr = tPICADD %n, 0\n    %p2:rgpr =",
+            Reason::Immovable("tPICADD".into()),
+        ),
+        (
+            "%p2:rgpr =",
+            "%c:rgpr = t2LDRpci_pic %const.0, 0\n    %p2:rgpr =",
+            Reason::Immovable("t2LDRpci_pic".into()),
+        ),
         ("%n:rgpr = COPY $r2", "%n:rgpr = t2MOVi 1, 14, $noreg, $noreg", Reason::NoGain),
         ("t2Bcc %bb.1, 1, $cpsr", "tCBNZ %j, %bb.1", Reason::Control),
         ("%x:spr = VLDRS", "%y:spr = IMPLICIT_DEF\n    %x:spr = VLDRS", Reason::NotSsa),

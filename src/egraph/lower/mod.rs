@@ -5,7 +5,7 @@ mod physical;
 mod structural;
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::holes::Lanes;
@@ -46,6 +46,8 @@ struct Lowering<'a> {
     use_counts: IndexVec<VReg, u32>,
     /// The registers that are computed in more lanes than are active.
     is_widened: IndexVec<VReg, bool>,
+    /// The per-lane registers in which such a computation hands over its result.
+    handed_over: FxHashSet<VReg>,
     /// The lanes that each partly undefined class has. One that is wholly undefined lists none.
     partial: FxHashMap<Id, Lanes>,
     site: SiteId,
@@ -79,8 +81,10 @@ pub(crate) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
             usize::from(matches!(effect, LaneEffect::Rejoin(_) | LaneEffect::Switch(_)));
     }
     let widening = effects.iter().filter(|each| each.2 == LaneEffect::WidenInputs);
-    let is_widened =
-        inputs_of(function, widening.map(|&(block, index, _)| &function.instrs(block)[index]));
+    let widening = widening.map(|&(block, index, _)| &function.instrs(block)[index]);
+    let handed_over =
+        widening.clone().flat_map(Instr::defs).filter(|&vreg| !view.is_uniform(vreg)).collect();
+    let is_widened = inputs_of(function, widening);
     // Hand-written MIR may leave out live-ins, so assume any register that crosses one edge crosses all.
     let crossing = touches.iter().map(|touches| liveness(touches, Clobbers::empty())[0]).collect();
 
@@ -110,6 +114,7 @@ pub(crate) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
         states,
         use_counts,
         is_widened,
+        handed_over,
         partial: FxHashMap::default(),
         site,
         tokens: Tokens::default(),
@@ -242,6 +247,9 @@ impl Lowering<'_> {
             live_before,
             live_after,
             writes,
+            is_widened: instr
+                .defs()
+                .any(|vreg| self.is_widened[vreg] || self.handed_over.contains(&vreg)),
         };
 
         let is_bundled =
@@ -253,7 +261,10 @@ impl Lowering<'_> {
             site.kind = self.kind(instr, info, touches, live_after);
             let is_structural = [name!("COPY"), name!("REG_SEQUENCE"), name!("INSERT_SUBREG")]
                 .contains(&instr.opcode);
-            if is_structural && site.kind == SiteKind::Anchored {
+            // LLVM picks the move for a whole-wave result by a class that the copies of it decide.
+            // Without them it can pick one that cannot read its source.
+            let decides_class = || instr.uses().any(|vreg| self.handed_over.contains(&vreg));
+            if is_structural && site.kind == SiteKind::Anchored && !decides_class() {
                 let exact = self.structural(instr);
                 if let Some((vreg, class, node)) = self.with_holes_filled(instr, exact) {
                     self.define(&mut site, vreg, class);

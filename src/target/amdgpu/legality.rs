@@ -44,6 +44,9 @@ bitflags::bitflags! {
 }
 
 impl Format {
+    /// The formats of the arithmetic and the accesses that the hardware has.
+    pub const REAL: Self = Self::SALU.union(Self::VALU).union(Self::FLAT).union(Self::BUFFER);
+
     pub fn of(info: &OpcodeInfo) -> Self {
         let tagged = info.tags().filter_map(|tag| Self::from_name(&tag.to_ascii_uppercase()));
         let mut format: Self = tagged.collect();
@@ -68,14 +71,7 @@ impl Format {
             Self::READS_VCC,
             info.implicit_uses.iter().any(|r| [name!("vcc"), name!("m0")].contains(r)),
         );
-        let is_pseudo = starts(&[
-            "SI_",
-            "V_SET_INACTIVE",
-            "V_INDIRECT",
-            "S_INDIRECT",
-            "AV_MOV",
-            "V_CNDMASK_B64",
-        ]);
+        let is_pseudo = starts(&["SI_", "V_INDIRECT", "S_INDIRECT", "AV_MOV", "V_CNDMASK_B64"]);
         let is_odd = starts(&[
             "V_MOVREL",
             "S_MOVREL",
@@ -257,6 +253,15 @@ fn takes_frame_index(info: &OpcodeInfo, args: &[Arg], operand: &str, kind: Kind)
                 && (arg("srsrc"), arg("soffset")) == (Some(Arg::Other), Some(Arg::Imm(0)))
         }
         "saddr" => format.contains(Format::SCRATCH) && arg("vaddr").is_none(),
+        // LLVM adds the frame's base and the offset one after the other, which changes the carry.
+        _ if info.text == "S_ADD_U32" || info.text.starts_with("V_ADD_CO_U32") => false,
+        // It works the address out just before, and takes care of a live SCC only for a move.
+        _ if format.contains(Format::SALU) && !format.contains(Format::MOVE) => {
+            let scc = name!("scc");
+            kind.takes_symbol()
+                && info.implicit_defs.contains(&scc)
+                && !info.implicit_uses.contains(&scc)
+        }
         _ => kind.takes_symbol() && format.intersects(Format::SALU | Format::VALU),
     }
 }

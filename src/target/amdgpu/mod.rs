@@ -1,5 +1,6 @@
 //! AMD GPUs from gfx900 to gfx1201.
 
+mod branches;
 mod immediates;
 mod legality;
 mod mode;
@@ -16,7 +17,7 @@ use super::{
     Size, Tables, Target, Traits,
 };
 use crate::bits::Bits;
-use crate::mir::{Instr, MachineFunction, Name, SymbolicKind, name};
+use crate::mir::{Instr, MachineFunction, Name, Operand, SymbolicKind, name};
 
 const SGPR: Bank = Bank(1);
 const VGPR: Bank = Bank(2);
@@ -26,6 +27,11 @@ const EITHER: Bank = Bank(6);
 
 /// The modifier that makes the high half of a packed result read the high half of a source.
 const OP_SEL_HI: i64 = 8;
+
+const GENERATIONS: [&str; 4] = ["gfx9", "gfx10", "gfx11", "gfx12"];
+
+/// The two targets of an export that blends two sources, which LLVM computes in whole quads.
+const DUAL_SOURCE_BLEND: std::ops::RangeInclusive<i64> = 21..=22;
 
 pub(super) static ARCHITECTURE: Architecture = Architecture {
     name: "amdgpu",
@@ -51,6 +57,8 @@ struct Amdgpu {
     wave32: bool,
     /// From gfx10 on, an instruction reads two scalar values and any encoding takes a literal.
     gfx10: bool,
+    /// A generation goes with any feature that it implies, and then no opcode can be relied on.
+    has_generation: bool,
     roles: Vec<(Name, Role)>,
 }
 
@@ -73,7 +81,14 @@ impl Amdgpu {
             ("m0", Role::Latch),
         ];
         let roles = roles.map(|(register, role)| (register.into(), role)).into();
-        Self { wave32, gfx10: features.contains("gfx10-insts"), features: features.clone(), roles }
+        let has_generation = GENERATIONS.iter().any(|each| features.contains(each));
+        Self {
+            wave32,
+            has_generation,
+            gfx10: features.contains("gfx10-insts"),
+            features: features.clone(),
+            roles,
+        }
     }
 
     fn has(&self, feature: &str) -> bool {
@@ -85,6 +100,7 @@ impl Target for Amdgpu {
     fn describe(&self, info: &mut OpcodeInfo) {
         let format = Format::of(info);
         info.notes = format.bits();
+        info.is_available &= self.has_generation || !format.intersects(Format::REAL);
         // These only ask to have their operands legalized, which ours already are.
         if format.intersects(Format::VOP2 | Format::BUFFER | Format::FLAT)
             || info.text == "S_SETREG_B32"
@@ -140,8 +156,16 @@ impl Target for Amdgpu {
 
     fn lane_effect(&self, instr: &Instr, writes_lanes: bool) -> Option<LaneEffect> {
         let mask = || instr.uses().next();
-        let widening = [name!("STRICT_WWM"), name!("STRICT_WQM"), name!("WQM"), name!("SOFT_WQM")];
-        if widening.contains(&instr.opcode) {
+        let widening = [
+            name!("STRICT_WWM"),
+            name!("STRICT_WQM"),
+            name!("WQM"),
+            name!("SOFT_WQM"),
+            name!("V_SET_INACTIVE_B32"),
+        ];
+        let blends = [name!("EXP"), name!("EXP_DONE")].contains(&instr.opcode)
+            && matches!(instr.operands.first(), Some(Operand::Imm(to)) if DUAL_SOURCE_BLEND.contains(to));
+        if widening.contains(&instr.opcode) || blends {
             return Some(LaneEffect::WidenInputs);
         }
         writes_lanes.then(|| match (instr.opcode.as_str(), mask()) {
@@ -241,9 +265,13 @@ impl Target for Amdgpu {
         if self.wave32 && register == name!("vcc") { name!("vcc_lo") } else { register }
     }
 
+    fn suit_later_passes(&self, function: &mut MachineFunction) -> usize {
+        branches::bypass_masks(function, self.wave32)
+    }
+
     fn text_warnings(&self, function: &MachineFunction) -> Vec<String> {
         let is_call = |instr: &Instr| {
-            let is_mask = |operand: &_| matches!(operand, crate::mir::Operand::Symbolic(symbolic) if symbolic.kind == SymbolicKind::RegisterMask);
+            let is_mask = |operand: &_| matches!(operand, Operand::Symbolic(symbolic) if symbolic.kind == SymbolicKind::RegisterMask);
             instr.operands.iter().any(is_mask)
         };
         let warning = "it makes calls, and llc resumes such a function from text with different code; use the plugin";

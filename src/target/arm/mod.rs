@@ -1,5 +1,6 @@
 //! 32-bit ARM, in ARM and Thumb mode.
 
+mod extensions;
 #[cfg(test)]
 mod hardware;
 mod hazards;
@@ -11,7 +12,7 @@ use std::sync::LazyLock;
 
 use super::{
     Architecture, Arg, Bank, Features, Hazard, Immediate, OpcodeInfo, OperandInfo, Role, Shape,
-    Size, Tables, Target,
+    Size, Tables, Target, Traits,
 };
 use crate::bits::Bits;
 use crate::mir::{Instr, MachineFunction, Name};
@@ -57,9 +58,11 @@ impl Arm {
         self.features.contains(feature)
     }
 
-    /// Exact for the floating-point arithmetic and the NEON instructions that rules can add.
+    /// Whether the opcode's unit and extensions are there. It does not tell ARM code from Thumb.
     fn has_opcode(&self, info: &OpcodeInfo) -> bool {
-        let is_fused = ["VFMA", "VFMS", "VFNM"].iter().any(|start| info.text.starts_with(start));
+        if !extensions::needed(info).all(|feature| self.has(feature)) {
+            return false;
+        }
         let unit = match (info.has_tag("vfp"), info.has_tag("neon")) {
             (false, false) => return !info.has_tag("mve") || self.has("mve"),
             (false, true) => "neon",
@@ -68,7 +71,7 @@ impl Arm {
             _ if info.operands.iter().any(|operand| operand.bits == 64) => "fp64",
             _ => "vfp2sp",
         };
-        self.has(unit) && (!is_fused || self.has("vfp4d16sp"))
+        self.has(unit)
     }
 
     fn depends_on_mode(&self, info: &OpcodeInfo) -> bool {
@@ -79,6 +82,10 @@ impl Arm {
 impl Target for Arm {
     fn describe(&self, info: &mut OpcodeInfo) {
         info.is_available = self.has_opcode(info);
+        // These hold the number of a label that they define. LLVM renumbers it in each copy.
+        if info.text.ends_with("LDRpci_pic") || info.text.ends_with("i16_ga_pcrel") {
+            info.traits |= Traits::NOT_DUPLICABLE;
+        }
         info.notes = hazards::sets(info);
         let is_conditional = info.operands.iter().any(|operand| operand.name == "pred_reg")
             && !info.has_tag("mve")
