@@ -13,3 +13,4 @@ mod names;
 mod pages;
 mod properties;
 mod snapshots;
+mod values;

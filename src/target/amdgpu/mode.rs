@@ -1,13 +1,14 @@
 //! The MODE register on entry to a function.
 //!
 //! Bits 0-3 hold the rounding modes, bits 4-5 and 6-7 whether f32 and then f64 and f16 keep input
-//! and output denormals, bit 8 `dx10-clamp` and bit 9 `ieee`.
+//! and output denormals, bit 8 `dx10-clamp` and bit 9 `ieee`. Bit 23 makes an f16 overflow finite.
 
 use crate::bits::Bits;
 use crate::mir::MachineFunction;
 
 const ROUNDING: u128 = 0xf;
-const FIELDS: u128 = 0x3ff;
+const FP16_OVFL: u128 = 1 << 23;
+const FIELDS: u128 = 0x3ff | FP16_OVFL;
 
 /// The fields from bit 4 on, as MIR names them.
 pub(super) const SWITCHES: [&str; 6] = [
@@ -28,9 +29,9 @@ pub(super) fn on_entry(function: &MachineFunction, gfx12: bool) -> Bits {
     let is_shader = convention.is_some_and(|name| graphics.contains(&name));
     // The attribute is `OUTPUT,INPUT`, or one word for both.
     let keeps = |text: Option<&str>, is_input: bool| {
-        let mut words = text.unwrap_or("ieee").split(',');
+        let mut words = text.unwrap_or("ieee").split_terminator(',');
         match if is_input { words.next_back() } else { words.next() } {
-            Some("ieee" | "") => Some(true),
+            Some("ieee" | "") | None => Some(true),
             Some("preserve-sign") => Some(false),
             _ => None,
         }
@@ -60,7 +61,7 @@ pub(super) fn on_entry(function: &MachineFunction, gfx12: bool) -> Bits {
         mode = Bits { value: mode.value | 0x300, unknown: mode.unknown & !0x300 };
     }
     if attribute("strictfp").is_some() {
-        mode.unknown |= ROUNDING;
+        mode.unknown |= ROUNDING | FP16_OVFL;
     }
     mode
 }
