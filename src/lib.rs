@@ -32,6 +32,8 @@ mod verify;
 pub mod bench;
 #[doc(hidden)]
 pub mod cli;
+#[doc(hidden)]
+pub mod probe;
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
