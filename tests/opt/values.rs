@@ -116,7 +116,8 @@ fn a_denormal_source_is_open_where_the_denormal_modes_differ() {
         modes.map(|mode| folded("gfx900", mode, &maximum(1))),
         [Some(1), Some(0), None, None]
     );
-    let scalar = "%r:sreg_32 = nofpexcept S_MAX_F32 1, 0, implicit $mode";
+    let scalar =
+        "%a:sreg_32 = S_MOV_B32 1\n%r:sreg_32 = nofpexcept S_MAX_F32 %a, 0, implicit $mode";
     assert_eq!(modes.map(|mode| folded("gfx1201", mode, scalar)), [Some(1), Some(0), None, None]);
     assert_eq!(modes.map(|mode| folded("gfx900", mode, &maximum(1 << 23))), [Some(1 << 23); 4]);
 }
