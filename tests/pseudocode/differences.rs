@@ -24,7 +24,9 @@ impl Mismatch<'_> {
 }
 
 /// The opcodes as the docs write them, and the cases in which they may differ.
-pub const DIFFERENCES: [(&str, fn(&Mismatch) -> bool); 4] = [
+type Difference = (&'static str, fn(&Mismatch) -> bool);
+
+pub const DIFFERENCES: [Difference; 4] = [
     ("*_RNDNE_*", |found| {
         let is_zero = |bits| found.float().of(bits).magnitude() == 0;
         found.unit.was_inexact || is_zero(found.ours) && is_zero(found.theirs)
