@@ -210,7 +210,10 @@ impl<'a> Binding<'a> {
         let mut machine =
             Machine::new(self.manual, self.program, Unit { mode: case.mode, ..Unit::default() });
         machine.saturates = case.get("clamp") != 0 && self.float_result.is_none();
-        let has_offsets = self.name.starts_with("DS_") && self.program.text.contains("OFFSET");
+        // What CalcDsAddr does with an offset is not given.
+        let adds_offset = |line: &str| line.contains("OFFSET") && !line.contains("CalcDsAddr");
+        let has_offsets =
+            self.name.starts_with("DS_") && self.program.text.lines().any(adds_offset);
         let first = ours.accesses.first().map_or(0, |access| access.0);
         machine.address = if has_offsets { case.get("addr") } else { first };
         let flags = |flag: u128| {
@@ -249,6 +252,9 @@ impl<'a> Binding<'a> {
             ("DATA2", case.get("data1"), 128),
         ] {
             machine.set(name, Number::raw(value, bits));
+        }
+        if self.name.starts_with("DS_") && self.has("vdst_in") {
+            machine.set("RETURN_DATA", Number::raw(case.get("vdst_in"), 32));
         }
         machine.set_element("HW_REGISTERS", MODE_ID as i128, Number::raw(case.mode.into(), 32));
         for (position, source) in self.sources.iter().enumerate() {
