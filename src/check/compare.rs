@@ -2,17 +2,22 @@
 
 use std::fmt;
 
-use itertools::{EitherOrBoth, Itertools};
+use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::columns::Specializations;
+use super::difference::first_difference;
 use super::input::{Input, mix};
-use super::interpret::{Ending, Event, Leeways, Program, Run, Word};
+use super::interpret::{Leeways, Program};
+use super::run::{Ending, FinalCode, Runnable};
 use crate::Optimizer;
-use crate::bits::Bits;
+use crate::bits::mask;
 use crate::error::Error;
 use crate::index::IndexVec;
-use crate::mir::{Instr, MachineFunction, Module};
+use crate::mir::text::EmbeddedIr;
+use crate::mir::{Instr, MachineFunction, Module, Operand};
 use crate::rules::Rulebook;
+use crate::target::{OpcodeInfo, Role, Traits};
 
 const DEFAULT_TRIALS: u32 = 16;
 /// How many inputs to try for each trial that is wanted, since many leave at once, and some never end.
@@ -50,6 +55,15 @@ pub struct Checker<'a> {
     trials: u32,
     seed: u64,
     leeways: Leeways,
+    specializations: Specializations,
+}
+
+/// What lies around the two functions that are compared. Only final code looks there.
+#[derive(Default)]
+struct Surroundings<'a> {
+    /// The functions that each may call.
+    callees: [&'a [MachineFunction]; 2],
+    ir: EmbeddedIr<'a>,
 }
 
 /// Whether the second function does what the first does.
@@ -74,6 +88,8 @@ pub struct Comparison {
     modelled: u64,
     /// The machine instructions that each function executed in the runs that agreed.
     issued: [u64; 2],
+    /// The issue slots that those took. Only final code has any.
+    slots: [u64; 2],
     /// The first function's instructions, and how many of them an agreeing run came to.
     size: u64,
     reached: u64,
@@ -86,7 +102,8 @@ pub struct Summary<'a>(pub &'a [Comparison]);
 impl<'a> Checker<'a> {
     /// Takes the target, the mode and the semantics from the optimizer, and nothing else.
     pub fn new(optimizer: &'a Optimizer) -> Self {
-        Self { optimizer, trials: DEFAULT_TRIALS, seed: 0, leeways: Leeways::default() }
+        let (leeways, specializations) = Default::default();
+        Self { optimizer, trials: DEFAULT_TRIALS, seed: 0, leeways, specializations }
     }
 
     /// How many inputs to compare each function on, not counting those that skip most of it.
@@ -105,9 +122,25 @@ impl<'a> Checker<'a> {
         before: &MachineFunction,
         after: &MachineFunction,
     ) -> Result<Comparison, Error> {
-        let attempts = 0..u64::from(self.trials) * u64::from(ATTEMPTS_PER_TRIAL);
-        let inputs = attempts.map(|attempt| Input::new((mix(self.seed) >> 32 << 20) + attempt));
-        self.compare_with(&*self.optimizer.rulebook(before)?, before, after, inputs, None)
+        self.compare_among(before, after, &Surroundings::default())
+    }
+
+    fn compare_among(
+        &self,
+        before: &MachineFunction,
+        after: &MachineFunction,
+        surroundings: &Surroundings,
+    ) -> Result<Comparison, Error> {
+        let book = self.optimizer.rulebook(before)?;
+        let constants = compared_constants(&book, before);
+        let input = |attempt: u64| {
+            let input = Input::new((mix(self.seed) >> 32 << 20) + attempt);
+            // Every third input takes the next constant, so that `x == 7` is sometimes true.
+            let turn = (attempt / 3).wrapping_add(self.seed) as usize % constants.len().max(1);
+            Input { favourite: constants.get(turn).copied().filter(|_| attempt % 3 == 2), ..input }
+        };
+        let inputs = (0..u64::from(self.trials) * u64::from(ATTEMPTS_PER_TRIAL)).map(input);
+        Ok(self.compare_with(&book, [before, after], surroundings, inputs, None))
     }
 
     /// Compares on one input.
@@ -128,10 +161,12 @@ impl<'a> Checker<'a> {
         after: &MachineFunction,
         input: &Input,
     ) -> Result<Comparison, Error> {
-        self.compare_with(book, before, after, [input.clone()].into_iter(), Some(MAX_STEPS))
+        let (surroundings, inputs) = (Surroundings::default(), [input.clone()].into_iter());
+        Ok(self.compare_with(book, [before, after], &surroundings, inputs, Some(MAX_STEPS)))
     }
 
     /// Compares the functions of the same name, in parallel. One that a module lacks is a difference.
+    /// In final code, calls within a module are followed, and arguments fit their types in its IR.
     pub fn compare_modules(
         &self,
         before: &Module,
@@ -143,11 +178,13 @@ impl<'a> Checker<'a> {
         let alone = |function: &MachineFunction, which: &str| {
             Comparison::new(function, Verdict::Differ(format!("it is only in the {which} module")))
         };
+        let callees = [before.functions(), after.functions()];
+        let surroundings = Surroundings { callees, ir: EmbeddedIr::scan(&before.preamble) };
         let compare = |(index, function): (usize, &MachineFunction)| {
             let in_place =
                 after.functions().get(index).filter(|each| each.name() == function.name());
             match in_place.or_else(|| Some(&after.functions()[find(after, function.name())?])) {
-                Some(twin) => self.compare(function, twin),
+                Some(twin) => self.compare_among(function, twin, &surroundings),
                 None => Ok(alone(function, "first")),
             }
         };
@@ -168,13 +205,16 @@ impl<'a> Checker<'a> {
         (space, address, length): (&str, u64, usize),
     ) -> Result<Option<Vec<Option<u8>>>, Error> {
         let (book, function) = (self.optimizer.rulebook(function)?, self.with_mode(function));
-        let Ok(program) = Program::new(&function, &book, &self.leeways) else { return Ok(None) };
-        let run = program.run(input, MAX_STEPS);
+        let surroundings = Surroundings::default();
+        let Ok(program) = self.load(&book, [&function; 2], 0, &surroundings) else {
+            return Ok(None);
+        };
+        let mut run = program.run_exactly(input, MAX_STEPS);
+        let is_defined = run.ending == Ending::Returned && run.defined_events.is_none();
         let byte = |offset| {
-            let byte = run.memory.load(input, (space, None, address.wrapping_add(offset)), 8);
+            let byte = run.memory.load((space, None, address.wrapping_add(offset)), 8);
             byte.constant().map(|byte| byte as u8)
         };
-        let is_defined = run.ending == Ending::Returned && run.defined_events.is_none();
         Ok(is_defined.then(|| (0..length as u64).map(byte).collect()))
     }
 
@@ -186,28 +226,53 @@ impl<'a> Checker<'a> {
         function
     }
 
+    /// Makes one of the two functions ready to run. The error says why it cannot be.
+    fn load<'p>(
+        &'p self,
+        book: &'p Rulebook,
+        functions: [&'p MachineFunction; 2],
+        side: usize,
+        surroundings: &'p Surroundings,
+    ) -> Result<Box<dyn Runnable<'p> + 'p>, String> {
+        let function = functions[side];
+        match (book.subtarget.target.final_code(), functions.map(is_final)) {
+            (Some(load), [true, true]) => load(FinalCode {
+                book,
+                function,
+                sides: functions,
+                callees: surroundings.callees[side],
+                ir: &surroundings.ir,
+                specializations: &self.specializations,
+            }),
+            (Some(_), [true, false] | [false, true]) => {
+                Err("only one of the two is final code; stop both at the same pass".into())
+            }
+            _ => Ok(Box::new(Program::new(function, book, &self.leeways)?)),
+        }
+    }
+
     fn compare_with(
         &self,
         book: &Rulebook,
-        before: &MachineFunction,
-        after: &MachineFunction,
+        [before, after]: [&MachineFunction; 2],
+        surroundings: &Surroundings,
         inputs: impl Iterator<Item = Input>,
         limit: Option<u64>,
-    ) -> Result<Comparison, Error> {
+    ) -> Comparison {
         // Both start from the first one's mode, since that is a fact about their caller.
         let (before, mut after) = (self.with_mode(before), after.clone());
-        after.attributes = before.attributes.clone();
-        let programs = [&before, &after].map(|each| Program::new(each, book, &self.leeways));
+        if !is_final(&before) && !is_final(&after) {
+            after.attributes = before.attributes.clone();
+        }
+        let programs = [0, 1].map(|side| self.load(book, [&before, &after], side, surroundings));
         let (first, second) = match programs {
             [Ok(first), Ok(second)] => (first, second),
             [Err(why), _] | [_, Err(why)] => {
-                return Ok(Comparison::new(
-                    &before,
-                    Verdict::Inconclusive(format!("cannot run it: {why}")),
-                ));
+                let verdict = Verdict::Inconclusive(format!("cannot run it: {why}"));
+                return Comparison::new(&before, verdict);
             }
         };
-        let size = first.size(|_| true);
+        let size = first.size(&|_| true);
         let limit = limit.unwrap_or(BASE_STEPS + STEPS_PER_INSTRUCTION * size);
         let mut entered = IndexVec::filled(false, before.blocks.len());
         let (mut full_trials, mut wasted) = (0, 0);
@@ -218,31 +283,44 @@ impl<'a> Checker<'a> {
             if wasted >= self.trials * if comparison.trials == 0 { 4 } else { 1 } {
                 break;
             }
-            let expected = first.run(&input, limit);
+            let mut expected = first.run(&input, limit);
             if expected.ending == Ending::OutOfSteps {
                 wasted += 1;
                 obstacle = format!("it did not end within {limit} instructions");
                 continue;
             }
             let found = second.run(&input, BASE_STEPS + MAX_SLOWDOWN * expected.executed);
-            match first_difference((&before, &expected), (&after, &found)) {
+            let mut difference = first_difference((&before, &expected), (&after, &found));
+            if difference.is_some() && first.ignores_open_bits() {
+                expected = first.run_exactly(&input, limit);
+                difference = first_difference((&before, &expected), (&after, &found));
+            }
+            match difference {
                 Some((event, _)) if expected.defined_events.is_some_and(|count| event >= count) => {
                     obstacle = "its control flow or its addresses depend on undefined bits".into();
                     continue;
                 }
                 Some((_, text)) => {
                     let (start, seed) = (first.describe_start(&input), input.seed);
-                    let text = format!(
+                    let mut text = format!(
                         "{text}\nwith these inputs, and memory from input {seed}:\n{start}"
                     );
+                    let opcodes = expected.unmodelled.union(&found.unmodelled);
+                    let opcodes = opcodes.map(|name| name.as_str()).sorted().join(", ");
+                    if !opcodes.is_empty() {
+                        text += "\nthese had no semantics, and agree only with their own opcode: ";
+                        text += &opcodes;
+                    }
                     comparison.verdict = Verdict::Differ(text);
                 }
                 None => {
                     comparison.trials += 1;
                     comparison.issued[0] += expected.issued;
                     comparison.issued[1] += found.issued;
+                    comparison.slots[0] += expected.slots;
+                    comparison.slots[1] += found.slots;
                     // A run that takes an early exit has tested little.
-                    full_trials += u32::from(first.size(|id| expected.entered[id]) * 4 >= size);
+                    full_trials += u32::from(first.size(&|id| expected.entered[id]) * 4 >= size);
                     entered
                         .iter_mut()
                         .zip(expected.entered.iter())
@@ -258,78 +336,48 @@ impl<'a> Checker<'a> {
         if comparison.agrees() && comparison.trials == 0 {
             comparison.verdict = Verdict::Inconclusive(obstacle);
         }
-        Ok(Comparison { size, reached: first.size(|id| entered[id]), ..comparison })
+        Comparison { size, reached: first.size(&|id| entered[id]), ..comparison }
     }
 }
 
-/// Whether `found` is a value that `expected` allows.
-fn allows(expected: Bits, found: Bits) -> bool {
-    (expected.value ^ found.value) & !expected.unknown == 0
+/// Whether registers have been allocated.
+fn is_final(function: &MachineFunction) -> bool {
+    function.attribute("not-ssa").is_some() && function.registers.iter().next().is_none()
 }
 
-/// In hexadecimal, with `?` for a digit that is wholly open.
-fn hex(value: Bits, bits: u16) -> String {
-    let digit = |index: u16| match value.slice(index * 4, 4) {
-        Bits { unknown: 0xf, .. } => "?".into(),
-        digit => format!("{:x}", digit.value),
-    };
-    format!("0x{}", (0..bits.div_ceil(4)).rev().map(digit).join(""))
-}
-
-/// The number of the first event that differs, and how it does.
-fn first_difference(
-    (before, expected): (&MachineFunction, &Run),
-    (after, found): (&MachineFunction, &Run),
-) -> Option<(usize, String)> {
-    let show = |function: &MachineFunction, instr: Option<&Instr>| {
-        instr.map_or("the end of the function".into(), |instr| {
-            format!("`{}`", function.display(instr))
-        })
-    };
-    let difference = |a: &Event, b: &Event| {
-        let stores = a.stores.iter().merge_join_by(&b.stores, |a, b| a.0.cmp(&b.0));
-        for pair in stores {
-            let bits = |each: &(_, super::interpret::Byte)| Bits {
-                value: each.1.value.into(),
-                unknown: each.1.unknown.into(),
-            };
-            if matches!(pair, EitherOrBoth::Both(a, b) if allows(bits(a), bits(b))) {
-                continue;
+/// The numbers that the function compares with: first those that stand in a comparison, and then
+/// those that it moves into a register, from where they may reach one.
+fn compared_constants(book: &Rulebook, function: &MachineFunction) -> Vec<u64> {
+    let (subtarget, mut compared, mut moved) = (&book.subtarget, Vec::new(), Vec::new());
+    for instr in function.all_instrs() {
+        let Some(info) = subtarget.opcode_named(instr.opcode) else { continue };
+        let gives_truth = match &info.operands[..info.defs] {
+            [] => [Role::Flag, Role::Scratch, Role::Lanes]
+                .iter()
+                .any(|&role| subtarget.has_role(&info.implicit_defs, role)),
+            [result] => {
+                subtarget.target.is_uniform(result.bank)
+                    && subtarget.has_role(&info.implicit_uses, Role::Lanes)
             }
-            let (space, lane, address) = pair.clone().into_left().0;
-            let lane = lane.map_or(String::new(), |lane| format!(" of lane {lane}"));
-            let (a, b) = pair.left_and_right();
-            let [a, b] = [(before, a), (after, b)].map(|(function, store)| {
-                store.map_or("is not written".into(), |store| {
-                    format!("{} from {}", hex(bits(store), 8), show(function, Some(store.1.writer)))
-                })
-            });
-            return Some(format!(
-                "the byte at {address:#x} in {space} memory{lane}\nbefore: {a}\nafter:  {b}"
-            ));
+            _ => false,
+        };
+        let list = match info.sources() {
+            _ if info.traits.intersects(Traits::EFFECTS) => continue,
+            _ if gives_truth => &mut compared,
+            [_] => &mut moved,
+            _ => continue,
+        };
+        list.extend(immediates(instr, info));
+    }
+    compared.into_iter().chain(moved).unique().collect()
+}
+
+fn immediates(instr: &Instr, info: &OpcodeInfo) -> impl Iterator<Item = u64> {
+    instr.operands.iter().zip(&info.operands).filter_map(|pair| match pair {
+        (&Operand::Imm(value), operand) if operand.default.is_none() => {
+            Some(value as u64 & mask(operand.bits) as u64)
         }
-        let (first, second) = (show(before, a.instr), show(after, b.instr));
-        let outline =
-            |event: &Event| (event.instr.map(Instr::opcode), event.lanes, event.words.len());
-        if outline(a) != outline(b) {
-            let (a, b) = (a.lanes, b.lanes);
-            return Some(format!(
-                "the next effect\nbefore: {first} in lanes {a:#x}\nafter:  {second} in lanes {b:#x}"
-            ));
-        }
-        let (a, b): (&Word, &Word) =
-            a.words.iter().zip(&b.words).find(|(a, b)| !allows(a.value, b.value))?;
-        let what = a
-            .operand
-            .map_or("the mode".into(), |index| format!("operand {index} in lane {}", a.lane));
-        let (a, b) = (hex(a.value, a.bits), hex(b.value, b.bits));
-        Some(format!("{what}\nbefore: {a} at {first}\nafter:  {b} at {second}"))
-    };
-    let pairs = expected.events.iter().zip(&found.events).enumerate();
-    pairs.clone().find_map(|(index, (a, b))| Some((index, difference(a, b)?))).or_else(|| {
-        let is_same =
-            found.ending == expected.ending && found.events.len() == expected.events.len();
-        (!is_same).then(|| (pairs.len(), "its end: one of the two runs on".into()))
+        _ => None,
     })
 }
 
@@ -342,6 +390,7 @@ impl Comparison {
             executed: 0,
             modelled: 0,
             issued: [0; 2],
+            slots: [0; 2],
             size: 0,
             reached: 0,
         }
@@ -376,24 +425,26 @@ impl Comparison {
     pub fn modelled(&self) -> u64 {
         self.modelled
     }
+
+    /// For final code, the issue slots that the first and the second function took in the runs
+    /// that agreed. Waiting for memory or for a result takes none.
+    pub fn issue_slots(&self) -> Option<(u64, u64)> {
+        (self.slots != [0; 2]).then_some(self.slots.into())
+    }
 }
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "function `{}` ", self.name)?;
         match &self.verdict {
-            Verdict::Agree => write!(f, "agrees on {} inputs", self.trials),
-            Verdict::Inconclusive(why) => write!(f, "was not checked: {why}"),
-            Verdict::Differ(text) => {
-                write!(f, "differs: {}", text.replace('\n', "\n  "))?;
-                match self.executed - self.modelled {
-                    0 => Ok(()),
-                    count => write!(
-                        f,
-                        "\n  {count} executed instructions had no semantics, and agree only with their own opcode"
-                    ),
-                }
+            Verdict::Agree => {
+                write!(f, "agrees on {} inputs", self.trials)?;
+                let Some((before, after)) = self.issue_slots() else { return Ok(()) };
+                let [first, second] = self.issued;
+                write!(f, "; instructions {first} -> {second}, issue slots {before} -> {after}")
             }
+            Verdict::Inconclusive(why) => write!(f, "was not checked: {why}"),
+            Verdict::Differ(text) => write!(f, "differs: {}", text.replace('\n', "\n  ")),
         }
     }
 }
@@ -423,6 +474,10 @@ impl fmt::Display for Summary<'_> {
         writeln!(
             f,
             "\nmachine instructions in the runs that agreed: {before} before, {after} after"
-        )
+        )?;
+        match (total(|each| each.slots[0]), total(|each| each.slots[1])) {
+            (0, 0) => Ok(()),
+            (before, after) => writeln!(f, "their issue slots: {before} before, {after} after"),
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
-use crate::bits::mask;
+use crate::bits::{Bits, mask};
 use crate::semantics::float;
 
 /// Addresses that agree above these bits hold one kind of value, as an array would.
@@ -18,10 +18,12 @@ const EDGE_FLOATS: [f64; 9] =
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Input {
-    pub(super) seed: u64,
-    pub(super) lanes: Option<u64>,
-    pub(super) registers: BTreeMap<String, Vec<u128>>,
-    pub(super) memory: BTreeMap<(String, u64), u8>,
+    pub(crate) seed: u64,
+    pub(crate) lanes: Option<u64>,
+    pub(crate) registers: BTreeMap<String, Vec<u128>>,
+    pub(crate) memory: BTreeMap<(String, u64), u8>,
+    /// A number from the program itself, which many words then equal or just miss.
+    pub(crate) favourite: Option<u64>,
 }
 
 impl Input {
@@ -49,20 +51,26 @@ impl Input {
     }
 
     /// The active lanes, out of `count`. A few are enough to diverge, and keep a run short.
-    pub(super) fn lane_mask(&self, count: u16) -> u64 {
+    pub(crate) fn lane_mask(&self, count: u16) -> u64 {
         let pick = |index: u64| 1 << (mix((self.seed, "lane", index)) % u64::from(count));
         let chosen = pick(0) | pick(1) | pick(2) | self.seed >> 1 & 1;
         self.lanes.unwrap_or(chosen) & mask(count) as u64
     }
 
     /// Whether bits that may be anything get other values than the obvious ones.
-    pub(super) fn is_contrary(&self) -> bool {
+    pub(crate) fn is_contrary(&self) -> bool {
         self.seed % 2 == 1
     }
 
     /// A word of a register or a memory that nothing has written.
-    pub(super) fn word(&self, holder: u64, address: u64) -> u32 {
+    pub(crate) fn word(&self, holder: u64, address: u64) -> u32 {
         let random = mix((self.seed, holder, address));
+        if let Some(favourite) = self.favourite.filter(|_| random >> 32 & 1 == 1) {
+            let near =
+                favourite.wrapping_add_signed([0, 0, 0, 0, 0, 0, 1, -1][random as usize % 8]);
+            let is_high_half = favourite >> 32 != 0 && random >> 33 & 1 == 1;
+            return (near >> if is_high_half { 32 } else { 0 }) as u32;
+        }
         let region = mix((self.seed, holder, address >> REGION_BITS));
         // Some runs are calm, so that loops end and floats stay finite.
         let style = match (mix(self.seed) % 4, random >> 56) {
@@ -85,7 +93,7 @@ impl Input {
 
 /// A hash that is the same on every host and in every release.
 #[derive(Default)]
-pub(super) struct Mixer(u64);
+pub(crate) struct Mixer(u64);
 
 impl Hasher for Mixer {
     fn finish(&self) -> u64 {
@@ -114,27 +122,35 @@ impl Hasher for Mixer {
     }
 }
 
-pub(super) fn mix(value: impl Hash) -> u64 {
+pub(crate) fn mix(value: impl Hash) -> u64 {
     let mut mixer = Mixer::default();
     value.hash(&mut mixer);
     mixer.finish()
 }
 
 /// 128 bits that follow from `value`.
-pub(super) fn noise(value: impl Hash) -> u128 {
+pub(crate) fn noise(value: impl Hash) -> u128 {
     let low = mix(value);
     u128::from(mix(low)) << 64 | u128::from(low)
 }
 
+/// Stands for the result of a function that the semantics do not describe.
+pub(crate) fn made_up(hash: u64, is_open: bool, bits: u16) -> Bits {
+    // Most of these are floats, and a wild one would leave little of the run defined.
+    let value =
+        if float::WIDTHS.contains(&bits) { ordinary_float(hash, bits) } else { noise(hash) };
+    Bits { value, unknown: if is_open { u128::MAX } else { 0 } }.slice(0, bits)
+}
+
 /// A float between 1/16 and 16, and mostly positive.
-pub(super) fn ordinary_float(random: u64, bits: u16) -> u128 {
+pub(crate) fn ordinary_float(random: u64, bits: u16) -> u128 {
     let (random, fraction) = (noise(random), float::fraction_bits(bits));
     let least = float::from_f64(1.0 / 16.0, bits);
     (least + (random & mask(fraction + 3))) | u128::from(random >> 126 == 0) << (bits - 1)
 }
 
 /// A value that is likely to find a fault, as an integer, as a float or as a vector of those.
-pub(super) fn edge_value(random: u64, bits: u16) -> u128 {
+pub(crate) fn edge_value(random: u64, bits: u16) -> u128 {
     let pick = |count: usize| (random >> 16) as usize % count;
     let (is_float, top) = (float::WIDTHS.contains(&bits), 1 << (bits.min(128) - 1));
     let sign = if random >> 8 & 1 == 1 { top } else { 0 };

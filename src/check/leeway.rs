@@ -11,7 +11,7 @@ use crate::mir::InstrFlags;
 use crate::semantics::{Definition, Input, Output, Prim, TermId, Terms, float};
 
 /// The flags that change what an instruction means.
-pub(super) const MEANINGFUL: InstrFlags = InstrFlags::NNAN
+pub(crate) const MEANINGFUL: InstrFlags = InstrFlags::NNAN
     .union(InstrFlags::NINF)
     .union(InstrFlags::NSZ)
     .union(InstrFlags::NUW)
@@ -20,7 +20,7 @@ pub(super) const MEANINGFUL: InstrFlags = InstrFlags::NNAN
     .union(InstrFlags::EXACT);
 
 /// A run of a value's bits, as its offset and width.
-pub(super) type Field = (u16, u16);
+pub(crate) type Field = (u16, u16);
 
 pub(crate) struct Leeway {
     /// The definition's terms, followed by the conditions below.

@@ -3,13 +3,18 @@
 //! Nothing here uses the e-graph: it is driven by the semantics in `rules/` alone.
 
 mod claim;
+pub(crate) mod columns;
 mod compare;
+mod difference;
 mod generate;
-mod input;
+pub(crate) mod input;
 mod interpret;
 mod leeway;
+pub(crate) mod memory;
 mod prove;
+pub(crate) mod races;
 mod rules;
+pub(crate) mod run;
 
 pub use compare::{Checker, Comparison, Summary, Verdict};
 pub use generate::{Generated, Generator};

@@ -30,6 +30,9 @@ pub(super) enum Commands {
         /// Add the semantics in a rule file, or a folder of them.
         #[arg(long, value_name = "PATH")]
         rules: Vec<PathBuf>,
+        /// List the functions that agree too.
+        #[arg(short, long)]
+        verbose: bool,
         #[command(flatten)]
         target: TargetFlags,
     },
@@ -37,14 +40,17 @@ pub(super) enum Commands {
 
 impl Commands {
     pub fn run(self) -> Result<Verdict, Error> {
-        let Self::Check { before, after, trials, seed, rules, target } = self;
+        let Self::Check { before, after, trials, seed, rules, verbose, target } = self;
         let builder = rules.iter().fold(Optimizer::builder(), OptimizerBuilder::rules);
-        let optimizer = target.apply(builder).build()?;
+        let optimizer = io::build(target.apply(builder))?;
         let (before, after) = (io::read_selected(&before)?, io::read_selected(&after)?);
         let checker = Checker::new(&optimizer).trials(trials).seed(seed);
         let comparisons = checker.compare_modules(&before, &after)?;
         if comparisons.is_empty() {
             return Err(Error::new(ErrorKind::Mir, "neither file has a function to compare"));
+        }
+        for comparison in comparisons.iter().filter(|each| verbose && each.agrees()) {
+            io::print(format_args!("{comparison}\n"))?;
         }
         io::print(Summary(&comparisons))?;
         Ok(comparisons.iter().all(Comparison::agrees).into())

@@ -5,9 +5,9 @@ use rustc_hash::FxHashMap;
 
 use super::generic::{self, arguments, malformed, operation, read, result, source};
 use super::ir::{Ir, string_words, unescape};
-use super::ir_type::IrType;
 use super::types::{TypeId, Types};
 use crate::error::Error;
+use crate::mir::text::ir_type::IrType;
 use crate::mir::{Instr, MachineFunction, Operand, VReg};
 
 const DECORATION_FP_MAX_ERROR: i64 = 6170;

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::ir_type::{IrType, split_name};
+use crate::mir::text::ir_type::{IrType, split_name};
 
 /// A call of a SPIR-V intrinsic that takes metadata.
 pub(super) struct Call<'a> {

@@ -24,7 +24,6 @@ mod control;
 mod generic;
 mod intrinsics;
 mod ir;
-mod ir_type;
 mod pass;
 mod repair;
 mod simplify;

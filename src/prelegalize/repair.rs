@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::generic::{self, operation};
 use super::ir::{Call, Ir};
-use super::ir_type::{IrType, split_name};
 use crate::error::Error;
+use crate::mir::text::ir_type::{IrType, split_name};
 use crate::mir::{Instr, MachineFunction, Operand};
 
 /// Turns each `typedptr(T, N)` outside a string into `ptr addrspace(N)`.

@@ -5,9 +5,9 @@ use rustc_hash::FxHashMap;
 
 use super::generic::{self, Element, Llt, add_register, define, read};
 use super::ir::{Ir, string_words, unescape};
-use super::ir_type::{IrType, MAX_DEPTH};
 use super::widen::container;
 use crate::index::{IndexVec, index_type};
+use crate::mir::text::ir_type::{IrType, MAX_DEPTH};
 use crate::mir::{Instr, MachineFunction, Name, Operand, VReg, name};
 
 const DECORATION_C_PACKED: i64 = 10;

@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 use super::analysis::{Claim, Derivation, Graph, Node, Op, Strength, Typing};
 use super::generic::{self, Element, Llt, arguments, malformed, operation, result, source};
 use super::ir::Ir;
-use super::ir_type::{IrType, split_name};
 use super::types::{TypeId, Types};
 use crate::error::Error;
 use crate::index::IndexVec;
+use crate::mir::text::ir_type::{IrType, split_name};
 use crate::mir::{Cfg, Instr, MachineFunction, VReg};
 
 /// How many levels of a type an error shows.

@@ -4,9 +4,9 @@ use rustc_hash::FxHashSet;
 
 use super::generic::{self, Llt, add_register, define, operation, read, result, source};
 use super::ir::Ir;
-use super::ir_type::IrType;
 use super::values::Values;
 use crate::error::Error;
+use crate::mir::text::ir_type::IrType;
 use crate::mir::{Instr, MachineFunction, name};
 
 /// With those on two integers, the operations that LLVM selects together with their `ASSIGN_TYPE`.

@@ -10,8 +10,6 @@ mod term;
 
 pub(crate) use compile::{Compiler, has_feature};
 pub(crate) use definition::{Definition, MODE_BITS, Output, register_bits};
-#[cfg(test)]
-pub(crate) use eval::apply;
-pub(crate) use eval::{Evaluator, Inputs};
+pub(crate) use eval::{Evaluator, Inputs, apply};
 pub(crate) use functions::Functions;
 pub(crate) use term::{Input, Prim, Term, TermId, Terms};

@@ -251,6 +251,11 @@ pub(crate) trait Target: Send + Sync {
         0
     }
 
+    /// How to run this target's code once its registers are allocated.
+    fn final_code(&self) -> Option<crate::check::run::Loader> {
+        None
+    }
+
     /// Tells the user what the text form loses of this function.
     fn text_warnings(&self, _function: &MachineFunction) -> Vec<String> {
         Vec::new()

@@ -62,21 +62,29 @@ fn host_results(arguments: &[[u64; 3]]) -> BTreeMap<String, Vec<u64>> {
     results
 }
 
-/// The MIR as eqmir gets it, as eqmir leaves it, and as LLVM's own folding leaves it.
-fn modules(optimizer: &Optimizer, cpu: &str, flags: &[&str]) -> [(&'static str, Module); 3] {
+/// The MIR as eqmir gets it, as eqmir leaves it, as LLVM's own folding leaves it, and as final code.
+fn modules(optimizer: &Optimizer, cpu: &str, flags: &[&str]) -> [(&'static str, Module); 4] {
     let (cpu, source) = (format!("-mcpu={cpu}"), path("tests/check/kernels.c"));
     let usual = ["--target=amdgcn-amd-amdhsa", &cpu, "-nogpulib", "-O2", "-ffp-contract=off"];
     let ir =
         run("clang-22", &[&usual, flags, &["-S", "-emit-llvm", &source, "-o", "-"]].concat(), "")
             .ok();
-    let [selected, folded] =
-        ["-stop-before=si-fold-operands", "-stop-after=si-fold-operands"].map(|stop| {
-            Module::parse("kernels.mir", &run("llc-22", &[&cpu, stop, "-o", "-"], &ir).ok())
-                .unwrap()
-        });
+    let [selected, folded, emitted] = [
+        "-stop-before=si-fold-operands",
+        "-stop-after=si-fold-operands",
+        "-stop-after=branch-relaxation",
+    ]
+    .map(|stop| {
+        Module::parse("kernels.mir", &run("llc-22", &[&cpu, stop, "-o", "-"], &ir).ok()).unwrap()
+    });
     let mut optimized = selected.clone();
     optimizer.optimize_module(&mut optimized).unwrap();
-    [("selected", selected), ("optimized", optimized), ("folded by LLVM", folded)]
+    [
+        ("selected", selected),
+        ("optimized", optimized),
+        ("folded by LLVM", folded),
+        ("final", emitted),
+    ]
 }
 
 fn interpret(checker: &Checker, function: &MachineFunction, wave: &[[u64; 3]]) -> Option<Vec<u64>> {

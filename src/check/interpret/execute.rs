@@ -4,12 +4,13 @@ use std::hash::Hasher;
 
 use smallvec::SmallVec;
 
-use super::machine::{Flow, Machine, Registers, Word, chunks};
-use super::memory::locate;
+use super::machine::{Flow, Machine, Registers, chunks};
 use super::program::{Action, Piece, Place, Program, ROW_BITS, Source, Step};
 use crate::bits::{Bits, MAX_BITS, mask};
-use crate::check::input::{Mixer, mix, noise, ordinary_float};
+use crate::check::input::{Mixer, made_up, mix, noise};
 use crate::check::leeway::{Leeway, Openings};
+use crate::check::memory::locate;
+use crate::check::run::Word;
 use crate::mir::{InstrFlags, Name, Operand};
 use crate::semantics::{Definition, Evaluator, Input, Inputs, Output, Prim, TermId, Terms, float};
 use crate::target::{Role, Traits};
@@ -59,11 +60,7 @@ impl Inputs for Context<'_, '_> {
 
     fn opaque(&mut self, function: Name, argument: Bits, bits: u16) -> Bits {
         self.has_guessed = true;
-        let hash = mix((function.as_str(), argument.value));
-        // Most of these are floats, and a wild one would leave little of the run defined.
-        let value =
-            if float::WIDTHS.contains(&bits) { ordinary_float(hash, bits) } else { noise(hash) };
-        Bits { value, unknown: if argument.unknown == 0 { 0 } else { u128::MAX } }.slice(0, bits)
+        made_up(mix((function.as_str(), argument.value)), argument.unknown != 0, bits)
     }
 }
 
@@ -204,7 +201,7 @@ impl<'a> Machine<'_, 'a> {
             Action::Modelled(definition, leeway) => self.modelled(step, definition, leeway),
             Action::Opaque => self.opaque(step),
         };
-        self.run.executed += 1;
+        self.run.count(step.instr, is_modelled);
         self.run.issued += match (&step.action, step.operands.first()) {
             (
                 Action::Assemble(parts),
@@ -222,7 +219,6 @@ impl<'a> Machine<'_, 'a> {
             (Action::Assemble(_), _) => 0,
             _ => 1,
         };
-        self.run.modelled += u64::from(is_modelled);
         flow
     }
 
@@ -315,15 +311,15 @@ impl<'a> Machine<'_, 'a> {
                     )
                 };
                 let data = access.stored.map(|stored| context.wide(evaluator, stored));
-                let load = |(offset, bits)| {
-                    let value = memory.load(self.input, at(offset), bits);
+                let mut load = |(offset, bits)| {
+                    let value = memory.load(at(offset), bits);
                     if address.unknown == 0 { value } else { Bits { unknown: mask(bits), ..value } }
                 };
-                context
-                    .loaded
-                    .push(data.clone().unwrap_or_else(|| chunks(access.bits).map(load).collect()));
+                context.loaded.push(
+                    data.clone().unwrap_or_else(|| chunks(access.bits).map(&mut load).collect()),
+                );
                 for ((offset, bits), data) in chunks(access.bits).zip(data.into_iter().flatten()) {
-                    memory.store(at(offset), bits, data, step.instr);
+                    memory.store(at(offset), bits, data, Some(step.instr));
                     is_guess |= address.unknown != 0;
                 }
             }
@@ -375,7 +371,7 @@ impl<'a> Machine<'_, 'a> {
             self.registers.write(place, slot, offset, bits, value);
         }
         if is_guess {
-            self.guess();
+            self.run.guess();
         }
         (if is_return { Flow::Return } else { flow }, is_modelled)
     }
@@ -449,7 +445,7 @@ impl<'a> Machine<'_, 'a> {
             Some(target) if step.traits.contains(Traits::BARRIER) => (Flow::Jump(target), is_exact),
             Some(target) if step.traits.contains(Traits::TERMINATOR) => {
                 if whole.1 {
-                    self.guess();
+                    self.run.guess();
                 }
                 (if whole.0 % 2 == 1 { Flow::Jump(target) } else { Flow::Next }, false)
             }

@@ -3,54 +3,13 @@
 use itertools::Itertools;
 use smallvec::SmallVec;
 
-use super::memory::{Address, Byte, Memory};
 use super::program::{Block, Place, Program, ROW_BITS, Source};
 use crate::bits::{Bits, MAX_BITS, mask};
 use crate::check::input::{Input, mix, noise};
-use crate::index::IndexVec;
+use crate::check::run::{Ending, Event, Run, Runnable, Word};
 use crate::mir::{BlockId, Instr};
 use crate::semantics::{Evaluator, MODE_BITS};
 use crate::target::Role;
-
-/// Something that the world outside the function can see, after the stores that came before it.
-pub(crate) struct Event<'a> {
-    pub stores: Vec<(Address<'a>, Byte<'a>)>,
-    /// `None` where control runs off the end of the function.
-    pub instr: Option<&'a Instr>,
-    pub lanes: u64,
-    pub words: Vec<Word>,
-}
-
-/// At most 128 bits of what an event reads.
-#[derive(Clone, Copy)]
-pub(crate) struct Word {
-    /// `None` for the mode register.
-    pub operand: Option<usize>,
-    pub lane: u8,
-    pub bits: u16,
-    pub value: Bits,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ending {
-    Returned,
-    OutOfSteps,
-}
-
-pub(crate) struct Run<'a> {
-    pub events: Vec<Event<'a>>,
-    /// How many events came before control, or the address of a store, first depended on bits that
-    /// are left open. What follows is only one of the things that may happen.
-    pub defined_events: Option<usize>,
-    pub ending: Ending,
-    pub executed: u64,
-    /// How many of those had semantics that say what they compute.
-    pub modelled: u64,
-    /// How many were more than PHIs, and copies and joins within one kind of register.
-    pub issued: u64,
-    pub memory: Memory<'a>,
-    pub entered: IndexVec<BlockId, bool>,
-}
 
 #[derive(Clone, Copy)]
 struct Cell {
@@ -165,19 +124,14 @@ impl Registers {
     }
 }
 
-impl<'a> Program<'a> {
-    /// Runs for at most `limit` instructions.
-    pub fn run(&self, input: &Input, limit: u64) -> Run<'a> {
-        let run = Run {
-            events: Vec::new(),
-            defined_events: None,
-            ending: Ending::OutOfSteps,
-            executed: 0,
-            modelled: 0,
-            issued: 0,
-            memory: Memory::default(),
-            entered: IndexVec::filled(false, self.blocks.len()),
-        };
+impl<'a> Runnable<'a> for Program<'a> {
+    fn size(&self, is_chosen: &dyn Fn(BlockId) -> bool) -> u64 {
+        let blocks = self.blocks.entries().filter(|&(id, _)| is_chosen(id));
+        blocks.map(|(_, block)| (block.phis.len() + block.steps.len()) as u64).sum()
+    }
+
+    fn run(&self, input: &Input, limit: u64) -> Run<'a> {
+        let run = Run::new(input, self.blocks.len());
         let (registers, evaluator) = (self.start(input), Evaluator::default());
         let mut machine = Machine { program: self, input, registers, evaluator, run };
         machine.follow_lanes();
@@ -196,6 +150,37 @@ impl<'a> Program<'a> {
         machine.run
     }
 
+    fn describe_start(&self, input: &Input) -> String {
+        let (registers, subtarget) = (self.start(input), &self.book.subtarget);
+        let mut lines = Vec::new();
+        if subtarget.target.lanes() > 1 {
+            lines.push(format!("active lanes: {}", registers.lanes.iter().join(", ")));
+        }
+        if let Some((name, place)) =
+            subtarget.register_for(Role::Mode).zip(self.with_role(Role::Mode))
+        {
+            let mode = registers.read_place(place, registers.wave(), 0, MODE_BITS);
+            lines.push(format!("${name} = {:#x}", mode.value));
+        }
+        for step in &self.blocks[self.function.layout[0]].steps {
+            if let ([Source::Register(to), Source::Register(from)], Some((name, _))) =
+                (&*step.operands, step.instr.physical_regs().next())
+                && from.is_per_lane.is_none()
+            {
+                let bits = to.bits.min(MAX_BITS);
+                let show = |&slot: &usize| {
+                    let value = registers.read_place(from, slot, 0, bits).value;
+                    format!("0x{value:00$x}", usize::from(bits.div_ceil(4)))
+                };
+                let slots = registers.slots(to.is_per_lane == Some(true));
+                lines.push(format!("${name} = {}", slots.iter().map(show).join(", ")));
+            }
+        }
+        lines.join("\n")
+    }
+}
+
+impl Program<'_> {
     fn start(&self, input: &Input) -> Registers {
         let target = &self.book.subtarget.target;
         let exec = if target.lanes() == 1 { 1 } else { input.lane_mask(target.lanes()) };
@@ -233,44 +218,9 @@ impl<'a> Program<'a> {
         }
         registers
     }
-
-    /// What the function finds in the physical registers that it reads, for a person to read.
-    pub fn describe_start(&self, input: &Input) -> String {
-        let (registers, subtarget) = (self.start(input), &self.book.subtarget);
-        let mut lines = Vec::new();
-        if subtarget.target.lanes() > 1 {
-            lines.push(format!("active lanes: {}", registers.lanes.iter().join(", ")));
-        }
-        if let Some((name, place)) =
-            subtarget.register_for(Role::Mode).zip(self.with_role(Role::Mode))
-        {
-            let mode = registers.read_place(place, registers.wave(), 0, MODE_BITS);
-            lines.push(format!("${name} = {:#x}", mode.value));
-        }
-        for step in &self.blocks[self.function.layout[0]].steps {
-            if let ([Source::Register(to), Source::Register(from)], Some((name, _))) =
-                (&*step.operands, step.instr.physical_regs().next())
-                && from.is_per_lane.is_none()
-            {
-                let bits = to.bits.min(MAX_BITS);
-                let show = |&slot: &usize| {
-                    let value = registers.read_place(from, slot, 0, bits).value;
-                    format!("0x{value:00$x}", usize::from(bits.div_ceil(4)))
-                };
-                let slots = registers.slots(to.is_per_lane == Some(true));
-                lines.push(format!("${name} = {}", slots.iter().map(show).join(", ")));
-            }
-        }
-        lines.join("\n")
-    }
 }
 
 impl<'a> Machine<'_, 'a> {
-    /// Notes that the run has taken one of several ways that the function allows.
-    pub fn guess(&mut self) {
-        self.run.defined_events.get_or_insert(self.run.events.len());
-    }
-
     /// Brings the list of active lanes up to date with the mask register.
     fn follow_lanes(&mut self) {
         let Some(place) = self.program.with_role(Role::Lanes) else { return };
@@ -283,7 +233,7 @@ impl<'a> Machine<'_, 'a> {
         }
         if exec.unknown != 0 {
             registers.write(place, registers.wave(), 0, place.bits, Bits::exact(exec.value));
-            self.guess();
+            self.run.guess();
         }
     }
 

@@ -7,9 +7,6 @@
 
 mod execute;
 mod machine;
-mod memory;
 mod program;
 
-pub(super) use machine::{Ending, Event, Run, Word};
-pub(super) use memory::Byte;
 pub(super) use program::{Leeways, Program};

@@ -141,12 +141,6 @@ impl<'a> Program<'a> {
         Ok(this)
     }
 
-    /// How many instructions the chosen blocks have.
-    pub fn size(&self, is_chosen: impl Fn(BlockId) -> bool) -> u64 {
-        let blocks = self.blocks.entries().filter(|&(id, _)| is_chosen(id));
-        blocks.map(|(_, block)| (block.phis.len() + block.steps.len()) as u64).sum()
-    }
-
     fn row(&mut self, name: Name, position: u16) -> u32 {
         *self.physical_rows.entry((name, position)).or_insert_with(|| {
             self.rows += 1;

@@ -2,18 +2,30 @@
 
 use rustc_hash::FxHashMap;
 
-use super::scan::{find_outside, split_before, split_while};
+use super::ir_type::{IrType, split_name};
+use super::scan::{find_outside, split_before, split_commas, split_while};
 use crate::mir::MachineFunction;
 
 /// The attributes without a value that the optimizer asks about.
 const KEYWORDS: [&str; 4] = ["optnone", "optsize", "minsize", "strictfp"];
 
 #[derive(Default)]
-pub(super) struct EmbeddedIr<'a> {
+pub(crate) struct EmbeddedIr<'a> {
     triple: Option<&'a str>,
     /// By function: what comes before its name, its parameters, and what follows them.
     definitions: FxHashMap<String, [&'a str; 3]>,
     groups: FxHashMap<&'a str, &'a str>,
+    /// The body of each named structure.
+    structs: FxHashMap<&'a str, &'a str>,
+}
+
+/// A parameter of a function that the IR defines.
+pub(crate) struct Parameter<'a> {
+    /// For `byref(TYPE)`, the type of what it refers to.
+    pub ty: IrType<'a>,
+    pub is_inreg: bool,
+    /// The alignment of what a `byref` parameter refers to.
+    pub alignment: Option<u64>,
 }
 
 impl<'a> EmbeddedIr<'a> {
@@ -26,12 +38,37 @@ impl<'a> EmbeddedIr<'a> {
                 line.strip_prefix("attributes ").and_then(|rest| rest.split_once('='))
             {
                 ir.groups.insert(group.trim(), list);
+            } else if let Some((name, rest)) = line.strip_prefix('%').and_then(split_name)
+                && let Some(body) = rest.strip_prefix(" = type ")
+            {
+                ir.structs.insert(name, body);
             }
         }
         let defines = |text: &str| text.trim_start_matches([' ', '\t']).starts_with("define ");
         let parts = split_before(text, defines).into_iter().filter(|part| defines(part));
         ir.definitions.extend(parts.filter_map(definition));
         ir
+    }
+
+    pub fn named_struct(&self, name: &str) -> Option<IrType<'a>> {
+        Some(IrType::parse(self.structs.get(name)?)?.0)
+    }
+
+    /// The function's parameters, up to the first whose type cannot be read.
+    pub fn parameters(&self, function: &str) -> Vec<Parameter<'a>> {
+        let list = self.definitions.get(function).map_or("", |[_, list, _]| list);
+        let list = list.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+        let parameter = |text: &'a str| {
+            let (ty, attributes) = IrType::parse(text)?;
+            let is_inreg = attributes.contains(" inreg");
+            let Some((_, referent)) = attributes.split_once(" byref(") else {
+                return Some(Parameter { ty, is_inreg, alignment: None });
+            };
+            let alignment = attributes.split_once(" align ").map(|(_, rest)| rest);
+            let alignment = alignment.and_then(|rest| split_name(rest)?.0.parse().ok());
+            Some(Parameter { ty: IrType::parse(referent)?.0, is_inreg, alignment })
+        };
+        split_commas(list.unwrap_or_default()).map_while(parameter).collect()
     }
 
     pub fn annotate(&self, function: &mut MachineFunction) {

@@ -1,7 +1,9 @@
 //! AMD GPUs from gfx900 to gfx1201.
 
 mod branches;
+mod final_code;
 mod immediates;
+mod issue;
 mod legality;
 mod mode;
 #[cfg(test)]
@@ -267,6 +269,10 @@ impl Target for Amdgpu {
 
     fn suit_later_passes(&self, function: &mut MachineFunction) -> usize {
         branches::bypass_masks(function, self.wave32)
+    }
+
+    fn final_code(&self) -> Option<crate::check::run::Loader> {
+        Some(final_code::load)
     }
 
     fn text_warnings(&self, function: &MachineFunction) -> Vec<String> {

@@ -1,10 +1,10 @@
 //! LLVM IR types, as text gives them.
 
 /// How deeply a type may nest, through named structures too.
-pub(super) const MAX_DEPTH: usize = 64;
+pub(crate) const MAX_DEPTH: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum IrType<'a> {
+pub(crate) enum IrType<'a> {
     Void,
     Integer(u32),
     Float(u32),
@@ -32,7 +32,7 @@ impl<'a> IrType<'a> {
 }
 
 /// Splits off the name at the start of `text`, which may be quoted. The quotes are dropped.
-pub(super) fn split_name(text: &str) -> Option<(&str, &str)> {
+pub(crate) fn split_name(text: &str) -> Option<(&str, &str)> {
     if let Some(quoted) = text.strip_prefix('"') {
         return quoted.split_once('"');
     }

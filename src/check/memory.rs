@@ -1,0 +1,155 @@
+//! Memories, of which only the written words are stored.
+
+use rustc_hash::FxHashMap;
+
+use super::input::{Input, mix};
+use crate::bits::Bits;
+use crate::mir::Instr;
+
+/// The memory of which each lane has its own.
+pub(crate) const PRIVATE: &str = "private";
+
+/// A byte's memory, its lane if the memory is private, and its address.
+pub(crate) type Address<'a> = (&'a str, Option<u8>, u64);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Byte<'a> {
+    pub value: u8,
+    pub unknown: u8,
+    pub writer: &'a Instr,
+}
+
+/// An aligned word: the hash of its memory and lane, and its address.
+type Key = (u64, u64);
+
+#[derive(Clone, Copy)]
+struct Word<'a> {
+    value: u32,
+    unknown: u32,
+    /// The last writer of each byte that has changed since [`Memory::take_changes`].
+    writers: [Option<&'a Instr>; 4],
+}
+
+pub(crate) struct Memory<'a> {
+    input: Input,
+    words: FxHashMap<Key, Word<'a>>,
+    /// The words that have a writer.
+    changed: Vec<Address<'a>>,
+    /// The hash of each memory's name, which is slow to make for every lane.
+    holders: Vec<(Box<str>, u64)>,
+}
+
+pub(crate) fn locate(space: &str, lane: u8, address: u64) -> Address<'_> {
+    (space, (space == PRIVATE).then_some(lane), address)
+}
+
+/// Cuts an access at the edges of words. A piece is its word's address, its offset in that word and
+/// in the access, and its width.
+fn pieces(start: u64, bits: u16) -> impl Iterator<Item = (u64, u16, u16, u16)> {
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        let address = start.wrapping_add(u64::from(done / 8));
+        let offset = (address % 4 * 8) as u16;
+        let count = (32 - offset).min(bits - done);
+        done += count;
+        (count > 0).then_some((address & !3, offset, done - count, count))
+    })
+}
+
+impl Word<'_> {
+    fn bits(&self) -> Bits {
+        Bits { value: self.value.into(), unknown: self.unknown.into() }
+    }
+}
+
+impl<'a> Memory<'a> {
+    pub fn new(input: &Input) -> Self {
+        let (words, changed, holders) = Default::default();
+        let background = Input { favourite: input.favourite, ..Input::new(input.seed) };
+        let mut memory = Self { input: background, words, changed, holders };
+        memory.preset_given(input);
+        memory
+    }
+
+    /// Sets the bytes that the input spells out.
+    pub fn preset_given(&mut self, input: &Input) {
+        for ((space, address), &byte) in &input.memory {
+            for lane in 0..if space == PRIVATE { 64 } else { 1 } {
+                self.preset(locate(space, lane, *address), 8, byte.into());
+            }
+        }
+    }
+
+    fn holder(&mut self, space: &str, lane: Option<u8>) -> u64 {
+        let known = self.holders.iter().find(|(name, _)| **name == *space).map(|each| each.1);
+        let holder = known.unwrap_or_else(|| {
+            let holder = mix((space, None::<u64>));
+            self.holders.push((space.into(), holder));
+            holder
+        });
+        holder.wrapping_add(lane.map_or(0, u64::from))
+    }
+
+    pub fn load(&mut self, (space, lane, start): Address, bits: u16) -> Bits {
+        let holder = self.holder(space, lane);
+        pieces(start, bits).fold(Bits::default(), |all, (address, offset, at, count)| {
+            let untouched = || Bits::exact(self.input.word(holder, address).into());
+            let word = self.words.get(&(holder, address)).map_or_else(untouched, Word::bits);
+            all.insert(at, count, word.slice(offset, count))
+        })
+    }
+
+    fn write(&mut self, key: Key, (offset, count): (u16, u16), data: Bits) -> &mut Word<'a> {
+        let word = self.words.entry(key).or_insert_with(|| {
+            let value = if count == 32 { 0 } else { self.input.word(key.0, key.1) };
+            Word { value, unknown: 0, writers: [None; 4] }
+        });
+        let new = word.bits().insert(offset, count, data);
+        (word.value, word.unknown) = (new.value as u32, new.unknown as u32);
+        word
+    }
+
+    /// Sets what the function finds in memory.
+    pub fn preset(&mut self, (space, lane, start): Address, bits: u16, value: u128) {
+        let holder = self.holder(space, lane);
+        for (address, offset, at, count) in pieces(start, bits) {
+            self.write((holder, address), (offset, count), Bits::exact(value).slice(at, count));
+        }
+    }
+
+    /// A store without a writer is not observed.
+    pub fn store(
+        &mut self,
+        (space, lane, start): Address<'a>,
+        bits: u16,
+        data: Bits,
+        writer: Option<&'a Instr>,
+    ) {
+        let holder = self.holder(space, lane);
+        for (address, offset, at, count) in pieces(start, bits) {
+            let word = self.write((holder, address), (offset, count), data.slice(at, count));
+            if writer.is_some() {
+                let is_first = word.writers.iter().all(Option::is_none);
+                word.writers[usize::from(offset / 8)..][..usize::from(count / 8)].fill(writer);
+                self.changed.extend(is_first.then_some((space, lane, address)));
+            }
+        }
+    }
+
+    /// The bytes written since the last call, by address. Their order in time is not observed.
+    pub fn take_changes(&mut self) -> Vec<(Address<'a>, Byte<'a>)> {
+        let (mut changed, mut bytes) = (std::mem::take(&mut self.changed), Vec::new());
+        changed.sort_unstable();
+        for (space, lane, address) in changed {
+            let holder = self.holder(space, lane);
+            let Some(word) = self.words.get_mut(&(holder, address)) else { continue };
+            let (values, unknown) = (word.value.to_le_bytes(), word.unknown.to_le_bytes());
+            for (index, writer) in std::mem::take(&mut word.writers).into_iter().enumerate() {
+                let byte = |writer| Byte { value: values[index], unknown: unknown[index], writer };
+                let at = (space, lane, address + index as u64);
+                bytes.extend(writer.map(|writer| (at, byte(writer))));
+            }
+        }
+        bytes
+    }
+}
