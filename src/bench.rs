@@ -6,12 +6,16 @@ use std::time::{Duration, Instant};
 use egg::{EGraph, Pattern, Rewrite, Runner, SymbolLang};
 use itertools::Itertools;
 
-use crate::egraph::{Limits, Op, lower, saturate};
-use crate::materialize::materialize;
+use crate::engine::egraph::Op;
+use crate::engine::extract;
+use crate::engine::lower::lower;
+use crate::engine::materialize::materialize;
+use crate::engine::saturate::{Limits, saturate};
+use crate::engine::unfold::unfold;
+use crate::lang::rules::{Head, Rule, Rulebook, Tree};
+use crate::machine::View;
 use crate::mir::{MachineFunction, Module};
-use crate::rules::{Head, Rule, Rulebook, Tree};
-use crate::target::View;
-use crate::{Error, Optimizer, extract};
+use crate::{Error, Optimizer};
 
 /// A phase between parsing and printing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +69,7 @@ impl<'a> Subject<'a> {
             marks.push(Instant::now());
             saturate(&mut lowered, Limits::default(), None);
             marks.push(Instant::now());
-            let mut choices = extract::build(&lowered);
+            let mut choices = unfold(&lowered);
             marks.push(Instant::now());
             let solution = extract::choose(&lowered, &mut choices);
             marks.push(Instant::now());

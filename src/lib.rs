@@ -8,25 +8,17 @@
 mod aside;
 mod bits;
 pub mod check;
-mod egraph;
+mod engine;
 mod error;
-mod extract;
-mod flatten;
 mod index;
-mod materialize;
-mod mine;
+mod lang;
+mod machine;
 pub mod mir;
 mod optimizer;
-mod page;
-pub mod pipeline;
-pub mod prelegalize;
-mod rules;
-mod schedule;
-mod semantics;
+mod passes;
+mod report;
 mod spelling;
-mod syntax;
-mod target;
-mod verify;
+mod targets;
 
 #[doc(hidden)]
 pub mod bench;
@@ -40,6 +32,7 @@ pub mod probe;
 struct Readme;
 
 pub use error::{Diagnostic, Error, ErrorKind};
-pub use optimizer::{
-    Change, Extraction, FunctionReport, Optimizer, OptimizerBuilder, Outcome, Report,
-};
+pub use optimizer::{Extraction, Optimizer, OptimizerBuilder};
+pub use passes::pipeline;
+pub use report::{Change, FunctionReport, Outcome, Report};
+pub use targets::spirv::prelegalize;

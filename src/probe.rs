@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use crate::bits::{Bits, MAX_BITS};
-use crate::rules::Rulebook;
-use crate::semantics::{Definition, Evaluator, Input, Inputs, Output, Prim, TermId};
-use crate::target::{OpcodeInfo, SubtargetKey, architectures};
+use crate::lang::rules::Rulebook;
+use crate::lang::semantics::{Definition, Evaluator, Input, Inputs, Output, Prim, TermId};
+use crate::machine::{OpcodeInfo, SubtargetKey};
+use crate::targets::architectures;
 use crate::{Error, Optimizer};
 
 /// The CPUs, with their features, on which an architecture's rules are proved.
@@ -100,7 +101,7 @@ impl Instruction<'_> {
                 term.args.iter().any(|&arg| self.definition.terms[arg].prim == Prim::Input(input))
             })
         };
-        let describe = |(index, operand): (usize, &crate::target::OperandInfo)| Operand {
+        let describe = |(index, operand): (usize, &crate::machine::OperandInfo)| Operand {
             name: operand.name,
             bits: operand.bits,
             is_result: index < self.info.defs,

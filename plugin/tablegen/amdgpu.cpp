@@ -138,7 +138,7 @@ public:
     return {};
   }
 
-  /// Switching off any part of a generation switches off the generation, which src/target/amdgpu sees.
+  /// Switching off any part of a generation switches off the generation, which src/targets/amdgpu sees.
   std::vector<std::string> optionalFeatures(const Variant &On) const override {
     ArrayRef<SubtargetFeatureKV> All = On.Subtarget->getAllProcessorFeatures();
     FeatureBitset Fixed, Before;

@@ -1,4 +1,4 @@
-// 32-bit ARM's facts, and its machine models. src/target/model.rs documents their records.
+// 32-bit ARM's facts, and its machine models. src/machine/model.rs documents their records.
 #include "tablegen.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -233,7 +233,7 @@ public:
     return Banks == 1 || Banks == 2 ? Banks : 4;
   }
 
-  /// Features decide this, not the CPU, so src/target/arm does.
+  /// Features decide this, not the CPU, so src/targets/arm does.
   bool available(const Target &, const Variant &, unsigned) override { return true; }
 
   std::vector<std::pair<std::string, std::string>>

@@ -1,4 +1,4 @@
-// Prints one target's tables. src/target/tables.rs documents and reads the format.
+// Prints one target's tables. src/machine/tables.rs documents and reads the format.
 #include "tablegen.h"
 
 #include "llvm/ADT/StringExtras.h"

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::error::Error;
+use crate::lang::rules::{Guard, Head, Kind, Rulebook, Symmetry, Tree, TreeNode};
+use crate::lang::semantics::Terms;
+use crate::machine::{Opcode, Role, Shape, Subtarget, SubtargetKey};
 use crate::mir::InstrFlags;
-use crate::rules::{Guard, Head, Kind, Rulebook, Symmetry, Tree, TreeNode};
-use crate::semantics::Terms;
-use crate::target::{Opcode, Role, Shape, Subtarget, SubtargetKey};
 
 /// The width at which a variable of any width is checked. No expression can read such a variable,
 /// so its width makes no difference.

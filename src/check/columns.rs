@@ -11,8 +11,8 @@ use smallvec::SmallVec;
 use super::leeway::{Field, Leeway, MEANINGFUL};
 use crate::bits::{Bits, mask, sign_extend};
 use crate::index::Idx;
+use crate::lang::semantics::{Definition, Input, Output, Prim, Term, TermId, Terms, apply, float};
 use crate::mir::InstrFlags;
-use crate::semantics::{Definition, Input, Output, Prim, Term, TermId, Terms, apply, float};
 
 pub(crate) const MAX_LANES: usize = 64;
 
@@ -316,7 +316,9 @@ mod tests {
                 columns.push(column);
                 match width {
                     0 => terms.constant(0, 2),
-                    _ => terms.add(Input(crate::semantics::Input::Operand(index)), width, &[]),
+                    _ => {
+                        terms.add(Input(crate::lang::semantics::Input::Operand(index)), width, &[])
+                    }
                 }
             });
             let (term, mut out) = (Term { prim, bits, args: args.collect() }, Column::default());

@@ -14,10 +14,10 @@ use crate::Optimizer;
 use crate::bits::mask;
 use crate::error::Error;
 use crate::index::IndexVec;
+use crate::lang::rules::Rulebook;
+use crate::machine::{OpcodeInfo, Role, Traits};
 use crate::mir::text::EmbeddedIr;
 use crate::mir::{Instr, MachineFunction, Module, Operand};
-use crate::rules::Rulebook;
-use crate::target::{OpcodeInfo, Role, Traits};
 
 const DEFAULT_TRIALS: u32 = 16;
 /// How many inputs to try for each trial that is wanted, since many leave at once, and some never end.

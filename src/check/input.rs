@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
 use crate::bits::{Bits, mask};
-use crate::semantics::float;
+use crate::lang::semantics::float;
 
 /// Addresses that agree above these bits hold one kind of value, as an array would.
 const REGION_BITS: u32 = 12;

@@ -7,8 +7,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::bits::{MAX_BITS, mask};
+use crate::lang::semantics::{Definition, Input, Output, Prim, TermId, Terms, float};
 use crate::mir::InstrFlags;
-use crate::semantics::{Definition, Input, Output, Prim, TermId, Terms, float};
 
 /// The flags that change what an instruction means.
 pub(crate) const MEANINGFUL: InstrFlags = InstrFlags::NNAN

@@ -13,7 +13,8 @@ use super::generate::{Generator, search, test_claim};
 use super::prove::Prover;
 use crate::Optimizer;
 use crate::error::{Error, ErrorKind};
-use crate::target::{SubtargetKey, architectures};
+use crate::machine::SubtargetKey;
+use crate::targets::architectures;
 
 const DEFAULT_SOLVER: &str = "z3 -in";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);

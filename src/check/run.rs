@@ -7,9 +7,9 @@ use super::input::Input;
 use super::memory::{Address, Byte, Memory};
 use crate::bits::Bits;
 use crate::index::IndexVec;
+use crate::lang::rules::Rulebook;
 use crate::mir::text::EmbeddedIr;
 use crate::mir::{BlockId, Instr, MachineFunction, Name};
-use crate::rules::Rulebook;
 
 /// A function that is ready to run many times.
 pub(crate) trait Runnable<'a> {

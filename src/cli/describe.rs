@@ -7,8 +7,8 @@ use itertools::Itertools;
 
 use super::options::{RuleFlags, TargetFlags};
 use super::{Verdict, examples, io};
+use crate::machine::Arg;
 use crate::mir::MachineFunction;
-use crate::target::Arg;
 use crate::{Error, ErrorKind, Optimizer};
 
 /// Print an opcode's operands, as rules name them, and its cost.

@@ -7,7 +7,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use crate::mir::Module;
-use crate::{Error, ErrorKind, Optimizer, OptimizerBuilder, prelegalize};
+use crate::targets::spirv::prelegalize;
+use crate::{Error, ErrorKind, Optimizer, OptimizerBuilder};
 
 /// What to call an input.
 pub(super) fn name(path: &Path) -> Cow<'_, str> {

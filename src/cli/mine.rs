@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::options::{RuleFlags, TargetFlags};
 use super::{Verdict, examples, io};
-use crate::mine::Patterns;
+use crate::report::mine::Patterns;
 use crate::{Error, Optimizer};
 
 /// Rank the small patterns that are left after optimizing, to find rules worth writing.

@@ -9,7 +9,7 @@ use super::options::{RuleFlags, TargetFlags};
 use super::{Verdict, examples, io};
 use crate::check::{Checker, Comparison, Summary};
 use crate::mir::Module;
-use crate::page::{Dot, OptimizerPage};
+use crate::report::page::{Dot, OptimizerPage};
 use crate::{Error, ErrorKind, Extraction, FunctionReport, Optimizer, OptimizerBuilder, Report};
 
 #[derive(Clone, Copy, ValueEnum)]

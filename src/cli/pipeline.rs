@@ -7,8 +7,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::options::{RuleFlags, TargetFlags};
 use super::{Verdict, examples, io};
-use crate::page::PipelinePage;
-use crate::pipeline::{Expander, Reason};
+use crate::passes::pipeline::{Expander, Reason};
+use crate::report::page::PipelinePage;
 use crate::{Error, Optimizer};
 
 /// Software-pipeline the single-block loops of a MIR file.

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::options::RuleFlags;
 use super::{Verdict, examples, io};
-use crate::prelegalize::Prelegalizer;
+use crate::targets::spirv::prelegalize::Prelegalizer;
 use crate::{Error, Optimizer};
 
 /// Pre-legalize SPIR-V MIR, as `llc-22 -stop-before=spirv-prelegalizer` prints it.

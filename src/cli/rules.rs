@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::Subcommand;
 
 use super::{Verdict, examples, io};
-use crate::rules::SHIPPED;
-use crate::target::architectures;
+use crate::lang::rules::SHIPPED;
+use crate::targets::architectures;
 use crate::{Error, ErrorKind, Optimizer, OptimizerBuilder};
 
 #[derive(Subcommand)]

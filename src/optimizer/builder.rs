@@ -3,10 +3,11 @@ use std::path::PathBuf;
 use itertools::Itertools;
 
 use super::Optimizer;
-use crate::egraph::Limits;
+use crate::engine::saturate::Limits;
 use crate::error::{Error, ErrorKind, Source};
-use crate::rules::{RuleFile, Selection};
-use crate::target::{SubtargetKey, architectures};
+use crate::lang::rules::{RuleFile, Selection};
+use crate::machine::SubtargetKey;
+use crate::targets::architectures;
 
 #[derive(Clone, Debug)]
 enum Rules {
@@ -96,7 +97,7 @@ impl OptimizerBuilder {
         self
     }
 
-    /// Whether reports list each [`Change`](super::Change).
+    /// Whether reports list each [`Change`](crate::report::Change).
     pub fn explain(mut self, on: bool) -> Self {
         self.explains = on;
         self
@@ -108,7 +109,7 @@ impl OptimizerBuilder {
         self
     }
 
-    /// Has reports say, in [`near_misses`](super::FunctionReport::near_misses), what became of a rule.
+    /// Has reports say, in [`near_misses`](crate::report::FunctionReport::near_misses), what became of a rule.
     pub fn why_not(mut self, rule: impl Into<String>) -> Self {
         self.watched = Some(rule.into());
         self

@@ -1,13 +1,6 @@
 //! The library's front door.
 
 mod builder;
-pub(crate) mod picture;
-mod prepare;
-mod report;
-mod rewrite;
-mod text;
-mod timing;
-mod why;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -15,11 +8,12 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub use self::builder::{Extraction, OptimizerBuilder};
-pub use self::report::{Change, FunctionReport, Outcome, Report};
 use crate::error::{Diagnostic, Error};
+use crate::lang::rules::{Library, RuleFile, Rulebook};
+use crate::machine::{Architecture, Subtarget, SubtargetKey};
 use crate::mir::{MachineFunction, Module};
-use crate::rules::{Library, RuleFile, Rulebook};
-use crate::target::{Architecture, Subtarget, SubtargetKey};
+use crate::passes::{for_llc, optimize};
+use crate::report::{FunctionReport, Report};
 
 /// Optimizes machine functions. Build one and share it: it is `Send` and `Sync`, and it keeps the
 /// rules that it has compiled.
@@ -79,7 +73,7 @@ impl Optimizer {
             .collect::<Result<_, _>>()?;
         let functions = module.functions.par_iter_mut().zip(books).map(|(function, book)| {
             let mut report = self.optimize_with(function, &book);
-            report.warnings.extend(text::prepare_for_llc(function, &book.subtarget));
+            report.warnings.extend(for_llc::prepare_for_llc(function, &book.subtarget));
             report
         });
         let mut functions: Vec<FunctionReport> = functions.collect();
@@ -99,7 +93,7 @@ impl Optimizer {
     }
 
     fn optimize_with(&self, function: &mut MachineFunction, book: &Rulebook) -> FunctionReport {
-        self.with_overrides(function, |function| rewrite::run(function, book, &self.options))
+        self.with_overrides(function, |function| optimize::run(function, book, &self.options))
     }
 
     /// Runs `action` on the function while it has the floating-point mode of our options.

@@ -16,9 +16,9 @@ use crate::check::claim::{Claim, subjects};
 use crate::check::compare::{Checker, Verdict};
 use crate::check::input::edge_value;
 use crate::error::Error;
+use crate::lang::rules::{Head, Kind, Rulebook, Tree};
+use crate::machine::{OpcodeInfo, Role, SubtargetKey, Traits};
 use crate::mir::{InstrFlags, MachineFunction, Module};
-use crate::rules::{Head, Kind, Rulebook, Tree};
-use crate::target::{OpcodeInfo, Role, SubtargetKey, Traits};
 use crate::{Optimizer, Outcome};
 
 const MAX_STATEMENTS: usize = 20;

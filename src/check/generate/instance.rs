@@ -14,9 +14,9 @@ use crate::check::claim::{Case, Claim};
 use crate::check::compare::{Checker, Verdict};
 use crate::check::input::{Input, mix};
 use crate::check::rules::Finding;
+use crate::lang::rules::Tree;
+use crate::machine::Role;
 use crate::mir::{InstrFlags, Module};
-use crate::rules::Tree;
-use crate::target::Role;
 
 /// How many lanes have values of their own.
 const LANES: usize = 3;

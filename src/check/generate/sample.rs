@@ -6,9 +6,9 @@ use super::Dice;
 use crate::bits::{Bits, MAX_BITS, mask};
 use crate::check::claim::Claim;
 use crate::check::input::edge_value;
-use crate::rules::{Guard, Head, Rulebook, Tree};
-use crate::semantics::{Evaluator, Input, MODE_BITS, Prim, TermId, Terms};
-use crate::target::{OperandInfo, Role};
+use crate::lang::rules::{Guard, Head, Rulebook, Tree};
+use crate::lang::semantics::{Evaluator, Input, MODE_BITS, Prim, TermId, Terms};
+use crate::machine::{OperandInfo, Role};
 
 /// How many times to change one variable before giving up on the guards.
 const MAX_REPAIRS: usize = 400;

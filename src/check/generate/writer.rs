@@ -7,10 +7,10 @@ use itertools::Itertools;
 
 use super::amdgpu::WIDE_SUM;
 use crate::bits::{MAX_BITS, sign_extend};
+use crate::lang::rules::{Head, Tree, TreeNode};
+use crate::lang::semantics::TermId;
+use crate::machine::{Arg, Bank, ClassId, OpcodeInfo, OperandInfo, Role, Shape, Subtarget, Traits};
 use crate::mir::InstrFlags;
-use crate::rules::{Head, Tree, TreeNode};
-use crate::semantics::TermId;
-use crate::target::{Arg, Bank, ClassId, OpcodeInfo, OperandInfo, Role, Shape, Subtarget, Traits};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Value {

@@ -11,9 +11,11 @@ use crate::check::input::{Mixer, made_up, mix, noise};
 use crate::check::leeway::{Leeway, Openings};
 use crate::check::memory::locate;
 use crate::check::run::Word;
+use crate::lang::semantics::{
+    Definition, Evaluator, Input, Inputs, Output, Prim, TermId, Terms, float,
+};
+use crate::machine::{Role, Traits};
 use crate::mir::{InstrFlags, Name, Operand};
-use crate::semantics::{Definition, Evaluator, Input, Inputs, Output, Prim, TermId, Terms, float};
-use crate::target::{Role, Traits};
 
 /// A value of any width, in pieces of 128 bits.
 type Wide = SmallVec<[Bits; 1]>;

@@ -7,9 +7,9 @@ use super::program::{Block, Place, Program, ROW_BITS, Source};
 use crate::bits::{Bits, MAX_BITS, mask};
 use crate::check::input::{Input, mix, noise};
 use crate::check::run::{Ending, Event, Run, Runnable, Word};
+use crate::lang::semantics::{Evaluator, MODE_BITS};
+use crate::machine::Role;
 use crate::mir::{BlockId, Instr};
-use crate::semantics::{Evaluator, MODE_BITS};
-use crate::target::Role;
 
 #[derive(Clone, Copy)]
 struct Cell {

@@ -10,13 +10,13 @@ use crate::bits::{MAX_BITS, mask};
 use crate::check::input::mix;
 use crate::check::leeway::{Leeway, MEANINGFUL};
 use crate::index::IndexVec;
+use crate::lang::rules::Rulebook;
+use crate::lang::semantics::{Definition, register_bits};
+use crate::machine::{Opcode, OpcodeInfo, OperandInfo, Role, Traits, View};
 use crate::mir::{
     BlockId, Instr, InstrFlags, MachineFunction, Name, Operand, Reg, RegFlags, RegOperand,
     SymbolicKind, VReg,
 };
-use crate::rules::Rulebook;
-use crate::semantics::{Definition, register_bits};
-use crate::target::{Opcode, OpcodeInfo, OperandInfo, Role, Traits, View};
 
 /// Registers are stored as rows of this many bits.
 pub(super) const ROW_BITS: u16 = 32;

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::bits::mask;
-use crate::semantics::{Input, Prim, TermId, Terms, float};
+use crate::lang::semantics::{Input, Prim, TermId, Terms, float};
 
 /// A function of which we know only that equal arguments give equal results.
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -19,7 +19,7 @@ use self::solver::{Answer, Solvers};
 use super::claim::{Case, Claim};
 use super::rules::Finding;
 use crate::error::Error;
-use crate::semantics::float;
+use crate::lang::semantics::float;
 
 /// The queries to try, cheapest first: whether the pattern has its choices, whether arithmetic that
 /// both sides share is forgotten, and whether the rest is exact.

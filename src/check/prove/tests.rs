@@ -10,7 +10,7 @@ use super::smt::{Precision, write};
 use super::solver::{Answer, Solvers};
 use crate::bits::{Bits, mask};
 use crate::check::input::{edge_value, mix, noise};
-use crate::semantics::{Prim, apply, float};
+use crate::lang::semantics::{Prim, apply, float};
 
 /// Each primitive with the width of its result and those of its arguments.
 fn signatures() -> Vec<(Prim, u16, Vec<u16>)> {
@@ -93,8 +93,11 @@ fn the_solver_computes_what_the_evaluator_does() {
             let constants =
                 args.iter().map(|(arg, width)| formula.terms.constant(arg.value, *width)).collect();
             // Pushed as it is, or it would be folded by the very evaluator that is being tested.
-            let result =
-                formula.terms.all.push(crate::semantics::Term { prim, bits, args: constants });
+            let result = formula.terms.all.push(crate::lang::semantics::Term {
+                prim,
+                bits,
+                args: constants,
+            });
             let agrees = match expected.constant() {
                 Some(value) => {
                     let value = formula.terms.constant(value, bits);

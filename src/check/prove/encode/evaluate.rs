@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 use super::{Encoder, LANE_BITS, Value};
 use crate::bits::mask;
 use crate::check::leeway::{Leeway, is_nan, magnitude};
+use crate::lang::rules::{Head, Tree, TreeNode};
+use crate::lang::semantics::{Definition, Input, Output, Prim, TermId, Terms, float};
+use crate::machine::{Opcode, Role};
 use crate::mir::InstrFlags;
-use crate::rules::{Head, Tree, TreeNode};
-use crate::semantics::{Definition, Input, Output, Prim, TermId, Terms, float};
-use crate::target::{Opcode, Role};
 
 /// Where an expression's inputs come from, and the values of its terms by lane.
 struct Scope<'a> {

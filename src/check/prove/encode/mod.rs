@@ -14,10 +14,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::formula::Formula;
 use crate::check::claim::{Claim, is_per_lane};
 use crate::check::leeway::{Field, Leeway};
+use crate::lang::rules::{Guard, Head, Rulebook, Tree, TreeNode};
+use crate::lang::semantics::{Prim, TermId, float};
+use crate::machine::Opcode;
 use crate::mir::InstrFlags;
-use crate::rules::{Guard, Head, Rulebook, Tree, TreeNode};
-use crate::semantics::{Prim, TermId, float};
-use crate::target::Opcode;
 
 /// How many of a pattern's `nsz` instructions, from the root down, may choose the sign of a zero.
 const MAX_SIGN_CHOICES: usize = 3;

@@ -1,0 +1,155 @@
+//! The e-class analysis: what is known of each class. Known bits come from the semantics.
+
+use egg::{DidMerge, EGraph, Id};
+
+use super::{Node, Op, Owner, Reason};
+use crate::bits::{Bits, MAX_BITS};
+use crate::lang::rules::{Head, Rulebook};
+use crate::lang::semantics::{Evaluator, Input};
+use crate::machine::{Bank, Role, Shape};
+use crate::mir::{InstrFlags, VReg};
+
+/// Another class that a reader of this one may read instead, such as the source of a copy.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct StandIn {
+    pub class: Id,
+    pub bank: Bank,
+    /// Whether it only refines this class.
+    pub is_loose: bool,
+    pub reason: Reason,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Facts {
+    pub shape: Shape,
+    /// What its node is, if it has no bank: such a class is a leaf.
+    pub leaf: Option<Op>,
+    /// A register of the input that holds it, whatever else does.
+    pub register: Option<VReg>,
+    /// The low 128 bits.
+    pub known: Bits,
+    pub stand_in: Option<StandIn>,
+    /// The [`head_bit`](crate::lang::rules::head_bit) of each node, in every spelling.
+    pub heads: u64,
+    /// How many operands of the input read it.
+    pub uses: u32,
+    /// Whether `known` has grown since the class was made.
+    pub is_refined: bool,
+    /// Whether it has more nodes than the one that it was made for.
+    pub is_merged: bool,
+}
+
+impl Facts {
+    pub fn constant(&self) -> Option<u128> {
+        self.known.constant().filter(|_| (1..=MAX_BITS).contains(&self.shape.bits))
+    }
+}
+
+pub(crate) struct Analysis<'a> {
+    pub book: &'a Rulebook,
+    /// By each class's canonical id. egg's own place for them takes a hash lookup to reach.
+    pub facts: Vec<Facts>,
+    /// What is known of the mode register, by its token.
+    pub modes: Vec<Bits>,
+    pub evaluator: Evaluator,
+}
+
+/// The class's canonical id, and its facts.
+pub(super) fn find<'g>(egraph: &'g EGraph<Node, Analysis>, class: Id) -> (Id, &'g Facts) {
+    let class = egraph.find(class);
+    (class, &egraph.analysis.facts[usize::from(class)])
+}
+
+fn of<'g>(egraph: &'g EGraph<Node, Analysis>, class: Id) -> &'g Facts {
+    find(egraph, class).1
+}
+
+/// What the node's children tell of its value.
+pub(super) fn known_bits(egraph: &mut EGraph<Node, Analysis>, node: &Node) -> Bits {
+    let unknown = Bits::unknown(node.shape.bits);
+    let child = |index: usize| of(egraph, node.children[index]);
+    let (opcode, result) = match node.op {
+        // Extraction may pick another member of the class, which need not have these bits.
+        _ if matches!(node.owner, Owner::Refines(_)) => return unknown,
+        Op::Imm(value) => return Bits::exact(value.into()),
+        Op::Head(Head::Copy) => return child(0).known,
+        Op::Head(Head::Part(offset)) if offset + node.shape.bits <= MAX_BITS => {
+            return child(0).known.slice(offset, node.shape.bits);
+        }
+        Op::Head(Head::Insert(offset)) => {
+            return child(0).known.insert(offset, child(1).shape.bits, child(1).known);
+        }
+        Op::Head(Head::Sequence) => {
+            let join = |(all, offset): (Bits, u16), part: &Facts| {
+                (all.insert(offset, part.shape.bits, part.known), offset + part.shape.bits)
+            };
+            return (0..node.children.len()).map(child).fold((unknown, 0), join).0;
+        }
+        Op::Head(Head::Instr { opcode, result }) => (opcode, result),
+        _ => return unknown,
+    };
+    let (book, subtarget) = (egraph.analysis.book, &egraph.analysis.book.subtarget);
+    // Floating-point arithmetic tells nothing until all of its operands are known, and nor does an
+    // instruction whose result may be open.
+    if (node.tokens.mode != 0 || node.flags.intersects(InstrFlags::PROMISES))
+        && (0..node.children.len()).any(|index| child(index).known.unknown != 0)
+    {
+        return unknown;
+    }
+    let Some(definition) = book.definition(opcode) else { return unknown };
+    let Some(term) = definition.result(subtarget, result.into()) else { return unknown };
+    // The lane may be inactive, and so not hold what is known of the operand.
+    if book.reads_any_lane(opcode, result) {
+        return unknown;
+    }
+    let defs = subtarget.info(opcode).defs;
+    let mut evaluator = std::mem::take(&mut egraph.analysis.evaluator);
+    evaluator.reset(&definition.terms);
+    let known = evaluator.eval(&definition.terms, term, &mut |input, bits| match input {
+        Input::Operand(index) => of(egraph, node.children[usize::from(index) - defs]).known,
+        Input::Register(register) => match (subtarget.role(register), node.children.last()) {
+            (Some(Role::Flag), Some(&flag)) => of(egraph, flag).known,
+            (Some(Role::Mode), _) => egraph.analysis.modes[node.tokens.mode as usize],
+            _ => Bits::unknown(bits),
+        },
+        _ => Bits::unknown(bits),
+    });
+    egraph.analysis.evaluator = evaluator;
+    Bits { value: known.min(), ..known }
+}
+
+impl egg::Analysis<Node> for Analysis<'_> {
+    /// The class's own id, which finds its [`Facts`].
+    type Data = Id;
+
+    fn make(egraph: &mut EGraph<Node, Self>, node: &Node, class: Id) -> Id {
+        let facts = Facts {
+            shape: node.shape,
+            leaf: (node.shape.bank == Bank::NONE).then_some(node.op),
+            register: if let Op::Register(vreg) = node.op { Some(vreg) } else { None },
+            known: known_bits(egraph, node),
+            stand_in: None,
+            heads: node.head().map_or(0, |head| egraph.analysis.book.head_bits(head)),
+            uses: 0,
+            is_refined: false,
+            is_merged: false,
+        };
+        assert_eq!(usize::from(class), egraph.analysis.facts.len(), "each class is made once");
+        egraph.analysis.facts.push(facts);
+        class
+    }
+
+    /// Asks for no update of parents: saturation visits them later, and refines each then.
+    fn merge(&mut self, into: &mut Id, from: Id) -> DidMerge {
+        let from = self.facts[usize::from(from)];
+        let into = &mut self.facts[usize::from(*into)];
+        into.is_refined |= from.is_refined || into.known.unknown != from.known.unknown;
+        into.known = into.known.both(from.known);
+        into.register = into.register.or(from.register);
+        into.is_merged = true;
+        into.heads |= from.heads;
+        into.uses += from.uses;
+        into.stand_in = into.stand_in.into_iter().chain(from.stand_in).min_by_key(|each| each.bank);
+        DidMerge(false, false)
+    }
+}

@@ -1,0 +1,297 @@
+//! egg's e-graph, with the laws of registers built in: parts, sequences and stand-ins.
+
+use egg::{EGraph, Id};
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::facts::{self, Analysis, Facts, StandIn, known_bits};
+use super::{Node, Op, Owner};
+use crate::bits::{Bits, mask};
+use crate::lang::rules::{Head, RuleId, Rulebook, head_bit};
+use crate::lang::semantics::{Evaluator, MODE_BITS};
+use crate::machine::{Bank, Shape};
+use crate::mir::Operand;
+
+/// How many stand-ins to follow from one class. Real chains have two or three.
+const MAX_STAND_INS: usize = 8;
+/// How many sequences and inserts to look through for a part.
+const MAX_NESTING: usize = 64;
+
+/// Why a node or a stand-in is in the graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Reason(u32);
+
+impl Reason {
+    pub const INPUT: Self = Self(u32::MAX);
+}
+
+/// Where a chain of stand-ins ends.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Source {
+    pub class: Id,
+    pub shape: Shape,
+    pub is_loose: bool,
+    /// The heads of every class on the way.
+    pub heads: u64,
+}
+
+pub(crate) struct Graph<'a> {
+    pub egraph: EGraph<Node, Analysis<'a>>,
+    pub book: &'a Rulebook,
+    /// What [`Op::Operand`] refers to.
+    pub operands: Vec<Operand>,
+    operand_numbers: FxHashMap<Operand, u32>,
+    constants: FxHashMap<(u64, u16), Id>,
+    /// Why a class, by its id before the union, was found to be another.
+    merges: FxHashMap<Id, Reason>,
+    /// Each rule that was applied, with the reasons for what it matched.
+    reasons: Vec<(RuleId, SmallVec<[Reason; 2]>)>,
+}
+
+impl std::ops::Index<Id> for Graph<'_> {
+    type Output = Facts;
+    fn index(&self, class: Id) -> &Facts {
+        facts::find(&self.egraph, class).1
+    }
+}
+
+impl std::ops::IndexMut<Id> for Graph<'_> {
+    fn index_mut(&mut self, class: Id) -> &mut Facts {
+        let class = self.find(class);
+        &mut self.egraph.analysis.facts[usize::from(class)]
+    }
+}
+
+impl<'a> Graph<'a> {
+    /// With room for a function of this many instructions.
+    pub fn new(book: &'a Rulebook, size: usize) -> Self {
+        let analysis = Analysis {
+            book,
+            facts: Vec::with_capacity(2 * size),
+            modes: vec![Bits::unknown(MODE_BITS)],
+            evaluator: Evaluator::default(),
+        };
+        let (operands, operand_numbers, constants, merges, reasons) = Default::default();
+        Self {
+            egraph: EGraph::new(analysis),
+            book,
+            operands,
+            operand_numbers,
+            constants,
+            merges,
+            reasons,
+        }
+    }
+
+    /// The node's own id, which is also one of its class, and whether the node is new.
+    pub fn add_node(&mut self, node: Node) -> (Id, bool) {
+        let before = self.node_count();
+        (self.egraph.add_uncanonical(node), self.node_count() > before)
+    }
+
+    /// The node's class, whether it was there or not.
+    pub fn add(&mut self, node: Node) -> Id {
+        self.egraph.add(node)
+    }
+
+    pub fn node_count(&self) -> usize {
+        self.egraph.nodes().len()
+    }
+
+    /// The node that was given this id.
+    pub fn node(&self, id: Id) -> &Node {
+        self.egraph.id_to_node(id)
+    }
+
+    pub fn nodes(&self, class: Id) -> &[Node] {
+        match facts::find(&self.egraph, class) {
+            // egg's list takes a hash lookup to reach.
+            (class, Facts { is_merged: false, .. }) => std::slice::from_ref(self.node(class)),
+            (class, _) => &self.egraph[class].nodes,
+        }
+    }
+
+    /// Makes two classes one, under the older id, which more nodes have among their children.
+    pub fn union(&mut self, class: Id, other: Id) -> bool {
+        let (class, other) = (self.find(class), self.find(other));
+        self.egraph.union(class.min(other), class.max(other))
+    }
+
+    pub fn find(&self, class: Id) -> Id {
+        self.egraph.find(class)
+    }
+
+    pub fn constant(&mut self, value: u128, bits: u16) -> Id {
+        let value = (value & mask(bits)) as u64;
+        let leaf = || Node::new(Op::Imm(value), Shape { bank: Bank::NONE, bits }, &[]);
+        *self.constants.entry((value, bits)).or_insert_with(|| self.egraph.add(leaf()))
+    }
+
+    pub fn operand(&mut self, operand: &Operand, bits: u16) -> Id {
+        let number = *self.operand_numbers.entry(operand.clone()).or_insert_with(|| {
+            self.operands.push(operand.clone());
+            self.operands.len() as u32 - 1
+        });
+        self.egraph.add(Node::new(Op::Operand(number), Shape { bank: Bank::NONE, bits }, &[]))
+    }
+
+    /// The class, and then each stand-in that follows from it: its canonical id, its facts, and
+    /// whether the way there is loose.
+    pub fn chain(&self, class: Id) -> impl Iterator<Item = (Id, &Facts, bool)> {
+        let link = |class: Id, is_loose: bool| {
+            let (class, facts) = facts::find(&self.egraph, class);
+            (class, facts, is_loose)
+        };
+        let next = move |&(_, facts, is_loose): &(Id, &Facts, bool)| {
+            facts.stand_in.map(|next| link(next.class, is_loose || next.is_loose))
+        };
+        std::iter::successors(Some(link(class, false)), next).take(MAX_STAND_INS)
+    }
+
+    pub fn source(&self, class: Id) -> Source {
+        let (mut class, mut facts) = facts::find(&self.egraph, class);
+        let (mut is_loose, mut heads) = (false, facts.heads);
+        for _ in 1..MAX_STAND_INS {
+            let Some(next) = &facts.stand_in else { break };
+            is_loose |= next.is_loose;
+            (class, facts) = facts::find(&self.egraph, next.class);
+            heads |= facts.heads;
+        }
+        Source { class, shape: facts.shape, is_loose, heads }
+    }
+
+    /// Why the value that was first given this id is the same as another, if a rule found that.
+    pub fn merge_reason(&self, class: Id) -> Reason {
+        self[class]
+            .is_merged
+            .then(|| self.merges.get(&class).copied())
+            .flatten()
+            .unwrap_or(Reason::INPUT)
+    }
+
+    pub fn stand_in_reason(&self, class: Id) -> Reason {
+        self[class].stand_in.map_or(Reason::INPUT, |stand_in| stand_in.reason)
+    }
+
+    /// Records that `other` can take the place of `class`, which has its width. Returns whether
+    /// that is news.
+    pub fn equate(&mut self, class: Id, other: Id, is_loose: bool, reason: Reason) -> bool {
+        let (to, from) = (self[class].shape, self[other].shape);
+        let (first_id, class) = (class, self.find(class));
+        if self.chain(other).any(|(each, ..)| each == class) {
+            return false;
+        }
+        if to == from && !is_loose {
+            self.merges.insert(first_id, reason);
+            return self.union(class, other);
+        }
+        let target = &self.book.subtarget.target;
+        let can_move = from.bank == Bank::NONE
+            || to.bank != Bank::FLAG && target.copy_size(from.bank, to).is_some();
+        let is_better = self[class].stand_in.is_none_or(|old| from.bank < old.bank);
+        if can_move && is_better {
+            self[class].stand_in =
+                Some(StandIn { class: other, bank: from.bank, is_loose, reason });
+        }
+        can_move && is_better
+    }
+
+    /// Brings `class` up to date with what has been found of its node's children. Called in the
+    /// order of definitions, this does the work of egg's `rebuild` without a pass over the graph.
+    pub fn refine(&mut self, class: Id, node: &Node) {
+        if node.owner == Owner::Shared
+            && node.children.iter().any(|&child| self.find(child) != child)
+        {
+            let twin = self.egraph.add(node.clone());
+            self.union(class, twin);
+        }
+        if node.children.iter().any(|&child| self[child].is_refined) {
+            let known = known_bits(&mut self.egraph, node);
+            let facts = &mut self[class];
+            facts.is_refined |= facts.known.unknown & !known.unknown != 0;
+            facts.known = facts.known.both(known);
+        }
+    }
+
+    /// The innermost register that `whole` was put together from and that holds these of its bits,
+    /// with their offset there.
+    pub fn locate(&self, mut whole: Id, mut offset: u16, bits: u16) -> (Id, u16) {
+        let structural =
+            head_bit(Head::Sequence) | head_bit(Head::Insert(0)) | head_bit(Head::Part(0));
+        for _ in 0..MAX_NESTING {
+            if self[whole].heads & structural == 0 || self[whole].shape.bits == bits {
+                break;
+            }
+            let width = |class: Id| self[class].shape.bits;
+            let within = |class: Id, start: u16| {
+                (start <= offset && offset + bits <= start + width(class))
+                    .then(|| (class, offset - start))
+            };
+            let mut exact = self.nodes(whole).iter().filter(|node| node.owner == Owner::Shared);
+            let inner = exact.find_map(|node| match node.head()? {
+                Head::Part(start) => Some((node.children[0], start + offset)),
+                Head::Sequence => {
+                    let starts = node
+                        .children
+                        .iter()
+                        .scan(0, |end, &part| Some(std::mem::replace(end, *end + width(part))));
+                    node.children.iter().zip(starts).find_map(|(&part, start)| within(part, start))
+                }
+                Head::Insert(start) => {
+                    let is_clear =
+                        offset + bits <= start || start + width(node.children[1]) <= offset;
+                    within(node.children[1], start)
+                        .or(is_clear.then_some((node.children[0], offset)))
+                }
+                _ => None,
+            });
+            let Some(inner) = inner else { break };
+            (whole, offset) = inner;
+        }
+        (whole, offset)
+    }
+
+    /// The register of which `parts` are neighbouring parts, with the offset of the first.
+    pub fn rejoin(&self, parts: &[Id]) -> Option<(Id, u16)> {
+        let places = |part: Id| {
+            let is_part = self[part].heads & head_bit(Head::Part(0)) != 0;
+            let nodes = if is_part { self.nodes(part) } else { &[] };
+            let exact = nodes.iter().filter(|node| node.owner == Owner::Shared);
+            exact.filter_map(|node| match node.head()? {
+                Head::Part(offset) => Some((self.find(node.children[0]), offset)),
+                _ => None,
+            })
+        };
+        places(*parts.first()?).find(|&(whole, start)| {
+            let follows = |offset: u16, &part: &Id| {
+                places(part)
+                    .any(|place| place == (whole, offset))
+                    .then(|| offset + self[part].shape.bits)
+            };
+            parts.iter().try_fold(start, follows).is_some()
+        })
+    }
+
+    pub fn because(&mut self, rule: RuleId, premises: impl IntoIterator<Item = Reason>) -> Reason {
+        self.reasons
+            .push((rule, premises.into_iter().filter(|&each| each != Reason::INPUT).collect()));
+        Reason(self.reasons.len() as u32 - 1)
+    }
+
+    /// Appends the rules behind `reason` that are not in `rules` yet, earliest first.
+    pub fn explain(&self, reason: Reason, rules: &mut Vec<RuleId>) {
+        const MAX_STEPS: usize = 32;
+        if reason == Reason::INPUT {
+            return;
+        }
+        let mut steps: SmallVec<[Reason; 8]> = smallvec![reason];
+        for next in 0..MAX_STEPS {
+            let Some(step) = steps.get(next) else { break };
+            steps.extend_from_slice(&self.reasons[step.0 as usize].1);
+        }
+        for step in steps.into_iter().rev() {
+            let rule = self.reasons[step.0 as usize].0;
+            rules.extend((!rules.contains(&rule)).then_some(rule));
+        }
+    }
+}

@@ -1,0 +1,328 @@
+//! The default extractor: a local search on the true cost of the DAG.
+//!
+//! It starts from the input program and counts each value's readers, so a change is priced by exactly
+//! the values that it brings to life and lets die. It keeps only changes that lower the total. Besides
+//! changing one value, it tries to do without a shared value, and to share one that is not yet used.
+
+use crate::engine::choices::{CandidateId, Choices, Cost, ValueId, ValueKind};
+use crate::index::{Idx, IndexVec};
+
+/// Nearly every function is settled after two rounds.
+const MAX_ROUNDS: usize = 4;
+/// After the first, a round that saves less than one part in so many is the last.
+const LEAST_GAIN: Cost = 500;
+
+/// One candidate for each value.
+#[derive(Clone)]
+pub(crate) struct Solution {
+    pub chosen: IndexVec<ValueId, CandidateId>,
+    /// How many roots and chosen candidates of live values read each value.
+    readers: IndexVec<ValueId, u32>,
+    pub cost: Cost,
+    pending: Vec<ValueId>,
+}
+
+impl Solution {
+    pub fn new(choices: &Choices, chosen: IndexVec<ValueId, CandidateId>) -> Self {
+        let mut solution = Self {
+            readers: IndexVec::filled(0, chosen.len()),
+            chosen,
+            cost: 0,
+            pending: Vec::new(),
+        };
+        solution.acquire(choices, &choices.roots);
+        solution
+    }
+
+    /// The input program, without its dead code.
+    pub fn of_input(choices: &Choices) -> Self {
+        Self::new(
+            choices,
+            choices
+                .values
+                .iter()
+                .map(|value| CandidateId::new(value.candidates.start as usize))
+                .collect(),
+        )
+    }
+
+    pub fn is_live(&self, value: ValueId) -> bool {
+        self.readers[value] > 0
+    }
+
+    /// Whether this is the input program, with no dead code that costs anything.
+    pub fn is_input(&self, choices: &Choices) -> bool {
+        let is_kept = |value| {
+            !self.is_live(value) || choices.candidates_of(value).next() == Some(self.chosen[value])
+        };
+        self.cost == choices.input_cost && choices.values.ids().all(is_kept)
+    }
+
+    pub fn readers(&self, value: ValueId) -> u32 {
+        self.readers[value]
+    }
+
+    fn acquire(&mut self, choices: &Choices, values: &[ValueId]) {
+        self.count_readers::<true>(choices, values);
+    }
+
+    fn release(&mut self, choices: &Choices, values: &[ValueId]) {
+        self.count_readers::<false>(choices, values);
+    }
+
+    /// Gives each value one reader more or fewer, and so on for those that come to life or die.
+    fn count_readers<'c, const MORE: bool>(
+        &mut self,
+        choices: &'c Choices,
+        mut values: &'c [ValueId],
+    ) {
+        loop {
+            for &value in values {
+                let readers = &mut self.readers[value];
+                *readers = if MORE { *readers + 1 } else { *readers - 1 };
+                if *readers == u32::from(MORE) {
+                    self.pending.push(value);
+                }
+            }
+            let Some(value) = self.pending.pop() else { return };
+            let cost = choices.candidates[self.chosen[value]].cost;
+            self.cost += if MORE { cost } else { -cost };
+            values = choices.inputs(self.chosen[value]);
+        }
+    }
+
+    /// Chooses `candidate` for its value, and returns what was chosen before.
+    pub fn switch(
+        &mut self,
+        choices: &Choices,
+        value: ValueId,
+        candidate: CandidateId,
+    ) -> CandidateId {
+        let old = std::mem::replace(&mut self.chosen[value], candidate);
+        if self.is_live(value) && old != candidate {
+            self.cost += choices.candidates[candidate].cost - choices.candidates[old].cost;
+            self.acquire(choices, choices.inputs(candidate));
+            self.release(choices, choices.inputs(old));
+        }
+        old
+    }
+}
+
+struct Search<'a> {
+    choices: &'a Choices,
+    solution: Solution,
+    /// For each value, the values with a candidate that reads it.
+    users: Vec<ValueId>,
+    first_user: Vec<u32>,
+    /// What it would cost to bring each dead value to life.
+    revival: IndexVec<ValueId, Cost>,
+    undo: Vec<(ValueId, CandidateId)>,
+}
+
+/// A solution that costs no more than the input.
+pub(crate) fn improve(choices: &Choices) -> Solution {
+    let mut search = Search::new(choices);
+    for round in 0..MAX_ROUNDS {
+        let before = search.solution.cost;
+        choices.values.ids().for_each(|value| search.settle(value));
+        for value in choices.values.ids().rev() {
+            if search.solution.is_live(value) {
+                search.try_without(value)
+            } else {
+                search.try_sharing(value)
+            }
+        }
+        if before - search.solution.cost <= if round == 0 { 0 } else { before / LEAST_GAIN } {
+            break;
+        }
+    }
+    search.solution
+}
+
+/// What changing one value at a time, each once, comes to.
+pub(crate) fn greedy(choices: &Choices) -> Solution {
+    let mut search = Search::new(choices);
+    choices.values.ids().for_each(|value| search.settle(value));
+    search.solution
+}
+
+fn users_by_value(choices: &Choices) -> (Vec<ValueId>, Vec<u32>) {
+    let mut edges: Vec<(ValueId, ValueId)> = Vec::with_capacity(choices.inputs.len());
+    let mut last_user: IndexVec<ValueId, Option<ValueId>> =
+        IndexVec::filled(None, choices.values.len());
+    let mut first = vec![0_u32; choices.values.len() + 2];
+    for user in choices.values.ids() {
+        for &input in choices.all_inputs(user) {
+            if last_user[input].replace(user) != Some(user) {
+                edges.push((input, user));
+                first[input.get() + 2] += 1;
+            }
+        }
+    }
+    (1..first.len()).for_each(|index| first[index] += first[index - 1]);
+    let mut users = vec![ValueId::new(0); edges.len()];
+    for (input, user) in edges {
+        users[first[input.get() + 1] as usize] = user;
+        first[input.get() + 1] += 1;
+    }
+    (users, first)
+}
+
+impl<'a> Search<'a> {
+    fn new(choices: &'a Choices) -> Self {
+        let solution = Solution::of_input(choices);
+        let (users, first_user) = users_by_value(choices);
+        let revival = IndexVec::filled(0, choices.values.len());
+        Self { choices, solution, users, first_user, revival, undo: Vec::new() }
+    }
+
+    fn users_of(&self, value: ValueId) -> std::ops::Range<usize> {
+        self.first_user[value.get()] as usize..self.first_user[value.get() + 1] as usize
+    }
+
+    /// Gives one value its best candidate, with all else as it is.
+    fn settle(&mut self, value: ValueId) {
+        let choices = self.choices;
+        let estimate = |candidate: CandidateId| {
+            let dead =
+                choices.inputs(candidate).iter().filter(|&&input| !self.solution.is_live(input));
+            dead.fold(choices.candidates[candidate].cost, |sum, &input| {
+                sum.saturating_add(self.revival[input])
+            })
+        };
+        let (mut cost, mut candidate) = (Cost::MAX, self.solution.chosen[value]);
+        for each in choices.candidates_of(value) {
+            let estimate = estimate(each);
+            if estimate < cost {
+                (cost, candidate) = (estimate, each);
+            }
+        }
+        self.revival[value] = cost;
+        if !self.solution.is_live(value) {
+            self.solution.chosen[value] = candidate;
+        } else if choices.candidates_of(value).len() > 1 {
+            self.choose(value, |_| true);
+        }
+    }
+
+    /// Switches to the cheapest candidate that `is_allowed`, preferring the present one.
+    fn choose(&mut self, value: ValueId, is_allowed: impl Fn(CandidateId) -> bool) -> bool {
+        let (choices, present) = (self.choices, self.solution.chosen[value]);
+        let mut best = is_allowed(present).then_some((self.solution.cost, present));
+        for candidate in
+            choices.candidates_of(value).filter(|&each| each != present && is_allowed(each))
+        {
+            if best.is_some_and(|(cost, _)| self.cannot_beat(value, candidate, cost)) {
+                continue;
+            }
+            self.solution.switch(choices, value, candidate);
+            if best.is_none_or(|(cost, _)| self.solution.cost < cost) {
+                best = Some((self.solution.cost, candidate));
+            }
+        }
+        self.solution.switch(choices, value, best.map_or(present, |(_, candidate)| candidate));
+        best.is_some()
+    }
+
+    /// Whether a switch is sure to leave the total at `cost` or above, since it lets nothing die.
+    fn cannot_beat(&self, value: ValueId, candidate: CandidateId, cost: Cost) -> bool {
+        let (choices, solution) = (self.choices, &self.solution);
+        let present = solution.chosen[value];
+        let (old, new) = (choices.inputs(present), choices.inputs(candidate));
+        let survives =
+            |input: &ValueId| solution.readers[*input] as usize > old.len() || new.contains(input);
+        let change = choices.candidates[candidate].cost - choices.candidates[present].cost;
+        solution.cost + change >= cost && old.iter().all(survives)
+    }
+
+    /// Moves every reader off `value`, if that pays.
+    fn try_without(&mut self, value: ValueId) {
+        let (choices, before) = (self.choices, self.solution.cost);
+        let has_several_results = || {
+            self.users_of(value)
+                .any(|index| choices.values[self.users[index]].kind == ValueKind::Result)
+        };
+        if self.solution.readers[value] < 2 && !has_several_results() || !self.can_avoid(value, 1) {
+            return;
+        }
+        self.undo.clear();
+        self.avoid(value, 1);
+        self.keep_if_below(before);
+    }
+
+    fn reads(&self, user: ValueId, value: ValueId) -> bool {
+        self.solution.is_live(user)
+            && self.choices.inputs(self.solution.chosen[user]).contains(&value)
+    }
+
+    fn has_way_around(&self, user: ValueId, value: ValueId) -> bool {
+        self.choices
+            .candidates_of(user)
+            .any(|candidate| !self.choices.inputs(candidate).contains(&value))
+    }
+
+    /// Whether each reader has a candidate without `value`, or within `depth` can itself be avoided.
+    fn can_avoid(&self, value: ValueId, depth: usize) -> bool {
+        let mut readers = self
+            .users_of(value)
+            .map(|index| self.users[index])
+            .filter(|&user| self.reads(user, value))
+            .peekable();
+        readers.peek().is_some()
+            && readers.all(|user| {
+                self.has_way_around(user, value) || depth > 0 && self.can_avoid(user, depth - 1)
+            })
+    }
+
+    fn avoid(&mut self, value: ValueId, depth: usize) {
+        let choices = self.choices;
+        for index in self.users_of(value) {
+            let user = self.users[index];
+            if self.reads(user, value) {
+                self.undo.push((user, self.solution.chosen[user]));
+                // Alone, a candidate that reads it through another value would look as good.
+                let needs = |input: &ValueId| {
+                    *input == value
+                        || choices
+                            .candidates_of(*input)
+                            .all(|each| choices.inputs(each).contains(&value))
+                };
+                if !self.choose(user, |candidate| !choices.inputs(candidate).iter().any(needs))
+                    && depth > 0
+                {
+                    self.avoid(user, depth - 1);
+                }
+            }
+        }
+    }
+
+    /// Lets every value that could read the dead `value` have it for free, and sees if that pays.
+    fn try_sharing(&mut self, value: ValueId) {
+        let live = self.users_of(value).filter(|&index| self.solution.is_live(self.users[index]));
+        if live.take(2).count() < 2 {
+            return;
+        }
+        let (choices, before) = (self.choices, self.solution.cost);
+        self.undo.clear();
+        self.solution.acquire(choices, &[value]);
+        for index in self.users_of(value) {
+            let (user, present) = (self.users[index], self.solution.chosen[self.users[index]]);
+            if self.solution.is_live(user) {
+                self.undo.push((user, present));
+                self.choose(user, |candidate| {
+                    candidate == present || choices.inputs(candidate).contains(&value)
+                });
+            }
+        }
+        self.solution.release(choices, &[value]);
+        self.keep_if_below(before);
+    }
+
+    fn keep_if_below(&mut self, cost: Cost) {
+        if self.solution.cost >= cost {
+            while let Some((value, candidate)) = self.undo.pop() {
+                self.solution.switch(self.choices, value, candidate);
+            }
+        }
+    }
+}

@@ -1,0 +1,411 @@
+//! Lowers a function in SSA form into the e-graph, and records its skeleton.
+
+mod holes;
+mod instruction;
+mod lanes;
+mod physical;
+mod state;
+mod structural;
+
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use self::holes::Lanes;
+use self::lanes::Reach;
+use self::state::{States, Touches, liveness};
+use super::egraph::site::SiteResult;
+use super::egraph::{Clobbers, Graph, Id, Node, Op, Site, SiteId, SiteKind, Tokens};
+use crate::bits::Bits;
+use crate::index::IndexVec;
+use crate::lang::rules::{Head, Rulebook};
+use crate::machine::{LaneEffect, OpcodeInfo, Role, Shape, Traits, View};
+use crate::mir::{BlockId, Instr, InstrFlags, MachineFunction, Operand, RegOperand, VReg, name};
+
+/// How many copies to look through for the instruction that made a lane mask.
+const MAX_MASK_COPIES: usize = 16;
+
+pub(crate) struct Lowered<'a> {
+    pub view: &'a View<'a>,
+    pub graph: Graph<'a>,
+    pub sites: IndexVec<SiteId, Site>,
+    /// Each register's class, and the site that defines it.
+    pub values: IndexVec<VReg, Option<(Id, SiteId)>>,
+    pub reach: Reach,
+    /// Each node that no rule has seen yet, with the tokens where it first appeared.
+    pub(super) unvisited: Vec<(Id, Tokens)>,
+}
+
+impl Lowered<'_> {
+    /// The site's instruction as a node.
+    pub fn node(&self, site: &Site) -> Option<&Node> {
+        site.node.map(|id| self.graph.node(id))
+    }
+}
+
+struct Lowering<'a> {
+    out: Lowered<'a>,
+    states: States,
+    use_counts: IndexVec<VReg, u32>,
+    /// The registers that are computed in more lanes than are active.
+    is_widened: IndexVec<VReg, bool>,
+    /// The per-lane registers in which such a computation hands over its result.
+    handed_over: FxHashSet<VReg>,
+    /// The lanes that each partly undefined class has. One that is wholly undefined lists none.
+    partial: FxHashMap<Id, Lanes>,
+    site: SiteId,
+    tokens: Tokens,
+    flag: Option<Id>,
+    /// What was last written to the latch register in this block, with that register.
+    latched: Option<(crate::mir::Name, Id)>,
+}
+
+pub(crate) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
+    let (function, subtarget, cfg, loops) = (view.function, view.subtarget, &view.cfg, &view.loops);
+    let touches_of = |instr: &Instr| {
+        if instr.is_debug() { Touches::default() } else { Touches::of(subtarget, instr) }
+    };
+    let touches: IndexVec<BlockId, Vec<Touches>> =
+        function.blocks.iter().map(|block| block.instrs.iter().map(touches_of).collect()).collect();
+    let effect_of = |block: BlockId, index: usize| {
+        subtarget
+            .target
+            .lane_effect(&function.instrs(block)[index], touches[block][index].writes_lanes)
+    };
+    let places = function
+        .blocks()
+        .flat_map(|block| (0..touches[block].len()).map(move |index| (block, index)));
+    let effects: Vec<_> = places
+        .filter_map(|(block, index)| Some((block, index, effect_of(block, index)?)))
+        .collect();
+    let mut rejoins = IndexVec::filled(0, function.blocks.len());
+    for &(block, _, effect) in &effects {
+        rejoins[block] +=
+            usize::from(matches!(effect, LaneEffect::Rejoin(_) | LaneEffect::Switch(_)));
+    }
+    let widening = effects.iter().filter(|each| each.2 == LaneEffect::WidenInputs);
+    let widening = widening.map(|&(block, index, _)| &function.instrs(block)[index]);
+    let handed_over =
+        widening.clone().flat_map(Instr::defs).filter(|&vreg| !view.is_uniform(vreg)).collect();
+    let is_widened = inputs_of(function, widening);
+    // Hand-written MIR may leave out live-ins, so assume any register that crosses one edge crosses all.
+    let crossing = touches.iter().map(|touches| liveness(touches, Clobbers::empty())[0]).collect();
+
+    let mut use_counts = IndexVec::filled(0, function.registers.len());
+    function
+        .all_instrs()
+        .filter(|instr| !instr.is_debug())
+        .flat_map(Instr::uses)
+        .for_each(|vreg| use_counts[vreg] += 1);
+    let size = touches.iter().map(Vec::len).sum();
+    let mut graph = Graph::new(book, size);
+    let states = States::new(function, loops, &touches, &mut graph);
+    let reach =
+        Reach::new(loops, &effects.iter().map(|&(block, _, effect)| (block, effect)).collect_vec());
+    let values = IndexVec::filled(None, function.registers.len());
+    let out = Lowered {
+        view,
+        graph,
+        sites: IndexVec::with_capacity(size),
+        values,
+        reach,
+        unvisited: Vec::with_capacity(size),
+    };
+    let site = crate::index::Idx::new(0);
+    let mut this = Lowering {
+        out,
+        states,
+        use_counts,
+        is_widened,
+        handed_over,
+        partial: FxHashMap::default(),
+        site,
+        tokens: Tokens::default(),
+        flag: None,
+        latched: None,
+    };
+
+    let unreachable = function.blocks().filter(|&block| !cfg.is_reachable(block));
+    for block in cfg.dominator_order.iter().copied().chain(unreachable) {
+        this.out.reach.enter(block, cfg, loops);
+        this.tokens = this.states.enter(block, rejoins[block], view, &mut this.out.graph);
+        (this.flag, this.latched) = (None, None);
+        let live = liveness(&touches[block], crossing);
+        let mut lanes_differ = false;
+        for (index, instr) in
+            function.instrs(block).iter().enumerate().filter(|(_, instr)| !instr.is_debug())
+        {
+            this.site = this.out.reach.add_site(block);
+            let touches = touches[block][index];
+            let mut site = this.site(block, index, touches, (live[index], live[index + 1]));
+            this.follow_registers(instr, &mut site, touches);
+            this.out.sites.push(site);
+            if touches.writes_lanes {
+                let (effect, is_branch) =
+                    (effect_of(block, index), view.has_trait(instr, Traits::TERMINATOR));
+                let is_followed = matches!(effect, Some(LaneEffect::Split | LaneEffect::Switch(_)));
+                // Successors that an earlier branch leads to have the lanes from before this one.
+                let is_first = || {
+                    index == 0
+                        || !view.has_trait(&function.instrs(block)[index - 1], Traits::TERMINATOR)
+                };
+                lanes_differ |= is_branch && !(is_followed && is_first());
+                this.tokens.lanes =
+                    this.states.lanes_after(this.tokens.lanes, effect, instr.defs().next());
+                let Lowered { reach, sites, values, .. } = &mut this.out;
+                let origins = |mask| mask_origins(function, sites, values, mask);
+                effect.into_iter().for_each(|effect| reach.apply(this.site, effect, cfg, origins));
+            }
+        }
+        this.states.leave(block, this.tokens, lanes_differ);
+    }
+    this.out
+}
+
+/// The registers that these instructions depend on, however distantly.
+fn inputs_of<'f>(
+    function: &'f MachineFunction,
+    roots: impl Iterator<Item = &'f Instr>,
+) -> IndexVec<VReg, bool> {
+    let mut is_input = IndexVec::filled(false, function.registers.len());
+    let mut pending: Vec<VReg> = roots.flat_map(Instr::uses).collect();
+    if !pending.is_empty() {
+        let mut definers = IndexVec::filled(None, function.registers.len());
+        function
+            .all_instrs()
+            .for_each(|instr| instr.defs().for_each(|vreg| definers[vreg] = Some(instr)));
+        while let Some(vreg) = pending.pop() {
+            if !std::mem::replace(&mut is_input[vreg], true) {
+                pending.extend(definers[vreg].into_iter().flat_map(Instr::uses));
+            }
+        }
+    }
+    is_input
+}
+
+/// `mask`, and then each register that it is only a copy of.
+fn mask_origins(
+    function: &MachineFunction,
+    sites: &IndexVec<SiteId, Site>,
+    values: &IndexVec<VReg, Option<(Id, SiteId)>>,
+    mask: VReg,
+) -> Vec<(VReg, SiteId)> {
+    let with_site = |vreg: VReg| Some((vreg, values[vreg]?.1));
+    let copied_from = |&(_, site): &(VReg, SiteId)| {
+        let instr = &function.instrs(sites[site].block)[sites[site].index];
+        let source = instr
+            .uses()
+            .exactly_one()
+            .ok()
+            .filter(|_| instr.is_phi() || instr.opcode == name!("COPY"));
+        with_site(source?).filter(|&(_, earlier)| earlier < site)
+    };
+    std::iter::successors(with_site(mask), copied_from).take(MAX_MASK_COPIES).collect()
+}
+
+/// The tokens that one result of an instruction depends on, out of those that hold `here`.
+pub(super) fn tokens_for(
+    graph: &Graph,
+    info: &OpcodeInfo,
+    shape: Shape,
+    children: &[Id],
+    here: Tokens,
+) -> Tokens {
+    let subtarget = &graph.book.subtarget;
+    // A result with one value for all lanes is made from exactly the active ones.
+    let gathers_lanes = subtarget.target.is_uniform(shape.bank)
+        && subtarget.has_role(&info.implicit_uses, Role::Lanes);
+    let names_lanes = !subtarget.has_role(&info.implicit_uses, Role::Lanes)
+        && children.iter().any(|&child| graph[child].leaf == Some(Op::Lanes));
+    Tokens {
+        lanes: if gathers_lanes || names_lanes { here.lanes } else { 0 },
+        mode: if subtarget.has_role(&info.implicit_uses, Role::Mode) { here.mode } else { 0 },
+    }
+}
+
+impl Lowering<'_> {
+    fn site(
+        &mut self,
+        block: BlockId,
+        index: usize,
+        touches: Touches,
+        (live_before, live_after): (Clobbers, Clobbers),
+    ) -> Site {
+        let view = self.out.view;
+        let instrs = view.function.instrs(block);
+        let instr = &instrs[index];
+        let flag = touches
+            .reads
+            .contains(Clobbers::FLAG)
+            .then(|| self.flag.unwrap_or_else(|| self.leaf(Op::Flag(self.site), Shape::FLAG)));
+        let (tokens, writes) = (self.tokens, touches.writes);
+        let mut site = Site {
+            block,
+            index,
+            kind: SiteKind::Effect,
+            node: None,
+            results: SmallVec::new(),
+            flag,
+            tokens,
+            live_before,
+            live_after,
+            writes,
+            is_widened: instr
+                .defs()
+                .any(|vreg| self.is_widened[vreg] || self.handed_over.contains(&vreg)),
+        };
+
+        let is_bundled =
+            instrs[index..].iter().take(2).any(|each| each.flags.contains(InstrFlags::BUNDLED));
+        let info = view
+            .info(instr)
+            .filter(|_| !is_bundled && !instr.fixed && view.cfg.is_reachable(block));
+        if let Some(info) = info {
+            site.kind = self.kind(instr, info, touches, live_after);
+            let is_structural = [name!("COPY"), name!("REG_SEQUENCE"), name!("INSERT_SUBREG")]
+                .contains(&instr.opcode);
+            // LLVM picks the move for a whole-wave result by a class that the copies of it decide.
+            // Without them it can pick one that cannot read its source.
+            let decides_class = || instr.uses().any(|vreg| self.handed_over.contains(&vreg));
+            if is_structural && site.kind == SiteKind::Anchored && !decides_class() {
+                let exact = self.structural(instr);
+                if let Some((vreg, class, node)) = self.with_holes_filled(instr, exact) {
+                    self.define(&mut site, vreg, class);
+                    return Site { kind: SiteKind::Pure, node, ..site };
+                }
+            }
+            if let Some(children) = self.children(instr, info, flag).filter(|_| !is_structural) {
+                self.instruction(&mut site, instr, info, &children);
+                return site;
+            }
+            site.kind = if site.kind == SiteKind::Pure { SiteKind::Anchored } else { site.kind };
+        }
+        let known =
+            if instr.is_phi() { self.incoming_bits(instr) } else { self.copied_bits(instr) };
+        for vreg in instr.defs() {
+            let leaf = Node::new(Op::Register(vreg), view.shape(vreg), &[]);
+            let is_constant = known.is_some_and(|known| known.unknown == 0);
+            let class = if is_constant { self.add(leaf) } else { self.out.graph.add(leaf) };
+            self.out.graph[class].known = known.unwrap_or(self.out.graph[class].known);
+            if instr.opcode == name!("IMPLICIT_DEF") {
+                self.partial.insert(class, Lanes::new());
+            }
+            self.define(&mut site, vreg, class);
+        }
+        if (writes & live_after).contains(Clobbers::FLAG) {
+            site.results.push(SiteResult {
+                vreg: None,
+                class: self.leaf(Op::Flag(self.site), Shape::FLAG),
+            });
+        }
+        site
+    }
+
+    fn kind(
+        &self,
+        instr: &Instr,
+        info: &OpcodeInfo,
+        touches: Touches,
+        live_after: Clobbers,
+    ) -> SiteKind {
+        let has_semantics = self.out.graph.book.has_definition(info);
+        let mut effects = Traits::EFFECTS;
+        effects.set(Traits::CONVERGENT, !has_semantics);
+        effects.set(Traits::FP_EXCEPTION, !instr.flags.contains(InstrFlags::NOFPEXCEPT));
+        let has_result = instr.defs().next().is_some() || touches.writes.contains(Clobbers::FLAG);
+        let keeps_scratch = (touches.writes & live_after).contains(Clobbers::SCRATCH);
+        if info.traits.intersects(effects)
+            || touches.has_other
+            || keeps_scratch
+            || !has_result
+            || instr.is_phi()
+        {
+            SiteKind::Effect
+        } else if has_semantics
+            && !instr.defs().any(|vreg| self.is_widened[vreg] && !self.out.view.is_uniform(vreg))
+        {
+            SiteKind::Pure
+        } else {
+            SiteKind::Anchored
+        }
+    }
+
+    fn leaf(&mut self, op: Op, shape: Shape) -> Id {
+        self.out.graph.add(Node::new(op, shape, &[]))
+    }
+
+    /// Adds a node for the rules to see, and returns its own id.
+    fn add_node(&mut self, node: Node) -> Id {
+        let (id, is_new) = self.out.graph.add_node(node);
+        if is_new {
+            self.out.unvisited.push((id, self.tokens));
+        }
+        id
+    }
+
+    /// Like [`add_node`](Self::add_node), and returns its class.
+    fn add(&mut self, node: Node) -> Id {
+        let id = self.add_node(node);
+        self.out.graph.find(id)
+    }
+
+    fn define(&mut self, site: &mut Site, vreg: VReg, class: Id) {
+        self.out.values[vreg] = Some((class, self.site));
+        if self.use_counts[vreg] > 0 {
+            site.results.push(SiteResult { vreg: Some(vreg), class });
+        }
+    }
+
+    /// What all of a PHI's inputs have in common, if none comes round a loop.
+    fn incoming_bits(&self, phi: &Instr) -> Option<Bits> {
+        let known = |operand: &RegOperand| {
+            let (class, _) = self.out.values
+                [operand.vreg().filter(|_| operand.is_read() && operand.subreg.is_none())?]?;
+            Some(self.out.graph[class].known)
+        };
+        let all: Option<Vec<Bits>> =
+            phi.regs().filter(|operand| !operand.is_def()).map(known).collect();
+        all?.into_iter().reduce(Bits::either).map(|known| Bits { value: known.min(), ..known })
+    }
+
+    /// What a copy between registers of different widths passes on, which is the low bits.
+    fn copied_bits(&mut self, instr: &Instr) -> Option<Bits> {
+        let [Operand::Reg(to), Operand::Reg(from), ..] = &instr.operands[..] else { return None };
+        (instr.opcode == name!("COPY") && instr.defs().count() == 1).then_some(())?;
+        let (bits, source) = (self.out.view.shape(to.vreg()?).bits, self.read(from)?);
+        let source = &self.out.graph[source];
+        Some(Bits::unknown(bits).insert(0, source.shape.bits.min(bits), source.known))
+    }
+
+    /// The class that a register operand reads here.
+    fn read(&mut self, operand: &RegOperand) -> Option<Id> {
+        let (view, vreg) = (self.out.view, operand.vreg().filter(|_| operand.is_read())?);
+        view.class(vreg)?;
+        let (mut class, defined_at) = self.out.values[vreg]?;
+        let known = self.out.graph[class].known;
+        if known.unknown != 0
+            && !self.out.reach.reaches(&view.cfg, &view.loops, defined_at, self.site)
+        {
+            class = self.leaf(Op::Register(vreg), view.shape(vreg));
+            self.out.graph[class].known = known;
+        }
+        if let Some(index) = operand.subreg {
+            let (subreg, whole) = (view.subreg(index)?, view.shape(vreg));
+            let shape = Shape { bank: whole.bank, bits: subreg.bits };
+            (subreg.offset + subreg.bits <= whole.bits).then_some(())?;
+            let (inner, offset) = self.out.graph.locate(class, subreg.offset, subreg.bits);
+            let (inner, offset) = if self.out.graph[inner].shape.bank == whole.bank {
+                (inner, offset)
+            } else {
+                (class, subreg.offset)
+            };
+            let is_all = self.out.graph[inner].shape == shape;
+            class = if is_all {
+                inner
+            } else {
+                self.add(Node::new(Op::Head(Head::Part(offset)), shape, &[inner]))
+            };
+        }
+        Some(class)
+    }
+}

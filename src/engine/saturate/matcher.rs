@@ -1,0 +1,273 @@
+//! Finds the ways in which a rule matches one node.
+//!
+//! Rules are indexed by the opcode at their root, so a node meets only those that could match it.
+//! An operand is seen through its stand-ins, so rules need not mention copies or moves.
+
+use smallvec::SmallVec;
+
+use crate::bits::Bits;
+use crate::engine::egraph::{Graph, Id, Node, Op, Owner, Reason, Tokens};
+use crate::lang::rules::{Guard, Head, Kind, Rule, Step, head_bit};
+use crate::lang::semantics::{Evaluator, Input};
+use crate::machine::{Bank, Shape};
+use crate::mir::{InstrFlags, Operand, SymbolicKind};
+
+/// How many nodes one rule may try below one root, and how many matches it may return.
+const MAX_ATTEMPTS: usize = 512;
+const MAX_MATCHES: usize = 8;
+
+/// A class in one of the matcher's registers.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Value {
+    class: Id,
+    /// The end of the chain of stand-ins, which is what a variable is bound to.
+    pub source: Id,
+    shape: Shape,
+    known: Bits,
+    pub heads: u64,
+    pub is_loose: bool,
+}
+
+impl Value {
+    pub fn of(graph: &Graph, class: Id) -> Self {
+        let (source, facts) = (graph.source(class), &graph[class]);
+        let known = if facts.shape.bits > crate::bits::MAX_BITS {
+            Bits::unknown(facts.shape.bits)
+        } else {
+            facts.known
+        };
+        Self {
+            class,
+            source: source.class,
+            shape: source.shape,
+            known,
+            heads: source.heads,
+            is_loose: source.is_loose,
+        }
+    }
+
+    pub fn is_constant(&self) -> bool {
+        self.known.unknown == 0
+    }
+}
+
+/// What the nodes of a match have in common.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Context {
+    pub tokens: Tokens,
+    /// The flags of the root that every floating-point node below it has too.
+    pub flags: InstrFlags,
+    pub is_loose: bool,
+    /// The reasons for the root and for the last node below it that a rule made.
+    pub reasons: [Reason; 2],
+}
+
+pub(super) struct Match<'r> {
+    pub rule: &'r Rule,
+    pub variables: SmallVec<[Value; 3]>,
+    pub context: Context,
+}
+
+/// Why a rule that fits a node's shape did not match it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Miss {
+    /// By its position among the rule's guards.
+    Guard(usize),
+    Flags(InstrFlags),
+    /// Its instructions run under different lane masks or modes.
+    State,
+}
+
+pub(super) struct Matcher<'g, 'r> {
+    pub graph: &'g Graph<'r>,
+    pub registers: &'g mut Vec<Value>,
+    pub evaluator: &'g mut Evaluator,
+    pub matches: &'g mut Vec<Match<'r>>,
+    pub miss: Option<Miss>,
+    pub attempts: usize,
+}
+
+impl<'r> Matcher<'_, 'r> {
+    /// Runs `rule` on `node`, whose class and children are in the first registers.
+    pub fn run(&mut self, rule: &'r Rule, node: &Node) {
+        let root_flags = rule.pattern.as_node().map_or(InstrFlags::empty(), |root| root.flags);
+        if self.registers.len() < rule.program.registers {
+            self.registers.resize(rule.program.registers, self.registers[0]);
+        }
+        let context = Context {
+            tokens: node.tokens,
+            flags: node.flags,
+            is_loose: node.is_loose(),
+            reasons: [node.reason.0, Reason::INPUT],
+        };
+        let lacking = root_flags - node.flags;
+        (self.attempts, self.miss) = (0, None);
+        let limit = self.matches.len() + MAX_MATCHES;
+        self.step(rule, 0, context, (!lacking.is_empty()).then_some(Miss::Flags(lacking)));
+        self.matches.truncate(limit);
+    }
+
+    /// `miss` is a fault found on the way. The walk goes on only to tell a near miss from no match.
+    fn step(
+        &mut self,
+        rule: &'r Rule,
+        first_step: usize,
+        mut context: Context,
+        miss: Option<Miss>,
+    ) {
+        for (index, step) in rule.program.steps.iter().enumerate().skip(first_step) {
+            let registers = &*self.registers;
+            let passes = match *step {
+                Step::Constant(register, value) => registers[register].known == Bits::exact(value),
+                Step::Width(register, bits) => registers[register].shape.bits == bits,
+                Step::MayHold(register, heads) => registers[register].heads & heads != 0,
+                Step::Same(a, b) => {
+                    let (a, b) = (registers[a], registers[b]);
+                    context.is_loose |= a.is_loose || b.is_loose;
+                    a.source == b.source || a.is_constant() && a.known == b.known
+                }
+                Step::Lanes(register) => {
+                    let (graph, source) = (self.graph, registers[register].source);
+                    let is_lanes = graph[source].leaf == Some(Op::Lanes);
+                    let joined = is_lanes
+                        .then(|| context.tokens.join(graph.nodes(source)[0].tokens))
+                        .flatten();
+                    joined.map(|tokens| context.tokens = tokens).is_some()
+                }
+                Step::Node { .. } => return self.descend(rule, index, context, miss),
+            };
+            if !passes {
+                return;
+            }
+        }
+        self.evaluator.reset(&rule.terms);
+        let mut guards = rule.guards.iter();
+        match miss.or_else(|| {
+            guards.position(|guard| !self.passes(rule, guard, context.tokens)).map(Miss::Guard)
+        }) {
+            None => {
+                let variables = rule.program.variables.iter().map(|&each| self.registers[each]);
+                self.matches.push(Match { rule, variables: variables.collect(), context });
+            }
+            miss => self.miss = miss,
+        }
+    }
+
+    fn descend(&mut self, rule: &'r Rule, index: usize, context: Context, miss: Option<Miss>) {
+        let Step::Node { register, head, ref spellings, flags, first, count } =
+            rule.program.steps[index]
+        else {
+            return;
+        };
+        let graph = self.graph;
+        let chain = graph.chain(self.registers[register].class);
+        for (class, _, is_loose) in chain.filter(|(_, facts, _)| facts.heads & head_bit(head) != 0)
+        {
+            for node in graph.nodes(class).iter().filter(|node| {
+                !matches!(node.owner, Owner::Site(_)) && node.children.len() == count
+            }) {
+                let found = match (head, node.head()) {
+                    (Head::Instr { result, .. }, Some(Head::Instr { opcode, result: found }))
+                        if result == found =>
+                    {
+                        Some(opcode)
+                    }
+                    (_, found) if found == Some(head) => None,
+                    _ => continue,
+                };
+                let own = spellings.iter().filter(|each| Some(each.opcode) == found);
+                for order in
+                    own.map(|each| Some(&*each.order)).chain(found.is_none().then_some(None))
+                {
+                    self.attempts += 1;
+                    if self.attempts > MAX_ATTEMPTS {
+                        return;
+                    }
+                    for (position, &child) in node.children.iter().enumerate() {
+                        self.registers[first + order.map_or(position, |order| order[position])] =
+                            Value::of(graph, child);
+                    }
+                    let tokens = context.tokens.join(node.tokens);
+                    let lacking = Some(flags - node.flags).filter(|lacking| !lacking.is_empty());
+                    let inner = Context {
+                        tokens: tokens.unwrap_or(context.tokens),
+                        flags: if node.tokens.mode == 0 {
+                            context.flags
+                        } else {
+                            context.flags & node.flags
+                        },
+                        is_loose: context.is_loose || is_loose || node.is_loose(),
+                        reasons: [
+                            context.reasons[0],
+                            if node.reason.0 == Reason::INPUT {
+                                context.reasons[1]
+                            } else {
+                                node.reason.0
+                            },
+                        ],
+                    };
+                    self.step(
+                        rule,
+                        index + 1,
+                        inner,
+                        miss.or(lacking.map(Miss::Flags))
+                            .or(tokens.is_none().then_some(Miss::State)),
+                    );
+                }
+            }
+        }
+    }
+
+    fn passes(&mut self, rule: &Rule, guard: &Guard, tokens: Tokens) -> bool {
+        let (graph, registers) = (self.graph, &*self.registers);
+        let bound = |slot: usize| &registers[rule.program.variables[slot]];
+        let (kind, value, negated) = match *guard {
+            Guard::Is { kind, variable, negated } => (kind, bound(variable), negated),
+            Guard::Holds(term) => {
+                let mut inputs = inputs(graph, bound, tokens);
+                return self.evaluator.eval(&rule.terms, term, &mut inputs) == Bits::exact(1);
+            }
+        };
+        let symbol = || match graph[value.source].leaf {
+            Some(Op::Operand(number))
+                if let Operand::Symbolic(symbolic) = &graph.operands[number as usize] =>
+            {
+                Some(symbolic.kind)
+            }
+            _ => None,
+        };
+        let target = &graph.book.subtarget.target;
+        negated
+            != match kind {
+                Kind::Constant => value.is_constant(),
+                Kind::Literal => value
+                    .known
+                    .constant()
+                    .is_some_and(|bits| !target.is_free_constant(bits, value.shape.bits)),
+                Kind::Uniform => {
+                    value.is_constant()
+                        || value.shape.bank == Bank::NONE
+                        || target.is_uniform(value.shape.bank)
+                }
+                Kind::Symbol => {
+                    matches!(symbol(), Some(SymbolicKind::Address | SymbolicKind::FrameIndex))
+                }
+                Kind::FrameIndex => symbol() == Some(SymbolicKind::FrameIndex),
+                Kind::SingleUse => graph[value.class].uses <= 1,
+                Kind::Original => graph[value.class].uses > 0,
+            }
+    }
+}
+
+/// What a rule's expressions read. The mode is known only if a matched node depends on it.
+pub(super) fn inputs<'a>(
+    graph: &'a Graph,
+    bound: impl Fn(usize) -> &'a Value + 'a,
+    tokens: Tokens,
+) -> impl FnMut(Input, u16) -> Bits + 'a {
+    move |input, bits| match input {
+        Input::Operand(slot) => bound(slot.into()).known,
+        Input::Register(_) => graph.egraph.analysis.modes[tokens.mode as usize],
+        _ => Bits::unknown(bits),
+    }
+}

@@ -1,0 +1,150 @@
+//! Finds earlier places for a value: before the branches that each compute it, or before a loop.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::build::{Builder, Draft};
+use crate::engine::choices::{Form, ValueId, ValueKind};
+use crate::engine::egraph::{Clobbers, Id, Op, SiteId, SiteKind};
+use crate::engine::lower::Lowered;
+use crate::index::{Idx, IndexVec};
+use crate::lang::rules::Head;
+use crate::machine::{Bank, Traits};
+use crate::mir::{BlockId, VReg};
+
+/// How many dominators to try for one that two blocks have in common.
+const MAX_CLIMB: usize = 64;
+/// A computation may move to a block that runs this many times as often as all its copies together.
+/// The lanes of a wave mostly take both sides of a branch, which frequencies do not show.
+const MAX_SPECULATION: f64 = 2.0;
+
+/// A class, with its first site and the blocks that compute it, of which none dominates another.
+type Repeat = (SiteId, Id, SmallVec<[BlockId; 2]>);
+
+/// The classes that are worth offering just before each site, in the order of the sites. A class
+/// comes after those that it is computed from.
+pub(super) fn offers(lowered: &Lowered, frequencies: &IndexVec<BlockId, f64>) -> Vec<(SiteId, Id)> {
+    let (cfg, graph) = (&lowered.view.cfg, &lowered.graph);
+    if lowered.view.subtarget.target.lanes() == 1 || frequencies.len() < 3 {
+        return Vec::new();
+    }
+    let (exits, mut offers) = (exits(lowered), Vec::new());
+    for (first, class, blocks) in repeated(lowered) {
+        let sums = blocks.iter().scan(0.0, |sum, &block| {
+            *sum += frequencies[block];
+            Some(*sum)
+        });
+        let sums = [0.0].into_iter().chain(sums).collect_vec();
+        // Moving a constant takes next to no time, and LLVM moves it back if registers run short.
+        let is_constant = graph.source(class).shape.bank == Bank::NONE;
+        for (index, (&earlier, &later)) in blocks.iter().tuple_windows().enumerate() {
+            let mut above =
+                std::iter::successors(cfg.idom[earlier], |&each| cfg.idom[each]).take(MAX_CLIMB);
+            let Some(fork) =
+                above.find(|&each| cfg.dominates(each, later) && exits[each].is_some())
+            else {
+                continue;
+            };
+            let is_below = |block: &BlockId| cfg.dominates(fork, *block);
+            let start = blocks[..index].partition_point(|block| !is_below(block));
+            let end = index + blocks[index..].partition_point(is_below);
+            if is_constant || frequencies[fork] <= MAX_SPECULATION * (sums[end] - sums[start]) {
+                offers.extend(exits[fork].map(|site| (site, first, class)));
+            }
+        }
+    }
+    offers.sort();
+    offers.dedup();
+    offers.into_iter().map(|(site, _, class)| (site, class)).collect()
+}
+
+/// The classes that several blocks compute.
+fn repeated(lowered: &Lowered) -> impl Iterator<Item = Repeat> {
+    let (view, graph) = (lowered.view, &lowered.graph);
+    let mut feeds_phi: IndexVec<VReg, bool> =
+        IndexVec::filled(false, view.function.registers.len());
+    let phis = view
+        .function
+        .blocks
+        .iter()
+        .flat_map(|block| block.instrs.iter().take_while(|each| each.is_phi()));
+    phis.flat_map(|phi| phi.uses()).for_each(|vreg| feeds_phi[vreg] = true);
+
+    let mut all: FxHashMap<(Id, Bank), Repeat> =
+        FxHashMap::with_capacity_and_hasher(lowered.sites.len(), <_>::default());
+    for (at, site) in
+        lowered.sites.entries().filter(|(_, site)| site.kind == SiteKind::Pure && !site.is_widened)
+    {
+        let ([result], Some(node)) = (&*site.results, lowered.node(site)) else { continue };
+        let (source, bank) = (graph.source(result.class), graph[result.class].shape.bank);
+        // A PHI's input takes a move wherever it comes from, so only real work gains by moving.
+        let is_moved = |vreg| feeds_phi[vreg] && source.shape.bank != bank;
+        if source.is_loose
+            || result.vreg.is_none_or(is_moved)
+            || !matches!(node.op, Op::Head(Head::Instr { .. } | Head::Copy))
+        {
+            continue;
+        }
+        let (_, _, blocks) =
+            all.entry((source.class, bank)).or_insert((at, result.class, SmallVec::new()));
+        if blocks.last().is_none_or(|&last| !view.cfg.dominates(last, site.block)) {
+            blocks.push(site.block);
+        }
+    }
+    all.into_values().filter(|(_, _, blocks)| blocks.len() > 1)
+}
+
+/// For each block that can take more code, the site at which it starts to prepare its branch.
+fn exits(lowered: &Lowered) -> IndexVec<BlockId, Option<SiteId>> {
+    let (view, sites) = (lowered.view, &lowered.sites);
+    let mut exits = IndexVec::filled(None, view.function.blocks.len());
+    for (at, site) in sites.entries().rev() {
+        let instr = &view.function.instrs(site.block)[site.index];
+        let next = SiteId::new(at.get() + 1);
+        let leads_to_exit = exits[site.block] == Some(next)
+            && site.live_after != Clobbers::empty()
+            && site.tokens == sites[next].tokens
+            && !instr.is_phi();
+        if leads_to_exit || view.has_trait(instr, Traits::TERMINATOR) {
+            // Such a branch also acts at the top of its block, and takes one more instruction
+            // unless the block is empty.
+            let definition =
+                view.info(instr).and_then(|info| lowered.graph.book.definition(info.id));
+            exits[site.block] = definition.is_none_or(|each| each.entry.is_none()).then_some(at);
+        }
+    }
+    exits
+}
+
+impl Builder<'_, '_> {
+    /// The one block that leads into the site's loop, if a helper is the same on every trip however
+    /// it is made, and scheduling may move it. No pass after a scheduled target's would hoist it.
+    pub fn block_before_loop(&self, kind: ValueKind, drafts: &[Draft]) -> Option<BlockId> {
+        let (view, subtarget) = (self.lowered.view, self.lowered.view.subtarget);
+        (kind == ValueKind::Helper && subtarget.model.is_some()).then_some(())?;
+        let id = view.loops.innermost[self.site.block].filter(|_| !view.loops.irreducible)?;
+        let is_outside = |block: BlockId| !view.loops.contains(id, block);
+        let entries = view.cfg.predecessors[view.loops.loops[id].header].iter().copied();
+        let before = entries.filter(|&block| is_outside(block)).exactly_one().ok()?;
+        let is_invariant = |&input: &ValueId| {
+            let value = &self.choices.values[input];
+            let site = &self.lowered.sites[value.site];
+            let instr = &view.function.instrs(site.block)[site.index];
+            is_outside(value.hoisted_to.unwrap_or(site.block))
+                && !view.has_trait(instr, Traits::TERMINATOR)
+        };
+        let can_move = |draft: &Draft| match draft.form {
+            Form::Instr { opcode, .. } => {
+                let info = subtarget.info(opcode);
+                subtarget.target.hazard_sets(info) != 0
+                    && info.implicit_uses.is_empty()
+                    && info.implicit_defs.is_empty()
+            }
+            _ => true,
+        };
+        let is_hoistable = |draft: &Draft| can_move(draft) && draft.inputs.iter().all(is_invariant);
+        let is_colder = self.block_weights[before] < self.block_weights[self.site.block];
+        (is_colder && drafts.iter().all(is_hoistable)).then_some(before)
+    }
+}

@@ -1,0 +1,5 @@
+//! The rule language: its syntax, the semantics of instructions, and rewrites.
+
+pub(crate) mod rules;
+pub(crate) mod semantics;
+pub(crate) mod syntax;

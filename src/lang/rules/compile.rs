@@ -1,0 +1,476 @@
+//! Checks one instance of a rule against a subtarget's tables, and builds its trees.
+
+use super::clauses::{Clauses, STRUCTURAL, applies, find_opcode, find_operand};
+use super::program::Program;
+use super::rule::Variable;
+use super::{Guard, Head, Kind, Rule, Rulebook, Tree, TreeNode};
+use crate::bits::MAX_BITS;
+use crate::error::Error;
+use crate::lang::semantics::{Compiler, Input, MODE_BITS};
+use crate::lang::syntax::Sexp;
+use crate::machine::{Role, Shape, Subtarget, Traits};
+use crate::mir::InstrFlags;
+
+/// The widest register.
+const MAX_REGISTER_BITS: i128 = 4096;
+
+/// An operand that `..NAME` bound in the pattern.
+struct Carried {
+    rest: String,
+    operand: &'static str,
+    slot: usize,
+    default: Option<i64>,
+    /// Whether an instruction of the result that takes `..NAME` has this operand.
+    is_taken: bool,
+}
+
+struct Builder<'a> {
+    subtarget: &'a Subtarget,
+    expressions: Compiler<'a>,
+    variables: Vec<Variable>,
+    carried: Vec<Carried>,
+    /// Each `..NAME` of the pattern.
+    rests: Vec<String>,
+    /// Those that the result takes.
+    passed_rests: Vec<String>,
+    in_pattern: bool,
+    is_available: bool,
+    errors: Vec<Error>,
+}
+
+/// `None` if the instance is not for this subtarget.
+pub(super) fn compile(book: &Rulebook, index: usize) -> Result<Option<Rule>, Error> {
+    let (library, subtarget) = (&*book.library, &book.subtarget);
+    let instance = &library.instances[index];
+    let form = &library.rules[instance.rule].form;
+    let clauses = Clauses::of(form)?;
+    if !applies(subtarget, form, &instance.bindings)? {
+        return Ok(None);
+    }
+    let expand = |form| instance.bindings.apply(form);
+    let mut sides = [expand(clauses.left), expand(clauses.right)];
+    sides.rotate_left(instance.is_reversed.into());
+    let [left, right] = &sides;
+
+    let mut expressions = Compiler::new(subtarget, &library.functions);
+    if let Some(mode) = subtarget.register_for(Role::Mode) {
+        expressions.declare(mode.as_str(), Input::Register(mode), MODE_BITS);
+    }
+    let (variables, carried, rests, passed_rests, errors) = Default::default();
+    let mut builder = Builder {
+        subtarget,
+        expressions,
+        variables,
+        carried,
+        rests,
+        passed_rests,
+        in_pattern: true,
+        is_available: true,
+        errors,
+    };
+    let (mut pattern, bits) = builder.tree(left, 0, None)?;
+    // A broken pattern leaves variables unbound, which is not worth a second message.
+    Error::gather(builder.errors.drain(..))?;
+    builder.in_pattern = false;
+    let guards: Vec<_> = clauses.guards().map(|guard| builder.guard(&expand(guard))).collect();
+    let result = builder.tree(right, bits, None);
+    let failures =
+        guards.iter().filter_map(|guard| guard.as_ref().err()).chain(result.as_ref().err());
+    Error::gather(failures.cloned().chain(builder.errors.drain(..)))?;
+    let (guards, (result, _)) = (guards.into_iter().collect::<Result<Vec<_>, Error>>()?, result?);
+    if matches!(pattern, Tree::Value(_) | Tree::Lanes) {
+        return Err(left.error("a pattern is an instruction or a variable"));
+    }
+    builder.check_effects(&pattern, &result, right)?;
+    builder.pin_untaken(&mut pattern);
+    if !builder.is_available {
+        return Ok(None);
+    }
+    let (terms, variables) = (builder.expressions.terms.finished(), builder.variables);
+    let widths: Vec<u16> = variables.iter().map(|variable| variable.bits).collect();
+    let program = Program::new(book, (&pattern, &guards), &terms, &widths);
+    Ok(Some(Rule {
+        id: instance.rule,
+        instance: index,
+        pattern,
+        guards,
+        result,
+        variables,
+        terms,
+        program,
+    }))
+}
+
+impl Builder<'_> {
+    /// The tree and its width. `bits` is the width that its place needs, or 0 for any, and `result`
+    /// names which of an instruction's results is meant.
+    fn tree(
+        &mut self,
+        form: &Sexp,
+        bits: u16,
+        result: Option<&Sexp>,
+    ) -> Result<(Tree, u16), Error> {
+        let (tree, found) = match (form.atom(), form.call()) {
+            (Some(word), _) if word.starts_with('?') => {
+                let slot = self.variable(form, word, bits)?;
+                (Tree::Variable(slot), self.variables[slot].bits)
+            }
+            (Some(word), _)
+                if word
+                    .strip_prefix('$')
+                    .is_some_and(|name| self.subtarget.role(name.into()) == Some(Role::Lanes)) =>
+            {
+                (Tree::Lanes, self.subtarget.target.lanes())
+            }
+            (_, Some(("bits", [width, inner]))) if inner.integer().is_none() => {
+                self.tree(inner, number(width)?, result)?
+            }
+            (_, Some(("result", _))) => {
+                let [name, inner] = form.arguments("(result NAME INSTRUCTION)")?;
+                self.tree(inner, bits, Some(name))?
+            }
+            (_, Some(("as", _))) if self.in_pattern => {
+                let [name, inner] = form.arguments("(as ?VARIABLE PATTERN)")?;
+                let (Tree::Node(node), found) = self.tree(inner, bits, result)? else {
+                    return Err(inner.error("expected an instruction"));
+                };
+                let bound = Some(self.variable(name, name.word("a variable")?, found)?);
+                (Tree::Node(TreeNode { bound, ..node }), found)
+            }
+            (_, Some((head, _))) if STRUCTURAL.contains(&head) => {
+                self.structural(form, head, bits)?
+            }
+            (_, Some((head, _)))
+                if head.starts_with(char::is_uppercase)
+                    || self.subtarget.opcode(head).is_some() =>
+            {
+                self.instruction(form, result)?
+            }
+            _ => {
+                let term = if bits == 0 {
+                    self.expressions.sized_term(form)?
+                } else {
+                    self.expressions.term(form, bits)?
+                };
+                if self.in_pattern && self.expressions.terms.value_of(term).is_none() {
+                    return Err(form
+                        .error("a value in a pattern must be constant")
+                        .with_hint("test variables in `where`"));
+                }
+                (Tree::Value(term), self.expressions.terms[term].bits)
+            }
+        };
+        if bits != 0 && found != bits {
+            return Err(form.error(format!(
+                "mismatched width: this is {found} bits wide, where {bits} are needed"
+            )));
+        }
+        Ok((tree, found))
+    }
+
+    /// Like `tree`, but notes an error and goes on, so that one run finds them all.
+    fn child(&mut self, form: &Sexp, bits: u16) -> (Tree, u16) {
+        self.tree(form, bits, None).unwrap_or_else(|error| {
+            self.errors.push(error);
+            (Tree::Lanes, bits)
+        })
+    }
+
+    fn variable(&mut self, form: &Sexp, name: &str, bits: u16) -> Result<usize, Error> {
+        // Each `?_` is a variable of its own.
+        if let Some(slot) = self.variables.iter().position(|each| each.name == name && name != "?_")
+        {
+            return Ok(slot);
+        }
+        if !self.in_pattern {
+            let known = self.variables.iter().map(|each| &*each.name);
+            return Err(form
+                .error(format!("variable `{name}` is not bound by the pattern"))
+                .suggest(name, known));
+        }
+        if bits != 0 {
+            self.expressions.declare(name, Input::Operand(self.variables.len() as u16), bits);
+        }
+        self.variables.push(Variable { name: name.into(), bits });
+        Ok(self.variables.len() - 1)
+    }
+
+    fn structural(&mut self, form: &Sexp, head: &str, bits: u16) -> Result<(Tree, u16), Error> {
+        let needs_width = || {
+            form.error(format!("the width of this `{head}` is not known"))
+                .with_hint("wrap it in `(bits N ...)`")
+        };
+        let (head, children, bits) = match head {
+            "copy" if !self.in_pattern => {
+                return Err(form.error("a result needs no `copy`: operands are copied as needed"));
+            }
+            "copy" => {
+                let [inner] = form.arguments("(copy VALUE)")?;
+                let (child, bits) = self.child(inner, bits);
+                (Head::Copy, vec![child], bits)
+            }
+            "sequence" => {
+                let parts = &form.items()[1..];
+                let count = u16::try_from(parts.len())
+                    .ok()
+                    .filter(|&count| count >= 2 && bits.is_multiple_of(count));
+                let count = count.ok_or_else(|| {
+                    form.error("a `sequence` joins two or more parts of one width")
+                })?;
+                let first = self.child(&parts[0], bits / count);
+                let each = Some(first.1).filter(|&each| each != 0).ok_or_else(needs_width)?;
+                let others = parts[1..].iter().map(|part| self.child(part, each).0);
+                (
+                    Head::Sequence,
+                    [first.0].into_iter().chain(others).collect(),
+                    each.saturating_mul(count),
+                )
+            }
+            _ => {
+                let (offset, whole, part) = if head == "part" {
+                    let [offset, whole] = form.arguments("(part OFFSET VALUE)")?;
+                    (number(offset)?, self.child(whole, 0), (None, bits))
+                } else {
+                    let [offset, whole, part] = form.arguments("(insert OFFSET VALUE PART)")?;
+                    let (whole, (part, part_bits)) = (self.child(whole, bits), self.child(part, 0));
+                    (number(offset)?, whole, (Some(part), part_bits))
+                };
+                if self.errors.is_empty() && (whole.1 == 0 || part.1 == 0) {
+                    return Err(needs_width());
+                }
+                if self.errors.is_empty() && offset + part.1 > whole.1 {
+                    return Err(form
+                        .error(format!("this goes beyond the {} bits of its register", whole.1)));
+                }
+                match part.0 {
+                    None => (Head::Part(offset), vec![whole.0], part.1),
+                    Some(part) => (Head::Insert(offset), vec![whole.0, part], whole.1),
+                }
+            }
+        };
+        Ok((
+            Tree::Node(TreeNode { head, bits, children, flags: InstrFlags::empty(), bound: None }),
+            bits,
+        ))
+    }
+
+    fn instruction(&mut self, form: &Sexp, result: Option<&Sexp>) -> Result<(Tree, u16), Error> {
+        let info = find_opcode(self.subtarget, &form.items()[0])?;
+        self.is_available &= info.is_available;
+        if matches!(info.text, "COPY" | "REG_SEQUENCE" | "INSERT_SUBREG" | "PHI") {
+            return Err(form
+                .error(format!("a rule cannot name `{}`", info.text))
+                .with_hint("use `copy`, `sequence`, `part` or `insert`"));
+        }
+        let mut slots: Vec<_> = info
+            .sources()
+            .iter()
+            .map(|operand| (operand.name, operand.bits, operand.default))
+            .collect();
+        let flag = self.subtarget.register_for(Role::Flag).map_or("", |flag| flag.as_str());
+        if self.subtarget.has_role(&info.implicit_uses, Role::Flag) {
+            slots.push((flag, Shape::FLAG.bits, None));
+        }
+        let mut given: Vec<Option<&Sexp>> = vec![None; slots.len()];
+        let (mut rest, mut flags, mut positional) = (None, InstrFlags::empty(), Vec::new());
+        let mut items = form.items()[1..].iter();
+        while let Some(item) = items.next() {
+            let word = item.atom().unwrap_or_default();
+            let Some(name) = word.strip_prefix(':') else {
+                if word.starts_with("..") {
+                    rest = Some((word, item))
+                } else {
+                    positional.push(item)
+                }
+                continue;
+            };
+            let value =
+                items.next().ok_or_else(|| item.error(format!("`{word}` needs a value")))?;
+            if name == "flags" && self.in_pattern {
+                flags = value.items().iter().map(permission).collect::<Result<_, _>>()?;
+                continue;
+            }
+            match slots
+                .iter()
+                .position(|slot| slot.0 == name)
+                .map_or_else(|| find_operand(info, item, name), Ok)
+            {
+                Ok(index) if given[index].replace(value).is_some() => {
+                    return Err(item.error(format!("`{word}` is given twice")));
+                }
+                Ok(_) => {}
+                Err(error) => self.errors.push(error),
+            }
+        }
+        let usage = || {
+            itertools::join(slots.iter().filter(|slot| slot.2.is_none()).map(|slot| slot.0), " ")
+        };
+        for item in positional {
+            let free =
+                (0..slots.len()).find(|&index| given[index].is_none() && slots[index].2.is_none());
+            let too_many = || {
+                item.error("one operand too many").with_hint(format!(
+                    "`{}` takes: {}",
+                    info.text,
+                    usage()
+                ))
+            };
+            given[free.ok_or_else(too_many)?] = Some(item);
+        }
+
+        let mut children = Vec::new();
+        for (&(name, bits, default), given) in slots.iter().zip(given) {
+            let carried = rest
+                .map(|(rest, item)| self.carry(rest, item, (name, bits, default), given.is_some()))
+                .transpose()?;
+            children.push(match (given, carried.flatten(), default) {
+                (Some(form), ..) => self.child(form, bits).0,
+                (_, Some(slot), _) => Tree::Variable(slot),
+                (.., Some(default)) => {
+                    Tree::Value(self.expressions.terms.constant(default as u128, bits))
+                }
+                _ if !self.errors.is_empty() => Tree::Lanes,
+                _ => {
+                    return Err(form
+                        .error(format!("operand `{name}` is missing"))
+                        .with_hint(format!("`{}` takes: {}", info.text, usage())));
+                }
+            });
+        }
+        let results = info.operands[..info.defs].iter().map(|operand| operand.name);
+        let results: Vec<&str> = results
+            .chain(self.subtarget.implicit_result(info).map(|register| register.as_str()))
+            .collect();
+        let result = result.map_or(Ok(0), |name| {
+            let unknown = || {
+                name.error(format!("`{}` has no result `{name}`", info.text))
+                    .with_hint(format!("it has {}", results.join(", ")))
+            };
+            results.iter().position(|each| name.atom() == Some(each)).ok_or_else(unknown)
+        })?;
+        let (head, bits) = (
+            Head::Instr { opcode: info.id, result: result as u8 },
+            self.subtarget.result_shape(info, result).bits,
+        );
+        Ok((Tree::Node(TreeNode { head, bits, children, flags, bound: None }), bits))
+    }
+
+    /// The variable in which `..rest` carries an operand from the pattern to the result.
+    fn carry(
+        &mut self,
+        rest: &str,
+        at: &Sexp,
+        (operand, bits, default): (&'static str, u16, Option<i64>),
+        is_given: bool,
+    ) -> Result<Option<usize>, Error> {
+        let rests = if self.in_pattern { &mut self.rests } else { &mut self.passed_rests };
+        if rests.iter().all(|each| each != rest) {
+            rests.push(rest.into());
+        }
+        if self.in_pattern && !is_given {
+            let slot = self.variable(at, &["?", &rest[2..], ".", operand].concat(), bits)?;
+            self.carried.push(Carried {
+                rest: rest.into(),
+                operand,
+                slot,
+                default,
+                is_taken: false,
+            });
+            return Ok(Some(slot));
+        }
+        if self.rests.iter().all(|each| each != rest) {
+            return Err(at.error(format!("`{rest}` is not bound by the pattern")));
+        }
+        let Some(found) =
+            self.carried.iter_mut().find(|each| each.rest == rest && each.operand == operand)
+        else {
+            return Ok(None);
+        };
+        found.is_taken = !self.in_pattern;
+        if !is_given && self.variables[found.slot].bits != bits {
+            return Err(at.error(format!("mismatched width: `{operand}` is {bits} bits wide here")));
+        }
+        Ok(Some(found.slot))
+    }
+
+    /// An operand that `..NAME` cannot pass on must be at its default for the rule to match.
+    fn pin_untaken(&mut self, tree: &mut Tree) {
+        match tree {
+            Tree::Node(node) => node.children.iter_mut().for_each(|child| self.pin_untaken(child)),
+            &mut Tree::Variable(slot) => {
+                let untaken = self.carried.iter().find(|each| {
+                    each.slot == slot && !each.is_taken && self.passed_rests.contains(&each.rest)
+                });
+                if let Some(default) = untaken.and_then(|each| each.default) {
+                    *tree = Tree::Value(
+                        self.expressions.terms.constant(default as u128, self.variables[slot].bits),
+                    );
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn guard(&mut self, form: &Sexp) -> Result<Guard, Error> {
+        let (negated, test) = match form.form("not") {
+            Some([test]) => (true, test),
+            _ => (false, form),
+        };
+        let head = test.call().map_or("", |(head, _)| head);
+        if let Some(&(_, kind)) = Kind::NAMES.iter().find(|(name, _)| *name == head) {
+            let [name] = test.arguments(&["(", head, " ?VARIABLE)"].concat())?;
+            return Ok(Guard::Is {
+                kind,
+                variable: self.variable(name, name.word("a variable")?, 0)?,
+                negated,
+            });
+        }
+        self.expressions.term(form, 1).map(Guard::Holds).map_err(|error| {
+            if !error.diagnostics()[0].message().starts_with(&format!("unknown function `{head}`"))
+            {
+                return error;
+            }
+            let known =
+                Kind::NAMES.iter().map(|row| row.0).chain(self.expressions.function_names());
+            test.items()[0].error(format!("unknown guard `{head}`")).suggest(head, known)
+        })
+    }
+
+    /// An instruction with an effect can only be respelt, as one with the same effect.
+    fn check_effects(&self, pattern: &Tree, result: &Tree, at: &Sexp) -> Result<(), Error> {
+        let effect = |tree: &Tree| match tree.as_node()?.head {
+            Head::Instr { opcode, .. } => {
+                let info = self.subtarget.info(opcode);
+                let traits = info.traits & Traits::EFFECTS;
+                let writes_mode = self.subtarget.has_role(&info.implicit_defs, Role::Mode);
+                (!traits.is_empty() || writes_mode).then_some((traits, writes_mode, info.defs))
+            }
+            _ => None,
+        };
+        let mut inner = pattern.walk().into_iter().skip(1).chain(result.walk().into_iter().skip(1));
+        if effect(pattern) != effect(result) || inner.any(|tree| effect(tree).is_some()) {
+            return Err(at.error("an instruction with an effect can only be the root of both sides, with the same effect"));
+        }
+        match result {
+            Tree::Value(term) if self.expressions.terms[*term].bits > MAX_BITS / 2 => {
+                Err(at.error("a constant is at most 64 bits wide"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn number(form: &Sexp) -> Result<u16, Error> {
+    let number = form.integer().filter(|number| (0..=MAX_REGISTER_BITS).contains(number));
+    number.map(|number| number as u16).ok_or_else(|| form.error("expected a number of bits"))
+}
+
+fn permission(form: &Sexp) -> Result<InstrFlags, Error> {
+    let word = form.word("a flag")?;
+    InstrFlags::from_keyword(word)
+        .filter(|flag| InstrFlags::PERMISSIONS.contains(*flag))
+        .ok_or_else(|| {
+            form.error(format!("unknown flag `{word}`"))
+                .suggest(word, InstrFlags::KEYWORDS.map(|(keyword, _)| keyword))
+        })
+}

@@ -1,0 +1,103 @@
+//! Rule files, shipped and the user's.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, ErrorKind, Source};
+use crate::lang::syntax::{self, Sexp};
+use crate::machine::Architecture;
+use crate::targets::architectures;
+
+/// The newest version of the format that this release reads. It reads every older one too.
+const FORMAT_VERSION: i128 = 1;
+/// How deep to look into folders, which also stops at a cycle of links.
+const MAX_FOLDER_DEPTH: usize = 16;
+
+/// Each file under `rules/`, by its path there.
+pub(crate) static SHIPPED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/shipped.rs"));
+
+#[derive(Clone)]
+pub(crate) struct RuleFile {
+    /// The file's stem, by which all its rules can be switched off.
+    pub set: String,
+    /// `None` for a file of functions that every target shares.
+    pub architecture: Option<&'static Architecture>,
+    pub forms: Vec<Sexp>,
+    pub is_shipped: bool,
+}
+
+impl RuleFile {
+    pub fn parse(source: Source) -> Result<Self, Error> {
+        let set =
+            Path::new(&*source.name).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let no_header = source.clone();
+        let mut forms = syntax::parse(source)?;
+        let Some([version, target]) = forms.first().and_then(|form| form.form("eqmir-rules"))
+        else {
+            return Err(no_header
+                .error(
+                    forms.first().map_or(0..0, |form| form.span.clone()),
+                    "a rule file starts with its version and target",
+                )
+                .with_hint(format!("for example `(eqmir-rules {FORMAT_VERSION} amdgpu)`")));
+        };
+        if !version.integer().is_some_and(|number| (1..=FORMAT_VERSION).contains(&number)) {
+            return Err(version.error(format!(
+                "this eqmir reads rule formats up to {FORMAT_VERSION}, not `{version}`"
+            )));
+        }
+        let name = target.word("a target")?;
+        let architecture = architectures().find(|each| each.name == name);
+        if architecture.is_none() && name != "any" {
+            let known = architectures().map(|each| each.name);
+            return Err(target.error(format!("unknown target `{name}`")).suggest(name, known));
+        }
+        forms.remove(0);
+        Ok(Self { set, architecture, forms, is_shipped: no_header.is_shipped })
+    }
+
+    /// The shipped files that an architecture uses.
+    pub fn shipped(architecture: &Architecture) -> Result<Vec<Self>, Error> {
+        let is_used =
+            |path: &str| path.split_once('/').is_none_or(|(folder, _)| folder == architecture.name);
+        let files = SHIPPED.iter().filter(|(path, _)| is_used(path)).map(|(path, text)| {
+            let mut source = Source::new(ErrorKind::Rules, &format!("rules/{path}"), text);
+            source.is_shipped = true;
+            Self::parse(source)
+        });
+        files.collect()
+    }
+
+    /// One file, or every `.rules` file in a folder and below it, in the order of their names.
+    pub fn open(path: &Path) -> Vec<Result<Self, Error>> {
+        let mut paths = Vec::new();
+        if let Err(error) = collect(path, 0, &mut paths) {
+            return vec![Err(error)];
+        }
+        if paths.is_empty() {
+            return vec![Err(Error::new(
+                ErrorKind::Rules,
+                format!("{} holds no .rules file", path.display()),
+            ))];
+        }
+        paths.iter().map(|path| Self::parse(Source::open(ErrorKind::Rules, path)?)).collect()
+    }
+}
+
+fn collect(path: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<(), Error> {
+    // Editors and archivers leave hidden files, such as `._clamp.rules`.
+    let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    if depth > 0 && is_hidden || depth > MAX_FOLDER_DEPTH {
+        return Ok(());
+    }
+    if !path.is_dir() {
+        let is_wanted =
+            depth == 0 || path.extension().is_some_and(|extension| extension == "rules");
+        files.extend(is_wanted.then(|| path.to_owned()));
+        return Ok(());
+    }
+    let entries =
+        path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut entries: Vec<PathBuf> = entries.map_err(|error| Error::io(path, &error))?;
+    entries.sort();
+    entries.iter().try_for_each(|entry| collect(entry, depth + 1, files))
+}

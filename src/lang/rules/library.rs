@@ -1,0 +1,324 @@
+//! All the rule files of one architecture, indexed by opcode but not yet compiled.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::RuleFile;
+use super::clauses::{Clauses, flag_values, flags, root_word};
+use super::families::Scopes;
+use crate::error::Error;
+use crate::index::{IndexVec, index_type};
+use crate::lang::semantics::Functions;
+use crate::lang::syntax::{Bindings, Sexp};
+use crate::machine::{Architecture, Size};
+use crate::mir::InstrFlags;
+
+const FORMS: [&str; 9] = [
+    "rule",
+    "family",
+    "extend-family",
+    "define",
+    "instruction",
+    "optional-operands",
+    "commutative",
+    "swapped",
+    "weight",
+];
+/// The largest weight, which keeps every sum of costs far from overflow.
+const MAX_WEIGHT: f32 = 10_000.0;
+
+index_type! {
+    /// A named rule, with all its instances.
+    pub(crate) struct RuleId
+}
+
+/// Which of the rules to use.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Selection {
+    pub without_shipped: bool,
+    /// The names of rules and of sets.
+    pub disabled: Vec<String>,
+}
+
+pub(crate) struct NamedRule {
+    pub name: String,
+    pub set: String,
+    pub form: Sexp,
+    pub is_shipped: bool,
+    pub is_enabled: bool,
+}
+
+/// A form at one row of each of its `for` clauses.
+#[derive(Clone)]
+pub(crate) struct Instance {
+    pub form: Arc<Sexp>,
+    pub bindings: Bindings,
+    /// Whether both the form and its rows are ours.
+    pub is_shipped: bool,
+}
+
+pub(crate) struct RuleInstance {
+    pub rule: RuleId,
+    pub bindings: Bindings,
+    /// Whether this is the right-to-left half of a `<=>`.
+    pub is_reversed: bool,
+}
+
+/// What extraction minimizes, from `(weight NAME NUMBER)` forms.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Weights {
+    pub instruction: f32,
+    pub byte: f32,
+    /// For each operand that is a register.
+    pub register_read: f32,
+    /// For a `COPY` or a `REG_SEQUENCE` that the register allocator should remove.
+    pub bookkeeping: f32,
+    /// For a constant that is joined into a wider register, and so may be moved again.
+    pub joined_constant: f32,
+    /// For a half of a pair of registers that must be moved there, since it is in use elsewhere.
+    pub misplaced_half: f32,
+    /// For keeping 32 bits of a register alive for long beyond its last use in the input.
+    pub pressure: f32,
+    /// For switching lanes off for one arm of a branch, and on again.
+    pub branch: f32,
+    /// For writing a part of a register, where the target stalls when it then reads the whole.
+    pub partial_write: f32,
+    /// For each cycle of a block, on a CPU with a machine model.
+    pub cycle: f32,
+    /// Added for each use of an opcode.
+    pub opcodes: FxHashMap<String, f32>,
+}
+
+impl Weights {
+    pub fn of(&self, size: Size) -> f32 {
+        size.instructions * self.instruction + size.bytes * self.byte
+    }
+
+    fn named(&mut self) -> [(&'static str, &mut f32); 10] {
+        [
+            ("instruction", &mut self.instruction),
+            ("byte", &mut self.byte),
+            ("register-read", &mut self.register_read),
+            ("bookkeeping", &mut self.bookkeeping),
+            ("joined-constant", &mut self.joined_constant),
+            ("misplaced-half", &mut self.misplaced_half),
+            ("pressure", &mut self.pressure),
+            ("branch", &mut self.branch),
+            ("partial-write", &mut self.partial_write),
+            ("cycle", &mut self.cycle),
+        ]
+    }
+}
+
+pub(crate) struct Library {
+    pub architecture: &'static Architecture,
+    pub functions: Functions,
+    pub optional_operands: Vec<Sexp>,
+    /// The `instruction` form of each opcode: ours, if we have one.
+    pub instructions: FxHashMap<String, Instance>,
+    /// The user's forms for opcodes that we define too. They count only where ours do not apply.
+    pub shadowed: FxHashMap<String, Instance>,
+    /// The `commutative` and `swapped` forms that mention each opcode.
+    pub symmetries: FxHashMap<String, Vec<Instance>>,
+    pub rules: IndexVec<RuleId, NamedRule>,
+    pub instances: Vec<RuleInstance>,
+    /// The instances of enabled rules, by the word at the root of their pattern.
+    pub by_root: FxHashMap<String, Vec<usize>>,
+    pub weights: Weights,
+    /// The flags that some enabled rule asks for.
+    pub asked_flags: InstrFlags,
+    pub(super) families: Scopes,
+}
+
+impl Library {
+    /// The shipped files and those of `extra` that are for this architecture. The errors are of
+    /// forms that were left out.
+    pub fn new(
+        architecture: &'static Architecture,
+        extra: &[RuleFile],
+        selection: &Selection,
+    ) -> (Self, Vec<Error>) {
+        let mut library = Self {
+            architecture,
+            functions: Functions::default(),
+            optional_operands: Vec::new(),
+            instructions: FxHashMap::default(),
+            symmetries: FxHashMap::default(),
+            rules: IndexVec::default(),
+            instances: Vec::new(),
+            by_root: FxHashMap::default(),
+            weights: Weights::default(),
+            asked_flags: InstrFlags::empty(),
+            families: Scopes::default(),
+            shadowed: FxHashMap::default(),
+        };
+        let (shipped, mut errors) = match RuleFile::shipped(architecture) {
+            Ok(files) => (files, Vec::new()),
+            Err(error) => (Vec::new(), vec![error]),
+        };
+        let extra = extra
+            .iter()
+            .filter(|file| file.architecture.is_none_or(|each| each.name == architecture.name));
+        let files: Vec<&RuleFile> = shipped.iter().chain(extra).collect();
+        let forms =
+            || files.iter().flat_map(|&file| file.forms.iter().map(move |form| (file, form)));
+        library.families = Scopes::new(forms().map(|(_, form)| form), &mut errors);
+        let mut names = FxHashMap::default();
+        for (file, form) in forms() {
+            let added = match form.form("rule") {
+                Some(_) if file.is_shipped && selection.without_shipped => continue,
+                Some(_) => library.add_rule(file, form, selection, &mut names),
+                None => library.add(file, form),
+            };
+            errors.extend(added.err());
+        }
+        (library, errors)
+    }
+
+    /// One of the guards of a rule's instance, as it is written.
+    pub fn guard_text(&self, instance: usize, position: usize) -> Option<String> {
+        let instance = &self.instances[instance];
+        let guard = Clauses::of(&self.rules[instance.rule].form).ok()?.guards().nth(position)?;
+        Some(instance.bindings.apply(guard).to_string())
+    }
+
+    fn add(&mut self, file: &RuleFile, form: &Sexp) -> Result<(), Error> {
+        let (head, arguments) =
+            form.call().ok_or_else(|| form.error("expected a form, such as `(rule ...)`"))?;
+        if !FORMS.contains(&head) {
+            return Err(form.items()[0]
+                .error(format!("unknown form `{head}`"))
+                .suggest(head, FORMS));
+        }
+        match head {
+            "family" | "extend-family" => {}
+            "define" => self.functions.define(form)?,
+            "optional-operands" => self.optional_operands.extend_from_slice(arguments),
+            _ => {
+                let form = Arc::new(form.clone());
+                for bindings in self.families.of(&form).instances(arguments)? {
+                    let is_shipped = file.is_shipped && bindings.is_shipped();
+                    self.add_instance(head, Instance { form: form.clone(), bindings, is_shipped })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_instance(&mut self, head: &str, instance: Instance) -> Result<(), Error> {
+        let mut arguments =
+            instance.form.items()[1..].iter().filter(|item| item.form("for").is_none());
+        let mut next = || arguments.next().map(|item| instance.bindings.apply(item));
+        let subject =
+            next().ok_or_else(|| instance.form.error(format!("`{head}` needs an opcode")))?;
+        let second = if head == "instruction" { None } else { next() };
+        let twin = second.as_deref().filter(|_| head == "swapped");
+        for word in subject.items().iter().chain(twin) {
+            let name = word.word("an opcode")?;
+            if head == "weight" {
+                self.set_weight(word, second.as_deref().unwrap_or(&instance.form))?;
+            } else if head != "instruction" {
+                self.symmetries.entry(name.into()).or_default().push(instance.clone());
+            } else if !self.add_semantics(name, instance.clone()) {
+                return Err(word.error(format!("`{name}` already has semantics")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether the opcode still has at most one form of ours, and one of the user's.
+    fn add_semantics(&mut self, opcode: &str, mut instance: Instance) -> bool {
+        let Some(earlier) = self.instructions.get_mut(opcode) else {
+            self.instructions.insert(opcode.into(), instance);
+            return true;
+        };
+        if earlier.is_shipped == instance.is_shipped {
+            return false;
+        }
+        if instance.is_shipped {
+            std::mem::swap(earlier, &mut instance);
+        }
+        self.shadowed.insert(opcode.into(), instance).is_none()
+    }
+
+    fn set_weight(&mut self, name: &Sexp, number: &Sexp) -> Result<(), Error> {
+        let weight = number
+            .atom()
+            .and_then(|text| text.parse().ok())
+            .filter(|w| (0.0..=MAX_WEIGHT).contains(w));
+        let weight = weight
+            .ok_or_else(|| number.error(format!("expected a weight from 0 to {MAX_WEIGHT}")))?;
+        let (word, tables) = (name.word("a name")?, &self.architecture.tables);
+        let slot = self.weights.named().into_iter().find(|(each, _)| *each == word);
+        match slot {
+            Some((_, slot)) => *slot = weight,
+            None if tables.has_opcode(word) => {
+                self.weights.opcodes.insert(word.into(), weight);
+            }
+            None => {
+                let known = self
+                    .weights
+                    .named()
+                    .map(|(each, _)| each)
+                    .into_iter()
+                    .chain(tables.opcode_names());
+                return Err(name
+                    .error(format!("unknown weight or opcode `{word}`"))
+                    .suggest(word, known));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_rule(
+        &mut self,
+        file: &RuleFile,
+        form: &Sexp,
+        selection: &Selection,
+        names: &mut FxHashMap<String, RuleId>,
+    ) -> Result<(), Error> {
+        let clauses = Clauses::of(form)?;
+        let name = clauses.name.word("the rule's name")?;
+        let is_enabled = !selection.disabled.iter().any(|off| off == name || *off == file.set);
+        let (set, is_shipped) = (file.set.clone(), file.is_shipped);
+        let rule = self.rules.push(NamedRule {
+            name: name.into(),
+            set,
+            form: form.clone(),
+            is_shipped,
+            is_enabled,
+        });
+        if let Some(earlier) = names.insert(name.into(), rule) {
+            if self.rules[earlier].is_shipped == is_shipped {
+                let hint = format!("the first is in {}", self.rules[earlier].form.source.name);
+                return Err(clauses
+                    .name
+                    .error(format!("duplicate rule name `{name}`"))
+                    .with_hint(hint));
+            }
+            // The user's rule takes the place of a shipped one of the same name.
+            self.rules[earlier].is_enabled = false;
+            self.by_root
+                .values_mut()
+                .for_each(|list| list.retain(|&each| self.instances[each].rule != earlier));
+        }
+        let mut asked = Vec::new();
+        if is_enabled {
+            flag_values(form, &mut asked);
+        }
+        for bindings in self.families.of(form).instances(form.items())? {
+            self.asked_flags.extend(asked.iter().map(|value| flags(value, &bindings)));
+            for is_reversed in [false, true].into_iter().take(1 + usize::from(clauses.is_two_way)) {
+                let root = root_word(clauses.pattern(is_reversed), &bindings);
+                match self.by_root.get_mut(&*root) {
+                    _ if !is_enabled => {}
+                    Some(list) => list.push(self.instances.len()),
+                    None => drop(self.by_root.insert(root.into(), vec![self.instances.len()])),
+                }
+                self.instances.push(RuleInstance { rule, bindings: bindings.clone(), is_reversed });
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+//! The rules with one root, indexed by what they need below it.
+
+use std::sync::OnceLock;
+
+use itertools::Itertools;
+
+use super::clauses::{Clauses, inner_word, root_flags};
+use super::{Head, Rule, Rulebook, head_bit};
+use crate::machine::Opcode;
+use crate::mir::InstrFlags;
+
+/// A rule's instance that is compiled only once a node comes close to matching it.
+struct Listed {
+    instance: usize,
+    /// An opcode that some child of the root must have, in any spelling.
+    inner: Option<Opcode>,
+    /// The flags that the root must have.
+    flags: InstrFlags,
+    rule: OnceLock<Option<Box<Rule>>>,
+}
+
+/// Each group has the [`head_bit`] that some child of the root must have, or 0 if none need.
+pub(crate) struct Listing(Vec<(u64, Vec<Listed>)>);
+
+impl Listing {
+    /// `root` is the word under which the library has the rules.
+    pub(super) fn new(book: &Rulebook, root: &str) -> Self {
+        let library = &*book.library;
+        let list = |&instance: &usize| {
+            let own = &library.instances[instance];
+            let pattern = Clauses::of(&library.rules[own.rule].form).ok()?.pattern(own.is_reversed);
+            let word = inner_word(pattern, &own.bindings);
+            let inner = word.as_ref().and_then(|word| book.subtarget.tables().opcode(word));
+            let bit = match inner {
+                Some(opcode) => head_bit(Head::Instr { opcode, result: 0 }),
+                None if word.is_some_and(|word| word == "sequence") => head_bit(Head::Sequence),
+                None => 0,
+            };
+            let flags = root_flags(pattern, &own.bindings);
+            Some((bit, Listed { instance, inner, flags, rule: OnceLock::new() }))
+        };
+        let all = library.by_root.get(root).into_iter().flatten().filter_map(list);
+        let groups = all.sorted_by_key(|&(bit, _)| bit).chunk_by(|&(bit, _)| bit);
+        let listed = |(_, listed)| listed;
+        Self(groups.into_iter().map(|(bit, group)| (bit, group.map(listed).collect())).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Visits the rules that could match where the root has `flags`, and its children have the
+    /// [`head_bit`]s `below`. Opcodes share those bits, so `is_below` is asked whether a child has
+    /// one before a rule is compiled for it.
+    pub fn visit<'b>(
+        &'b self,
+        book: &'b Rulebook,
+        (flags, below): (InstrFlags, u64),
+        is_below: impl Fn(Opcode) -> bool,
+        mut visit: impl FnMut(&'b Rule),
+    ) {
+        for (_, group) in self.0.iter().filter(|(bit, _)| bit & below == *bit) {
+            for each in group.iter().filter(|each| flags.contains(each.flags)) {
+                // Errors were reported when the rules were loaded.
+                let compile = || book.compile_rule(each.instance).ok().flatten().map(Box::new);
+                let rule = match each.rule.get() {
+                    Some(rule) => rule,
+                    None if each.inner.is_none_or(&is_below) => each.rule.get_or_init(compile),
+                    None => continue,
+                };
+                if let Some(rule) = rule {
+                    visit(rule);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,290 @@
+//! A library compiled for one subtarget. Each opcode's share is compiled when it is first met, so
+//! rules for opcodes that a program does not use cost it nothing.
+
+use std::sync::{Arc, OnceLock};
+
+use itertools::Itertools;
+
+use super::clauses::{applies, find_opcode, find_operand};
+use super::compile::compile;
+use super::library::Instance;
+use super::listing::Listing;
+use super::{Head, Library, Rule, head_bit};
+use crate::error::Error;
+use crate::index::LazyVec;
+use crate::lang::semantics::{Definition, Prim};
+use crate::lang::syntax::Sexp;
+use crate::machine::{Opcode, OpcodeInfo, Role, Subtarget, Traits};
+use crate::mir::InstrFlags;
+
+/// How many of one form's rows are reported. One misspelt word can spoil thousands.
+const MAX_ERRORS: usize = 10;
+
+/// The words under which the library lists the rules whose root is not an instruction.
+const OTHER_ROOTS: [&str; 5] = ["copy", "sequence", "part", "insert", "?"];
+
+/// Another way to write an instruction: child `i` of that one is child `order[i]` of this one.
+/// Every order is its own inverse, or is listed together with it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Symmetry {
+    pub opcode: Opcode,
+    pub order: Vec<usize>,
+}
+
+#[derive(Default)]
+struct Entry {
+    has_definition: OnceLock<bool>,
+    definition: OnceLock<Option<Definition>>,
+    symmetries: OnceLock<Vec<Symmetry>>,
+    rules: OnceLock<Listing>,
+    weight: OnceLock<f32>,
+}
+
+pub(crate) struct Rulebook {
+    pub subtarget: Subtarget,
+    pub library: Arc<Library>,
+    entries: LazyVec<Opcode, Entry>,
+    other_rules: [OnceLock<Listing>; OTHER_ROOTS.len()],
+}
+
+impl Rulebook {
+    pub fn new(subtarget: Subtarget, library: Arc<Library>) -> Self {
+        let entries = LazyVec::new(subtarget.tables().opcode_count());
+        Self { subtarget, library, entries, other_rules: Default::default() }
+    }
+
+    fn entry(&self, opcode: Opcode) -> &Entry {
+        self.entries.get_or_init(opcode, Entry::default)
+    }
+
+    pub fn definition(&self, opcode: Opcode) -> Option<&Definition> {
+        let compile = || self.compile_definition(self.subtarget.info(opcode)).ok().flatten();
+        self.entry(opcode).definition.get_or_init(compile).as_ref()
+    }
+
+    /// Whether there is a [`definition`](Self::definition), which most opcodes never need compiled.
+    pub fn has_definition(&self, info: &OpcodeInfo) -> bool {
+        let has_form = || self.semantics(info).is_ok_and(|form| form.is_some());
+        *self.entry(info.id).has_definition.get_or_init(has_form)
+    }
+
+    /// Every spelling of the opcode's operation, itself first.
+    pub fn symmetries(&self, opcode: Opcode) -> &[Symmetry] {
+        self.entry(opcode).symmetries.get_or_init(|| {
+            let info = self.subtarget.info(opcode);
+            self.compile_symmetries(info).unwrap_or_else(|_| vec![self.identity(info)])
+        })
+    }
+
+    /// The weight that is added for this opcode.
+    pub fn weight(&self, info: &OpcodeInfo) -> f32 {
+        *self
+            .entry(info.id)
+            .weight
+            .get_or_init(|| self.library.weights.opcodes.get(info.text).copied().unwrap_or(0.0))
+    }
+
+    /// The flags that instructions lose. A result that may break a promise has no known bits, so
+    /// a promise that nothing would use is better not made.
+    pub fn dropped_flags(&self) -> InstrFlags {
+        let is_emitted = self.subtarget.target.emits_promises();
+        if is_emitted {
+            InstrFlags::empty()
+        } else {
+            InstrFlags::PROMISES - self.library.asked_flags
+        }
+    }
+
+    /// The [`head_bit`] of every spelling of a head.
+    pub fn head_bits(&self, head: Head) -> u64 {
+        let Head::Instr { opcode, result } = head else { return head_bit(head) };
+        let spellings = self.symmetries(opcode).iter();
+        spellings.fold(0, |all, each| all | head_bit(Head::Instr { opcode: each.opcode, result }))
+    }
+
+    /// Whether this result of the opcode is one lane's operand, though that lane may be inactive.
+    pub fn reads_any_lane(&self, opcode: Opcode, result: u8) -> bool {
+        let reads_lane = |definition: &Definition| {
+            let term = definition.result(&self.subtarget, result.into());
+            term.is_some_and(|term| definition.terms[term].prim == Prim::ReadLane)
+        };
+        // No other instruction may be defined so, which spares compiling the rest.
+        self.subtarget.info(opcode).traits.contains(Traits::CONVERGENT)
+            && self.definition(opcode).is_some_and(reads_lane)
+    }
+
+    /// The rules whose pattern has a root of this kind, or for `None` a variable.
+    pub fn rules(&self, root: Option<Head>) -> &Listing {
+        let other = |index: usize| (&self.other_rules[index], OTHER_ROOTS[index]);
+        let (cell, word) = match root {
+            Some(Head::Instr { opcode, .. }) => {
+                (&self.entry(opcode).rules, self.subtarget.info(opcode).text)
+            }
+            Some(Head::Copy) => other(0),
+            Some(Head::Sequence) => other(1),
+            Some(Head::Part(_)) => other(2),
+            Some(Head::Insert(_)) => other(3),
+            None => other(4),
+        };
+        cell.get_or_init(|| Listing::new(self, word))
+    }
+
+    /// One of the library's instances, or `None` if it is not for this subtarget.
+    pub fn compile_rule(&self, instance: usize) -> Result<Option<Rule>, Error> {
+        compile(self, instance)
+    }
+
+    /// Every fault in the user's forms, and with `shipped_too` in ours.
+    pub fn check(&self, shipped_too: bool) -> Vec<Error> {
+        let library = &*self.library;
+        let rules = library
+            .instances
+            .iter()
+            .positions(|each| shipped_too || !library.rules[each.rule].is_shipped);
+        let mut errors = Vec::new();
+        for (_, rows) in &rules.chunk_by(|&index| library.instances[index].rule) {
+            errors.extend(rows.filter_map(|index| self.compile_rule(index).err()).take(MAX_ERRORS));
+        }
+        let symmetries = library
+            .symmetries
+            .iter()
+            .flat_map(|(name, all)| all.iter().map(move |each| (name, each)));
+        let forms = library
+            .instructions
+            .iter()
+            .chain(&library.shadowed)
+            .chain(symmetries)
+            .filter(|(_, each)| shipped_too || !each.is_shipped);
+        let fault = |(name, instance): (&String, &Instance)| match self.subtarget.opcode(name) {
+            Some(info) => {
+                let is_own_form = info.is_available && instance.form.form("instruction").is_some();
+                let definition = is_own_form.then(|| self.compile_form(info, instance).err());
+                definition.flatten().or(self.compile_symmetries(info).err())
+            }
+            None => {
+                let words = instance.bindings.apply(&instance.form);
+                let word = words
+                    .items()
+                    .iter()
+                    .flat_map(Sexp::items)
+                    .find(|word| word.atom() == Some(name));
+                find_opcode(&self.subtarget, word.unwrap_or(&instance.form)).err()
+            }
+        };
+        let place = |each: &Instance| (each.form.source.name.clone(), each.form.span.start);
+        let forms = forms.sorted_by_key(|(name, each)| (place(each), *name));
+        for (_, rows) in &forms.chunk_by(|(_, each)| place(each)) {
+            errors.extend(rows.filter_map(fault).take(MAX_ERRORS));
+        }
+        errors
+    }
+
+    /// Whether the form's `when` clauses allow this subtarget.
+    fn applies(&self, instance: &Instance) -> Result<bool, Error> {
+        applies(&self.subtarget, &instance.form, &instance.bindings)
+    }
+
+    /// The form's arguments for its row, or `None` if it is not for this subtarget.
+    fn arguments(&self, instance: &Instance) -> Result<Option<Vec<Sexp>>, Error> {
+        let is_argument = |item: &&Sexp| item.form("for").or(item.form("when")).is_none();
+        let items = instance.form.items()[1..].iter().filter(is_argument);
+        Ok(self
+            .applies(instance)?
+            .then(|| items.map(|item| instance.bindings.apply(item).into_owned()).collect()))
+    }
+
+    /// The `instruction` form that defines the opcode on this subtarget.
+    pub(super) fn semantics(&self, info: &OpcodeInfo) -> Result<Option<&Instance>, Error> {
+        let forms = [&self.library.instructions, &self.library.shadowed];
+        for instance in forms.into_iter().filter_map(|forms| forms.get(info.text)) {
+            if info.is_available && self.applies(instance)? {
+                return Ok(Some(instance));
+            }
+        }
+        Ok(None)
+    }
+
+    fn compile_definition(&self, info: &OpcodeInfo) -> Result<Option<Definition>, Error> {
+        self.semantics(info)?.map_or(Ok(None), |instance| self.compile_form(info, instance))
+    }
+
+    /// `None` if the `instruction` form is not for this subtarget.
+    pub(super) fn compile_form(
+        &self,
+        info: &OpcodeInfo,
+        instance: &Instance,
+    ) -> Result<Option<Definition>, Error> {
+        let library = &*self.library;
+        let is_seen = |name: &&Sexp| name.source.is_shipped || !instance.form.source.is_shipped;
+        let optional =
+            library.optional_operands.iter().filter(is_seen).map(Sexp::to_string).collect_vec();
+        let context = (&self.subtarget, &library.functions, &*optional);
+        let compile = |arguments: Vec<Sexp>| {
+            Definition::compile(context, info, &instance.form, &arguments[1..])
+        };
+        self.arguments(instance)?.map(compile).transpose()
+    }
+
+    fn identity(&self, info: &OpcodeInfo) -> Symmetry {
+        let reads_flag = self.subtarget.has_role(&info.implicit_uses, Role::Flag);
+        Symmetry {
+            opcode: info.id,
+            order: (0..info.sources().len() + usize::from(reads_flag)).collect(),
+        }
+    }
+
+    /// From `(commutative OPCODE OPERAND...)` and `(swapped OPCODE TWIN OPERAND OPERAND)`.
+    fn compile_symmetries(&self, info: &OpcodeInfo) -> Result<Vec<Symmetry>, Error> {
+        let mut all = vec![self.identity(info)];
+        for instance in self.library.symmetries.get(info.text).into_iter().flatten() {
+            let Some(arguments) = self.arguments(instance)? else { continue };
+            let (twin, operands) =
+                match (instance.form.form("swapped").is_some(), &*arguments) {
+                    (true, [first, second, operands @ ..]) if operands.len() == 2 => (
+                        find_opcode(
+                            &self.subtarget,
+                            if first.atom() == Some(info.text) { second } else { first },
+                        )?,
+                        operands,
+                    ),
+                    (false, [_, operands @ ..]) if (2..=3).contains(&operands.len()) => {
+                        (info, operands)
+                    }
+                    _ => return Err(instance.form.error(
+                        "expected `(commutative OPCODE A B [C])` or `(swapped OPCODE TWIN A B)`",
+                    )),
+                };
+            let positions =
+                operands.iter().map(|word| find_operand(info, word, word.word("an operand")?));
+            let positions: Vec<usize> = positions.collect::<Result<_, _>>()?;
+            let outline = |info: &OpcodeInfo| {
+                (
+                    info.defs,
+                    info.operands.iter().map(|each| each.bits).collect_vec(),
+                    self.identity(info).order,
+                )
+            };
+            if outline(twin) != outline(info)
+                || !positions.iter().map(|&each| info.sources()[each].bits).all_equal()
+            {
+                return Err(instance.form.error("the operands that change places must be alike"));
+            }
+            for permuted in
+                positions.iter().permutations(positions.len()).skip(1).filter(|_| twin.is_available)
+            {
+                let mut order = self.identity(info).order;
+                for (&to, &from) in positions.iter().zip(permuted) {
+                    order[to] = from;
+                    if let (Some(to), Some(from)) =
+                        (info.sources()[to].companion, info.sources()[from].companion)
+                    {
+                        order[to - info.defs] = from - info.defs;
+                    }
+                }
+                let symmetry = Symmetry { opcode: twin.id, order };
+                all.extend((!all.contains(&symmetry)).then_some(symmetry));
+            }
+        }
+        Ok(all)
+    }
+}

@@ -1,0 +1,230 @@
+//! One CPU with one set of features.
+
+use std::collections::BTreeSet;
+use std::sync::{PoisonError, RwLock};
+
+use rustc_hash::FxHashMap;
+
+use super::registers::Registers;
+use super::tables::list;
+use super::{Architecture, ClassId, Model, Opcode, OpcodeInfo, Role, Shape, Tables, Target};
+use crate::error::{Error, ErrorKind};
+use crate::index::LazyVec;
+use crate::mir::Name;
+use crate::targets::architectures;
+
+pub(crate) type Features = BTreeSet<&'static str>;
+
+/// What selects a subtarget, as llc's flags spell it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct SubtargetKey {
+    pub triple: Option<String>,
+    pub cpu: Option<String>,
+    pub features: String,
+}
+
+pub(crate) struct Subtarget {
+    pub architecture: &'static Architecture,
+    pub cpu: &'static str,
+    pub features: Features,
+    pub target: Box<dyn Target>,
+    pub model: Option<Model>,
+    variant: usize,
+    /// The CPU's features that this subtarget lacks.
+    switched_off: Features,
+    /// By bank, and then by width.
+    shapes: Vec<LazyVec<usize, ForShape>>,
+    opcodes: LazyVec<Opcode, OpcodeInfo>,
+    /// The names that have been looked up, since a search of the tables misses the cache.
+    named: RwLock<FxHashMap<Name, Option<Opcode>>>,
+}
+
+/// The target's answers about one shape of register, looked up in the tables.
+struct ForShape {
+    class: Option<ClassId>,
+    movers: Vec<Opcode>,
+}
+
+/// No target has a wider register.
+const MAX_REGISTER_BITS: usize = 1024;
+
+impl SubtargetKey {
+    fn architecture(&self) -> Result<&'static Architecture, Error> {
+        let mut all = architectures();
+        let found = match (&self.triple, &self.cpu) {
+            (Some(triple), _) => {
+                all.find(|each| each.triples.iter().any(|start| triple.starts_with(start)))
+            }
+            (None, Some(cpu)) => all.find(|each| each.tables.cpus.contains_key(&**cpu)),
+            (None, None) => return Err(missing_cpu()),
+        };
+        found.ok_or_else(|| match (&self.triple, &self.cpu) {
+            (Some(triple), _) => {
+                let known = itertools::join(architectures().flat_map(|each| each.triples), ", ");
+                Error::new(ErrorKind::Target, format!("target `{triple}` is not supported"))
+                    .with_hint(format!("eqmir knows {known}"))
+            }
+            (None, cpu) => unknown_cpu(
+                cpu.as_deref().unwrap_or_default(),
+                &architectures().collect::<Vec<_>>(),
+            ),
+        })
+    }
+}
+
+fn missing_cpu() -> Error {
+    Error::new(ErrorKind::Target, "the input names no CPU")
+        .with_hint("give one, as in `--mcpu gfx1100`")
+}
+
+fn unknown_cpu(cpu: &str, among: &[&'static Architecture]) -> Error {
+    let known = among.iter().flat_map(|each| &each.tables.variants).map(|variant| variant.cpu);
+    Error::new(ErrorKind::Target, format!("CPU `{cpu}` is not supported")).suggest(cpu, known)
+}
+
+/// Switches a feature on with all that it implies, or off with all that imply it.
+fn set_feature(tables: &Tables, features: &mut Features, name: &'static str, on: bool) {
+    if on && features.insert(name) {
+        list(tables.features[name])
+            .for_each(|implied| set_feature(tables, features, implied, true));
+    } else if !on && features.remove(name) {
+        let implies = |each: &&str| list(tables.features[each]).any(|implied| implied == name);
+        let dependants: Vec<&str> = features.iter().copied().filter(implies).collect();
+        dependants.into_iter().for_each(|each| set_feature(tables, features, each, false));
+    }
+}
+
+impl Subtarget {
+    pub fn new(key: &SubtargetKey) -> Result<Self, Error> {
+        let architecture = key.architecture()?;
+        let tables: &'static Tables = &architecture.tables;
+        let cpu = key.cpu.as_deref().ok_or_else(missing_cpu)?;
+        let mut variants =
+            tables.variants.iter().enumerate().filter(|(_, each)| each.cpu == cpu).peekable();
+        let cpu = variants.peek().ok_or_else(|| unknown_cpu(cpu, &[architecture]))?.1.cpu;
+
+        let mut features = Features::new();
+        list(tables.cpus[cpu]).for_each(|name| set_feature(tables, &mut features, name, true));
+        let of_cpu = features.clone();
+        for item in list(&key.features).map(str::trim) {
+            // Like LLVM, pass over a feature that is not known.
+            if let Some((name, _)) =
+                tables.features.get_key_value(item.trim_start_matches(['+', '-']))
+            {
+                set_feature(tables, &mut features, name, !item.starts_with('-'));
+            }
+        }
+        let target = (architecture.instantiate)(tables, &mut features);
+        let variant =
+            variants.find(|(_, each)| each.feature == "-" || features.contains(each.feature));
+        let (variant, _) = variant.ok_or_else(|| {
+            Error::new(
+                ErrorKind::Target,
+                format!("{cpu} does not have the features `{}`", key.features),
+            )
+        })?;
+        let opcodes = LazyVec::new(tables.opcode_count());
+        let model = Model::new(tables, cpu);
+        let shapes = target.banks().iter().map(|_| LazyVec::new(MAX_REGISTER_BITS + 1)).collect();
+        Ok(Self {
+            architecture,
+            cpu,
+            switched_off: &of_cpu - &features,
+            features,
+            target,
+            model,
+            variant,
+            shapes,
+            opcodes,
+            named: RwLock::default(),
+        })
+    }
+
+    pub fn tables(&self) -> &'static Tables {
+        &self.architecture.tables
+    }
+
+    pub fn registers(&self) -> &'static Registers {
+        &self.tables().registers
+    }
+
+    pub fn opcode(&self, name: &str) -> Option<&OpcodeInfo> {
+        Some(self.info(self.tables().opcode(name)?))
+    }
+
+    /// Like [`opcode`](Self::opcode), for a name that will be asked for again.
+    pub fn opcode_named(&self, name: Name) -> Option<&OpcodeInfo> {
+        let known = self.named.read().unwrap_or_else(PoisonError::into_inner).get(&name).copied();
+        let opcode = known.unwrap_or_else(|| {
+            let opcode = self.tables().opcode(name.as_str());
+            self.named.write().unwrap_or_else(PoisonError::into_inner).insert(name, opcode);
+            opcode
+        });
+        Some(self.info(opcode?))
+    }
+
+    pub fn info(&self, opcode: Opcode) -> &OpcodeInfo {
+        self.opcodes.get_or_init(opcode, || {
+            let mut info =
+                OpcodeInfo::parse(self.tables(), opcode, self.variant, &self.switched_off);
+            self.target.describe(&mut info);
+            info
+        })
+    }
+
+    pub fn role(&self, register: Name) -> Option<Role> {
+        self.target.roles().iter().find(|(name, _)| *name == register).map(|&(_, role)| role)
+    }
+
+    /// The usual name of the register with this role.
+    pub fn register_for(&self, role: Role) -> Option<Name> {
+        self.target.roles().iter().find(|(_, each)| *each == role).map(|&(name, _)| name)
+    }
+
+    pub fn has_role(&self, registers: &[Name], role: Role) -> bool {
+        registers.iter().any(|&register| self.role(register) == Some(role))
+    }
+
+    /// The physical register that counts as an instruction's last result, if one does.
+    pub fn implicit_result(&self, info: &OpcodeInfo) -> Option<Name> {
+        let with = |role| info.implicit_defs.iter().find(|&&each| self.role(each) == Some(role));
+        with(Role::Flag).or(with(Role::Scratch)).copied()
+    }
+
+    /// Where an instruction's result goes: its explicit definitions, and then its implicit one.
+    pub fn result_shape(&self, info: &OpcodeInfo, result: usize) -> Shape {
+        match info.operands[..info.defs].get(result) {
+            Some(operand) => operand.shape(),
+            None if self.has_role(&info.implicit_defs, Role::Flag) => Shape::FLAG,
+            None if self.has_role(&info.implicit_defs, Role::Scratch) => {
+                Shape { bank: self.target.banks()[0], bits: self.target.lanes() }
+            }
+            None => Shape::default(),
+        }
+    }
+
+    /// The class for a new register.
+    pub fn class_for(&self, shape: Shape) -> Option<ClassId> {
+        self.for_shape(shape)?.class
+    }
+
+    /// The available opcodes that put a constant or a symbol in a register of this shape.
+    pub fn movers(&self, shape: Shape) -> impl Iterator<Item = &OpcodeInfo> {
+        self.for_shape(shape)
+            .into_iter()
+            .flat_map(|found| &found.movers)
+            .map(|&opcode| self.info(opcode))
+    }
+
+    fn for_shape(&self, shape: Shape) -> Option<&ForShape> {
+        let bank = self.target.banks().iter().position(|&bank| bank == shape.bank)?;
+        let bits = Some(usize::from(shape.bits)).filter(|&bits| bits <= MAX_REGISTER_BITS)?;
+        Some(self.shapes[bank].get_or_init(bits, || {
+            let movers = self.target.movers(shape).iter().filter_map(|name| self.opcode(name));
+            ForShape {
+                class: self.target.class_for(shape).and_then(|name| self.registers().class(&name)),
+                movers: movers.filter(|info| info.is_available).map(|info| info.id).collect(),
+            }
+        }))
+    }
+}

@@ -1,0 +1,227 @@
+//! Makes short divergent branches straight code, with selects for their PHIs.
+//!
+//! A wave mostly runs both arms of such a branch anyway, and pays for switching lanes off and on.
+//! Without the branch, the e-graph also sees through the PHIs, and can share what the arms compute.
+
+mod region;
+mod speculation;
+
+use self::region::{Region, Step};
+use self::speculation::Speculation;
+use crate::index::IndexVec;
+use crate::lang::rules::Rulebook;
+use crate::machine::{ClassId, LaneEffect, OpcodeInfo, Shape, Traits, View};
+use crate::mir::{
+    Block, BlockId, Instr, MachineFunction, Name, Operand, Reg, RegFlags, RegOperand, VReg, name,
+};
+
+pub(crate) struct Flattened<'a> {
+    pub function: MachineFunction,
+    pub branches: Vec<Branch<'a>>,
+}
+
+/// A branch that is gone, with those inside it.
+pub(crate) struct Branch<'a> {
+    /// The block of the input that ended in it.
+    pub head: BlockId,
+    /// The instructions of the input that switched lanes, and then the PHIs.
+    pub removed: Vec<&'a Instr>,
+    /// The weight that is saved each time that the head runs.
+    pub gain: f32,
+}
+
+struct Builder<'a> {
+    view: &'a View<'a>,
+    selector: &'a OpcodeInfo,
+    function: MachineFunction,
+    /// The block that now holds each block's code.
+    homes: IndexVec<BlockId, BlockId>,
+    /// What the block being built has so far.
+    code: Vec<Instr>,
+}
+
+/// `None` if no branch is worth removing.
+pub(crate) fn flatten<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Option<Flattened<'a>> {
+    let selector = view.subtarget.opcode_named(view.subtarget.target.selector()?)?;
+    let regions = regions(view, book, selector.operands[0].shape());
+    // What feeds a whole-wave operation runs in lanes that no mask tells of.
+    let is_widened =
+        |instr| view.subtarget.target.lane_effect(instr, false) == Some(LaneEffect::WidenInputs);
+    if regions.is_empty() || view.function.all_instrs().any(is_widened) {
+        return None;
+    }
+    let (function, homes) = (view.function.clone(), view.function.blocks.ids().collect());
+    let mut builder = Builder { view, selector, function, homes, code: Vec::new() };
+    let mut following = IndexVec::filled(None, builder.homes.len());
+    view.function.layout.windows(2).for_each(|pair| following[pair[0]] = Some(pair[1]));
+    for region in &regions {
+        builder.flatten(region, following[region.join])?;
+    }
+    let branch = |Region { head, steps, mut control, gain, .. }| {
+        control.extend(steps.iter().filter_map(|step| match *step {
+            Step::Copy(phi, _) | Step::Select { phi, .. } => Some(phi),
+            Step::Code(_) => None,
+        }));
+        Branch { head, removed: control, gain }
+    };
+    Some(Flattened {
+        function: builder.finish(),
+        branches: regions.into_iter().map(branch).collect(),
+    })
+}
+
+/// The outermost regions, each after those that lead to it.
+fn regions<'a>(view: &'a View<'a>, book: &'a Rulebook, word: Shape) -> Vec<Region<'a>> {
+    let (mut speculation, mut regions) = (Speculation::new(view, book), Vec::new());
+    let mut is_inside = IndexVec::filled(false, view.function.blocks.len());
+    for &head in &view.cfg.reverse_postorder {
+        if !is_inside[head]
+            && let Some(region) = region::find(&mut speculation, head, word)
+        {
+            for step in &region.steps {
+                if let Step::Code(block) = *step {
+                    is_inside[block] = true;
+                }
+            }
+            regions.push(region);
+        }
+    }
+    regions
+}
+
+/// Whether the instruction goes with the edges around its block.
+fn is_control(view: &View, instr: &Instr) -> bool {
+    instr.is_phi() || view.has_trait(instr, Traits::TERMINATOR) || is_rejoin(view, instr)
+}
+
+fn is_rejoin(view: &View, instr: &Instr) -> bool {
+    matches!(view.lane_effect(instr), Some(LaneEffect::Rejoin(_)))
+}
+
+impl Builder<'_> {
+    /// `following` is the block after the region's join in the input's layout.
+    fn flatten(&mut self, region: &Region, following: Option<BlockId>) -> Option<()> {
+        let (view, home) = (self.view, self.homes[region.head]);
+        self.code = std::mem::take(&mut self.function.blocks[home].instrs);
+        let is_end = |instr: &&Instr| instr.is_debug() || view.has_trait(instr, Traits::TERMINATOR);
+        let ends = self.code.len() - self.code.iter().rev().take_while(is_end).count();
+        let notes: Vec<Instr> = self.code.drain(ends..).filter(Instr::is_debug).collect();
+        self.code.extend(notes);
+        for step in &region.steps {
+            match *step {
+                Step::Code(block) => {
+                    // What a debug instruction says in an arm holds only in some lanes.
+                    let instrs = self.absorb(block, home).instrs.into_iter();
+                    self.code.extend(
+                        instrs.filter(|instr| !instr.is_debug() && !is_control(view, instr)),
+                    );
+                }
+                Step::Copy(phi, from) => self.push(
+                    phi,
+                    name!("COPY"),
+                    [Operand::def(phi.defs().next()?), Operand::read(from)],
+                ),
+                Step::Select { phi, mask, no, yes } => self.select(phi, [no, yes, mask])?,
+            }
+        }
+        let Block { instrs, successors, .. } = self.absorb(region.join, home);
+        self.code
+            .extend(instrs.into_iter().filter(|instr| !instr.is_phi() && !is_rejoin(view, instr)));
+        // The block that the join fell into may not come after the head.
+        let last = view.function.instrs(region.join).iter().rfind(|instr| !instr.is_debug())?;
+        let is_successor = |next: &BlockId| view.cfg.predecessors[*next].contains(&region.join);
+        if let Some(next) =
+            following.filter(|_| !view.has_trait(last, Traits::BARRIER)).filter(is_successor)
+        {
+            self.push(last, view.subtarget.target.jump()?, [Operand::Block(next)]);
+        }
+        let block = &mut self.function.blocks[home];
+        (block.instrs, block.successors) = (std::mem::take(&mut self.code), successors);
+        Some(())
+    }
+
+    fn absorb(&mut self, block: BlockId, home: BlockId) -> Block {
+        self.homes[block] = home;
+        let empty = Block { number: self.function.blocks[block].number, ..Block::default() };
+        std::mem::replace(&mut self.function.blocks[block], empty)
+    }
+
+    fn push(&mut self, origin: &Instr, opcode: Name, operands: impl IntoIterator<Item = Operand>) {
+        self.code.push(Instr::new(opcode, operands).beside(origin));
+    }
+
+    /// Selects a word at a time. The copies that fit each register to its operand cost nothing.
+    fn select(&mut self, phi: &Instr, [no, yes, mask]: [VReg; 3]) -> Option<()> {
+        let (view, info, result) = (self.view, self.selector, phi.defs().next()?);
+        let (registers, word) = (view.subtarget.registers(), info.operands[0].shape());
+        let shape = Shape { bank: word.bank, ..view.shape(result) };
+        let (word_class, whole_class) =
+            (view.subtarget.class_for(word)?, view.subtarget.class_for(shape)?);
+        let wanted = info.sources().iter().rfind(|operand| operand.default.is_none())?;
+        let mask_class =
+            registers.common_subclass(view.subtarget.class_for(wanted.shape())?, wanted.class?)?;
+        let mask = self.copy(phi, (mask, None), mask_class);
+        let wholes = [no, yes].map(|vreg| self.copy(phi, (vreg, None), whole_class));
+        let mut parts = Vec::new();
+        for offset in (0..shape.bits).step_by(word.bits.into()) {
+            let index = match shape == word {
+                true => None,
+                false => Some(Name::from(registers.part(whole_class, offset, word.bits)?.0.name)),
+            };
+            let words = wholes.map(|vreg| self.copy(phi, (vreg, index), word_class));
+            let mut values = words.into_iter().chain([mask]).map(Operand::read);
+            let sources = info
+                .sources()
+                .iter()
+                .filter_map(|operand| operand.default.map(Operand::Imm).or_else(|| values.next()));
+            let implicit =
+                info.implicit_uses.iter().map(|&name| Operand::implicit(Reg::Physical(name)));
+            let part = self.function.add_register(registers.classes[word_class].name);
+            self.push(
+                phi,
+                info.name,
+                [Operand::def(part)].into_iter().chain(sources).chain(implicit),
+            );
+            parts.extend([Operand::read(part)].into_iter().chain(index.map(Operand::SubRegIndex)));
+        }
+        if shape != word {
+            let whole = self.function.add_register(registers.classes[whole_class].name);
+            self.push(phi, name!("REG_SEQUENCE"), [Operand::def(whole)].into_iter().chain(parts));
+            parts = vec![Operand::read(whole)];
+        }
+        self.push(phi, name!("COPY"), [Operand::def(result)].into_iter().chain(parts));
+        Some(())
+    }
+
+    fn copy(
+        &mut self,
+        origin: &Instr,
+        (from, subreg): (VReg, Option<Name>),
+        class: ClassId,
+    ) -> VReg {
+        let name = Name::from(self.view.subtarget.registers().classes[class].name);
+        if subreg.is_none() && self.function.register_class(from) == Some(name) {
+            return from;
+        }
+        let to = self.function.add_register(name);
+        let from = RegOperand { subreg, ..RegOperand::new(from, RegFlags::empty()) };
+        self.push(origin, name!("COPY"), [Operand::def(to), from.into()]);
+        to
+    }
+
+    fn finish(mut self) -> MachineFunction {
+        self.function.layout.retain(|&block| self.homes[block] == block);
+        for instr in self.function.blocks.iter_mut().flat_map(|block| &mut block.instrs) {
+            let is_phi = instr.is_phi();
+            for operand in &mut instr.operands {
+                match operand {
+                    // A select may read what an arm read last.
+                    Operand::Reg(operand) => operand.flags -= RegFlags::KILLED,
+                    Operand::Block(from) if is_phi => *from = self.homes[*from],
+                    _ => {}
+                }
+            }
+        }
+        self.function
+    }
+}

@@ -1,0 +1,220 @@
+//! Finds the divergent branches that cost more than running their arms in all lanes.
+
+use itertools::Itertools;
+
+use super::speculation::{Content, Speculation};
+use crate::machine::{LaneEffect, Shape, Traits};
+use crate::mir::{BlockId, Instr, Operand, VReg};
+
+/// How deeply the branches of one region may nest.
+const MAX_NESTING: usize = 4;
+/// How many instructions and blocks one region may have, moves and copies included.
+const MAX_SIZE: usize = 200;
+
+/// A branch with all that lies between it and the block where its lanes meet again.
+pub(super) struct Region<'a> {
+    pub head: BlockId,
+    pub join: BlockId,
+    /// What takes the branch's place.
+    pub steps: Vec<Step<'a>>,
+    /// The instructions that switch lanes off and on.
+    pub control: Vec<&'a Instr>,
+    /// The weight that is saved each time that the head runs.
+    pub gain: f32,
+}
+
+pub(super) enum Step<'a> {
+    /// A block's instructions, without its PHIs and its control.
+    Code(BlockId),
+    /// The PHI's result is this register. Any other input is undefined.
+    Copy(&'a Instr, VReg),
+    /// The PHI's result is `yes` in the lanes of `mask`, and `no` in the others.
+    Select { phi: &'a Instr, mask: VReg, no: VReg, yes: VReg },
+}
+
+/// A block's last instructions: one that leaves only some lanes active for `arm`, and a jump.
+struct Fork<'a> {
+    instr: &'a Instr,
+    arm: BlockId,
+    /// Where the other lanes wait.
+    skip: BlockId,
+    /// The share of the lanes that take the arm.
+    share: f32,
+}
+
+struct Finder<'s, 'a> {
+    speculation: &'s mut Speculation<'a>,
+    region: Region<'a>,
+    word: Shape,
+    size: usize,
+}
+
+/// The region that starts with the branch at the end of `head`, if it can go and that pays. `word` is
+/// what one select makes.
+pub(super) fn find<'a>(
+    speculation: &mut Speculation<'a>,
+    head: BlockId,
+    word: Shape,
+) -> Option<Region<'a>> {
+    speculation.restart();
+    let region = Region { head, join: head, steps: Vec::new(), control: Vec::new(), gain: 0.0 };
+    let mut finder = Finder { speculation, region, word, size: 0 };
+    let join = finder.branch(head, 1.0, 0)?;
+    let Finder { speculation, region, .. } = finder;
+    (region.gain > 0.0 && speculation.is_hidden()).then_some(Region { join, ..region })
+}
+
+impl<'a> Finder<'_, 'a> {
+    /// Takes in the branch at the end of `head`, which this share of the lanes reach. Returns the
+    /// block where they meet again, of which only the PHIs are taken in.
+    fn branch(&mut self, head: BlockId, share: f32, depth: usize) -> Option<BlockId> {
+        let view = self.speculation.view;
+        let fork = self.fork(head).filter(|_| depth < MAX_NESTING)?;
+        (view.lane_effect(fork.instr)? == LaneEffect::Split).then_some(())?;
+        let mask = fork.instr.uses().exactly_one().ok()?;
+        fork.instr.regs().all(|operand| operand.subreg.is_none()).then_some(())?;
+        self.speculation.read_by_lane(mask);
+        let last = self.arm(head, &fork, share, depth)?;
+        self.phis(fork.skip, mask, last)?;
+        let LaneEffect::Switch(_) = self.close(&fork)? else { return Some(fork.skip) };
+
+        self.code(fork.skip, share)?;
+        let other = self.fork(fork.skip)?;
+        matches!(view.lane_effect(other.instr)?, LaneEffect::Switch(_)).then_some(())?;
+        self.arm(fork.skip, &other, share, depth)?;
+        self.phis(other.skip, mask, fork.skip)?;
+        matches!(self.close(&other)?, LaneEffect::Rejoin(_)).then_some(other.skip)
+    }
+
+    fn fork(&self, block: BlockId) -> Option<Fork<'a>> {
+        let view = self.speculation.view;
+        let [(first, first_share), (second, second_share)] = view.cfg.successors[block][..] else {
+            return None;
+        };
+        let instr = self.branches(block).exactly_one().ok()?;
+        let skip = instr.operands.iter().find_map(|operand| match *operand {
+            Operand::Block(skip) if [first, second].contains(&skip) => Some(skip),
+            _ => None,
+        })?;
+        let (arm, share) =
+            if skip == first { (second, second_share) } else { (first, first_share) };
+        // Nothing may branch before it does.
+        let code = view.function.instrs(block).iter();
+        let earliest = { code }.find(|each| view.has_trait(each, Traits::TERMINATOR))?;
+        (std::ptr::eq(earliest, instr) && !instr.fixed && view.cfg.predecessors[skip].len() == 2)
+            .then_some(Fork { instr, arm, skip, share: share as f32 })
+    }
+
+    /// The block's terminators, but for plain jumps.
+    fn branches(&self, block: BlockId) -> impl Iterator<Item = &'a Instr> + use<'a> {
+        let view = self.speculation.view;
+        let code = view.function.instrs(block).iter().rev().filter(|instr| !instr.is_debug());
+        let ends = code.take_while(|instr| view.has_trait(instr, Traits::TERMINATOR));
+        ends.filter(|instr| {
+            !(view.has_trait(instr, Traits::BARRIER)
+                && matches!(instr.operands[..], [Operand::Block(_)]))
+        })
+    }
+
+    /// Takes in the blocks from the fork to where the other lanes wait, and returns the last.
+    fn arm(&mut self, head: BlockId, fork: &Fork<'a>, share: f32, depth: usize) -> Option<BlockId> {
+        let (view, share) = (self.speculation.view, share * fork.share);
+        self.region.gain += self.speculation.book.library.weights.branch;
+        self.region.control.push(fork.instr);
+        let (mut last, mut block) = (head, fork.arm);
+        while block != fork.skip {
+            let has_phi = view.function.instrs(block).first().is_some_and(Instr::is_phi);
+            let has_control = self.rejoins(block).next().is_some();
+            (view.cfg.predecessors[block][..] == [last] && !has_phi && !has_control)
+                .then_some(())?;
+            self.code(block, share)?;
+            while self.branches(block).next().is_some() {
+                block = self.branch(block, share, depth + 1)?;
+                self.code(block, share)?;
+            }
+            let [(next, _)] = view.cfg.successors[block][..] else { return None };
+            (last, block) = (block, next);
+        }
+        (last != head).then_some(last)
+    }
+
+    /// The instructions that bring lanes back at the top of the block.
+    fn rejoins(&self, block: BlockId) -> impl Iterator<Item = (&'a Instr, LaneEffect)> + use<'a> {
+        let view = self.speculation.view;
+        let effects = view.function.instrs(block).iter();
+        let effects = effects.filter_map(|instr| Some((instr, view.lane_effect(instr)?)));
+        effects
+            .filter(|(_, effect)| matches!(effect, LaneEffect::Rejoin(_) | LaneEffect::Switch(_)))
+    }
+
+    /// What the block where the fork's lanes wait does with them. Nothing else may read their mask.
+    fn close(&mut self, fork: &Fork<'a>) -> Option<LaneEffect> {
+        let (view, saved) = (self.speculation.view, fork.instr.defs().exactly_one().ok()?);
+        let (instr, effect) = self.rejoins(fork.skip).exactly_one().ok()?;
+        let earliest =
+            view.function.instrs(fork.skip).iter().find(|each| view.lane_effect(each).is_some())?;
+        let is_own = instr.uses().eq([saved]) && self.speculation.usage(saved).readers == 1;
+        (is_own && std::ptr::eq(earliest, instr) && !instr.fixed && self.can_vanish(fork.skip))
+            .then_some(())?;
+        self.region.control.extend((effect == LaneEffect::Rejoin(saved)).then_some(instr));
+        Some(effect)
+    }
+
+    fn can_vanish(&self, block: BlockId) -> bool {
+        let block = &self.speculation.view.function.blocks[block];
+        block.live_ins.is_empty() && !block.title.contains("address-taken")
+    }
+
+    /// Takes in a block that only this share of the lanes need.
+    fn code(&mut self, block: BlockId, share: f32) -> Option<()> {
+        let view = self.speculation.view;
+        let code = view.function.instrs(block).iter().filter(|instr| !instr.is_debug());
+        self.size += 1 + code.clone().take(MAX_SIZE).count();
+        (self.size <= MAX_SIZE && self.can_vanish(block)).then_some(())?;
+        for instr in code.filter(|instr| !super::is_control(view, instr)) {
+            self.region.gain -= (1.0 - share) * self.speculation.admit(instr)?;
+        }
+        self.region.steps.push(Step::Code(block));
+        Some(())
+    }
+
+    /// Takes in the block's PHIs. The lanes in `mask` come from `taken`, and the rest from one other block.
+    fn phis(&mut self, block: BlockId, mask: VReg, taken: BlockId) -> Option<()> {
+        let (view, weights) = (self.speculation.view, &self.speculation.book.library.weights);
+        let word = self.word;
+        for phi in view.function.instrs(block).iter().take_while(|instr| instr.is_phi()) {
+            let [_, Operand::Reg(a), Operand::Block(from), Operand::Reg(b), _] = phi.operands[..]
+            else {
+                return None;
+            };
+            let shape = view.shape(phi.defs().next().filter(|_| !phi.fixed)?);
+            let [no, yes] = if from == taken { [b, a] } else { [a, b] }.map(|input| {
+                let vreg = input.vreg().filter(|&vreg| {
+                    input.subreg.is_none() && view.shape(vreg).bits == shape.bits
+                })?;
+                let content = self.speculation.usage(vreg).content;
+                Some((vreg, if input.is_read() { content } else { Content::Undefined }))
+            });
+            self.region.steps.push(match (no?, yes?) {
+                ((_, Content::Undefined), (only, content))
+                | ((only, content), (_, Content::Undefined)) => (content != Content::Undefined
+                    || phi.uses().contains(&only))
+                .then_some(Step::Copy(phi, only))?,
+                ((no, first), (yes, second)) => {
+                    let fits = |vreg| view.shape(vreg).bank.overlaps(word.bank);
+                    (fits(no)
+                        && fits(yes)
+                        && shape.bank.overlaps(word.bank)
+                        && shape.bits.is_multiple_of(word.bits))
+                    .then_some(())?;
+                    // A select of a constant only takes the place of its move.
+                    if first != Content::Constant && second != Content::Constant {
+                        self.region.gain -= f32::from(shape.bits / word.bits) * weights.instruction;
+                    }
+                    Step::Select { phi, mask, no, yes }
+                }
+            });
+        }
+        Some(())
+    }
+}

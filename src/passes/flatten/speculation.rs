@@ -1,0 +1,213 @@
+//! Which instructions may run in lanes that a branch had switched off.
+//!
+//! A pure instruction that works lane by lane may: the other lanes only get values that nothing reads.
+//! A comparison's mask gets more bits, so it may go only where each lane reads its own bit, or through
+//! bitwise operations to such places.
+
+use std::cell::OnceCell;
+
+use rustc_hash::FxHashMap;
+
+use crate::index::IndexVec;
+use crate::lang::rules::Rulebook;
+use crate::lang::semantics::{Definition, Input, Output, Prim, TermId};
+use crate::machine::{OpcodeInfo, Role, Traits, View};
+use crate::mir::{Instr, InstrFlags, Operand, RegFlags, RegOperand, VReg, name};
+
+/// What a register holds, as far as moves and copies show.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Content {
+    Undefined,
+    Constant,
+    #[default]
+    Computed,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Usage {
+    pub content: Content,
+    pub readers: u32,
+}
+
+pub(super) struct Speculation<'a> {
+    pub view: &'a View<'a>,
+    pub book: &'a Rulebook,
+    usage: OnceCell<IndexVec<VReg, Usage>>,
+    /// The masks that get more bits, each with how many of its readers may still mind.
+    masks: FxHashMap<VReg, u32>,
+}
+
+impl<'a> Speculation<'a> {
+    pub fn new(view: &'a View<'a>, book: &'a Rulebook) -> Self {
+        Self { view, book, usage: OnceCell::new(), masks: FxHashMap::default() }
+    }
+
+    /// Forgets the instructions that were admitted.
+    pub fn restart(&mut self) {
+        self.masks.clear();
+    }
+
+    /// Whether nothing can tell that the admitted instructions ran in more lanes.
+    pub fn is_hidden(&self) -> bool {
+        self.masks.values().all(|&readers| readers == 0)
+    }
+
+    pub fn usage(&self, vreg: VReg) -> Usage {
+        self.usage.get_or_init(|| self.survey())[vreg]
+    }
+
+    fn survey(&self) -> IndexVec<VReg, Usage> {
+        let function = self.view.function;
+        let mut all = IndexVec::filled(Usage::default(), function.registers.len());
+        let instrs =
+            self.view.cfg.reverse_postorder.iter().flat_map(|&block| function.instrs(block));
+        for instr in instrs {
+            let content = match &instr.operands[..] {
+                _ if instr.opcode == name!("IMPLICIT_DEF") => Content::Undefined,
+                [_, Operand::Imm(_), ..] if self.is_move(instr) => Content::Constant,
+                [_, Operand::Reg(from), ..] if instr.opcode == name!("COPY") => {
+                    from.vreg().map_or(Content::Computed, |from| all[from].content)
+                }
+                _ => continue,
+            };
+            instr.defs().for_each(|vreg| all[vreg].content = content);
+        }
+        let instrs = function.all_instrs().filter(|instr| !instr.is_debug());
+        instrs.flat_map(Instr::uses).for_each(|vreg| all[vreg].readers += 1);
+        all
+    }
+
+    fn is_move(&self, instr: &Instr) -> bool {
+        let shape = instr.defs().next().map(|vreg| self.view.shape(vreg));
+        shape.is_some_and(|shape| {
+            self.view.subtarget.movers(shape).any(|info| info.name == instr.opcode)
+        })
+    }
+
+    /// Notes a read of `mask` in which each lane takes only its own bit.
+    pub fn read_by_lane(&mut self, mask: VReg) {
+        self.masks.entry(mask).and_modify(|readers| *readers -= 1);
+    }
+
+    /// Takes the instruction into the code that will run in more lanes, and returns its weight.
+    /// `None` if it cannot run there.
+    pub fn admit(&mut self, instr: &Instr) -> Option<f32> {
+        let (view, info) = (self.view, self.view.info(instr)?);
+        self.is_pure(instr, info).then_some(())?;
+        if instr.opcode == name!("COPY") {
+            if instr.defs().all(|vreg| view.is_uniform(vreg)) {
+                self.pass_on_masks(instr);
+            }
+            return Some(0.0);
+        }
+        if [name!("REG_SEQUENCE"), name!("INSERT_SUBREG"), name!("IMPLICIT_DEF")]
+            .contains(&instr.opcode)
+        {
+            return Some(0.0);
+        }
+        self.book.has_definition(info).then_some(())?;
+        let is_gathered = |vreg: VReg| {
+            view.is_uniform(vreg) && view.subtarget.has_role(&info.implicit_uses, Role::Lanes)
+        };
+        if info.traits.contains(Traits::CONVERGENT)
+            || instr.defs().any(is_gathered)
+            || instr.uses().any(|vreg| self.masks.contains_key(&vreg))
+        {
+            self.follow_masks(instr, info, self.book.definition(info.id)?)?;
+        }
+        // Most moves end up as operands.
+        let weight = self.book.library.weights.instruction + self.book.weight(info);
+        Some(if self.is_move(instr) { 0.0 } else { weight })
+    }
+
+    fn is_pure(&self, instr: &Instr, info: &OpcodeInfo) -> bool {
+        let mut effects = Traits::EFFECTS;
+        effects.set(Traits::FP_EXCEPTION, !instr.flags.contains(InstrFlags::NOFPEXCEPT));
+        let is_harmless =
+            |(register, operand): (_, &RegOperand)| match self.view.subtarget.role(register) {
+                Some(Role::Flag) => true,
+                Some(Role::Lanes | Role::Mode) => operand.is_implicit() && !operand.is_def(),
+                Some(Role::Scratch) => operand.flags.contains(RegFlags::DEAD),
+                _ => false,
+            };
+        !info.traits.intersects(effects)
+            && !instr.fixed
+            && !instr.flags.contains(InstrFlags::BUNDLED)
+            && instr.physical_regs().all(is_harmless)
+    }
+
+    /// For an instruction that makes each bit of its result from the same bit of its operands.
+    fn pass_on_masks(&mut self, instr: &Instr) {
+        let is_dead = |(_, operand): (_, &RegOperand)| {
+            !operand.is_def() || operand.flags.contains(RegFlags::DEAD)
+        };
+        let bits = |vreg: VReg| self.view.shape(vreg).bits;
+        let is_whole = instr.defs().all(|to| instr.uses().all(|from| bits(from) == bits(to)))
+            && instr.regs().all(|operand| operand.subreg.is_none());
+        if is_whole
+            && instr.physical_regs().all(is_dead)
+            && instr.uses().any(|vreg| self.masks.contains_key(&vreg))
+        {
+            instr.uses().for_each(|vreg| self.read_by_lane(vreg));
+            instr.defs().for_each(|vreg| self.widen(vreg));
+        }
+    }
+
+    fn widen(&mut self, mask: VReg) {
+        self.masks.insert(mask, self.usage(mask).readers);
+    }
+
+    /// `None` if the instruction sees other lanes in any way but by making a mask.
+    fn follow_masks(
+        &mut self,
+        instr: &Instr,
+        info: &OpcodeInfo,
+        definition: &Definition,
+    ) -> Option<()> {
+        let terms = &definition.terms;
+        let crosses = |prim| matches!(prim, Prim::ReadLane | Prim::FirstLane);
+        terms.all.iter().all(|term| !crosses(term.prim)).then_some(())?;
+        if !self.view.subtarget.has_role(&info.implicit_uses, Role::Lanes) {
+            (!info.traits.contains(Traits::CONVERGENT)).then_some(())?;
+            if info.defs == 1 && is_bitwise(definition, definition.output(Output::Operand(0))?) {
+                self.pass_on_masks(instr);
+            }
+            return Some(());
+        }
+        let mut makes_mask = false;
+        for (index, operand) in instr.operands.iter().enumerate() {
+            let Some(vreg) = operand.as_reg().and_then(|operand| operand.vreg()) else { continue };
+            if index < info.defs && self.view.is_uniform(vreg) {
+                (terms[definition.output(Output::Operand(index))?].prim == Prim::Ballot)
+                    .then_some(())?;
+                self.widen(vreg);
+                makes_mask = true;
+            } else if (info.defs..info.operands.len()).contains(&index)
+                && operand.as_reg().is_some_and(|each| each.is_read() && each.subreg.is_none())
+                && is_read_by_lane(definition, index)
+            {
+                self.read_by_lane(vreg);
+            }
+        }
+        (makes_mask || !info.traits.contains(Traits::CONVERGENT)).then_some(())
+    }
+}
+
+/// Whether each lane reads only its own bit of this operand.
+fn is_read_by_lane(definition: &Definition, operand: usize) -> bool {
+    let terms = &definition.terms;
+    let is_it = |&term: &TermId| terms[term].prim == Prim::Input(Input::Operand(operand as u16));
+    terms.all.iter().all(|term| term.prim == Prim::LaneBit || !term.args.iter().any(is_it))
+        && !definition.outputs.iter().any(|(_, term)| is_it(term))
+}
+
+/// Whether each bit of the term depends only on the same bit of the operands.
+fn is_bitwise(definition: &Definition, term: TermId) -> bool {
+    let mut is_bitwise: IndexVec<TermId, bool> = IndexVec::default();
+    for each in definition.terms.all.iter() {
+        let joins = matches!(each.prim, Prim::And | Prim::Or | Prim::Xor | Prim::Not);
+        let is_leaf = matches!(each.prim, Prim::Const(_) | Prim::Input(Input::Operand(_)));
+        is_bitwise.push(is_leaf || joins && each.args.iter().all(|&arg| is_bitwise[arg]));
+    }
+    is_bitwise[term]
+}

@@ -1,0 +1,8 @@
+//! What eqmir does to a function. Each pass takes a function and a rulebook.
+
+pub(crate) mod flatten;
+pub(crate) mod for_llc;
+pub(crate) mod optimize;
+pub mod pipeline;
+mod prepare;
+mod schedule;

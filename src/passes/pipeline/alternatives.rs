@@ -1,0 +1,120 @@
+//! Other ways to compute a loop's instructions, which the rules and the e-graph supply.
+//!
+//! The best form for straight code is often not the best for a kernel: two short instructions can
+//! make a shorter recurrence than one long one, and can go in different stages.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::body::{Body, Member};
+use super::context::Registers;
+use crate::engine::choices::{Cost, Form};
+use crate::engine::extract;
+use crate::engine::lower::lower;
+use crate::engine::materialize::materialize;
+use crate::engine::saturate::{Limits, saturate};
+use crate::engine::unfold::unfold;
+use crate::lang::rules::Rulebook;
+use crate::machine::{Traits, View};
+use crate::mir::{Instr, MachineFunction, Operand, Reg, RegFlags, VReg, name};
+
+/// More than any few instructions cost.
+const BAN: Cost = 1 << 32;
+
+/// The loop with each instruction replaced that has an alternative, if any has.
+pub(super) fn rewritten<'a>(body: &Body<'a>, book: &Rulebook) -> Option<Body<'a>> {
+    let view = body.context.view;
+    let scheduled: FxHashSet<usize> = body.operations.iter().flatten().copied().collect();
+    let (mut registers, mut members, mut has_changed) = (body.registers.clone(), Vec::new(), false);
+    let mut without = FxHashSet::default();
+    for (index, member) in body.members.iter().enumerate() {
+        let instr = &member.instr;
+        let is_pure = !view.has_trait(instr, Traits::LOAD | Traits::STORE)
+            && instr.regs().filter(|each| each.is_def()).count() == 1
+            && instr.physical_regs().all(|(name, _)| !body.context.control.is_flag(name));
+        let key = (instr.opcode, instr.flags);
+        if is_pure && scheduled.contains(&index) && !without.contains(&key) {
+            if let Some(instrs) = alternative(view.function, instr, book, &mut registers) {
+                members.extend(instrs.into_iter().map(|instr| Member { instr, ..*member }));
+                has_changed = true;
+                continue;
+            }
+            without.insert(key);
+        }
+        members.push(member.clone());
+    }
+    has_changed.then(|| Body::new(body.context, body.block, members, registers).ok())?
+}
+
+/// The cheapest instructions without this one's opcode that compute the same.
+fn alternative(
+    home: &MachineFunction,
+    instr: &Instr,
+    book: &Rulebook,
+    registers: &mut Registers,
+) -> Option<Vec<Instr>> {
+    // A function of that one instruction, between opcodes that the engine leaves alone.
+    let (input, output) = (name!("PIPELINE_INPUT"), name!("PIPELINE_OUTPUT"));
+    let mut function = MachineFunction::new(home.name());
+    function.attributes = home.attributes.clone();
+    let block = function.add_block();
+    let (mut inner, mut outer, mut last) = (instr.clone(), Vec::new(), None);
+    for operand in inner.regs_mut() {
+        let Some(vreg) = operand.vreg() else { continue };
+        let (own, number) =
+            (function.add_register(registers.class(vreg)), Operand::Imm(outer.len() as i64));
+        match operand.is_def() {
+            true => last = Some(Instr::new(output, [Operand::read(own), number])),
+            false if operand.is_read() => {
+                function.push(block, Instr::new(input, [Operand::def(own), number]))
+            }
+            false => return None,
+        }
+        (operand.reg, operand.flags) =
+            (Reg::Virtual(own), operand.flags - RegFlags::KILLED - RegFlags::DEAD);
+        outer.push(vreg);
+    }
+    function.push(block, inner);
+    function.push(block, last?);
+
+    let view = View::new(&function, &book.subtarget);
+    let mut lowered = lower(&view, book);
+    saturate(&mut lowered, Limits::default(), None);
+    let mut choices = unfold(&lowered);
+    for value in choices.values.ids() {
+        let site = &lowered.sites[choices.values[value].site];
+        for candidate in choices.candidates_of(value) {
+            let opcode = match choices.candidates[candidate].form {
+                Form::Original => function.instrs(site.block)[site.index].opcode,
+                Form::Instr { opcode, .. } => book.subtarget.info(opcode).name,
+                _ => continue,
+            };
+            choices.candidates[candidate].cost += if opcode == instr.opcode { BAN } else { 0 };
+        }
+    }
+    let solution = extract::improve(&choices);
+    let result = (solution.cost < BAN)
+        .then(|| materialize(&lowered, &choices, &solution).ok())??
+        .into_function();
+
+    let mut names: FxHashMap<VReg, VReg> = FxHashMap::default();
+    let mut instrs = Vec::new();
+    for mut new in result.instrs(block).iter().cloned() {
+        for operand in new.regs_mut() {
+            let Some(vreg) = operand.vreg() else { continue };
+            let class = result.register_class(vreg)?;
+            operand.reg = Reg::Virtual(*names.entry(vreg).or_insert_with(|| registers.add(class)));
+        }
+        let new = match new.operands[..] {
+            [ref own, Operand::Imm(number)] if new.opcode == input => {
+                Instr::new("COPY", [own.clone(), Operand::read(outer[number as usize])])
+            }
+            [ref own, Operand::Imm(number)] if new.opcode == output => {
+                Instr::new("COPY", [Operand::def(outer[number as usize]), own.clone()])
+            }
+            _ if book.subtarget.opcode(new.opcode.as_str()).is_none() => return None,
+            _ => new,
+        };
+        instrs.push(new.beside(instr));
+    }
+    Some(instrs)
+}

@@ -1,0 +1,423 @@
+//! A single-block loop, taken apart into what is scheduled and what is not.
+//!
+//! Every value has a name, a register of the input and an iteration, and [`Source`] says where it
+//! comes from. PHIs and copies only give values more names, and an induction's value in any
+//! iteration is an offset from its value in any other, so none of these is scheduled. Nor is the
+//! exit test, which the expanders repeat wherever they branch.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Reason;
+use super::context::{Context, Registers};
+use super::memory::Memory;
+use crate::index::Idx;
+use crate::machine::Traits;
+use crate::machine::loops::{Condition, Term};
+use crate::mir::{BlockId, Instr, InstrFlags, Name, Operand, RegFlags, VReg};
+
+/// The most instructions, PHIs included, in a loop that is looked at.
+const MAX_INSTRUCTIONS: usize = 256;
+/// The largest offset within an induction. It keeps multiples of a step well within 32 bits.
+const MAX_OFFSET: i64 = 1 << 20;
+
+/// An instruction of the loop.
+#[derive(Clone)]
+pub(super) struct Member {
+    pub instr: Instr,
+    /// The position in the block of the instruction that it is, or stands in for.
+    pub index: usize,
+    pub memory: Memory,
+}
+
+/// An induction's value at the start of an iteration, plus an offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Affine {
+    pub induction: usize,
+    pub offset: i64,
+}
+
+pub(super) struct Induction {
+    pub start: VReg,
+    pub step: i64,
+}
+
+/// Where a register that the loop defines gets its value.
+#[derive(Clone, Copy)]
+pub(super) enum Source {
+    /// The member with this index computes it.
+    Member(usize),
+    Phi {
+        first: VReg,
+        next: VReg,
+    },
+    Same(VReg),
+    Affine(Affine),
+}
+
+/// The exit test of a loop that goes on until an induction reaches a bound.
+#[derive(Clone, Copy)]
+pub(super) struct Count {
+    pub tested: Affine,
+    pub bound: Term,
+    /// Whether the loop also ends where the induction starts beyond the bound.
+    pub is_ordered: bool,
+}
+
+pub(super) struct Body<'a> {
+    pub context: &'a Context<'a>,
+    pub registers: Registers<'a>,
+    pub block: BlockId,
+    pub exit: BlockId,
+    /// The block without its terminators and debug instructions.
+    pub members: Vec<Member>,
+    /// What is scheduled, as indices of members. The life of a flag lies within one operation.
+    pub operations: Vec<Vec<usize>>,
+    pub inductions: Vec<Induction>,
+    /// The members that set the flags for the branch.
+    pub test: Vec<usize>,
+    pub continues_if: Condition,
+    pub live_outs: Vec<VReg>,
+    sources: FxHashMap<VReg, Source>,
+}
+
+/// The block's instructions before its terminators, if we can move and repeat them all.
+pub(super) fn members(
+    context: &Context,
+    block: BlockId,
+    memory: impl Fn(usize, &Instr) -> Memory,
+) -> Result<Vec<Member>, Reason> {
+    let view = context.view;
+    let instrs =
+        view.function.instrs(block).iter().enumerate().filter(|(_, instr)| !instr.is_debug());
+    let instrs = instrs.take_while(|(_, instr)| !view.has_trait(instr, Traits::TERMINATOR));
+    if instrs.clone().count() > MAX_INSTRUCTIONS {
+        return Err(Reason::TooLong);
+    }
+    let member = |(index, original): (usize, &Instr)| {
+        let instr = super::given::without_annotation(original);
+        let is_observed = |traits: Traits| {
+            traits.intersects(Traits::CALL | Traits::SIDE_EFFECTS | Traits::CONVERGENT)
+                || traits.contains(Traits::FP_EXCEPTION)
+                    && !instr.flags.contains(InstrFlags::NOFPEXCEPT)
+        };
+        let is_movable = instr.is_phi()
+            || view.info(&instr).is_some_and(|info| {
+                // Labels and the like define nothing, and must not be repeated.
+                let is_marker = info.traits.contains(Traits::META) && instr.defs().next().is_none();
+                !is_observed(info.traits)
+                    && !is_marker
+                    && !info.traits.contains(Traits::NOT_DUPLICABLE)
+            });
+        let has_classes =
+            instr.regs().filter_map(|each| each.vreg()).all(|vreg| view.class(vreg).is_some());
+        let writes_state = instr
+            .physical_regs()
+            .any(|(name, each)| each.is_def() && !context.control.is_flag(name));
+        if !is_movable
+            || !has_classes
+            || writes_state
+            || instr.fixed
+            || instr.flags.contains(InstrFlags::BUNDLED)
+        {
+            return Err(Reason::Immovable(instr.opcode));
+        }
+        Ok(Member { memory: memory(index, original), instr, index })
+    };
+    instrs.map(member).collect()
+}
+
+impl<'a> Body<'a> {
+    pub fn new(
+        context: &'a Context<'a>,
+        block: BlockId,
+        members: Vec<Member>,
+        registers: Registers<'a>,
+    ) -> Result<Self, Reason> {
+        let view = context.view;
+        let others = |blocks: &mut dyn Iterator<Item = BlockId>| {
+            blocks.filter(|&each| each != block).unique().exactly_one().ok()
+        };
+        others(&mut view.cfg.predecessors[block].iter().copied()).ok_or(Reason::Shape)?;
+        let exit = others(&mut view.cfg.successors[block].iter().map(|edge| edge.0))
+            .ok_or(Reason::Shape)?;
+        let instrs = view.function.instrs(block).iter().filter(|instr| !instr.is_debug());
+        let terminators = instrs
+            .skip(members.iter().map(|member| member.index).dedup().count())
+            .cloned()
+            .collect_vec();
+        let branch = context.control.read_branch(&terminators).ok_or(Reason::Control)?;
+        if [block, exit].iter().any(|&each| !view.function.blocks[each].live_ins.is_empty()) {
+            return Err(Reason::PhysicalRegister);
+        }
+        let mut body = Self {
+            live_outs: members
+                .iter()
+                .flat_map(|member| member.instr.defs())
+                .filter(|&vreg| context.escapes(vreg))
+                .collect(),
+            continues_if: if branch.taken == block {
+                branch.condition
+            } else {
+                branch.condition.negated()
+            },
+            context,
+            registers,
+            block,
+            exit,
+            members,
+            operations: Vec::new(),
+            inductions: Vec::new(),
+            test: Vec::new(),
+            sources: FxHashMap::default(),
+        };
+        body.find_sources()?;
+        body.find_inductions();
+        let setters = body.flag_setters(&terminators[0])?;
+        body.find_test(&setters)?;
+        body.find_operations(&setters);
+        Ok(body)
+    }
+
+    /// `None` for a register that is defined outside the loop.
+    pub fn source(&self, vreg: VReg) -> Option<Source> {
+        self.sources.get(&vreg).copied()
+    }
+
+    pub fn affine(&self, vreg: VReg) -> Option<Affine> {
+        match self.source(vreg)? {
+            Source::Affine(affine) => Some(affine),
+            _ => None,
+        }
+    }
+
+    /// Where `affine` is in an iteration, as an offset from its induction in iteration 0.
+    pub fn position(&self, affine: Affine, iteration: i64) -> i64 {
+        affine.offset + iteration * self.inductions[affine.induction].step
+    }
+
+    /// The register outside the loop whose value `vreg` always has.
+    pub fn invariant(&self, mut vreg: VReg) -> Option<VReg> {
+        loop {
+            match self.source(vreg) {
+                None => return Some(vreg),
+                Some(Source::Same(other)) => vreg = other,
+                Some(_) => return None,
+            }
+        }
+    }
+
+    /// The member that computes what `vreg` holds, its result, and how many iterations earlier.
+    pub fn producer(&self, mut vreg: VReg) -> Option<(usize, VReg, i64)> {
+        let mut distance = 0;
+        // PHIs may pass values round in a circle, which then has no producer.
+        for _ in 0..=self.members.len() {
+            match self.source(vreg)? {
+                Source::Member(member) => return Some((member, vreg, distance)),
+                Source::Phi { next, .. } => (vreg, distance) = (next, distance + 1),
+                Source::Same(other) => vreg = other,
+                Source::Affine(_) => break,
+            }
+        }
+        None
+    }
+
+    /// The address of an access that can be rebased on any value of an induction, and the
+    /// position of its base among the operands.
+    pub fn walk(&self, instr: &Instr) -> Option<(Affine, usize)> {
+        let access =
+            self.context.control.read_access(instr).filter(|access| access.index.is_none())?;
+        let base = instr.operands[access.base]
+            .as_reg()
+            .filter(|base| base.is_read() && base.subreg.is_none())?;
+        let affine = self.affine(base.vreg()?)?;
+        Some((Affine { offset: affine.offset + access.offset, ..affine }, access.base))
+    }
+
+    /// The values of inductions that an instruction needs in registers.
+    pub fn affine_reads(&self, instr: &Instr) -> impl Iterator<Item = Affine> {
+        let base = self.walk(instr).map(|(_, base)| base);
+        let operands =
+            instr.operands.iter().enumerate().filter(move |&(index, _)| Some(index) != base);
+        let reads =
+            operands.filter_map(|(_, operand)| operand.as_reg()).filter(|each| each.is_read());
+        reads.filter_map(|each| self.affine(each.vreg()?))
+    }
+
+    /// The id that an expansion's block has until it is put into the function.
+    pub fn new_block(&self, index: usize) -> BlockId {
+        BlockId::new(self.context.view.function.blocks.len() + index)
+    }
+
+    pub fn instrs_of(&self, operation: usize) -> impl Iterator<Item = &Instr> + Clone {
+        self.operations[operation].iter().map(|&member| &self.members[member].instr)
+    }
+
+    pub fn count(&self) -> Option<Count> {
+        let [test] = self.test[..] else { return None };
+        let comparison = self.context.control.read_comparison(&self.members[test].instr)?;
+        let (tested, bound, is_swapped) = match (self.affine(comparison.left), comparison.right) {
+            (Some(tested), Term::Reg(right)) => (tested, Term::Reg(self.invariant(right)?), false),
+            (Some(tested), bound) => (tested, bound, false),
+            (None, Term::Reg(right)) => {
+                (self.affine(right)?, Term::Reg(self.invariant(comparison.left)?), true)
+            }
+            (None, Term::Imm(_)) => return None,
+        };
+        let left_gains = (self.inductions[tested.induction].step > 0) != is_swapped;
+        let is_ordered = match self.continues_if {
+            Condition::NotEqual => false,
+            _ if comparison.is_equality => return None,
+            Condition::Less { .. } | Condition::AtMost { .. } if left_gains => true,
+            Condition::Greater { .. } | Condition::AtLeast { .. } if !left_gains => true,
+            _ => return None,
+        };
+        Some(Count { tested, bound, is_ordered })
+    }
+
+    /// About how often the loop runs, where that is a constant.
+    pub fn trips(&self) -> Option<u32> {
+        let Count { tested, bound, .. } = self.count()?;
+        let Induction { start, step } = self.inductions[tested.induction];
+        let (from, first) = self.context.root(start);
+        let (to, last) = match bound {
+            Term::Reg(bound) => self.context.root(bound),
+            Term::Imm(value) => (None, value),
+        };
+        let gap = ((last - first - tested.offset) * step.signum()) as u32;
+        (from == to).then(|| gap.div_ceil(step.unsigned_abs() as u32).saturating_add(1))
+    }
+
+    fn find_sources(&mut self) -> Result<(), Reason> {
+        for (index, Member { instr, .. }) in self.members.iter().enumerate() {
+            let source = if instr.is_phi() {
+                let incoming = |from_loop: bool| {
+                    let pairs = instr.operands[1..].iter().tuples();
+                    let mut values = pairs
+                        .filter(|(_, from)| (**from == Operand::Block(self.block)) == from_loop);
+                    let value = values.next()?.0.as_reg()?;
+                    value.vreg().filter(|_| {
+                        value.subreg.is_none() && value.is_read() && values.next().is_none()
+                    })
+                };
+                let (first, next) =
+                    incoming(false).zip(incoming(true)).ok_or(Reason::Immovable(instr.opcode))?;
+                Source::Phi { first, next }
+            } else {
+                self.registers
+                    .renaming(instr)
+                    .map_or(Source::Member(index), |(_, source)| Source::Same(source))
+            };
+            self.sources.extend(instr.defs().map(|vreg| (vreg, source)));
+        }
+        Ok(())
+    }
+
+    fn find_inductions(&mut self) {
+        // Each register that is a PHI plus a constant.
+        let mut sums: FxHashMap<VReg, (VReg, i64)> = FxHashMap::default();
+        for Member { instr, .. } in &self.members {
+            let increment = self.context.control.read_increment(instr);
+            for vreg in instr.defs() {
+                let sum = match (self.sources[&vreg], &increment) {
+                    (Source::Phi { .. }, _) => Some((vreg, 0)),
+                    (Source::Same(other), _) => sums.get(&other).copied(),
+                    (_, Some(sum)) if sum.result == vreg => {
+                        sums.get(&sum.source).map(|&(phi, offset)| (phi, offset + sum.amount))
+                    }
+                    _ => None,
+                };
+                sums.extend(sum.filter(|sum| sum.1.abs() <= MAX_OFFSET).map(|sum| (vreg, sum)));
+            }
+        }
+        for phi in self.members.iter().flat_map(|member| member.instr.defs()) {
+            if let Source::Phi { first, next } = self.sources[&phi]
+                && let Some(&(_, step)) =
+                    sums.get(&next).filter(|&&(root, step)| root == phi && step != 0)
+            {
+                let induction = self.inductions.len();
+                self.inductions.push(Induction { start: first, step });
+                for (&vreg, &(_, offset)) in sums.iter().filter(|(_, sum)| sum.0 == phi) {
+                    self.sources.insert(vreg, Source::Affine(Affine { induction, offset }));
+                }
+            }
+        }
+    }
+
+    /// For each member, and then the branch, the members whose flags it reads.
+    fn flag_setters(&self, branch: &Instr) -> Result<Vec<Vec<usize>>, Reason> {
+        let mut latest: FxHashMap<Name, usize> = FxHashMap::default();
+        let mut setters = Vec::new();
+        for (index, instr) in
+            self.members.iter().map(|member| &member.instr).chain([branch]).enumerate()
+        {
+            let flags =
+                || instr.physical_regs().filter(|(name, _)| self.context.control.is_flag(*name));
+            let reads = flags()
+                .filter(|(_, each)| each.is_read())
+                .map(|(name, _)| latest.get(&name).copied());
+            setters.push(reads.collect::<Option<_>>().ok_or(Reason::PhysicalRegister)?);
+            latest.extend(flags().filter(|(_, each)| each.is_def()).map(|(name, _)| (name, index)));
+        }
+        Ok(setters)
+    }
+
+    fn find_test(&mut self, setters: &[Vec<usize>]) -> Result<(), Reason> {
+        let mut pending = setters[self.members.len()].clone();
+        while let Some(member) = pending.pop() {
+            if self
+                .context
+                .view
+                .has_trait(&self.members[member].instr, Traits::LOAD | Traits::STORE)
+            {
+                return Err(Reason::Control);
+            }
+            if let Err(at) = self.test.binary_search(&member) {
+                self.test.insert(at, member);
+                pending.extend(&setters[member]);
+            }
+        }
+        Ok(())
+    }
+
+    fn find_operations(&mut self, setters: &[Vec<usize>]) {
+        let view = self.context.view;
+        let producers = |vregs: &mut dyn Iterator<Item = VReg>| {
+            vregs.filter_map(|vreg| Some(self.producer(vreg)?.0)).collect_vec()
+        };
+        let mut pending = producers(&mut self.live_outs.iter().copied());
+        pending.extend(producers(
+            &mut self.test.iter().flat_map(|&test| self.members[test].instr.uses()),
+        ));
+        pending.extend(self.members.iter().positions(|Member { instr, memory, .. }| {
+            view.has_trait(instr, Traits::STORE)
+                || view.has_trait(instr, Traits::LOAD) && memory.is_ordered()
+        }));
+        let mut needed = FxHashSet::default();
+        while let Some(member) = pending.pop() {
+            if needed.insert(member) {
+                pending.extend(producers(&mut self.members[member].instr.uses()));
+                pending.extend(&setters[member]);
+            }
+        }
+        let mut spans: Vec<Range<usize>> = Vec::new();
+        for &member in needed.iter().sorted() {
+            let mut start = setters[member].iter().copied().min().unwrap_or(member);
+            while let Some(joined) = spans.pop_if(|span| span.end > start) {
+                start = start.min(joined.start);
+            }
+            spans.push(start..member + 1);
+        }
+        self.operations = spans
+            .into_iter()
+            .map(|span| span.filter(|each| needed.contains(each)).collect())
+            .collect();
+    }
+}
+
+/// Whether the instruction sets a flag that something may read.
+pub(super) fn sets_live_flag(instr: &Instr) -> bool {
+    instr.physical_regs().any(|(_, each)| each.is_def() && !each.flags.contains(RegFlags::DEAD))
+}

@@ -1,0 +1,127 @@
+//! What the loops of one function share.
+
+use crate::index::{Idx, IndexVec};
+use crate::machine::loops::LoopControl;
+use crate::machine::{Shape, View};
+use crate::mir::{BlockId, Instr, Name, RegOperand, VReg, name};
+
+/// How many definitions are followed to find what a register is made from.
+const MAX_CHAIN: usize = 16;
+
+pub(super) struct Context<'a> {
+    pub view: &'a View<'a>,
+    pub control: &'a dyn LoopControl,
+    definitions: IndexVec<VReg, Option<(BlockId, &'a Instr)>>,
+    /// Whether a block other than its own reads the register.
+    escapes: IndexVec<VReg, bool>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(view: &'a View<'a>, control: &'a dyn LoopControl) -> Self {
+        let function = view.function;
+        let places = || {
+            let blocks = function.blocks();
+            blocks.flat_map(|block| function.instrs(block).iter().map(move |instr| (block, instr)))
+        };
+        let mut definitions = IndexVec::filled(None, function.registers.len());
+        let mut escapes = IndexVec::filled(false, function.registers.len());
+        for place @ (_, instr) in places() {
+            instr.defs().for_each(|vreg| definitions[vreg] = Some(place));
+        }
+        for (block, instr) in places().filter(|(_, instr)| !instr.is_debug()) {
+            for vreg in instr.uses() {
+                escapes[vreg] |= definitions[vreg].is_some_and(|(home, _)| home != block);
+            }
+        }
+        Self { view, control, definitions, escapes }
+    }
+
+    pub fn escapes(&self, vreg: VReg) -> bool {
+        vreg.get() < self.escapes.len() && self.escapes[vreg]
+    }
+
+    /// The integer in `vreg` as another register, unless it is a constant, plus an offset.
+    pub fn root(&self, mut vreg: VReg) -> (Option<VReg>, i64) {
+        let mut offset = 0;
+        for _ in 0..MAX_CHAIN {
+            let Some((_, instr)) = self.definitions[vreg] else { break };
+            if let Some(value) = self.control.read_constant(instr) {
+                return (None, offset + value);
+            }
+            match (whole_copy(instr), self.control.read_increment(instr)) {
+                (Some((_, source)), _) => vreg = source,
+                (_, Some(sum)) if sum.result == vreg => {
+                    (vreg, offset) = (sum.source, offset + sum.amount)
+                }
+                _ => break,
+            }
+        }
+        (Some(vreg), offset)
+    }
+}
+
+/// The result and the source of a `COPY` between whole virtual registers.
+pub(super) fn whole_copy(instr: &Instr) -> Option<(VReg, VReg)> {
+    let whole = |operand: &RegOperand| operand.vreg().filter(|_| operand.subreg.is_none());
+    match &instr.operands[..] {
+        [result, source] if instr.opcode == name!("COPY") => {
+            Some((whole(result.as_reg()?)?, whole(source.as_reg().filter(|it| it.is_read())?)?))
+        }
+        _ => None,
+    }
+}
+
+/// The function's registers, and after them those that would be added for one loop.
+#[derive(Clone)]
+pub(super) struct Registers<'a> {
+    view: &'a View<'a>,
+    pub added: Vec<(Name, Shape)>,
+}
+
+impl<'a> Registers<'a> {
+    pub fn new(view: &'a View<'a>) -> Self {
+        Self { view, added: Vec::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.view.function.registers.len() + self.added.len()
+    }
+
+    pub fn add(&mut self, class: Name) -> VReg {
+        let registers = self.view.subtarget.registers();
+        let shape = registers.class(class.as_str()).map(|id| registers.classes[id].shape);
+        self.added.push((class, shape.unwrap_or_default()));
+        VReg::new(self.len() - 1)
+    }
+
+    fn addition(&self, vreg: VReg) -> Option<(Name, Shape)> {
+        Some(self.added[vreg.get().checked_sub(self.view.function.registers.len())?])
+    }
+
+    /// `_` for a register without one.
+    pub fn class(&self, vreg: VReg) -> Name {
+        match self.addition(vreg) {
+            Some((class, _)) => class,
+            None => self.view.function.register_class(vreg).unwrap_or(name!("_")),
+        }
+    }
+
+    pub fn shape(&self, vreg: VReg) -> Shape {
+        self.addition(vreg).map_or_else(|| self.view.shape(vreg), |(_, shape)| shape)
+    }
+
+    /// Whether every register of class `inner` is in class `outer`.
+    pub fn includes(&self, outer: Name, inner: Name) -> bool {
+        let registers = self.view.subtarget.registers();
+        let id = |class: Name| registers.class(class.as_str());
+        outer == inner
+            || id(outer)
+                .zip(id(inner))
+                .is_some_and(|(outer, inner)| registers.includes(outer, inner))
+    }
+
+    /// The result and the source of a copy that the register allocator can remove.
+    pub fn renaming(&self, instr: &Instr) -> Option<(VReg, VReg)> {
+        whole_copy(instr).filter(|&(result, source)| self.shape(result) == self.shape(source))
+    }
+}

@@ -1,0 +1,351 @@
+//! What a loop is expected to take once registers are allocated.
+//!
+//! A low interval is not enough: the steps of inductions, the branch, and the copies that PHIs and
+//! tied operands leave behind all take issue slots too. So finished blocks are run on the machine
+//! model, in order, and with results written back in order as llvm-mca has it.
+
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::body::Body;
+use super::context::Registers;
+use super::expand::{Expansion, Role};
+use super::machine::Machine;
+use crate::machine::{Timing, Traits};
+use crate::mir::{BlockId, Instr, Operand, Reg, VReg};
+
+/// The trip counts over which cycles are averaged, where the real one is not a constant.
+const TRIPS: [u32; 6] = [5, 16, 23, 32, 64, 101];
+/// The cycles that one more instruction of code must save in each run of the loop.
+const CYCLES_PER_INSTRUCTION: f64 = 0.5;
+/// Saving and restoring a register, or spilling and reloading one.
+const CYCLES_PER_SAVE: f64 = 2.0;
+/// A repeating block is timed over this many trips, after as many to settle.
+const SAMPLES: u32 = 2;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Estimate {
+    /// Of one iteration, in the steady state.
+    pub cycles_per_iteration: f64,
+    /// Of a whole run of the loop, with the charge for its size.
+    pub cost: f64,
+    pub instructions: usize,
+    /// How many more registers the kernel needs than there are.
+    pub spills: usize,
+}
+
+/// An instruction as it issues. Reads are by operand position.
+struct Step<'a> {
+    timing: &'a Timing,
+    reads: SmallVec<[(usize, Reg); 4]>,
+    writes: SmallVec<[Reg; 2]>,
+    /// The register that it overwrites.
+    tied: Option<Reg>,
+}
+
+impl Step<'_> {
+    fn reads(&self, reg: Reg) -> bool {
+        self.reads.iter().any(|&(_, each)| each == reg)
+    }
+}
+
+/// A block without the copies that cost nothing, and with those that SSA hides.
+struct Code<'a> {
+    steps: Vec<Step<'a>>,
+    /// Each PHI, and its value from the block itself.
+    carried: Vec<(Reg, Reg)>,
+}
+
+impl<'a> Code<'a> {
+    fn new<'i>(
+        body: &Body,
+        machine: &Machine<'a>,
+        registers: &Registers,
+        block: BlockId,
+        instrs: impl Iterator<Item = &'i Instr>,
+    ) -> Self {
+        let (mut code, mut same) =
+            (Self { steps: Vec::new(), carried: Vec::new() }, FxHashMap::default());
+        for instr in instrs.filter(|instr| !instr.is_debug()) {
+            let root = |reg: Reg| same.get(&reg).copied().unwrap_or(reg);
+            let reg = |index: usize| Some(instr.operands.get(index)?.as_reg()?.reg);
+            let info = || {
+                body.context
+                    .view
+                    .info(instr)
+                    .or_else(|| body.context.view.subtarget.opcode(instr.opcode.as_str()))
+            };
+            if instr.is_phi() {
+                let back = instr.operands.iter().position(|each| *each == Operand::Block(block));
+                code.carried.extend(reg(0).zip(back.and_then(|back| reg(back - 1))));
+            } else if let Some((result, source)) = registers.renaming(instr) {
+                same.insert(Reg::Virtual(result), root(source.into()));
+            } else if let Some(info) =
+                info().filter(|info| !info.traits.intersects(Traits::BARRIER | Traits::META))
+            {
+                let operands = instr
+                    .operands
+                    .iter()
+                    .enumerate()
+                    .filter_map(|(index, each)| Some((index, each.as_reg()?)));
+                let reads = operands.filter(|(_, each)| each.is_read() && each.reg != Reg::None);
+                code.steps.push(Step {
+                    timing: machine.model.timing(info.id),
+                    reads: reads.map(|(index, each)| (index, root(each.reg))).collect(),
+                    writes: instr
+                        .regs()
+                        .filter(|each| each.is_def())
+                        .map(|each| each.reg)
+                        .collect(),
+                    tied: info
+                        .operands
+                        .iter()
+                        .position(|each| each.tied_to.is_some())
+                        .and_then(reg)
+                        .map(root),
+                });
+            }
+        }
+        code.carried
+            .iter_mut()
+            .for_each(|(_, next)| *next = same.get(next).copied().unwrap_or(*next));
+        if !code.carried.is_empty() {
+            code.add_copies(machine, registers);
+        }
+        code
+    }
+
+    fn add_copies(&mut self, machine: &Machine<'a>, registers: &Registers) {
+        let is_live_after = |reg: Reg, at: usize| {
+            self.steps[at + 1..].iter().any(|step| step.reads(reg))
+                || self.carried.iter().any(|&(_, next)| next == reg)
+        };
+        let writer = |reg: Reg| self.steps.iter().position(|step| step.writes.contains(&reg));
+        let is_invariant =
+            |reg: Reg| writer(reg).is_none() && self.carried.iter().all(|&(phi, _)| phi != reg);
+        let tied = self.steps.iter().enumerate().filter_map(|(at, step)| Some((at, step.tied?)));
+        let tied = tied.filter(|&(at, reg)| is_invariant(reg) || is_live_after(reg, at));
+        let clashing = self.carried.iter().filter_map(|&(phi, next)| match writer(next) {
+            Some(at) => is_live_after(phi, at).then_some((at, phi)),
+            None => Some((self.steps.len().saturating_sub(1), next)),
+        });
+        let copies = tied.chain(clashing).unique().sorted_by_key(|&(at, _)| at).collect_vec();
+        for (at, reg) in copies.into_iter().rev() {
+            if let Reg::Virtual(vreg) = reg {
+                let (reads, writes) =
+                    ([(1, reg)].into_iter().collect(), [Reg::None].into_iter().collect());
+                self.steps.insert(
+                    at,
+                    Step { timing: machine.copy(registers, vreg), reads, writes, tied: None },
+                );
+            }
+        }
+    }
+
+    /// How many registers the block needs beyond those that are free to use, and beyond all.
+    fn excess(&self, body: &Body, registers: &Registers) -> (usize, usize) {
+        let virtual_reg = |reg: &Reg| if let Reg::Virtual(vreg) = *reg { Some(vreg) } else { None };
+        let reads = |step: &Step| {
+            step.reads
+                .iter()
+                .filter_map(|(_, reg)| virtual_reg(reg))
+                .collect::<SmallVec<[VReg; 4]>>()
+        };
+        let written: FxHashSet<Reg> = self
+            .steps
+            .iter()
+            .flat_map(|step| step.writes.clone())
+            .chain(self.carried.iter().map(|each| each.0))
+            .collect();
+        let invariants =
+            self.steps.iter().flat_map(reads).filter(|&vreg| !written.contains(&vreg.into()));
+        let at_end: FxHashSet<VReg> = invariants
+            .chain(self.carried.iter().filter_map(|(_, next)| virtual_reg(next)))
+            .collect();
+        let (mut saved, mut spilled) = (0, 0);
+        for &bank in body.context.view.subtarget.target.banks() {
+            let size = |vreg: VReg| {
+                Some(registers.shape(vreg))
+                    .filter(|shape| shape.bank == bank)
+                    .map_or(0, |shape| usize::from(shape.bits / 32))
+            };
+            let (mut live, mut now) =
+                (at_end.clone(), at_end.iter().copied().map(size).sum::<usize>());
+            let mut most = now;
+            for step in self.steps.iter().rev() {
+                now -= step
+                    .writes
+                    .iter()
+                    .filter_map(virtual_reg)
+                    .filter(|vreg| live.remove(vreg))
+                    .map(size)
+                    .sum::<usize>();
+                now += reads(step)
+                    .into_iter()
+                    .filter(|&vreg| live.insert(vreg))
+                    .map(size)
+                    .sum::<usize>();
+                most = most.max(now);
+            }
+            let budget = body.context.control.budget(bank);
+            saved += most.min(budget.all).saturating_sub(budget.scratch);
+            spilled += most.saturating_sub(budget.all);
+        }
+        (saved, spilled)
+    }
+}
+
+/// An in-order pipeline.
+struct Clock<'a> {
+    machine: &'a Machine<'a>,
+    cycle: u32,
+    slots: u32,
+    /// For each unit of each kind, the cycle from which it is free.
+    free: Vec<Vec<u32>>,
+    written_back: u32,
+    /// When each value's instruction issued, and which of its results the value is.
+    values: FxHashMap<Reg, (u32, &'a Timing, usize)>,
+}
+
+impl<'a> Clock<'a> {
+    fn new(machine: &'a Machine<'a>) -> Self {
+        let free = machine.model.units.iter().map(|&count| vec![0; count as usize]).collect();
+        Self { machine, cycle: 0, slots: 0, free, written_back: 0, values: FxHashMap::default() }
+    }
+
+    /// Runs the block once, and returns the cycles that have passed.
+    fn run(&mut self, code: &Code<'a>) -> f64 {
+        let width = self.machine.model.issue_width;
+        for Step { timing, reads, writes, .. } in &code.steps {
+            let ready = reads.iter().filter_map(|(operand, reg)| {
+                let (issued, writer, result) = self.values.get(reg)?;
+                Some(issued + writer.latency_to(*result, timing, *operand))
+            });
+            let units =
+                timing.units.iter().filter_map(|&(kind, _)| self.free[kind].iter().copied().min());
+            let latencies = || (0..writes.len().max(1)).map(|result| timing.latency(result));
+            let in_order = self.written_back.saturating_sub(latencies().min().unwrap_or(0));
+            let slots = self.machine.slots(timing);
+            let is_full = self.slots + slots > width || timing.begins_group && self.slots > 0;
+            let cycle =
+                ready.chain(units).fold(in_order.max(self.cycle + u32::from(is_full)), u32::max);
+            self.slots = if timing.ends_group {
+                width
+            } else if cycle > self.cycle {
+                slots
+            } else {
+                self.slots + slots
+            };
+            (self.cycle, self.written_back) = (cycle, cycle + latencies().max().unwrap_or(0));
+            for &(kind, held) in &timing.units {
+                self.free[kind].iter_mut().min().into_iter().for_each(|unit| *unit = cycle + held);
+            }
+            self.values.extend(
+                writes.iter().enumerate().map(|(result, &reg)| (reg, (cycle, *timing, result))),
+            );
+        }
+        let passed = code
+            .carried
+            .iter()
+            .filter_map(|(phi, next)| Some((*phi, *self.values.get(next)?)))
+            .collect_vec();
+        self.values.extend(passed);
+        f64::from(self.cycle) + f64::from(self.slots) / f64::from(width)
+    }
+
+    fn per_trip(mut self, code: &Code<'a>) -> f64 {
+        let mut sample = || (0..SAMPLES).fold(0.0, |_, _| self.run(code));
+        let settled = sample();
+        (sample() - settled) / f64::from(SAMPLES)
+    }
+}
+
+/// The parts of a loop's time.
+#[derive(Default)]
+struct Times {
+    always: f64,
+    /// Of prologues and epilogues, which come to `overlap` whole iterations.
+    once: f64,
+    overlap: u32,
+    kernel: f64,
+    unroll: u32,
+    remainder: Option<f64>,
+    instructions: usize,
+    spills: usize,
+}
+
+impl Times {
+    fn add(
+        &mut self,
+        body: &Body,
+        machine: &Machine,
+        registers: &Registers,
+        role: Role,
+        code: &Code,
+    ) {
+        self.instructions += code.steps.len();
+        match role {
+            Role::Once => self.once += Clock::new(machine).run(code),
+            Role::Remainder => self.remainder = Some(Clock::new(machine).per_trip(code)),
+            Role::Rare => {}
+            Role::Kernel => {
+                let (saved, spills) = code.excess(body, registers);
+                self.kernel = Clock::new(machine).per_trip(code) + spills as f64 * CYCLES_PER_SAVE;
+                (self.always, self.spills) = (saved as f64 * CYCLES_PER_SAVE, spills);
+            }
+        }
+    }
+
+    fn cycles(&self, trips: u32) -> f64 {
+        let in_kernel = trips.saturating_sub(self.overlap);
+        let (passes, rest) = (in_kernel / self.unroll, in_kernel % self.unroll);
+        self.always
+            + match self.remainder {
+                // Only the check of the trip count comes before it.
+                Some(remainder) if passes == 0 => CYCLES_PER_SAVE + f64::from(trips) * remainder,
+                remainder => {
+                    self.once
+                        + f64::from(passes) * self.kernel
+                        + f64::from(rest) * remainder.unwrap_or(0.0)
+                }
+            }
+    }
+
+    fn estimate(&self, body: &Body) -> Estimate {
+        let known = body.trips().map(|trips| [trips]);
+        let trips = known.as_ref().map_or(&TRIPS[..], |known| known);
+        let cycles = trips.iter().map(|&each| self.cycles(each)).sum::<f64>() / trips.len() as f64;
+        Estimate {
+            cycles_per_iteration: self.kernel / f64::from(self.unroll),
+            cost: cycles + self.instructions as f64 * CYCLES_PER_INSTRUCTION,
+            instructions: self.instructions,
+            spills: self.spills,
+        }
+    }
+}
+
+/// The loop as it is in the input.
+pub(super) fn of_input(body: &Body, machine: &Machine) -> Estimate {
+    let instrs = body.context.view.function.instrs(body.block).iter();
+    let code = Code::new(body, machine, &body.registers, body.block, instrs);
+    let mut times = Times { unroll: 1, ..Times::default() };
+    times.add(body, machine, &body.registers, Role::Kernel, &code);
+    times.estimate(body)
+}
+
+pub(super) fn of_expansion(
+    body: &Body,
+    machine: &Machine,
+    expansion: &Expansion,
+    stages: i64,
+    unroll: i64,
+) -> Estimate {
+    let mut times = Times { overlap: stages as u32 - 1, unroll: unroll as u32, ..Times::default() };
+    for (index, block) in expansion.blocks.iter().enumerate() {
+        let code =
+            Code::new(body, machine, &expansion.registers, body.new_block(index), block.all());
+        times.add(body, machine, &expansion.registers, block.role, &code);
+    }
+    times.estimate(body)
+}

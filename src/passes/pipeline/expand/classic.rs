@@ -1,0 +1,40 @@
+//! Prologues that start one iteration each, the kernel, and epilogues that finish one each.
+//!
+//! ```text
+//! prologue 1 -> prologue 2 -> kernel
+//!     |             |           |
+//! epilogue 1 <- epilogue 2 <----+
+//! ```
+//!
+//! A loop that ends in a prologue joins the chain of epilogues where as many iterations are
+//! unfinished, so the code grows least.
+
+use super::emit::{Edge, Emitter};
+use super::{Expansion, Role, pass};
+use crate::machine::verify::Fault;
+use crate::passes::pipeline::body::Body;
+use crate::passes::pipeline::schedule::Schedule;
+
+pub(super) fn expand<'a>(body: &'a Body<'a>, schedule: &Schedule) -> Result<Expansion<'a>, Fault> {
+    let (mut out, stages) = (Emitter::new(body), schedule.stages());
+    let ramp = super::add_ramp(&mut out, stages);
+    // Block `k` finishes the oldest of `k + 1` iterations. Block 0 also leaves the loop.
+    let mut epilogues: Vec<usize> =
+        (0..(stages - 1).max(1)).map(|_| out.add_block(Role::Once)).collect();
+    epilogues.reverse();
+    let mut from = super::fill_ramp(&mut out, schedule, &ramp, |started| {
+        epilogues[started.min(epilogues.len()) - 1]
+    });
+    if stages == 1 {
+        out.enter(epilogues[0], &[Edge { from, shift: 0 }]);
+    }
+    for (index, &epilogue) in epilogues.iter().enumerate().take(stages as usize - 1).rev() {
+        out.enter(epilogue, &[Edge { from, shift: 1 }, Edge { from: ramp[index], shift: 0 }]);
+        out.run(epilogue, (index as i64 + 1..stages).flat_map(|time| pass(schedule, time, 1)));
+        if index > 0 {
+            out.jump(epilogue, epilogues[index - 1]);
+        }
+        from = epilogue;
+    }
+    out.finish(epilogues[0])
+}

@@ -1,0 +1,108 @@
+//! The expanders, which turn a loop and its schedule into blocks. None of them knows a target.
+
+mod classic;
+mod emit;
+mod mve;
+mod peel;
+mod splice;
+mod tidy;
+
+use self::emit::{Edge, Emitter, Slot};
+pub(super) use self::splice::{Replacement, splice};
+use super::Expander;
+use super::body::Body;
+use super::context::Registers;
+use super::schedule::Schedule;
+use crate::machine::verify::Fault;
+use crate::mir::{BlockId, Instr};
+
+/// How often a new block runs, in a loop with many iterations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Once,
+    Kernel,
+    Remainder,
+    Rare,
+}
+
+/// The ids of new blocks, like those of new registers, follow the function's own.
+pub(super) struct NewBlock {
+    pub role: Role,
+    pub phis: Vec<Instr>,
+    pub instrs: Vec<Instr>,
+    pub end: Vec<Instr>,
+    pub successors: Vec<(BlockId, u32)>,
+}
+
+impl NewBlock {
+    pub fn all(&self) -> impl Iterator<Item = &Instr> + Clone {
+        self.phis.iter().chain(&self.instrs).chain(&self.end)
+    }
+
+    fn all_mut(&mut self) -> impl Iterator<Item = &mut Instr> {
+        self.phis.iter_mut().chain(&mut self.instrs).chain(&mut self.end)
+    }
+}
+
+/// What would replace a loop. The first block is its only way in, and the last its only way out.
+pub(super) struct Expansion<'a> {
+    pub blocks: Vec<NewBlock>,
+    pub registers: Registers<'a>,
+}
+
+/// Only `mve` unrolls.
+pub(super) fn expand<'a>(
+    expander: Expander,
+    body: &'a Body<'a>,
+    schedule: &Schedule,
+    unroll: i64,
+) -> Result<Expansion<'a>, Fault> {
+    let mut expansion = match expander {
+        Expander::Classic => classic::expand(body, schedule),
+        Expander::Peel => peel::expand(body, schedule),
+        Expander::Mve => mve::expand(body, schedule, unroll),
+    }?;
+    tidy::remove_unused(&mut expansion, body);
+    tidy::split_lifetimes(&mut expansion, body);
+    Ok(expansion)
+}
+
+/// The kernel as it runs when iteration `time` would start, in a loop with so many iterations.
+fn pass(schedule: &Schedule, time: i64, iterations: i64) -> impl Iterator<Item = Slot> {
+    let slots = schedule
+        .order()
+        .iter()
+        .map(move |&operation| (operation, time - schedule.stage(operation)));
+    slots.filter(move |(_, iteration)| (0..iterations).contains(iteration))
+}
+
+/// Adds the prologues and then the kernel: the blocks that each start an iteration.
+fn add_ramp(out: &mut Emitter, stages: i64) -> Vec<usize> {
+    let role = |started| if started == stages { Role::Kernel } else { Role::Once };
+    (1..=stages).map(|started| out.add_block(role(started))).collect()
+}
+
+/// Fills those blocks, and returns the kernel. `way_out` gives the block to go to if the loop ends
+/// when so many iterations have started.
+fn fill_ramp(
+    out: &mut Emitter,
+    schedule: &Schedule,
+    ramp: &[usize],
+    way_out: impl Fn(usize) -> usize,
+) -> usize {
+    let mut from = Emitter::ENTRY;
+    out.jump(from, ramp[0]);
+    for (index, &block) in ramp.iter().enumerate() {
+        let (time, edges) = (index as i64, [Edge { from, shift: 0 }]);
+        let slots: Vec<Slot> = pass(schedule, time, time + 1).collect();
+        if index + 1 < ramp.len() {
+            out.enter(block, &edges);
+            out.run(block, slots);
+        } else {
+            out.run_repeatedly(block, &edges, &slots, 1, Some(time));
+        }
+        out.test(block, time, *ramp.get(index + 1).unwrap_or(&block), way_out(index + 1));
+        from = block;
+    }
+    from
+}

@@ -1,0 +1,155 @@
+//! One basic block, as the machine model sees it.
+
+use smallvec::SmallVec;
+
+use crate::machine::{Bank, Model, OpcodeInfo, Role, Shape, Subtarget, Timing, Traits, View};
+use crate::mir::{Instr, InstrFlags, name};
+
+/// How freely an operation moves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Freedom {
+    /// It goes wherever its operands are ready.
+    Free,
+    /// It stays in order with others like it.
+    Ordered,
+    /// Nothing moves across it.
+    Barrier,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Input {
+    /// The producer's position in the block, and which of its results this is.
+    pub from: usize,
+    pub result: usize,
+    /// The position among the reader's operands.
+    pub operand: usize,
+    pub is_tied: bool,
+}
+
+/// An instruction, or a value from outside the block.
+#[derive(Clone, Debug)]
+pub(super) struct Op<'m> {
+    /// `None` for what leaves no instruction behind, such as a copy that will be coalesced.
+    pub timing: Option<&'m Timing>,
+    pub hazard_sets: u32,
+    pub freedom: Freedom,
+    pub inputs: SmallVec<[Input; 3]>,
+    /// For a PHI, what the block's previous trip hands it.
+    pub carried: Option<Input>,
+    /// The bank of its result, and how much of the bank that takes.
+    pub share: (Bank, f32),
+    /// Whether the result outlives the block.
+    pub is_live_out: bool,
+    /// Whether an operand that it overwrites is still needed, and so must be copied first.
+    pub needs_copy: bool,
+    /// What must come before it, besides its inputs.
+    pub after: SmallVec<[usize; 2]>,
+}
+
+pub(super) struct Block<'m> {
+    pub subtarget: &'m Subtarget,
+    pub model: &'m Model,
+    /// In source order, each after its inputs.
+    pub ops: Vec<Op<'m>>,
+    /// Whether the block is a whole loop.
+    pub repeats: bool,
+}
+
+impl<'m> Block<'m> {
+    /// Something that only passes its inputs on.
+    pub fn passing(&self, shape: Shape) -> Op<'m> {
+        Op {
+            timing: None,
+            hazard_sets: 0,
+            freedom: Freedom::Free,
+            inputs: SmallVec::new(),
+            carried: None,
+            share: (shape.bank, self.subtarget.target.register_share(shape)),
+            is_live_out: false,
+            needs_copy: false,
+            after: SmallVec::new(),
+        }
+    }
+
+    /// An instruction with just the operands of its description.
+    pub fn described(&self, info: &OpcodeInfo, flags: InstrFlags, shape: Shape) -> Op<'m> {
+        let hazard_sets = self.subtarget.target.hazard_sets(info);
+        let mut ordered = Traits::LOAD | Traits::STORE | Traits::CONVERGENT;
+        ordered.set(Traits::FP_EXCEPTION, !flags.contains(InstrFlags::NOFPEXCEPT));
+        let barriers = Traits::SIDE_EFFECTS | Traits::TERMINATOR | Traits::CALL | Traits::META;
+        let freedom = if info.traits.intersects(barriers) {
+            Freedom::Barrier
+        } else if info.traits.intersects(ordered) || hazard_sets == 0 {
+            Freedom::Ordered
+        } else {
+            Freedom::Free
+        };
+        let timing = (!info.traits.contains(Traits::META)).then(|| self.model.timing(info.id));
+        Op { timing, hazard_sets, freedom, ..self.passing(shape) }
+    }
+
+    /// An instruction of the function in `view`, still without its inputs.
+    pub fn instruction(&self, view: &View, instr: &Instr) -> Op<'m> {
+        let shape = instr.defs().next().map_or(Shape::default(), |vreg| view.shape(vreg));
+        let bookkeeping =
+            [name!("COPY"), name!("REG_SEQUENCE"), name!("INSERT_SUBREG"), name!("IMPLICIT_DEF")];
+        let is_bookkeeping = instr.is_phi() || bookkeeping.contains(&instr.opcode);
+        let mut op = match view.info(instr) {
+            Some(info) if !is_bookkeeping => self.described(info, instr.flags, shape),
+            _ => self.passing(shape),
+        };
+        let is_mode = |name| self.subtarget.role(name) == Some(Role::Mode);
+        let is_pinned = instr.is_phi()
+            || instr.fixed
+            || view.info(instr).is_none()
+            || instr
+                .physical_regs()
+                .any(|(name, operand)| is_bookkeeping || is_mode(name) && operand.is_def());
+        if is_pinned {
+            op.freedom = Freedom::Barrier;
+        } else if op.freedom == Freedom::Free
+            && instr.physical_regs().any(|(name, _)| !is_mode(name))
+        {
+            op.freedom = Freedom::Ordered;
+        }
+        op
+    }
+
+    /// Finds the copies that tied operands need, and the order that avoids needing more.
+    pub fn finish(&mut self) {
+        let mut readers: Vec<SmallVec<[usize; 4]>> = vec![SmallVec::new(); self.ops.len()];
+        for (position, op) in self.ops.iter().enumerate() {
+            op.inputs.iter().for_each(|input| readers[input.from].push(position));
+        }
+        // The readers of a register go before what overwrites it, if they did in the source.
+        let overwrites = |ops: &mut [Op], writer: usize, old: usize| {
+            let earlier = readers[old].iter().filter(|&&reader| reader < writer);
+            ops[writer].after.extend(earlier.copied());
+        };
+        let mut last_ordered = None;
+        for position in 0..self.ops.len() {
+            if self.ops[position].freedom == Freedom::Ordered {
+                self.ops[position].after.extend(last_ordered.replace(position));
+            }
+            if let Some(carried) = self.ops[position].carried {
+                overwrites(&mut self.ops, carried.from, position);
+            }
+            let op = &self.ops[position];
+            let tied = op.inputs.iter().find(|input| input.is_tied && op.timing.is_some());
+            if let Some(&Input { from, .. }) = tied {
+                let is_read_later = |&reader: &usize| {
+                    let reads = |input: &Input| {
+                        input.from == from && Some(input.result) == tied.map(|tied| tied.result)
+                    };
+                    reader > position && self.ops[reader].inputs.iter().any(reads)
+                };
+                let is_needed =
+                    self.ops[from].is_live_out || readers[from].iter().any(is_read_later);
+                self.ops[position].needs_copy = is_needed;
+                if !is_needed {
+                    overwrites(&mut self.ops, position, from);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! List scheduling: of the operations that could come next, take the one that issues soonest, and
+//! among those the one with the longest way to go.
+
+use std::cmp::Reverse;
+
+use smallvec::SmallVec;
+
+use super::block::{Block, Freedom};
+use super::machine::Machine;
+use crate::machine::Bank;
+
+/// How far ahead of the first unplaced operation to look. It bounds the time for a long block.
+const WINDOW: usize = 32;
+/// Beyond this share of a bank's registers, operations keep their source order. The rest is for
+/// values that only pass through the block.
+const CROWDED: f32 = 0.75;
+
+pub(super) struct Schedule {
+    pub cycles: f64,
+    /// `None` where no order was found that beats the source's.
+    pub order: Option<Vec<usize>>,
+}
+
+/// How much of each bank is taken, as operations are placed.
+struct Pressure<'b, 'm> {
+    block: &'b Block<'m>,
+    unread: Vec<u32>,
+    taken: SmallVec<[(Bank, f32); 4]>,
+}
+
+impl<'b, 'm> Pressure<'b, 'm> {
+    fn new(block: &'b Block<'m>) -> Self {
+        let mut unread: Vec<u32> = block.ops.iter().map(|op| op.is_live_out.into()).collect();
+        block.ops.iter().flat_map(|op| &op.inputs).for_each(|input| unread[input.from] += 1);
+        Self { block, unread, taken: SmallVec::new() }
+    }
+
+    fn add(&mut self, (bank, share): (Bank, f32)) {
+        match self.taken.iter_mut().find(|(each, _)| *each == bank) {
+            Some((_, taken)) => *taken += share,
+            None => self.taken.push((bank, share)),
+        }
+    }
+
+    fn place(&mut self, position: usize) {
+        let ops = &self.block.ops;
+        for input in &ops[position].inputs {
+            self.unread[input.from] -= 1;
+            if self.unread[input.from] == 0 {
+                let (bank, share) = ops[input.from].share;
+                self.add((bank, -share));
+            }
+        }
+        if self.unread[position] > 0 {
+            self.add(ops[position].share);
+        }
+    }
+
+    fn highest(&self) -> f32 {
+        self.taken.iter().map(|&(_, taken)| taken).fold(0.0, f32::max)
+    }
+
+    fn peak(block: &'b Block<'m>, order: &[usize]) -> f32 {
+        let mut pressure = Self::new(block);
+        let after = |&position: &usize| {
+            pressure.place(position);
+            pressure.highest()
+        };
+        order.iter().map(after).fold(0.0, f32::max)
+    }
+}
+
+/// The cycles from each operation to the end of the block, along its dependences.
+fn heights(block: &Block) -> Vec<u32> {
+    let latency = |position: usize, result| {
+        block.ops[position].timing.map_or(0, |timing| timing.latency(result))
+    };
+    let mut heights: Vec<u32> = (0..block.ops.len()).map(|each| latency(each, 0)).collect();
+    for (position, op) in block.ops.iter().enumerate().rev() {
+        let inputs = op.inputs.iter().map(|input| (input.from, latency(input.from, input.result)));
+        for (from, cycles) in inputs.chain(op.after.iter().map(|&from| (from, 0))) {
+            heights[from] = heights[from].max(heights[position] + cycles);
+        }
+    }
+    heights
+}
+
+/// `source` is every position in turn.
+fn list(block: &Block, source: &[usize]) -> Vec<usize> {
+    let (ops, heights) = (&block.ops, heights(block));
+    let (mut machine, mut pressure) = (Machine::new(block), Pressure::new(block));
+    if block.repeats {
+        // So that the trip starts with what the one before left unfinished.
+        machine.run_trip(source);
+    }
+    let (mut order, mut is_placed) = (Vec::with_capacity(ops.len()), vec![false; ops.len()]);
+    let mut first = 0;
+    while first < ops.len() {
+        let is_ready = |&position: &usize| {
+            let op = &ops[position];
+            let mut earlier = op.inputs.iter().map(|input| &input.from).chain(&op.after);
+            !is_placed[position] && earlier.all(|&each| is_placed[each])
+        };
+        let is_open = |&position: &usize| ops[position].freedom != Freedom::Barrier;
+        let reach = if pressure.highest() > CROWDED { 1 } else { WINDOW };
+        let window = (first..ops.len()).take(reach).take_while(is_open);
+        let rank = |&position: &usize| {
+            (ops[position].timing.is_some(), machine.earliest(position), Reverse(heights[position]))
+        };
+        // What takes no time waits for its turn or its operands, so as not to hold a register.
+        let is_due = |&position: &usize| {
+            position == first || ops[position].timing.is_some() || !ops[position].inputs.is_empty()
+        };
+        let next = window.filter(is_ready).filter(is_due).min_by_key(rank).unwrap_or(first);
+        machine.issue(next);
+        pressure.place(next);
+        order.push(next);
+        is_placed[next] = true;
+        first += is_placed[first..].iter().take_while(|&&is_placed| is_placed).count();
+    }
+    order
+}
+
+/// The better of the source order and a list schedule that needs no more registers than there are.
+pub(super) fn schedule(block: &Block) -> Schedule {
+    let source: Vec<usize> = (0..block.ops.len()).collect();
+    let kept = Schedule { cycles: Machine::cycles(block, &source), order: None };
+    if !block.ops.iter().any(|op| op.freedom == Freedom::Free && op.timing.is_some()) {
+        return kept;
+    }
+    let order = list(block, &source);
+    let cycles = Machine::cycles(block, &order);
+    let fits = || Pressure::peak(block, &order) <= Pressure::peak(block, &source).max(CROWDED);
+    if cycles < kept.cycles && fits() { Schedule { cycles, order: Some(order) } } else { kept }
+}

@@ -1,0 +1,145 @@
+//! Counts the small dataflow patterns in optimized code, to show rule authors where to look.
+
+use std::fmt;
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use crate::index::IndexVec;
+use crate::lang::rules::Rulebook;
+use crate::machine::{Traits, View};
+use crate::mir::{Instr, MachineFunction, Operand, VReg, name};
+
+#[derive(Default)]
+struct Tally {
+    count: usize,
+    /// The modelled cost of the instructions that only the pattern's root needs.
+    cost: f32,
+    example: String,
+}
+
+/// Patterns, by their text in the rule language.
+#[derive(Default)]
+pub(crate) struct Patterns {
+    tallies: FxHashMap<String, Tally>,
+}
+
+struct Miner<'a> {
+    view: View<'a>,
+    book: &'a Rulebook,
+    definers: IndexVec<VReg, Option<&'a Instr>>,
+    readers: IndexVec<VReg, usize>,
+}
+
+impl Patterns {
+    /// Counts every chain of `length` instructions in which each but the last has no other reader.
+    pub fn add(&mut self, function: &MachineFunction, book: &Rulebook, length: usize) {
+        let count = function.registers.len();
+        let mut miner = Miner {
+            view: View::new(function, &book.subtarget),
+            book,
+            definers: IndexVec::filled(None, count),
+            readers: IndexVec::filled(0, count),
+        };
+        let code = || function.all_instrs().filter(|instr| !instr.is_debug());
+        for instr in code() {
+            instr.defs().for_each(|vreg| miner.definers[vreg] = Some(instr));
+            instr.uses().unique().for_each(|vreg| miner.readers[vreg] += 1);
+        }
+        let mut chains: Vec<Vec<&Instr>> =
+            code().filter(|instr| !instr.is_phi()).map(|instr| vec![instr]).collect();
+        for _ in 1..length {
+            let longer = |chain: &Vec<_>| {
+                miner
+                    .feeders(chain[chain.len() - 1])
+                    .map(|feeder| [&chain[..], &[feeder]].concat())
+                    .collect_vec()
+            };
+            chains = chains.iter().flat_map(longer).collect();
+        }
+        for chain in chains {
+            let tally = self.tallies.entry(miner.pattern(&chain)).or_default();
+            tally.count += 1;
+            tally.cost += chain[1..].iter().map(|instr| miner.cost(instr)).sum::<f32>();
+            if tally.example.is_empty() {
+                let lines =
+                    chain.iter().rev().map(|instr| format!("      {}\n", function.display(instr)));
+                tally.example = format!("    in {}:\n{}", function.name(), lines.format(""));
+            }
+        }
+    }
+
+    /// The `top` patterns whose inner instructions cost the most in all.
+    pub fn ranking(&self, top: usize) -> impl fmt::Display {
+        let costly = self.tallies.iter().filter(|(_, tally)| tally.cost > 0.0);
+        let ranked =
+            costly.sorted_by(|a, b| b.1.cost.total_cmp(&a.1.cost).then(a.0.cmp(b.0))).take(top);
+        ranked.format_with("", |(pattern, tally), out| {
+            out(&format_args!(
+                "{} times, cost {:.0}: {pattern}\n{}",
+                tally.count, tally.cost, tally.example
+            ))
+        })
+    }
+}
+
+impl<'a> Miner<'a> {
+    /// The instructions without effects that only `instr` reads.
+    fn feeders(&self, instr: &Instr) -> impl Iterator<Item = &'a Instr> {
+        let effects = Traits::LOAD | Traits::STORE | Traits::SIDE_EFFECTS | Traits::META;
+        let private = instr
+            .uses()
+            .unique()
+            .filter(|&vreg| self.readers[vreg] == 1)
+            .filter_map(|vreg| self.definers[vreg]);
+        private.filter(move |each| {
+            !each.is_phi()
+                && !self.view.has_trait(each, effects)
+                && each
+                    .physical_regs()
+                    .all(|(_, reg)| reg.is_implicit() || each.opcode != name!("COPY"))
+        })
+    }
+
+    fn cost(&self, instr: &Instr) -> f32 {
+        let (target, weights) = (&self.book.subtarget.target, &self.book.library.weights);
+        let size = match (self.view.info(instr), instr.defs().next().zip(instr.uses().next())) {
+            (_, Some((to, from))) if instr.opcode == name!("COPY") => {
+                target.copy_size(self.view.shape(from).bank, self.view.shape(to))
+            }
+            (Some(info), _)
+                if instr.operands.len() >= info.operands.len()
+                    && info.operands.iter().any(|each| each.class.is_some()) =>
+            {
+                Some(target.size(info, &self.view.args(instr, info)))
+            }
+            _ => None,
+        };
+        size.map_or(0.0, |size| weights.of(size))
+    }
+
+    /// The chain as nested forms. A source is `k` for a constant and `_` for anything else.
+    fn pattern(&self, chain: &[&Instr]) -> String {
+        let (instr, info) = (chain[0], self.view.info(chain[0]));
+        let sources = instr.operands.iter().enumerate().filter_map(|(index, operand)| {
+            let described = info.and_then(|info| info.operands.get(index));
+            match (operand, described.and_then(|each| Some((each.name, each.default?)))) {
+                (Operand::Imm(value), Some((name, default))) => {
+                    (*value != default).then(|| format!(":{name} {value}"))
+                }
+                (Operand::Imm(_), None) => Some("k".into()),
+                (Operand::Reg(reg), _) if reg.is_def() || reg.is_implicit() => None,
+                (Operand::Reg(reg), _)
+                    if chain
+                        .get(1)
+                        .is_some_and(|inner| inner.defs().any(|vreg| Some(vreg) == reg.vreg())) =>
+                {
+                    Some(self.pattern(&chain[1..]))
+                }
+                (Operand::SubRegIndex(_), _) => None,
+                _ => Some("_".into()),
+            }
+        });
+        format!("({})", [instr.opcode.to_string()].into_iter().chain(sources).join(" "))
+    }
+}

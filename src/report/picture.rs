@@ -1,0 +1,172 @@
+//! The e-graph as extraction saw it, in words that outlive it.
+//!
+//! A class is shown at its place in the function, with only the nodes that are legal there, since
+//! only then does each node have a cost, and exactly one count as extracted.
+
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::engine::choices::{CandidateId, Choices, Form, Operand as Source, ValueId};
+use crate::engine::extract::Solution;
+use crate::engine::lower::Lowered;
+use crate::engine::materialize::materialize;
+use crate::engine::unfold::COST_SCALE;
+use crate::index::Idx;
+use crate::machine::OpcodeInfo;
+use crate::mir::{Operand, RegOperand};
+
+/// How many of a class's nodes to keep. The others cost more than these.
+const MAX_NODES: usize = 8;
+
+/// Each class comes after all that its nodes read.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Picture(pub Vec<Class>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Class {
+    /// Its register, or else a made-up name such as `#7`.
+    pub name: String,
+    pub block: u32,
+    pub nodes: Vec<Node>,
+    pub left_out: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Node {
+    pub text: String,
+    pub cost: f64,
+    pub rules: Vec<String>,
+    /// The positions of the classes that it reads.
+    pub inputs: Vec<usize>,
+    pub is_input: bool,
+    pub is_extracted: bool,
+}
+
+struct Painter<'a> {
+    lowered: &'a Lowered<'a>,
+    choices: &'a Choices,
+    solution: &'a Solution,
+    /// The registers that the result has for new values.
+    added: FxHashMap<ValueId, String>,
+}
+
+impl Picture {
+    pub(crate) fn new<'a>(
+        lowered: &'a Lowered<'a>,
+        choices: &'a Choices,
+        solution: &'a Solution,
+    ) -> Self {
+        let mut added = FxHashMap::default();
+        if let Ok(result) = materialize(lowered, choices, solution) {
+            added.extend(result.blocks.iter().flatten().filter_map(|placed| {
+                let label = &result.function.registers[placed.instr.defs().next()?].label;
+                Some((placed.rewrite?, label.to_string()))
+            }));
+        }
+        let painter = Painter { lowered, choices, solution, added };
+        Self(choices.values.ids().map(|value| painter.class(value)).collect())
+    }
+
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.0.iter().position(|class| class.name == name)
+    }
+}
+
+impl Painter<'_> {
+    fn name(&self, id: ValueId) -> String {
+        let value = &self.choices.values[id];
+        let own =
+            value.vreg.map(|vreg| self.lowered.view.function.registers[vreg].label.to_string());
+        let added = || self.added.get(&id).filter(|_| value.class.is_some()).cloned();
+        own.or_else(added).unwrap_or_else(|| format!("#{}", id.get()))
+    }
+
+    fn class(&self, value: ValueId) -> Class {
+        let nodes = self.choices.candidates_of(value).map(|each| self.node(value, each));
+        let rank =
+            |node: &Node| (!node.is_input, !node.is_extracted, (node.cost * COST_SCALE) as i64);
+        // The input's own instruction is also there as a node of its class.
+        let mut seen = FxHashSet::default();
+        let is_news = |node: &Node| seen.insert(node.text.clone()) || node.is_extracted;
+        let mut nodes = nodes.sorted_by_key(rank).filter(is_news).collect_vec();
+        let left_out = nodes.drain(MAX_NODES.min(nodes.len())..).count();
+        let block = self.lowered.sites[self.choices.values[value].site].block;
+        let block = self.lowered.view.function.blocks[block].number;
+        Class { name: self.name(value), block, nodes, left_out }
+    }
+
+    fn node(&self, value: ValueId, id: CandidateId) -> Node {
+        let (graph, candidate) = (&self.lowered.graph, &self.choices.candidates[id]);
+        let mut rules = Vec::new();
+        graph.explain(candidate.reason, &mut rules);
+        Node {
+            text: self.text(value, id),
+            cost: candidate.cost as f64 / COST_SCALE,
+            rules: rules.iter().map(|&rule| graph.book.library.rules[rule].name.clone()).collect(),
+            inputs: self.choices.inputs(id).iter().map(|input| input.get()).unique().collect(),
+            is_input: matches!(candidate.form, Form::Original | Form::Result),
+            is_extracted: self.solution.is_live(value) && self.solution.chosen[value] == id,
+        }
+    }
+
+    fn text(&self, value: ValueId, id: CandidateId) -> String {
+        let (view, value) = (self.lowered.view, &self.choices.values[value]);
+        let inputs = self.choices.inputs(id).iter().map(|&input| self.name(input)).join(", ");
+        match &self.choices.candidates[id].form {
+            Form::Original => {
+                let site = &self.lowered.sites[value.site];
+                let instr = &view.function.instrs(site.block)[site.index];
+                let info = view.info(instr);
+                let is_result = |each: &&Operand| each.as_reg().is_some_and(RegOperand::is_def);
+                let results = instr.operands.iter().take_while(is_result).count();
+                let sources =
+                    instr.operands.iter().skip(info.map_or(results, |info| info.defs.max(results)));
+                let sources = sources.filter(|each| !each.is_implicit());
+                spell(instr.opcode.as_str(), info, sources.map(|each| self.operand(each)))
+            }
+            Form::Instr { opcode, operands, .. } => {
+                let info = view.subtarget.info(*opcode);
+                let sources = self.choices.operands(operands).iter().map(|source| match *source {
+                    Source::Value(value) => self.name(value),
+                    Source::Imm(value) => value.to_string(),
+                    Source::Other(index) => {
+                        self.operand(&self.lowered.graph.operands[index as usize])
+                    }
+                    Source::Lanes => "active lanes".into(),
+                });
+                spell(info.text, Some(info), sources)
+            }
+            Form::Result => format!("a result of {inputs}"),
+            Form::Same => format!("the same as {inputs}"),
+            Form::Part(offset) => {
+                format!("{} bits of {inputs} from bit {offset}", value.shape.bits)
+            }
+            Form::Copy => format!("COPY {inputs}"),
+            Form::Sequence => format!("REG_SEQUENCE {inputs}"),
+            Form::Insert(offset) => format!("INSERT_SUBREG {inputs} at bit {offset}"),
+        }
+    }
+
+    fn operand(&self, operand: &Operand) -> String {
+        let function = self.lowered.view.function;
+        let plain = operand.as_reg().map(|each| {
+            let flags = <_>::default();
+            RegOperand { flags, shows_class: false, shows_type: false, ..*each }.into()
+        });
+        function.display_operand(plain.as_ref().unwrap_or(operand)).to_string()
+    }
+}
+
+/// As in a rule, fields go by name, and those at their defaults are left out.
+fn spell(opcode: &str, info: Option<&OpcodeInfo>, sources: impl Iterator<Item = String>) -> String {
+    let (mut positional, mut fields) = (Vec::new(), String::new());
+    for (index, text) in sources.enumerate() {
+        let described = info.and_then(|info| info.sources().get(index));
+        match described.and_then(|each| Some((each.name, each.default?))) {
+            Some((_, default)) if text == default.to_string() || text == "$noreg" => {}
+            Some((name, _)) => fields += &format!(" :{name} {text}"),
+            None => positional.push(text),
+        }
+    }
+    format!("{opcode} {}", positional.join(", ")).trim_end().to_owned() + &fields
+}

@@ -1,0 +1,76 @@
+//! Says why one rule did not lead to a change, at each place where it came close.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use crate::engine::choices::Choices;
+use crate::engine::egraph::{Id, SiteId};
+use crate::engine::extract::Solution;
+use crate::engine::lower::Lowered;
+use crate::engine::saturate::{Miss, Trace};
+use crate::lang::rules::RuleId;
+use crate::mir::InstrFlags;
+
+/// One line for each instruction at which the rule was traced.
+pub(crate) fn why_not(
+    lowered: &Lowered,
+    choices: &Choices,
+    solution: &Solution,
+    rule: RuleId,
+    trace: &[(Id, Trace)],
+) -> Vec<String> {
+    let (graph, function) = (&lowered.graph, lowered.view.function);
+    let nodes =
+        lowered.sites.entries().rev().filter_map(|(at, site)| Some((graph.find(site.node?), at)));
+    let homes: FxHashMap<Id, SiteId> = nodes.collect();
+    // Whether each site has a candidate that the rule led to, and whether that was chosen.
+    let mut offers: FxHashMap<SiteId, bool> = FxHashMap::default();
+    for (value, candidate) in choices
+        .values
+        .ids()
+        .flat_map(|value| choices.candidates_of(value).map(move |each| (value, each)))
+    {
+        let mut rules = Vec::new();
+        graph.explain(choices.candidates[candidate].reason, &mut rules);
+        if rules.contains(&rule) {
+            *offers.entry(choices.values[value].site).or_default() |=
+                !solution.is_live(value) || solution.chosen[value] == candidate;
+        }
+    }
+    let places =
+        trace.iter().filter_map(|(class, event)| Some((*homes.get(&graph.find(*class))?, event)));
+    // The attempt that got furthest is the one to tell of.
+    let progress = |event: &Trace| match *event {
+        Trace::Missed(_, Miss::Guard(index)) => (1, index),
+        Trace::Missed(..) => (0, 0),
+        Trace::Unbuildable => (2, 0),
+        Trace::Applied => (3, 0),
+    };
+    let furthest = places
+        .sorted_by_key(|&(at, event)| (at, std::cmp::Reverse(progress(event))))
+        .dedup_by(|a, b| a.0 == b.0);
+    let describe = |(at, event): (SiteId, &Trace)| {
+        let why = match (event, offers.get(&at)) {
+            (Trace::Applied, Some(true)) => "it applied".into(),
+            (Trace::Applied, Some(false)) => "cost: its result is legal, but no cheaper than what was chosen".into(),
+            (Trace::Applied, None) => "legality: the target cannot encode its result with these operands here".into(),
+            (Trace::Unbuildable, _) => "legality: its result needs an operand in another bank, or a value that is not constant".into(),
+            (Trace::Missed(_, Miss::State), _) => "its instructions run under different lane masks or modes".into(),
+            (Trace::Missed(_, Miss::Flags(lacking)), _) => {
+                let words = InstrFlags::KEYWORDS.iter().filter(|(_, flag)| lacking.contains(*flag)).map(|(word, _)| word);
+                format!("the instruction lacks the flags `{}`", words.format(" "))
+            }
+            (Trace::Missed(instance, Miss::Guard(index)), _) => {
+                let guard = graph.book.library.guard_text(*instance, *index).unwrap_or_default();
+                format!("the guard `{guard}` is not known to hold")
+            }
+        };
+        let site = &lowered.sites[at];
+        format!(
+            "bb.{}: {why}\n    {}",
+            function.blocks[site.block].number,
+            function.display(&function.instrs(site.block)[site.index])
+        )
+    };
+    furthest.map(describe).collect()
+}

@@ -1,0 +1,126 @@
+//! Final code with its names looked up and its encodings taken apart.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use super::exchange::Exchange;
+use super::registers::Register;
+use crate::check::columns::Specialized;
+use crate::index::IndexVec;
+use crate::lang::semantics::Definition;
+use crate::machine::OpcodeInfo;
+use crate::mir::{BlockId, Instr, InstrFlags, MachineFunction, Name};
+
+#[derive(Clone, Debug)]
+pub(super) enum Source {
+    Register(Register),
+    Constant(u128),
+    /// A VGPR that LLVM marks `undef`, whose stale contents may be anything.
+    Stale(Register),
+    /// The flat address that a buffer access comes to.
+    Buffer(Box<Buffer>),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Buffer {
+    pub descriptor: Register,
+    pub index: Option<Register>,
+    pub lane_offset: Option<Register>,
+    pub wave_offset: Source,
+    pub offset: u64,
+    /// Whether the descriptor is the stack's, in which each lane has a memory of its own.
+    pub is_stack: bool,
+}
+
+/// The part of a register that SDWA reads or writes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Selection {
+    pub offset: u16,
+    pub bits: u16,
+    pub rest: Rest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Rest {
+    Zeros,
+    Sign,
+    Kept,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Slot {
+    pub source: Source,
+    pub selection: Option<Selection>,
+}
+
+/// The lanes in which an operation runs.
+#[derive(Clone, Debug)]
+pub(super) enum Lanes {
+    /// Once, for the whole wave.
+    Wave,
+    Active,
+    /// The lane of this number, active or not.
+    One(Source),
+}
+
+/// An operation in its most general encoding, with its operands bound.
+pub(super) struct Operation<'a> {
+    pub info: &'a OpcodeInfo,
+    pub definition: Option<&'a Definition>,
+    pub flags: InstrFlags,
+    /// One for each operand of `info`.
+    pub slots: Vec<Slot>,
+    /// The registers that `info` reads or writes implicitly.
+    pub implicit: Vec<(Name, Register)>,
+    pub lanes: Lanes,
+    /// The operand that comes from another lane, and from which.
+    pub exchange: Option<(usize, Exchange)>,
+    /// Whether the first result also goes to EXEC.
+    pub sets_exec: bool,
+    /// The same for all the encodings of an operation that has no definition.
+    pub name_hash: u64,
+    /// The definition under the last mode, without and with what the flags leave open.
+    pub specialized: [RefCell<Option<(u128, Arc<Specialized>)>>; 2],
+}
+
+pub(super) enum Action<'a> {
+    Nothing,
+    /// All of these read before any writes.
+    Compute(Vec<Operation<'a>>),
+    /// `IMPLICIT_DEF`
+    Forget(Register),
+    Jump,
+    /// Orders the memory accesses of a wave's lanes. Other waves see those before a real barrier.
+    Barrier {
+        is_seen: bool,
+    },
+    /// The callee, if it is one of the program's functions. Its return address goes in `link`.
+    Call {
+        callee: Option<usize>,
+        link: Option<Register>,
+    },
+    /// To the address in this register.
+    Return(Option<Register>),
+    /// The wave stops.
+    End,
+    /// Only seen from outside, with its operands.
+    Effect,
+}
+
+pub(super) struct Step<'a> {
+    pub instr: &'a Instr,
+    pub action: Action<'a>,
+    pub target: Option<BlockId>,
+    pub slots: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Block<'a> {
+    pub steps: Vec<Step<'a>>,
+    pub next: Option<BlockId>,
+}
+
+pub(super) struct Function<'a> {
+    pub source: &'a MachineFunction,
+    pub blocks: IndexVec<BlockId, Block<'a>>,
+}

@@ -1,0 +1,231 @@
+//! One wave: its state, its control flow, and what the outside sees of it.
+
+use super::execute::Scratchpad;
+use super::program::{Action, Function, Step};
+use super::registers::{EXEC, MODE, Register, Registers};
+use crate::bits::{Bits, mask};
+use crate::check::input::{made_up, mix};
+use crate::check::races::Races;
+use crate::check::run::{Ending, Event, FinalCode, Run, Word};
+use crate::mir::{BlockId, Instr, Operand, Reg, RegFlags};
+
+/// The return address that the function itself is given. Each call's is a little above.
+pub(super) const RETURN_ADDRESS: u128 = 0x7e00_0000_0000;
+
+pub(super) struct Wave<'p, 'a> {
+    pub code: &'p FinalCode<'a>,
+    pub width: u8,
+    pub registers: Registers,
+    pub run: Run<'a>,
+    /// Present if open bits are followed.
+    pub races: Option<Races<'a>>,
+    /// What an undefined register holds.
+    pub garbage: Bits,
+    /// The stack addresses that nothing reads once the function has returned.
+    pub frame: std::ops::Range<u64>,
+    pub scratchpad: Scratchpad,
+}
+
+/// A step of the program: its function, its block and its number there.
+type Position = (usize, BlockId, usize);
+
+impl<'a> Wave<'_, 'a> {
+    /// The mask of active lanes.
+    pub fn exec(&mut self) -> u64 {
+        let exec = self.registers.get(EXEC, 0, self.width.into());
+        if exec.unknown != 0 {
+            self.run.guess();
+        }
+        exec.value as u64
+    }
+
+    fn lanes_of(&mut self, register: Register) -> impl Iterator<Item = u8> + use<> {
+        let lanes = if register.is_vector { self.exec() } else { 1 };
+        (0..self.width).filter(move |lane| lanes >> lane & 1 == 1)
+    }
+
+    pub fn go(&mut self, functions: &[Function<'a>], limit: u64) {
+        let entry = |number: usize| (number, functions[number].source.layout[0], 0);
+        let (mut at, mut callers): (Position, Vec<Position>) = (entry(0), Vec::new());
+        // A cycle of empty blocks must run out too.
+        for _ in 0..2 * limit {
+            let block = &functions[at.0].blocks[at.1];
+            if at.0 == 0 {
+                self.run.entered[at.1] = true;
+            }
+            let Some(step) = block.steps.get(at.2) else {
+                match block.next {
+                    Some(next) => at = (at.0, next, 0),
+                    None => return self.finish(None),
+                }
+                continue;
+            };
+            if self.run.executed >= limit {
+                return;
+            }
+            at.2 += 1;
+            self.count(step);
+            let link_value = |depth: usize| Bits::exact(RETURN_ADDRESS + 4 * depth as u128);
+            let mut returns = false;
+            match step.action {
+                Action::Nothing => {}
+                Action::Compute(ref operations) => {
+                    if let (true, Some(target)) = (self.compute(step, operations), step.target) {
+                        at = (at.0, target, 0);
+                    }
+                }
+                Action::Jump => at = step.target.map_or(at, |target| (at.0, target, 0)),
+                Action::Forget(register) => self.forget(register),
+                Action::Barrier { is_seen } => {
+                    self.races.iter_mut().for_each(Races::barrier);
+                    if is_seen {
+                        self.record(Some(step.instr), 0, Vec::new());
+                    }
+                }
+                Action::Call { callee: Some(callee), link } => {
+                    if let Some(link) = link {
+                        callers.push(at);
+                        self.registers.set(link, 0, 64, link_value(callers.len()));
+                    }
+                    at = entry(callee);
+                }
+                Action::Call { callee: None, link } => {
+                    self.effect(step.instr);
+                    returns = link.is_none();
+                }
+                Action::Return(address) => {
+                    let expected = link_value(callers.len()).value;
+                    if address.is_some_and(|each| self.registers.get(each, 0, 64).value != expected)
+                    {
+                        // Shown as an effect that the other side lacks.
+                        self.effect(step.instr);
+                    }
+                    returns = true;
+                }
+                Action::End => return self.finish(Some(step.instr)),
+                Action::Effect => self.effect(step.instr),
+            }
+            if returns {
+                let Some(caller) = callers.pop() else {
+                    self.run.ending = Ending::Returned;
+                    return self.observe(step.instr);
+                };
+                at = caller;
+            }
+        }
+    }
+
+    fn count(&mut self, step: &Step) {
+        self.run.issued += u64::from(step.slots > 0);
+        self.run.slots += step.slots;
+        self.run.count(
+            step.instr,
+            match &step.action {
+                Action::Compute(operations) => {
+                    operations.iter().all(|each| each.definition.is_some())
+                }
+                Action::Effect | Action::Call { callee: None, .. } => false,
+                _ => true,
+            },
+        );
+    }
+
+    /// The wave ends, and nothing of it but its stores matters. A shader may leave results too.
+    fn finish(&mut self, instr: Option<&'a Instr>) {
+        self.run.ending = Ending::Returned;
+        let words = instr.map_or_else(Vec::new, |instr| self.words(instr));
+        self.record(instr, 0, words);
+    }
+
+    /// The register keeps its contents, which no longer count.
+    fn forget(&mut self, register: Register) {
+        if self.races.is_none() {
+            return;
+        }
+        for lane in self.lanes_of(register) {
+            for part in parts(register) {
+                let value = self.registers.get(part, lane, 32);
+                self.registers.set(part, lane, 32, Bits { unknown: mask(32), ..value });
+            }
+        }
+    }
+
+    /// What an instruction without semantics shows: its fields, and its registers in active lanes.
+    fn words(&mut self, instr: &Instr) -> Vec<Word> {
+        let is_call_or_return =
+            self.code.book.subtarget.opcode_named(instr.opcode).is_some_and(|info| {
+                info.traits
+                    .intersects(crate::machine::Traits::CALL | crate::machine::Traits::RETURN)
+            });
+        let mut words = Vec::new();
+        for (index, operand) in instr.operands.iter().enumerate() {
+            let mut word =
+                |lane, value| words.push(Word { operand: Some(index), lane, bits: 32, value });
+            match operand {
+                // The number of a register class, in inline assembly, is no part of the effect.
+                &Operand::Imm(value) if instr.opcode.as_str() != "INLINEASM" => {
+                    word(0, Bits::exact(value as u128 & mask(32)))
+                }
+                Operand::Symbolic(symbol) if symbol.kind == crate::mir::SymbolicKind::Address => {
+                    word(0, Bits::exact(u128::from(mix(symbol.text())) & mask(32)))
+                }
+                // Only a call and a return pass values implicitly. Elsewhere those mark liveness.
+                Operand::Reg(operand)
+                    if !operand.is_def() && operand.is_implicit() == is_call_or_return =>
+                {
+                    let Some(register) = physical(operand.reg) else { continue };
+                    let is_stale = operand.flags.contains(RegFlags::UNDEF);
+                    for lane in self.lanes_of(register) {
+                        for part in parts(register) {
+                            let value = self.registers.get(part, lane, 32);
+                            word(lane, if is_stale { self.garbage.slice(0, 32) } else { value });
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        words
+    }
+
+    fn observe(&mut self, instr: &'a Instr) {
+        let mut words = self.words(instr);
+        let value = self.registers.get(MODE, 0, 32);
+        words.push(Word { operand: None, lane: 0, bits: 32, value });
+        let lanes = self.exec();
+        self.record(Some(instr), lanes, words);
+    }
+
+    /// An effect's results follow from how many came before it, since its inputs are compared.
+    fn effect(&mut self, instr: &'a Instr) {
+        self.observe(instr);
+        let is_assembly = instr.opcode.as_str() == "INLINEASM";
+        let is_call = instr.opcode.as_str() == "SI_CALL";
+        let results = instr
+            .regs()
+            .filter(|each| each.is_def() && (is_assembly || each.is_implicit() == is_call));
+        for (index, register) in results.filter_map(|each| physical(each.reg)).enumerate() {
+            for lane in self.lanes_of(register) {
+                for (word, part) in parts(register).enumerate() {
+                    let hash = mix((self.run.events.len(), index, word, lane));
+                    self.registers.set(part, lane, 32, made_up(hash, false, 32));
+                }
+            }
+        }
+    }
+
+    fn record(&mut self, instr: Option<&'a Instr>, lanes: u64, words: Vec<Word>) {
+        let stores = self.run.memory.take_changes();
+        self.run.events.push(Event { stores, instr, lanes, words });
+    }
+}
+
+fn physical(reg: Reg) -> Option<Register> {
+    if let Reg::Physical(name) = reg { Register::parse(name.as_str()) } else { None }
+}
+
+/// A tuple's registers, or the register itself if it is no wider than one.
+pub(super) fn parts(register: Register) -> impl Iterator<Item = Register> {
+    let part = move |word| Register { bits: register.bits.min(32), ..register.words(word, 1) };
+    (0..register.bits.div_ceil(32)).map(part)
+}

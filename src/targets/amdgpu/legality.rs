@@ -1,0 +1,267 @@
+//! The limits on a whole instruction, and the size of its final encoding.
+
+use super::immediates::{Kind, Literals};
+use super::{Amdgpu, OP_SEL_HI, SGPR, VGPR};
+use crate::machine::{Arg, OpcodeInfo, Size, Traits};
+use crate::mir::{SymbolicKind, name};
+
+/// The modifier that makes a source read the high half of its register.
+const OP_SEL: i64 = 4;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy)]
+    pub(super) struct Format: u32 {
+        const SALU = 1 << 0;
+        const VALU = 1 << 1;
+        const VOP1 = 1 << 2;
+        const VOP2 = 1 << 3;
+        const VOPC = 1 << 4;
+        const VOP3 = 1 << 5;
+        const VOP3P = 1 << 6;
+        const SHRINKABLE = 1 << 7;
+        const SOPK = 1 << 8;
+        const SCRATCH = 1 << 9;
+        const BUFFER = 1 << 10;
+        const FLAT = 1 << 11;
+        const DOT = 1 << 12;
+        const MATRIX = 1 << 13;
+        /// Its sources are picked by lane or byte, and must stay the registers that they are.
+        const LANE_SELECTING = 1 << 14;
+        const MOVE = 1 << 15;
+        /// A pseudo-instruction that moves 64 bits, in one move or two.
+        const WIDE_MOVE = 1 << 16;
+        const WIDE_SHIFT = 1 << 17;
+        const MIXED = 1 << 18;
+        /// Its operands follow rules of their own, so we leave them alone.
+        const SPECIAL = 1 << 19;
+        const READS_VCC = 1 << 20;
+        /// A select or a reversed shift, which has no twin with its sources swapped.
+        const ORDERED = 1 << 21;
+        /// It has a form with 16 bits of constant in its one word.
+        const SHORT_CONSTANT = 1 << 22;
+        const DIVISION_SCALE = 1 << 23;
+    }
+}
+
+impl Format {
+    /// The formats of the arithmetic and the accesses that the hardware has.
+    pub const REAL: Self = Self::SALU.union(Self::VALU).union(Self::FLAT).union(Self::BUFFER);
+
+    pub fn of(info: &OpcodeInfo) -> Self {
+        let tagged = info.tags().filter_map(|tag| Self::from_name(&tag.to_ascii_uppercase()));
+        let mut format: Self = tagged.collect();
+        let starts =
+            |prefixes: &[&str]| prefixes.iter().any(|prefix| info.text.starts_with(prefix));
+        format.set(Self::MATRIX, info.has_tag("mai") || info.has_tag("wmma"));
+        format.set(
+            Self::LANE_SELECTING,
+            ["sdwa", "dpp", "interp"].iter().any(|tag| info.has_tag(tag)),
+        );
+        format.set(Self::MOVE, starts(&["V_ACCVGPR", "V_MOV_B", "S_MOV_B"]));
+        format.set(Self::WIDE_MOVE, starts(&["V_MOV_B64_PSEUDO", "S_MOV_B64_IMM_PSEUDO"]));
+        format.set(Self::WIDE_SHIFT, starts(&["V_LSHLREV_B64", "V_LSHRREV_B64", "V_ASHRREV_I64"]));
+        format.set(Self::ORDERED, starts(&["V_CNDMASK"]) || info.text.contains("REV_"));
+        format.set(
+            Self::SHORT_CONSTANT,
+            matches!(info.text, "S_MOV_B32" | "S_ADD_I32" | "S_MUL_I32"),
+        );
+        format.set(Self::DIVISION_SCALE, starts(&["V_DIV_SCALE"]));
+        format.set(Self::MIXED, info.text.contains("_MIX"));
+        format.set(
+            Self::READS_VCC,
+            info.implicit_uses.iter().any(|r| [name!("vcc"), name!("m0")].contains(r)),
+        );
+        let is_pseudo = starts(&["SI_", "V_INDIRECT", "S_INDIRECT", "AV_MOV", "V_CNDMASK_B64"]);
+        let is_odd = starts(&[
+            "V_MOVREL",
+            "S_MOVREL",
+            "V_PERMLANE",
+            "V_SWAP",
+            "S_SET_GPR",
+            "S_CBRANCH_G",
+            "V_S_",
+        ]);
+        let is_term = info.traits.contains(Traits::TERMINATOR);
+        format.set(
+            Self::SPECIAL,
+            is_pseudo || is_odd || is_term || info.text.contains("_SCALE_F32_"),
+        );
+        format
+    }
+}
+
+/// How many different SGPRs an instruction reads.
+fn scalar_registers(sources: &[Arg]) -> usize {
+    let is_new = |&(index, arg): &(usize, &Arg)| {
+        matches!(arg, Arg::Reg(SGPR, _)) && !sources[..index].contains(arg)
+    };
+    sources.iter().enumerate().filter(is_new).count()
+}
+
+/// How many words follow the instruction, for the constants and symbols that `counts` accepts.
+fn literals(info: &OpcodeInfo, args: &[Arg], counts: impl Fn(Arg) -> bool) -> usize {
+    let (mut last, mut count) = (None, 0);
+    for (operand, &arg) in info.sources().iter().zip(&args[info.defs..]) {
+        let kind = || Kind::unpack(operand.notes);
+        match arg {
+            Arg::Reg(..) | Arg::Other => {}
+            Arg::Imm(value)
+                if operand.default.is_some() || !kind().is_source() || kind().is_inline(value) => {}
+            // Operands of different widths would read one word differently.
+            Arg::Imm(_) if kind().element_bits() == 32 && last == Some(arg) => {}
+            _ => count += usize::from(counts(*last.insert(arg))),
+        }
+    }
+    count
+}
+
+impl Amdgpu {
+    pub(super) fn fits(&self, info: &OpcodeInfo, args: &[Arg]) -> bool {
+        let format = Format::from_bits_retain(info.notes);
+        let field = |index: Option<usize>| match index.map(|index| args[index]) {
+            Some(Arg::Imm(value)) => value,
+            _ => 0,
+        };
+        let sources = info.sources().iter().zip(&args[info.defs..]);
+        for (operand, &arg) in sources.filter(|(operand, _)| operand.default.is_none()) {
+            let kind = Kind::unpack(operand.notes);
+            let modifiers = field(operand.companion);
+            let suits = match arg {
+                _ if !kind.is_source() => true,
+                Arg::Imm(_) | Arg::Symbol(..) if format.contains(Format::SPECIAL) => false,
+                Arg::Imm(value) => {
+                    let reads_high = match (kind.element_bits(), kind.is_packed_32()) {
+                        (_, true) => modifiers & (OP_SEL | OP_SEL_HI) != 0,
+                        // A mixed source is an f16 only with this bit; its f32 form has no kind.
+                        (16, _) if format.contains(Format::MIXED) => {
+                            modifiers & (OP_SEL | OP_SEL_HI) != OP_SEL_HI
+                        }
+                        (16, _) => modifiers & OP_SEL != 0,
+                        // Dot products and packed accumulates differ by CPU in the high half.
+                        _ => {
+                            operand.kind.starts_with("v2")
+                                && (format.contains(Format::DOT) || operand.companion.is_none())
+                        }
+                    };
+                    (value == 0 || !reads_high)
+                        && (kind.is_inline(value) || kind.literals != Literals::No)
+                }
+                Arg::Symbol(SymbolicKind::FrameIndex, _) => {
+                    takes_frame_index(info, args, operand.name, kind)
+                }
+                Arg::Symbol(SymbolicKind::Address, _) => kind.takes_symbol(),
+                Arg::Symbol(..) => false,
+                // gfx908 cannot write an AGPR from an SGPR.
+                Arg::Reg(SGPR, _) if format.contains(Format::MATRIX) => {
+                    format.contains(Format::MOVE) && self.has("gfx90a-insts")
+                }
+                Arg::Reg(SGPR, _) => {
+                    !format.intersects(Format::LANE_SELECTING | Format::SPECIAL)
+                        || operand.bank == SGPR
+                }
+                Arg::Reg(..) | Arg::Other => true,
+            };
+            if !suits {
+                return false;
+            }
+        }
+        if !format.intersects(Format::SALU | Format::VALU)
+            || format.intersects(Format::FLAT | Format::BUFFER)
+        {
+            return true;
+        }
+        let (registers, literals) =
+            (scalar_registers(&args[info.defs..]), literals(info, args, |_| true));
+        let bus = if self.gfx10 && !format.contains(Format::WIDE_SHIFT) { 2 } else { 1 };
+        let on_bus = registers + literals + usize::from(format.contains(Format::READS_VCC));
+        literals <= 1
+            && (format.contains(Format::SALU) || on_bus <= bus)
+            && (!format.contains(Format::DIVISION_SCALE) || division_operands_repeat(info, args))
+    }
+
+    pub(super) fn final_size(&self, info: &OpcodeInfo, args: &[Arg]) -> Size {
+        let format = Format::from_bits_retain(info.notes);
+        if format.contains(Format::WIDE_MOVE) {
+            return self.wide_move_size(format, args[1]);
+        }
+        if !format.intersects(Format::SALU | Format::VALU)
+            || format.intersects(Format::FLAT | Format::BUFFER)
+        {
+            let is_real = !info.traits.contains(Traits::META);
+            return if is_real { Size { instructions: 1.0, bytes: 8.0 } } else { Size::default() };
+        }
+        let is_short = |arg: Arg| {
+            format.contains(Format::SHORT_CONSTANT)
+                && matches!(arg, Arg::Imm(value) if i16::try_from(value).is_ok())
+        };
+        let literal_words = literals(info, args, |arg| !is_short(arg));
+        let is_long =
+            format.intersects(Format::LANE_SELECTING | Format::VOP3) && !will_shrink(info, args);
+        Size { instructions: 1.0, bytes: 4.0 * (1 + usize::from(is_long) + literal_words) as f32 }
+    }
+
+    fn wide_move_size(&self, format: Format, source: Arg) -> Size {
+        let is_native = format.contains(Format::SALU) || self.has("gfx940-insts");
+        let (instructions, literals) = match source {
+            Arg::Imm(value) => {
+                let is_literal = |half: i64| !(-16..=64).contains(&(half as i32));
+                let halves = u8::from(is_literal(value)) + u8::from(is_literal(value >> 32));
+                let is_inline = Kind::of_width(64).is_inline(value);
+                match (is_native, is_inline, u32::try_from(value)) {
+                    (true, true, _) => (1, 0),
+                    (true, _, Ok(_)) => (1, 1),
+                    _ => (2, halves),
+                }
+            }
+            _ => (if self.has("gfx90a-insts") { 1 } else { 2 }, 0),
+        };
+        Size {
+            instructions: f32::from(instructions),
+            bytes: 4.0 * f32::from(instructions + literals),
+        }
+    }
+}
+
+/// A division's scale step must read its first source as one of the other two.
+fn division_operands_repeat(info: &OpcodeInfo, args: &[Arg]) -> bool {
+    let source = |name| info.operand_index(name).map(|index| args[index]);
+    source("src0") == source("src1") || source("src0") == source("src2")
+}
+
+/// Whether LLVM will later give this instruction its one-word encoding, which has no modifiers
+/// and needs a VGPR as its second source, perhaps after swapping the two.
+fn will_shrink(info: &OpcodeInfo, args: &[Arg]) -> bool {
+    let sources = || info.sources().iter().zip(&args[info.defs..]);
+    let values = || sources().filter(|(operand, _)| matches!(operand.name, "src0" | "src1"));
+    let is_vector = |arg: &Arg| matches!(arg, Arg::Reg(bank, _) if bank.overlaps(VGPR));
+    let format = Format::from_bits_retain(info.notes);
+    let may_swap = !format.contains(Format::ORDERED);
+    format.contains(Format::SHRINKABLE)
+        && sources().all(|(operand, arg)| operand.default.is_none() || *arg == Arg::Imm(0))
+        && (values().count() < 2
+            || values().skip(usize::from(!may_swap)).any(|(_, arg)| is_vector(arg)))
+}
+
+/// A stack offset ends up as a literal or a register, so it goes where LLVM can still choose.
+fn takes_frame_index(info: &OpcodeInfo, args: &[Arg], operand: &str, kind: Kind) -> bool {
+    let format = Format::from_bits_retain(info.notes);
+    let arg = |name| info.operand_index(name).map(|index| args[index]);
+    match operand {
+        // Only the stack's own descriptor is a physical register.
+        "vaddr" => {
+            info.text.ends_with("OFFEN")
+                && (arg("srsrc"), arg("soffset")) == (Some(Arg::Other), Some(Arg::Imm(0)))
+        }
+        "saddr" => format.contains(Format::SCRATCH) && arg("vaddr").is_none(),
+        // LLVM adds the frame's base and the offset one after the other, which changes the carry.
+        _ if info.text == "S_ADD_U32" || info.text.starts_with("V_ADD_CO_U32") => false,
+        // It works the address out just before, and takes care of a live SCC only for a move.
+        _ if format.contains(Format::SALU) && !format.contains(Format::MOVE) => {
+            let scc = name!("scc");
+            kind.takes_symbol()
+                && info.implicit_defs.contains(&scc)
+                && !info.implicit_uses.contains(&scc)
+        }
+        _ => kind.takes_symbol() && format.intersects(Format::SALU | Format::VALU),
+    }
+}

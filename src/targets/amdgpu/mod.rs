@@ -1,0 +1,286 @@
+//! AMD GPUs from gfx900 to gfx1201.
+
+mod branches;
+mod final_code;
+mod immediates;
+mod issue;
+mod legality;
+mod mode;
+#[cfg(test)]
+mod tests;
+mod waves;
+
+use std::sync::LazyLock;
+
+use self::immediates::Kind;
+use self::legality::Format;
+use crate::bits::Bits;
+use crate::machine::{
+    Architecture, Arg, Bank, Features, Immediate, LaneEffect, OpcodeInfo, OperandInfo, Role, Shape,
+    Size, Tables, Target, Traits,
+};
+use crate::mir::{Instr, MachineFunction, Name, Operand, SymbolicKind, name};
+
+const SGPR: Bank = Bank(1);
+const VGPR: Bank = Bank(2);
+const AGPR: Bank = Bank(4);
+/// A VGPR or an AGPR, as the register allocator sees fit.
+const EITHER: Bank = Bank(6);
+
+/// The modifier that makes the high half of a packed result read the high half of a source.
+const OP_SEL_HI: i64 = 8;
+
+const GENERATIONS: [&str; 4] = ["gfx9", "gfx10", "gfx11", "gfx12"];
+
+/// The two targets of an export that blends two sources, which LLVM computes in whole quads.
+const DUAL_SOURCE_BLEND: std::ops::RangeInclusive<i64> = 21..=22;
+
+pub(crate) static ARCHITECTURE: Architecture = Architecture {
+    name: "amdgpu",
+    triples: &["amdgcn"],
+    tables: LazyLock::new(|| Tables::parse(include_str!("tables.txt"))),
+    samples: &[
+        ("gfx900", ""),
+        ("gfx908", ""),
+        ("gfx950", ""),
+        ("gfx1010", "+wavefrontsize64"),
+        ("gfx1030", ""),
+        ("gfx1100", "+real-true16"),
+        ("gfx1100", "-real-true16,+wavefrontsize64"),
+        ("gfx1201", "+real-true16"),
+        ("gfx1201", "-real-true16"),
+    ],
+    mode_fields: &mode::SWITCHES,
+    instantiate: |_, features| Box::new(Amdgpu::new(features)),
+};
+
+struct Amdgpu {
+    features: Features,
+    wave32: bool,
+    /// From gfx10 on, an instruction reads two scalar values and any encoding takes a literal.
+    gfx10: bool,
+    /// A generation goes with any feature that it implies, and then no opcode can be relied on.
+    has_generation: bool,
+    roles: Vec<(Name, Role)>,
+}
+
+impl Amdgpu {
+    fn new(features: &mut Features) -> Self {
+        if !features.contains("wavefrontsize64") {
+            features.insert("wavefrontsize32");
+        }
+        let wave32 = features.contains("wavefrontsize32");
+        let roles = [
+            (if wave32 { "exec_lo" } else { "exec" }, Role::Lanes),
+            ("exec", Role::Lanes),
+            ("mode", Role::Mode),
+            ("scc", Role::Flag),
+            ("vcc", Role::Scratch),
+            ("vcc_lo", Role::Scratch),
+            ("vcc_hi", Role::Scratch),
+            ("exec_lo", Role::Lanes),
+            ("exec_hi", Role::Lanes),
+            ("m0", Role::Latch),
+        ];
+        let roles = roles.map(|(register, role)| (register.into(), role)).into();
+        let has_generation = GENERATIONS.iter().any(|each| features.contains(each));
+        Self {
+            wave32,
+            has_generation,
+            gfx10: features.contains("gfx10-insts"),
+            features: features.clone(),
+            roles,
+        }
+    }
+
+    fn has(&self, feature: &str) -> bool {
+        self.features.contains(feature)
+    }
+}
+
+impl Target for Amdgpu {
+    fn describe(&self, info: &mut OpcodeInfo) {
+        let format = Format::of(info);
+        info.notes = format.bits();
+        info.is_available &= self.has_generation || !format.intersects(Format::REAL);
+        // These only ask to have their operands legalized, which ours already are.
+        if format.intersects(Format::VOP2 | Format::BUFFER | Format::FLAT)
+            || info.text == "S_SETREG_B32"
+        {
+            info.traits -= Traits::CUSTOM_INSERTER;
+        }
+        // It reads the lane mask, though LLVM's description does not say so.
+        if info.text == "SI_IF_BREAK" {
+            info.traits |= Traits::SIDE_EFFECTS;
+        }
+        let is_packed = format.contains(Format::VOP3P) && !info.text.contains("_MIX");
+        let names: Vec<&str> = info.operands.iter().map(|operand| operand.name).collect();
+        for operand in &mut info.operands {
+            match (info.text, operand.name) {
+                ("S_MOV_B64_IMM_PSEUDO", "src0") => (operand.kind, operand.bits) = ("i64=", 64),
+                (_, "imm") if operand.kind == "i16=" => operand.bits = 16,
+                _ => {}
+            }
+            operand.notes = Kind::of(operand, format, self).pack();
+            let element = Kind::unpack(operand.notes).element_bits();
+            operand.splat_bits =
+                (format.intersects(Format::MATRIX) && element >= 32).then_some(element);
+            operand.companion =
+                names.iter().position(|name| name.strip_suffix("_modifiers") == Some(operand.name));
+            operand.default = match operand.name {
+                name if name.ends_with("_modifiers") => Some(if is_packed { OP_SEL_HI } else { 0 }),
+                "clamp" | "omod" | "op_sel" | "op_sel_hi" | "neg_lo" | "neg_hi" => Some(0),
+                "cpol" | "swz" | "gds" | "cbsz" | "abid" | "blgp" => Some(0),
+                _ => None,
+            };
+        }
+    }
+
+    fn roles(&self) -> &[(Name, Role)] {
+        &self.roles
+    }
+
+    fn lanes(&self) -> u16 {
+        if self.wave32 { 32 } else { 64 }
+    }
+
+    fn is_uniform(&self, bank: Bank) -> bool {
+        !bank.overlaps(EITHER)
+    }
+
+    fn banks(&self) -> &[Bank] {
+        &[SGPR, VGPR, AGPR, EITHER]
+    }
+
+    fn entry_mode(&self, function: &MachineFunction) -> Bits {
+        mode::on_entry(function, self.has("gfx12-insts"))
+    }
+
+    fn lane_effect(&self, instr: &Instr, writes_lanes: bool) -> Option<LaneEffect> {
+        let mask = || instr.uses().next();
+        let widening = [
+            name!("STRICT_WWM"),
+            name!("STRICT_WQM"),
+            name!("WQM"),
+            name!("SOFT_WQM"),
+            name!("V_SET_INACTIVE_B32"),
+        ];
+        let blends = [name!("EXP"), name!("EXP_DONE")].contains(&instr.opcode)
+            && matches!(instr.operands.first(), Some(Operand::Imm(to)) if DUAL_SOURCE_BLEND.contains(to));
+        if widening.contains(&instr.opcode) || blends {
+            return Some(LaneEffect::WidenInputs);
+        }
+        writes_lanes.then(|| match (instr.opcode.as_str(), mask()) {
+            ("SI_IF", _) => LaneEffect::Split,
+            ("SI_ELSE", Some(mask)) => LaneEffect::Switch(mask),
+            ("SI_KILL_I1_PSEUDO" | "SI_KILL_I1_TERMINATOR" | "SI_DEMOTE_I1", _) => {
+                LaneEffect::Discard
+            }
+            ("SI_LOOP", Some(mask)) => LaneEffect::Repeat(mask),
+            ("SI_END_CF", Some(mask)) => LaneEffect::Rejoin(mask),
+            _ => LaneEffect::Unknown,
+        })
+    }
+
+    fn immediate(&self, operand: &OperandInfo, value: u128) -> Option<Immediate> {
+        Kind::unpack(operand.notes).encode(value, operand.splat_bits.unwrap_or(operand.bits))
+    }
+
+    fn is_free_constant(&self, value: u128, bits: u16) -> bool {
+        Kind::of_width(bits).encode(value, bits).is_some_and(|immediate| immediate.is_free)
+    }
+
+    fn immediate_bits(&self, operand: &OperandInfo, value: i64) -> u128 {
+        Kind::unpack(operand.notes).decode(value, operand)
+    }
+
+    fn is_legal(&self, info: &OpcodeInfo, args: &[Arg]) -> bool {
+        self.fits(info, args)
+    }
+
+    fn size(&self, info: &OpcodeInfo, args: &[Arg]) -> Size {
+        self.final_size(info, args)
+    }
+
+    fn movers(&self, shape: Shape) -> &[&'static str] {
+        match (shape.bank, shape.bits) {
+            (SGPR, 32) => &["S_MOV_B32"],
+            (SGPR, 64) => &["S_MOV_B64", "S_MOV_B64_IMM_PSEUDO"],
+            (VGPR, 16) => &["V_MOV_B16_t16_e64"],
+            (VGPR | EITHER, 32) => &["V_MOV_B32_e32"],
+            (VGPR | EITHER, 64) => &["V_MOV_B64_PSEUDO"],
+            (AGPR, 32) => &["V_ACCVGPR_WRITE_B32_e64"],
+            _ => &[],
+        }
+    }
+
+    fn copy_size(&self, from: Bank, to: Shape) -> Option<Size> {
+        if from.overlaps(to.bank) {
+            return Some(Size::default());
+        }
+        // An SGPR has no halves to copy from, and one lane's value is not the wave's.
+        if to.bank == SGPR || from == Bank::NONE || !to.bits.is_multiple_of(32) {
+            return None;
+        }
+        let words = f32::from(to.bits / 32);
+        let (moves, bytes) = match (from, to.bank) {
+            (SGPR, AGPR) if !self.has("gfx90a-insts") => (2.0 * words, 6.0),
+            (AGPR, _) | (_, AGPR) => (words, 8.0),
+            _ if self.has("gfx90a-insts") => ((words / 2.0).ceil(), 4.0),
+            _ => (words, 4.0),
+        };
+        Some(Size { instructions: moves, bytes: moves * bytes })
+    }
+
+    fn class_for(&self, Shape { bank, bits }: Shape) -> Option<String> {
+        let aligned = if self.has("vgpr-align2") { "_align2" } else { "" };
+        Some(match (bank, bits) {
+            (SGPR, 32 | 64) => format!("sreg_{bits}"),
+            (SGPR, 96..) => format!("sgpr_{bits}"),
+            (VGPR, 16 | 32) => format!("vgpr_{bits}"),
+            (AGPR, 32) => "agpr_32".into(),
+            (EITHER, 32) => "av_32".into(),
+            (VGPR, _) => format!("vreg_{bits}{aligned}"),
+            (AGPR, _) => format!("areg_{bits}{aligned}"),
+            (EITHER, _) => format!("av_{bits}{aligned}"),
+            _ => return None,
+        })
+    }
+
+    fn register_budget(&self, function: &MachineFunction, needed: u32) -> Option<u32> {
+        Some(waves::register_budget(self, function, needed))
+    }
+
+    fn keeps_phis_in(&self, from: Bank) -> bool {
+        from == AGPR
+    }
+
+    fn selector(&self) -> Option<Name> {
+        Some(name!("V_CNDMASK_B32_e64"))
+    }
+
+    fn jump(&self) -> Option<Name> {
+        Some(name!("S_BRANCH"))
+    }
+
+    fn implicit_register(&self, register: Name) -> Name {
+        if self.wave32 && register == name!("vcc") { name!("vcc_lo") } else { register }
+    }
+
+    fn suit_later_passes(&self, function: &mut MachineFunction) -> usize {
+        branches::bypass_masks(function, self.wave32)
+    }
+
+    fn final_code(&self) -> Option<crate::check::run::Loader> {
+        Some(final_code::load)
+    }
+
+    fn text_warnings(&self, function: &MachineFunction) -> Vec<String> {
+        let is_call = |instr: &Instr| {
+            let is_mask = |operand: &_| matches!(operand, Operand::Symbolic(symbolic) if symbolic.kind == SymbolicKind::RegisterMask);
+            instr.operands.iter().any(is_mask)
+        };
+        let warning = "it makes calls, and llc resumes such a function from text with different code; use the plugin";
+        function.all_instrs().any(is_call).then(|| warning.into()).into_iter().collect()
+    }
+}

@@ -1,0 +1,46 @@
+//! The stalls around a floating-point multiply-accumulate, which LLVM's scheduling models leave out.
+
+use crate::machine::{Features, Hazard, OpcodeInfo, Relation, Traits};
+
+/// Anything that the VFP or NEON unit runs.
+const FLOAT_UNIT: u32 = 1 << 0;
+/// The same, but for loads, stores and moves to core registers.
+const COMPUTES: u32 = 1 << 1;
+const ADDS: u32 = 1 << 2;
+const MULTIPLIES: u32 = 1 << 3;
+const ACCUMULATES: u32 = 1 << 4;
+
+/// LLVM's figure, for all of these.
+const STALL: u32 = 4;
+
+pub(super) fn sets(info: &OpcodeInfo) -> u32 {
+    if !info.has_tag("vfp") && !info.has_tag("neon") {
+        return 0;
+    }
+    let mut types = ["slfd", "slfq", "fd", "fq", "S", "D"].into_iter();
+    let arithmetic = match types.find_map(|suffix| info.text.strip_suffix(suffix)) {
+        Some("VADD" | "VSUB") => ADDS,
+        Some("VMUL" | "VNMUL") => MULTIPLIES,
+        Some("VMLA" | "VMLS" | "VNMLA" | "VNMLS") => ACCUMULATES,
+        _ => 0,
+    };
+    let transfers = info.traits.intersects(Traits::LOAD | Traits::STORE)
+        || info.defs > 0 && info.operands[0].bank == super::CORE;
+    FLOAT_UNIT | arithmetic | if transfers { 0 } else { COMPUTES }
+}
+
+pub(super) fn of(features: &Features) -> Vec<Hazard> {
+    let stalls = features.contains("vmlx-hazards");
+    let all = [
+        // The adder is still to be used by the instruction in front.
+        (stalls, ACCUMULATES, Relation::Follows, ADDS | MULTIPLIES),
+        // Cortex-A9's latencies include this wait. The other models give only the multiplier's.
+        (stalls && !features.contains("a9"), ACCUMULATES, Relation::Reads, COMPUTES),
+        // Swift cannot start the product until it has the accumulator too.
+        (features.contains("swift"), MULTIPLIES, Relation::Updates, ACCUMULATES),
+    ];
+    let present = all.into_iter().filter(|row| row.0);
+    present
+        .map(|(_, first, relation, second)| Hazard { first, second, relation, cycles: STALL })
+        .collect()
+}

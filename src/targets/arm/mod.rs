@@ -1,0 +1,200 @@
+//! 32-bit ARM, in ARM and Thumb mode.
+
+mod extensions;
+#[cfg(test)]
+mod hardware;
+mod hazards;
+mod loops;
+mod pseudos;
+mod text;
+
+use std::sync::LazyLock;
+
+use crate::bits::Bits;
+use crate::machine::{
+    Architecture, Arg, Bank, Features, Hazard, Immediate, OpcodeInfo, OperandInfo, Role, Shape,
+    Size, Tables, Target, Traits,
+};
+use crate::mir::{Instr, MachineFunction, Name};
+
+const CORE: Bank = Bank(1);
+/// The S, D and Q registers, which overlap.
+const FLOAT: Bank = Bank(2);
+const S_BITS: u16 = 32;
+
+/// The condition code that always holds.
+const ALWAYS: i64 = 14;
+/// The bits of FPSCR that hold the rounding mode.
+const ROUNDING: u128 = 3 << 22;
+
+pub(crate) static ARCHITECTURE: Architecture = Architecture {
+    name: "arm",
+    triples: &["armv", "arm-", "armeb", "thumb"],
+    tables: LazyLock::new(|| Tables::parse(include_str!("tables.txt"))),
+    samples: &[("cortex-a9", "+neon"), ("cortex-a15", "+neon"), ("cortex-m7", "")],
+    mode_fields: &[],
+    instantiate: |_, features| Box::new(Arm::new(features)),
+};
+
+struct Arm {
+    features: Features,
+    roles: [(Name, Role); 2],
+    hazards: Vec<Hazard>,
+    pseudos: [Name; 2],
+}
+
+impl Arm {
+    fn new(features: &Features) -> Self {
+        Self {
+            features: features.clone(),
+            // CPSR has no role, so whatever reads or writes it stays where it is.
+            roles: ["fpscr_rm", "fpscr"].map(|register| (register.into(), Role::Mode)),
+            hazards: hazards::of(features),
+            pseudos: pseudos::REAL.map(|(pseudo, _)| pseudo.into()),
+        }
+    }
+
+    fn has(&self, feature: &str) -> bool {
+        self.features.contains(feature)
+    }
+
+    /// Whether the opcode's unit and extensions are there. It does not tell ARM code from Thumb.
+    fn has_opcode(&self, info: &OpcodeInfo) -> bool {
+        if !extensions::needed(info).all(|feature| self.has(feature)) {
+            return false;
+        }
+        let unit = match (info.has_tag("vfp"), info.has_tag("neon")) {
+            (false, false) => return !info.has_tag("mve") || self.has("mve"),
+            (false, true) => "neon",
+            (true, true) => "fpregs",
+            _ if !self.depends_on_mode(info) => "fpregs",
+            _ if info.operands.iter().any(|operand| operand.bits == 64) => "fp64",
+            _ => "vfp2sp",
+        };
+        self.has(unit)
+    }
+
+    fn depends_on_mode(&self, info: &OpcodeInfo) -> bool {
+        info.implicit_uses.contains(&self.roles[0].0)
+    }
+}
+
+impl Target for Arm {
+    fn describe(&self, info: &mut OpcodeInfo) {
+        info.is_available = self.has_opcode(info);
+        // These hold the number of a label that they define. LLVM renumbers it in each copy.
+        if info.text.ends_with("LDRpci_pic") || info.text.ends_with("i16_ga_pcrel") {
+            info.traits |= Traits::NOT_DUPLICABLE;
+        }
+        info.notes = hazards::sets(info);
+        let is_conditional = info.operands.iter().any(|operand| operand.name == "pred_reg")
+            && !info.has_tag("mve")
+            && !info.text.starts_with("MVE_");
+        for operand in &mut info.operands[info.defs..] {
+            match operand.name {
+                "pred" if is_conditional => operand.default = Some(ALWAYS),
+                "pred_reg" | "cc_out" if is_conditional => operand.make_optional_register(),
+                _ => {}
+            }
+        }
+    }
+
+    fn loop_control(&self) -> Option<&dyn crate::machine::loops::LoopControl> {
+        Some(&loops::Thumb2)
+    }
+
+    fn roles(&self) -> &[(Name, Role)] {
+        &self.roles
+    }
+
+    fn is_uniform(&self, _: Bank) -> bool {
+        true
+    }
+
+    fn banks(&self) -> &[Bank] {
+        &[CORE, FLOAT]
+    }
+
+    /// A program may flush denormals without telling the compiler, but not change the rounding.
+    fn entry_mode(&self, function: &MachineFunction) -> Bits {
+        let known = if function.attribute("strictfp").is_some() { 0 } else { ROUNDING };
+        Bits { value: 0, unknown: u128::from(u32::MAX) & !known }
+    }
+
+    fn immediate(&self, operand: &OperandInfo, value: u128) -> Option<Immediate> {
+        let value = i64::from(value as i32);
+        operand.class.is_none().then_some(Immediate { value, is_free: true })
+    }
+
+    /// No operand limits another.
+    fn is_legal(&self, _: &OpcodeInfo, _: &[Arg]) -> bool {
+        true
+    }
+
+    fn size(&self, _: &OpcodeInfo, _: &[Arg]) -> Size {
+        Size { instructions: 1.0, bytes: 4.0 }
+    }
+
+    /// Instruction selection has made the constants, and no rule makes more.
+    fn movers(&self, _: Shape) -> &[&'static str] {
+        &[]
+    }
+
+    fn copy_size(&self, from: Bank, to: Shape) -> Option<Size> {
+        match (from, to.bank, to.bits) {
+            (CORE, CORE, _) | (FLOAT, FLOAT, _) => Some(Size::default()),
+            (CORE, FLOAT, S_BITS) | (FLOAT, CORE, S_BITS) => {
+                Some(Size { instructions: 1.0, bytes: 4.0 })
+            }
+            _ => None,
+        }
+    }
+
+    fn class_for(&self, Shape { bank, bits }: Shape) -> Option<String> {
+        let name = match (bank, bits) {
+            (CORE, 32) if self.has("thumb2") || !self.has("noarm") => "rgpr",
+            (CORE, 32) => "tgpr",
+            (FLOAT, 32) => "spr",
+            (FLOAT, 64) => "dpr",
+            (FLOAT, 128) if self.has("mve") => "mqpr",
+            (FLOAT, 128) => "qpr",
+            _ => return None,
+        };
+        Some(name.into())
+    }
+
+    fn stalls_on_part(&self, whole: Shape, part_bits: u16) -> bool {
+        (whole.bank, part_bits) == (FLOAT, S_BITS) && self.has("splat-vfp-neon") && self.has("neon")
+    }
+
+    fn hazards(&self) -> &[Hazard] {
+        &self.hazards
+    }
+
+    fn hazard_sets(&self, info: &OpcodeInfo) -> u32 {
+        info.notes
+    }
+
+    fn register_share(&self, shape: Shape) -> f32 {
+        let file = match (shape.bank, shape.bits) {
+            (CORE, _) => 13 * 32,
+            // Only half of 32 D registers can be named as S registers.
+            (FLOAT, 64..) if self.has("d32") => 32 * 64,
+            (FLOAT, _) => 32 * 32,
+            _ => return 0.0,
+        };
+        f32::from(shape.bits) / file as f32
+    }
+
+    fn pseudos(&self) -> &[Name] {
+        &self.pseudos
+    }
+
+    fn expand(&self, instr: &Instr, context: &mut crate::machine::Expansion) -> Option<Vec<Instr>> {
+        pseudos::expand(instr, context)
+    }
+
+    fn text_warnings(&self, function: &MachineFunction) -> Vec<String> {
+        text::warnings(function)
+    }
+}
