@@ -1,5 +1,6 @@
 //! Opens the phases up to `benches/`. Not part of the library's interface.
 
+use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -7,11 +8,10 @@ use egg::{EGraph, Pattern, Rewrite, Runner, SymbolLang};
 use itertools::Itertools;
 
 use crate::engine::egraph::Op;
-use crate::engine::extract;
-use crate::engine::lower::lower;
+use crate::engine::extract::{Extraction, extract};
+use crate::engine::lower::Lowered;
 use crate::engine::materialize::materialize;
-use crate::engine::saturate::{Limits, saturate};
-use crate::engine::unfold::unfold;
+use crate::engine::{Explored, Settings, explore};
 use crate::lang::rules::{Head, Rule, Rulebook, Tree};
 use crate::machine::View;
 use crate::mir::{MachineFunction, Module};
@@ -63,18 +63,16 @@ impl<'a> Subject<'a> {
     /// Runs the phases on every function, and times one of them.
     pub fn time(&self, wanted: Phase) -> Duration {
         let time = |function| {
-            let mut marks = vec![Instant::now()];
+            let marks = RefCell::new(vec![Instant::now()]);
+            let mark = |_: &Lowered| marks.borrow_mut().push(Instant::now());
             let view = View::new(function, &self.book.subtarget);
-            let mut lowered = lower(&view, &self.book);
-            marks.push(Instant::now());
-            saturate(&mut lowered, Limits::default(), None);
-            marks.push(Instant::now());
-            let mut choices = unfold(&lowered);
-            marks.push(Instant::now());
-            let solution = extract::choose(&lowered, &mut choices);
-            marks.push(Instant::now());
+            let settings = Settings { after_phase: Some(&mark), ..Settings::default() };
+            let Explored { lowered, choices, .. } = explore(&view, &self.book, settings);
+            let solution = extract(&lowered, &choices, Extraction::Fast).solution;
+            mark(&lowered);
             std::hint::black_box(materialize(&lowered, &choices, &solution).is_ok());
-            marks.push(Instant::now());
+            mark(&lowered);
+            let marks = marks.take();
             marks[wanted as usize + 1] - marks[wanted as usize]
         };
         self.functions.iter().map(time).sum()
@@ -112,7 +110,9 @@ fn rewrite(rule: &Rule) -> Option<Rewrite<SymbolLang, ()>> {
         }
     }
     let side = |tree| text(rule, tree)?.parse::<Pattern<SymbolLang>>().ok();
-    rule.guards.is_empty().then_some(())?;
+    if !rule.guards.is_empty() {
+        return None;
+    }
     Rewrite::new(rule.instance.to_string(), side(&rule.pattern)?, side(&rule.result)?).ok()
 }
 
@@ -126,9 +126,17 @@ impl Race<'_> {
     pub fn stock(&self) -> Duration {
         let time = |function| {
             let view = View::new(function, &self.subject.book.subtarget);
-            let lowered = lower(&view, &self.subject.book);
+            // The graph as the first phase leaves it.
+            let nodes = OnceCell::new();
+            let keep =
+                |lowered: &Lowered| _ = nodes.get_or_init(|| lowered.graph.all_nodes().to_vec());
+            explore(
+                &view,
+                &self.subject.book,
+                Settings { after_phase: Some(&keep), ..Settings::default() },
+            );
             let (mut egraph, mut copies) = (EGraph::<SymbolLang, ()>::default(), Vec::new());
-            for (number, node) in lowered.graph.egraph.nodes().iter().enumerate() {
+            for (number, node) in nodes.get().into_iter().flatten().enumerate() {
                 let word = match node.op {
                     Op::Head(head) => head_word(head),
                     Op::Imm(value) => format!("k{value}"),

@@ -4,10 +4,13 @@
 
 #![warn(missing_docs)]
 #![forbid(unsafe_code)]
+// Some helpers serve only the parts that features leave out.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod aside;
 mod bits;
 pub mod check;
+mod cost;
 mod engine;
 mod error;
 mod index;
@@ -22,6 +25,7 @@ mod targets;
 
 #[doc(hidden)]
 pub mod bench;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
@@ -31,8 +35,9 @@ pub mod probe;
 #[doc = include_str!("../README.md")]
 struct Readme;
 
+pub use engine::extract::Extraction;
 pub use error::{Diagnostic, Error, ErrorKind};
-pub use optimizer::{Extraction, Optimizer, OptimizerBuilder};
+pub use optimizer::{Optimizer, OptimizerBuilder};
 pub use passes::pipeline;
 pub use report::{Change, FunctionReport, Outcome, Report};
-pub use targets::spirv::prelegalize;
+pub use targets::prelegalize;

@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use crate::bits::{Bits, MAX_BITS};
 use crate::lang::rules::Rulebook;
-use crate::lang::semantics::{Definition, Evaluator, Input, Inputs, Output, Prim, TermId};
+use crate::lang::semantics::{Definition, Evaluator, Inputs, Output, Prim, TermId, TermInput};
 use crate::machine::{OpcodeInfo, SubtargetKey};
-use crate::targets::architectures;
+use crate::targets::ARCHITECTURES;
 use crate::{Error, Optimizer};
 
 /// The CPUs, with their features, on which an architecture's rules are proved.
 pub fn samples(architecture: &str) -> &'static [(&'static str, &'static str)] {
-    architectures().find(|each| each.name == architecture).map_or(&[], |each| each.samples)
+    ARCHITECTURES
+        .into_iter()
+        .find(|each| each.name == architecture)
+        .map_or(&[], |each| each.samples)
 }
 
 /// All the definitions for one CPU.
@@ -24,7 +27,7 @@ impl Definitions {
     }
 
     pub fn lanes(&self) -> u16 {
-        self.0.subtarget.target.lanes()
+        self.0.subtarget.lanes
     }
 
     pub fn has_feature(&self, name: &str) -> bool {
@@ -106,7 +109,7 @@ impl Instruction<'_> {
             bits: operand.bits,
             is_result: index < self.info.defs,
             is_tied: index >= self.info.defs && operand.tied_to.is_some(),
-            is_read: reads(Input::Operand(index as u16)),
+            is_read: reads(TermInput::Operand(index as u16)),
         };
         self.info.operands.iter().enumerate().map(describe).collect()
     }
@@ -154,13 +157,13 @@ struct Reader<'a, S> {
 }
 
 impl<S: State> Inputs for Reader<'_, S> {
-    fn input(&mut self, input: Input, bits: u16) -> Bits {
+    fn input(&mut self, input: TermInput, bits: u16) -> Bits {
         let value = match input {
-            Input::Operand(index) => self.state.operand(index.into()),
-            Input::Register(register) => self.state.register(register.as_str()),
-            Input::Lane => self.state.lane().into(),
-            Input::Loaded(index) => self.state.load(self.addresses[usize::from(index)].0, bits),
-            Input::Undefined | Input::Unspecified => return Bits::unknown(bits),
+            TermInput::Operand(index) => self.state.operand(index.into()),
+            TermInput::Register(register) => self.state.register(register.as_str()),
+            TermInput::Lane => self.state.lane().into(),
+            TermInput::Loaded(index) => self.state.load(self.addresses[usize::from(index)].0, bits),
+            TermInput::Undefined | TermInput::Unspecified => return Bits::unknown(bits),
         };
         Bits::exact(value).slice(0, bits)
     }

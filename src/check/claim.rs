@@ -6,7 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::error::Error;
-use crate::lang::rules::{Guard, Head, Kind, Rulebook, Symmetry, Tree, TreeNode};
+use crate::lang::rules::{Guard, Head, Rulebook, Symmetry, Tree, TreeNode, VariableKind};
 use crate::lang::semantics::Terms;
 use crate::machine::{Opcode, Role, Shape, Subtarget, SubtargetKey};
 use crate::mir::InstrFlags;
@@ -26,7 +26,7 @@ pub(crate) struct Claim {
 }
 
 /// A rule, or a `commutative` or `swapped` form, with all its instances.
-pub(super) struct Subject {
+pub(super) struct ClaimGroup {
     pub target: &'static str,
     pub name: String,
     pub set: String,
@@ -37,10 +37,10 @@ pub(super) struct Subject {
 pub(crate) struct Case {
     pub book: Arc<Rulebook>,
     pub key: SubtargetKey,
-    source: Source,
+    source: ClaimSource,
 }
 
-enum Source {
+enum ClaimSource {
     Instance(usize),
     Symmetry { opcode: Opcode, other: Symmetry, result: u8 },
 }
@@ -49,8 +49,8 @@ impl Case {
     /// `None` if the instance is not for this subtarget.
     pub fn claim(&self) -> Result<Option<Claim>, Error> {
         let (opcode, other, result) = match self.source {
-            Source::Symmetry { opcode, ref other, result } => (opcode, other, result),
-            Source::Instance(instance) => {
+            ClaimSource::Symmetry { opcode, ref other, result } => (opcode, other, result),
+            ClaimSource::Instance(instance) => {
                 return Ok(self.book.compile_rule(instance)?.map(|rule| Claim {
                     pattern: rule.pattern,
                     result: rule.result,
@@ -66,7 +66,7 @@ impl Case {
     }
 
     pub fn is_symmetry(&self) -> bool {
-        matches!(self.source, Source::Symmetry { .. })
+        matches!(self.source, ClaimSource::Symmetry { .. })
     }
 }
 
@@ -74,8 +74,8 @@ impl std::fmt::Display for Case {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let subtarget = &self.book.subtarget;
         let row = match &self.source {
-            Source::Symmetry { opcode, .. } => subtarget.info(*opcode).text.into(),
-            Source::Instance(instance) => {
+            ClaimSource::Symmetry { opcode, .. } => subtarget.info(*opcode).text.into(),
+            ClaimSource::Instance(instance) => {
                 let instance = &self.book.library.instances[*instance];
                 format!("{}{}", instance.bindings, if instance.is_reversed { " <=" } else { "" })
             }
@@ -124,7 +124,7 @@ impl Claim {
     }
 
     /// Whether a guard says that the variable is of one of these kinds.
-    pub fn requires(&self, slot: usize, kinds: &[Kind], negated: bool) -> bool {
+    pub fn requires(&self, slot: usize, kinds: &[VariableKind], negated: bool) -> bool {
         self.guards.iter().any(|guard| {
             matches!(*guard, Guard::Is { kind, variable, negated: found }
                 if variable == slot && found == negated && kinds.contains(&kind))
@@ -135,9 +135,15 @@ impl Claim {
     /// engine allows nothing else. A symmetry's result is never built, so `pattern_only` skips it.
     pub fn uniform_variables(&self, subtarget: &Subtarget, pattern_only: bool) -> Vec<bool> {
         let sides = &[&self.pattern, &self.result][..2 - usize::from(pattern_only)];
-        let kinds = [Kind::Uniform, Kind::Constant, Kind::Literal, Kind::Symbol, Kind::FrameIndex];
+        let kinds = [
+            VariableKind::Uniform,
+            VariableKind::Constant,
+            VariableKind::Literal,
+            VariableKind::Symbol,
+            VariableKind::FrameIndex,
+        ];
         let mut uniform: Vec<bool> = (0..self.variables.len())
-            .map(|slot| subtarget.target.lanes() == 1 || self.requires(slot, &kinds, false))
+            .map(|slot| subtarget.lanes == 1 || self.requires(slot, &kinds, false))
             .collect();
         let mut pending: Vec<(&Tree, bool)> = sides.iter().map(|&side| (side, false)).collect();
         while let Some((tree, is_scalar)) = pending.pop() {
@@ -175,7 +181,10 @@ pub(super) fn is_per_lane(subtarget: &Subtarget, tree: &Tree) -> bool {
 }
 
 /// The enabled rules of the books' library, and then its symmetries, in the order of their files.
-pub(super) fn subjects(books: &[(SubtargetKey, Arc<Rulebook>)], shipped_too: bool) -> Vec<Subject> {
+pub(super) fn subjects(
+    books: &[(SubtargetKey, Arc<Rulebook>)],
+    shipped_too: bool,
+) -> Vec<ClaimGroup> {
     let Some((_, first)) = books.first() else { return Vec::new() };
     let (library, target) = (&first.library, first.library.architecture.name);
     let mut all = Vec::new();
@@ -184,10 +193,10 @@ pub(super) fn subjects(books: &[(SubtargetKey, Arc<Rulebook>)], shipped_too: boo
         let cases = instances.cartesian_product(books).map(|(instance, (key, book))| Case {
             book: book.clone(),
             key: key.clone(),
-            source: Source::Instance(instance),
+            source: ClaimSource::Instance(instance),
         });
         let (name, set) = (rule.name.clone(), rule.set.clone());
-        all.push(Subject { target, name, set, cases: cases.collect() });
+        all.push(ClaimGroup { target, name, set, cases: cases.collect() });
     }
     for (name, forms) in library.symmetries.iter().sorted_by_key(|(name, _)| *name) {
         let Some(form) = forms.iter().rfind(|form| shipped_too || !form.is_shipped) else {
@@ -201,7 +210,8 @@ pub(super) fn subjects(books: &[(SubtargetKey, Arc<Rulebook>)], shipped_too: boo
             let has_implicit = book.subtarget.implicit_result(info).is_some();
             let results = 0..(info.defs + usize::from(has_implicit)).max(1) as u8;
             for (other, result) in book.symmetries(info.id)[1..].iter().cartesian_product(results) {
-                let source = Source::Symmetry { opcode: info.id, other: other.clone(), result };
+                let source =
+                    ClaimSource::Symmetry { opcode: info.id, other: other.clone(), result };
                 cases.push(Case { book: book.clone(), key: key.clone(), source });
             }
         }
@@ -211,8 +221,17 @@ pub(super) fn subjects(books: &[(SubtargetKey, Arc<Rulebook>)], shipped_too: boo
         match all.iter_mut().find(|each| each.name == name && each.set == set) {
             Some(subject) => subject.cases.extend(cases),
             None if cases.is_empty() => {}
-            None => all.push(Subject { target, name: name.into(), set, cases }),
+            None => all.push(ClaimGroup { target, name: name.into(), set, cases }),
         }
     }
     all
+}
+
+/// What became of one instance on one subtarget.
+pub(crate) enum Finding {
+    Holds,
+    /// Its guards never pass.
+    Vacuous,
+    Fails(String),
+    Unknown(String),
 }

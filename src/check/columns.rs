@@ -8,10 +8,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::leeway::{Field, Leeway, MEANINGFUL};
+use super::poison::{Field, MEANINGFUL, OpenResults};
 use crate::bits::{Bits, mask, sign_extend};
 use crate::index::Idx;
-use crate::lang::semantics::{Definition, Input, Output, Prim, Term, TermId, Terms, apply, float};
+use crate::lang::semantics::{
+    Definition, Output, Prim, Term, TermId, TermInput, Terms, apply, float,
+};
 use crate::mir::InstrFlags;
 
 pub(crate) const MAX_LANES: usize = 64;
@@ -86,22 +88,22 @@ pub(crate) struct Specialized {
     pub branch: Option<TermId>,
 }
 
-type Key = (usize, InstrFlags, SmallVec<[(Input, u128); 8]>);
+type SpecializationKey = (usize, InstrFlags, SmallVec<[(TermInput, u128); 8]>);
 
 /// By the definition's address, which the optimizer keeps alive.
 #[derive(Default)]
-pub(crate) struct Specializations(Mutex<FxHashMap<Key, Arc<Specialized>>>);
+pub(crate) struct Specializations(Mutex<FxHashMap<SpecializationKey, Arc<Specialized>>>);
 
 impl Specializations {
     pub fn get(
         &self,
         definition: &Definition,
         flags: InstrFlags,
-        known: impl Iterator<Item = (Input, u128)>,
+        known: impl Iterator<Item = (TermInput, u128)>,
     ) -> Arc<Specialized> {
         let key = (std::ptr::from_ref(definition).addr(), flags & MEANINGFUL, known.collect());
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let new = |key: &Key| Arc::new(Specialized::new(definition, key.1, &key.2));
+        let new = |key: &SpecializationKey| Arc::new(Specialized::new(definition, key.1, &key.2));
         all.entry(key).or_insert_with_key(new).clone()
     }
 }
@@ -109,13 +111,13 @@ impl Specializations {
 /// Copies terms into a new graph, which folds what it can.
 struct Copier<'a> {
     from: &'a Terms,
-    known: &'a [(Input, u128)],
+    known: &'a [(TermInput, u128)],
     to: Terms,
     copies: FxHashMap<TermId, TermId>,
 }
 
 impl<'a> Copier<'a> {
-    fn new(from: &'a Terms, known: &'a [(Input, u128)]) -> Self {
+    fn new(from: &'a Terms, known: &'a [(TermInput, u128)]) -> Self {
         Self { from, known, to: Terms::default(), copies: FxHashMap::default() }
     }
 
@@ -137,16 +139,14 @@ impl<'a> Copier<'a> {
 }
 
 impl Specialized {
-    fn new(definition: &Definition, flags: InstrFlags, known: &[(Input, u128)]) -> Self {
-        let leeway = Leeway::new(definition, flags);
-        let outlets =
-            definition.outputs.iter().zip(leeway.outputs).map(|(&(output, term), open)| {
-                let free_zeros =
-                    if flags.contains(InstrFlags::NSZ) { open.floats } else { Vec::new() };
-                Outlet { output, term, poison: open.poison, free_zeros }
-            });
+    fn new(definition: &Definition, flags: InstrFlags, known: &[(TermInput, u128)]) -> Self {
+        let open = OpenResults::new(definition, flags);
+        let outlets = definition.outputs.iter().zip(open.outputs).map(|(&(output, term), open)| {
+            let free_zeros = if flags.contains(InstrFlags::NSZ) { open.floats } else { Vec::new() };
+            Outlet { output, term, poison: open.poison, free_zeros }
+        });
         let mut this = Self {
-            terms: leeway.terms,
+            terms: open.terms,
             outlets: outlets.collect(),
             accesses: definition.accesses.iter().map(|each| (each.address, each.stored)).collect(),
             branch: definition.branch,
@@ -316,9 +316,7 @@ mod tests {
                 columns.push(column);
                 match width {
                     0 => terms.constant(0, 2),
-                    _ => {
-                        terms.add(Input(crate::lang::semantics::Input::Operand(index)), width, &[])
-                    }
+                    _ => terms.add(Prim::Input(TermInput::Operand(index)), width, &[]),
                 }
             });
             let (term, mut out) = (Term { prim, bits, args: args.collect() }, Column::default());

@@ -8,16 +8,16 @@ use rayon::prelude::*;
 use super::columns::Specializations;
 use super::difference::first_difference;
 use super::input::{Input, mix};
-use super::interpret::{Leeways, Program};
+use super::interpret::{PoisonCache, SsaProgram};
 use super::run::{Ending, FinalCode, Runnable};
-use crate::Optimizer;
 use crate::bits::mask;
 use crate::error::Error;
 use crate::index::IndexVec;
 use crate::lang::rules::Rulebook;
 use crate::machine::{OpcodeInfo, Role, Traits};
-use crate::mir::text::EmbeddedIr;
+use crate::mir::ir::EmbeddedIr;
 use crate::mir::{Instr, MachineFunction, Module, Operand};
+use crate::{Optimizer, targets};
 
 const DEFAULT_TRIALS: u32 = 16;
 /// How many inputs to try for each trial that is wanted, since many leave at once, and some never end.
@@ -54,7 +54,7 @@ pub struct Checker<'a> {
     pub(super) optimizer: &'a Optimizer,
     trials: u32,
     seed: u64,
-    leeways: Leeways,
+    poison_cache: PoisonCache,
     specializations: Specializations,
 }
 
@@ -102,8 +102,8 @@ pub struct Summary<'a>(pub &'a [Comparison]);
 impl<'a> Checker<'a> {
     /// Takes the target, the mode and the semantics from the optimizer, and nothing else.
     pub fn new(optimizer: &'a Optimizer) -> Self {
-        let (leeways, specializations) = Default::default();
-        Self { optimizer, trials: DEFAULT_TRIALS, seed: 0, leeways, specializations }
+        let (poison_cache, specializations) = Default::default();
+        Self { optimizer, trials: DEFAULT_TRIALS, seed: 0, poison_cache, specializations }
     }
 
     /// How many inputs to compare each function on, not counting those that skip most of it.
@@ -235,7 +235,7 @@ impl<'a> Checker<'a> {
         surroundings: &'p Surroundings,
     ) -> Result<Box<dyn Runnable<'p> + 'p>, String> {
         let function = functions[side];
-        match (book.subtarget.target.final_code(), functions.map(is_final)) {
+        match (targets::final_code(book.subtarget.architecture), functions.map(is_final)) {
             (Some(load), [true, true]) => load(FinalCode {
                 book,
                 function,
@@ -247,7 +247,7 @@ impl<'a> Checker<'a> {
             (Some(_), [true, false] | [false, true]) => {
                 Err("only one of the two is final code; stop both at the same pass".into())
             }
-            _ => Ok(Box::new(Program::new(function, book, &self.leeways)?)),
+            _ => Ok(Box::new(SsaProgram::new(function, book, &self.poison_cache)?)),
         }
     }
 

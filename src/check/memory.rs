@@ -20,19 +20,19 @@ pub(crate) struct Byte<'a> {
 }
 
 /// An aligned word: the hash of its memory and lane, and its address.
-type Key = (u64, u64);
+type WordKey = (u64, u64);
 
 #[derive(Clone, Copy)]
-struct Word<'a> {
+struct StoredWord<'a> {
     value: u32,
     unknown: u32,
-    /// The last writer of each byte that has changed since [`Memory::take_changes`].
+    /// The last writer of each byte that has changed since [`SparseMemory::take_changes`].
     writers: [Option<&'a Instr>; 4],
 }
 
-pub(crate) struct Memory<'a> {
+pub(crate) struct SparseMemory<'a> {
     input: Input,
-    words: FxHashMap<Key, Word<'a>>,
+    words: FxHashMap<WordKey, StoredWord<'a>>,
     /// The words that have a writer.
     changed: Vec<Address<'a>>,
     /// The hash of each memory's name, which is slow to make for every lane.
@@ -56,13 +56,13 @@ fn pieces(start: u64, bits: u16) -> impl Iterator<Item = (u64, u16, u16, u16)> {
     })
 }
 
-impl Word<'_> {
+impl StoredWord<'_> {
     fn bits(&self) -> Bits {
         Bits { value: self.value.into(), unknown: self.unknown.into() }
     }
 }
 
-impl<'a> Memory<'a> {
+impl<'a> SparseMemory<'a> {
     pub fn new(input: &Input) -> Self {
         let (words, changed, holders) = Default::default();
         let background = Input { favourite: input.favourite, ..Input::new(input.seed) };
@@ -94,15 +94,20 @@ impl<'a> Memory<'a> {
         let holder = self.holder(space, lane);
         pieces(start, bits).fold(Bits::default(), |all, (address, offset, at, count)| {
             let untouched = || Bits::exact(self.input.word(holder, address).into());
-            let word = self.words.get(&(holder, address)).map_or_else(untouched, Word::bits);
+            let word = self.words.get(&(holder, address)).map_or_else(untouched, StoredWord::bits);
             all.insert(at, count, word.slice(offset, count))
         })
     }
 
-    fn write(&mut self, key: Key, (offset, count): (u16, u16), data: Bits) -> &mut Word<'a> {
+    fn write(
+        &mut self,
+        key: WordKey,
+        (offset, count): (u16, u16),
+        data: Bits,
+    ) -> &mut StoredWord<'a> {
         let word = self.words.entry(key).or_insert_with(|| {
             let value = if count == 32 { 0 } else { self.input.word(key.0, key.1) };
-            Word { value, unknown: 0, writers: [None; 4] }
+            StoredWord { value, unknown: 0, writers: [None; 4] }
         });
         let new = word.bits().insert(offset, count, data);
         (word.value, word.unknown) = (new.value as u32, new.unknown as u32);

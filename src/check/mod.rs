@@ -6,17 +6,19 @@ mod claim;
 pub(crate) mod columns;
 mod compare;
 mod difference;
-mod generate;
+#[cfg(feature = "property-tests")]
+pub(crate) mod generate;
 pub(crate) mod input;
 mod interpret;
-mod leeway;
 pub(crate) mod memory;
+mod poison;
 mod prove;
 pub(crate) mod races;
 mod rules;
 pub(crate) mod run;
 
 pub use compare::{Checker, Comparison, Summary, Verdict};
+#[cfg(feature = "property-tests")]
 pub use generate::{Generated, Generator};
 pub use input::Input;
 pub use rules::{RuleChecker, RuleOutcome, RuleReport, RuleVerdict};

@@ -4,11 +4,11 @@ use rustc_hash::FxHashSet;
 
 use super::columns::Specializations;
 use super::input::Input;
-use super::memory::{Address, Byte, Memory};
+use super::memory::{Address, Byte, SparseMemory};
 use crate::bits::Bits;
 use crate::index::IndexVec;
 use crate::lang::rules::Rulebook;
-use crate::mir::text::EmbeddedIr;
+use crate::mir::ir::EmbeddedIr;
 use crate::mir::{BlockId, Instr, MachineFunction, Name};
 
 /// A function that is ready to run many times.
@@ -89,7 +89,7 @@ pub(crate) struct Run<'a> {
     pub issued: u64,
     /// The issue slots that those took, in final code.
     pub slots: u64,
-    pub memory: Memory<'a>,
+    pub memory: SparseMemory<'a>,
     pub entered: IndexVec<BlockId, bool>,
 }
 
@@ -104,7 +104,7 @@ impl Run<'_> {
             unmodelled: FxHashSet::default(),
             issued: 0,
             slots: 0,
-            memory: Memory::new(input),
+            memory: SparseMemory::new(input),
             entered: IndexVec::filled(false, blocks),
         }
     }

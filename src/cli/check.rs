@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use indicatif::ProgressBar;
 
 use super::options::TargetFlags;
-use super::{Verdict, examples, io};
+use super::{Answer, examples, io};
 use crate::check::{Checker, Comparison, RuleChecker, RuleReport, Summary};
 use crate::{Error, ErrorKind, Optimizer, OptimizerBuilder};
 
@@ -39,7 +39,7 @@ pub(super) enum Commands {
 }
 
 impl Commands {
-    pub fn run(self) -> Result<Verdict, Error> {
+    pub fn run(self) -> Result<Answer, Error> {
         let Self::Check { before, after, trials, seed, rules, verbose, target } = self;
         let builder = rules.iter().fold(Optimizer::builder(), OptimizerBuilder::rules);
         let optimizer = io::build(target.apply(builder))?;
@@ -106,7 +106,7 @@ pub(super) struct RuleChoice {
 }
 
 impl RuleCommands {
-    pub fn run(self) -> Result<Verdict, Error> {
+    pub fn run(self) -> Result<Answer, Error> {
         match self {
             Self::Prove { choice, solver, timeout } => choice.run(|checker| {
                 checker.solver(solver).timeout(Duration::from_secs(timeout.into())).prove()
@@ -122,7 +122,7 @@ impl RuleChoice {
     fn run(
         self,
         action: impl FnOnce(RuleChecker) -> Result<RuleReport, Error>,
-    ) -> Result<Verdict, Error> {
+    ) -> Result<Answer, Error> {
         let builder = self.paths.iter().fold(Optimizer::builder(), OptimizerBuilder::rules);
         let mut builder = builder.default_rules(self.paths.is_empty());
         builder.checks_shipped = self.paths.is_empty() && self.only.is_empty();

@@ -6,7 +6,7 @@ use clap::Args;
 use itertools::Itertools;
 
 use super::options::{RuleFlags, TargetFlags};
-use super::{Verdict, examples, io};
+use super::{Answer, examples, io};
 use crate::machine::Arg;
 use crate::mir::MachineFunction;
 use crate::{Error, ErrorKind, Optimizer};
@@ -24,7 +24,7 @@ pub(super) struct Describe {
 }
 
 impl Describe {
-    pub fn run(self) -> Result<Verdict, Error> {
+    pub fn run(self) -> Result<Answer, Error> {
         let optimizer = io::build(self.rules.apply(self.target.apply(Optimizer::builder())))?;
         let book = optimizer.rulebook(&MachineFunction::new(""))?;
         let (subtarget, name) = (&book.subtarget, &self.opcode);
@@ -74,7 +74,7 @@ impl Describe {
             }
         });
         let size = subtarget.target.size(info, &args.collect_vec());
-        let cost = book.library.weights.of(size) + book.weight(info);
+        let cost = book.library.weights.of(size) + book.library.weights.extra(info.id);
         let _ = writeln!(
             text,
             "modelled cost with registers as sources: {cost} ({} bytes)",
@@ -86,6 +86,6 @@ impl Describe {
             if book.has_definition(info) { "defined" } else { "none, so no rule can use it yet" }
         );
         io::print(text)?;
-        Ok(Verdict::Positive)
+        Ok(Answer::Positive)
     }
 }

@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use crate::mir::Module;
-use crate::targets::spirv::prelegalize;
+use crate::targets::prelegalize;
 use crate::{Error, ErrorKind, Optimizer, OptimizerBuilder};
 
 /// What to call an input.
@@ -26,7 +26,7 @@ pub(super) fn read_module(path: &Path) -> Result<Module, Error> {
 /// Reads a module whose instructions have been selected for a CPU.
 pub(super) fn read_selected(path: &Path) -> Result<Module, Error> {
     let module = read_module(path)?;
-    if module.functions().iter().any(prelegalize::is_spirv) {
+    if module.functions().iter().any(prelegalize::is_its_input) {
         let message = format!("{} is SPIR-V, which this command does not take", name(path));
         return Err(
             Error::new(ErrorKind::Target, message).with_hint("use `eqmir prelegalize --simplify`")

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::options::{RuleFlags, TargetFlags};
-use super::{Verdict, examples, io};
+use super::{Answer, examples, io};
 use crate::report::mine::Patterns;
 use crate::{Error, Optimizer};
 
@@ -29,7 +29,7 @@ pub(super) struct Mine {
 }
 
 impl Mine {
-    pub fn run(self) -> Result<Verdict, Error> {
+    pub fn run(self) -> Result<Answer, Error> {
         let optimizer = io::build(self.rules.apply(self.target.apply(Optimizer::builder())))?;
         let mut patterns = Patterns::default();
         for input in &self.inputs {
@@ -40,6 +40,6 @@ impl Mine {
             }
         }
         io::print(patterns.ranking(self.top))?;
-        Ok(Verdict::Positive)
+        Ok(Answer::Positive)
     }
 }

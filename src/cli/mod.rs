@@ -46,12 +46,12 @@ enum Command {
 
 /// Whether a command that ran to its end found all well.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Verdict {
+enum Answer {
     Positive,
     Negative,
 }
 
-impl From<bool> for Verdict {
+impl From<bool> for Answer {
     fn from(is_well: bool) -> Self {
         if is_well { Self::Positive } else { Self::Negative }
     }
@@ -59,7 +59,7 @@ impl From<bool> for Verdict {
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    let verdict: Result<Verdict, Error> = match Arguments::parse().command {
+    let verdict: Result<Answer, Error> = match Arguments::parse().command {
         Command::Opt(command) => command.run(),
         Command::Check(command) => command.run(),
         Command::Pipeline(command) => command.run(),
@@ -68,14 +68,14 @@ pub fn main() -> ExitCode {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "eqmir", &mut script);
-            io::print(String::from_utf8_lossy(&script)).map(|()| Verdict::Positive)
+            io::print(String::from_utf8_lossy(&script)).map(|()| Answer::Positive)
         }
         Command::Mine(command) => command.run(),
         Command::Rules(command) => command.run(),
     };
     match verdict {
-        Ok(Verdict::Positive) => ExitCode::SUCCESS,
-        Ok(Verdict::Negative) => ExitCode::from(1),
+        Ok(Answer::Positive) => ExitCode::SUCCESS,
+        Ok(Answer::Negative) => ExitCode::from(1),
         Err(error) => {
             io::note(format_args!("{error}\n"));
             ExitCode::from(2)

@@ -6,14 +6,14 @@ use clap::{ArgGroup, Args, ValueEnum};
 use serde_json::json;
 
 use super::options::{RuleFlags, TargetFlags};
-use super::{Verdict, examples, io};
+use super::{Answer, examples, io};
 use crate::check::{Checker, Comparison, Summary};
 use crate::mir::Module;
 use crate::report::page::{Dot, OptimizerPage};
 use crate::{Error, ErrorKind, Extraction, FunctionReport, Optimizer, OptimizerBuilder, Report};
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+enum StatsFormat {
     Table,
     Json,
 }
@@ -41,11 +41,13 @@ pub(super) struct Opt {
     output: PathBuf,
     /// Print each function's gain, and the rules behind it, to standard error.
     #[arg(long, value_name = "FORMAT", num_args = 0..=1, require_equals = true, default_missing_value = "table")]
-    stats: Option<Format>,
+    stats: Option<StatsFormat>,
     /// How to choose among the equal forms of a function.
     #[arg(long, value_name = "HOW", default_value = "fast")]
     extract: Extract,
     /// Say where a rule nearly applied, and which guard, legality limit or cost stopped it.
+    ///
+    /// `flatten` in place of a rule says why branches stayed.
     #[arg(long, value_name = "RULE")]
     why_not: Option<String>,
     /// Compare the result with the input by running both. If they differ, write nothing and exit 1.
@@ -70,10 +72,10 @@ pub(super) struct Opt {
 }
 
 impl Opt {
-    pub fn run(self) -> Result<Verdict, Error> {
+    pub fn run(self) -> Result<Answer, Error> {
         let builder = self.rules.apply(self.target.apply(Optimizer::builder()));
         let mut builder = builder.explain(self.explain || self.report.is_some());
-        builder.draws = self.report.is_some() || self.dot.is_some();
+        builder.pass.draws = self.report.is_some() || self.dot.is_some();
         let builder = builder.extraction(match self.extract {
             Extract::Fast => Extraction::Fast,
             Extract::Exact => Extraction::Exact,
@@ -87,7 +89,7 @@ impl Opt {
             let comparisons = Checker::new(&optimizer).compare_modules(input, &module)?;
             io::note(Summary(&comparisons));
             if !comparisons.iter().all(Comparison::agrees) {
-                return Ok(Verdict::Negative);
+                return Ok(Answer::Negative);
             }
         }
         // The output may replace the input, so it comes after all that can fail.
@@ -99,13 +101,13 @@ impl Opt {
         self.why_not.iter().for_each(|rule| print_near_misses(rule, &report));
         match self.stats {
             // The warnings are in it.
-            Some(Format::Json) => io::note(format_args!("{:#}\n", as_json(&report))),
+            Some(StatsFormat::Json) => io::note(format_args!("{:#}\n", as_json(&report))),
             format => {
                 print_warnings(&report);
                 format.into_iter().for_each(|_| io::note(&report));
             }
         }
-        Ok(Verdict::Positive)
+        Ok(Answer::Positive)
     }
 
     fn write_pictures(

@@ -6,7 +6,7 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::options::{RuleFlags, TargetFlags};
-use super::{Verdict, examples, io};
+use super::{Answer, examples, io};
 use crate::passes::pipeline::{Expander, Reason};
 use crate::report::page::PipelinePage;
 use crate::{Error, Optimizer};
@@ -43,7 +43,7 @@ fn expander() -> impl TypedValueParser<Value = Expander> {
 }
 
 impl Pipeline {
-    pub fn run(self) -> Result<Verdict, Error> {
+    pub fn run(self) -> Result<Answer, Error> {
         let Self { input, output, expander, stats, report, target, rules } = self;
         let optimizer = io::build(rules.apply(target.apply(Optimizer::builder())))?;
         let mut module = io::read_selected(&input)?;
@@ -73,6 +73,6 @@ impl Pipeline {
             let pipelined = loops.iter().filter(|report| report.outcome().is_ok()).count();
             io::note(format_args!("loops: {} seen, {pipelined} pipelined\n", loops.len()));
         }
-        Ok(Verdict::Positive)
+        Ok(Answer::Positive)
     }
 }

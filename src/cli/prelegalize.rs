@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::options::RuleFlags;
-use super::{Verdict, examples, io};
-use crate::targets::spirv::prelegalize::Prelegalizer;
+use super::{Answer, examples, io};
+use crate::targets::prelegalize::Prelegalizer;
 use crate::{Error, Optimizer};
 
 /// Pre-legalize SPIR-V MIR, as `llc-22 -stop-before=spirv-prelegalizer` prints it.
@@ -33,7 +33,7 @@ pub(super) struct Prelegalize {
 }
 
 impl Prelegalize {
-    pub fn run(self) -> Result<Verdict, Error> {
+    pub fn run(self) -> Result<Answer, Error> {
         let mut module = io::read_module(&self.input)?;
         io::warn_of_version(&module);
         let pass = Prelegalizer::new().assign_types(self.assign_types);
@@ -51,6 +51,6 @@ impl Prelegalize {
                 io::note(format_args!("{report}\n"));
             }
         }
-        Ok(Verdict::Positive)
+        Ok(Answer::Positive)
     }
 }

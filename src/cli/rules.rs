@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 
-use super::{Verdict, examples, io};
+use super::{Answer, examples, io};
 use crate::lang::rules::SHIPPED;
-use crate::targets::architectures;
+use crate::targets::ARCHITECTURES;
 use crate::{Error, ErrorKind, Optimizer, OptimizerBuilder};
 
 #[derive(Subcommand)]
@@ -37,7 +37,7 @@ pub(super) enum Rules {
 }
 
 impl Rules {
-    pub fn run(self) -> Result<Verdict, Error> {
+    pub fn run(self) -> Result<Answer, Error> {
         match self {
             Self::List { paths } => {
                 list(&paths.iter().fold(Optimizer::builder(), OptimizerBuilder::rules).build()?)?
@@ -54,13 +54,13 @@ impl Rules {
                 }
             }
         }
-        Ok(Verdict::Positive)
+        Ok(Answer::Positive)
     }
 }
 
 fn list(optimizer: &Optimizer) -> Result<(), Error> {
     let mut text = String::new();
-    for architecture in architectures() {
+    for architecture in ARCHITECTURES {
         let library = optimizer.library(architecture)?;
         let enabled = library.rules.iter().filter(|rule| rule.is_enabled);
         text.extend(

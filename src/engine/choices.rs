@@ -2,13 +2,11 @@
 
 use std::ops::Range;
 
-use super::egraph::{Id, Reason, SiteId};
+use super::egraph::{Derivation, Id, SiteId};
+use crate::cost::Cost;
 use crate::index::{Idx, IndexVec, index_type};
 use crate::machine::{Opcode, Shape};
 use crate::mir::{BlockId, InstrFlags, VReg};
-
-/// A weight times a block's frequency, in fixed point so that sums are exact.
-pub(crate) type Cost = i64;
 
 index_type! {
     /// Values are numbered in the order of their sites, each after those that it can read.
@@ -52,7 +50,7 @@ pub(crate) struct Value {
 
 /// A source of a new instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Operand {
+pub(crate) enum NewOperand {
     Value(ValueId),
     Imm(i64),
     /// By its index among the graph's operands.
@@ -83,9 +81,9 @@ pub(crate) enum Form {
 #[derive(Clone, Debug)]
 pub(crate) struct Candidate {
     pub form: Form,
-    /// Its own cost, without that of its inputs.
-    pub cost: Cost,
-    pub reason: Reason,
+    /// Its own cost by the tariff, without that of its inputs. A cost model starts from this.
+    pub(super) cost: Cost,
+    pub reason: Derivation,
     pub(super) inputs: Range<u32>,
 }
 
@@ -99,7 +97,7 @@ pub(crate) struct Choices {
     /// The cost of the input, dead code included.
     pub input_cost: Cost,
     pub(super) inputs: Vec<ValueId>,
-    pub(super) operands: Vec<Operand>,
+    pub(super) operands: Vec<NewOperand>,
 }
 
 impl Choices {
@@ -136,7 +134,7 @@ impl Choices {
         &self.inputs[inputs(start).start as usize..inputs(end - 1).end as usize]
     }
 
-    pub fn operands(&self, range: &Range<u32>) -> &[Operand] {
+    pub fn operands(&self, range: &Range<u32>) -> &[NewOperand] {
         &self.operands[range.start as usize..range.end as usize]
     }
 }

@@ -37,21 +37,21 @@ impl Condition {
 
 /// The second source of an integer instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Term {
+pub(crate) enum LoopTerm {
     Reg(VReg),
     Imm(i64),
 }
 
 /// The terminators of a block with two successors.
-pub(crate) struct Branch {
+pub(crate) struct LoopBranch {
     pub condition: Condition,
     pub taken: BlockId,
 }
 
 /// An instruction that sets the flags as `left - right` does.
-pub(crate) struct Comparison {
+pub(crate) struct LoopTest {
     pub left: VReg,
-    pub right: Term,
+    pub right: LoopTerm,
     /// Whether the flags only tell if the two are equal.
     pub is_equality: bool,
 }
@@ -64,7 +64,7 @@ pub(crate) struct Increment {
 }
 
 /// A load or store of `bytes` at `base + index * scale + offset`.
-pub(crate) struct Access {
+pub(crate) struct MemoryAccess {
     /// The position of the base among the operands.
     pub base: usize,
     pub index: Option<(VReg, i64)>,
@@ -91,15 +91,15 @@ pub(crate) struct Budget {
 /// Recognizes and builds the instructions that control a loop and walk through memory. Integers
 /// and addresses have 32 bits. Only [`Arithmetic::Compare`] builds one that writes the flags.
 pub(crate) trait LoopControl: Sync {
-    fn read_branch(&self, terminators: &[Instr]) -> Option<Branch>;
+    fn read_branch(&self, terminators: &[Instr]) -> Option<LoopBranch>;
 
-    fn read_comparison(&self, instr: &Instr) -> Option<Comparison>;
+    fn read_comparison(&self, instr: &Instr) -> Option<LoopTest>;
 
     fn read_increment(&self, instr: &Instr) -> Option<Increment>;
 
     fn read_constant(&self, instr: &Instr) -> Option<i64>;
 
-    fn read_access(&self, instr: &Instr) -> Option<Access>;
+    fn read_access(&self, instr: &Instr) -> Option<MemoryAccess>;
 
     /// Whether this physical register only carries a condition from one instruction to another.
     fn is_flag(&self, register: Name) -> bool;
@@ -119,7 +119,13 @@ pub(crate) trait LoopControl: Sync {
     fn constant(&self, result: VReg, value: i64) -> Instr;
 
     /// `None` only for an immediate that cannot be encoded.
-    fn arithmetic(&self, kind: Arithmetic, result: VReg, left: VReg, right: Term) -> Option<Instr>;
+    fn arithmetic(
+        &self,
+        kind: Arithmetic,
+        result: VReg,
+        left: VReg,
+        right: LoopTerm,
+    ) -> Option<Instr>;
 
     /// `access`, which has no index, at `base + offset`. It leaves that address in `updated` if
     /// there is one, and otherwise changes no base. With an offset of 0 and no update, it exists.

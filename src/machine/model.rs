@@ -15,7 +15,7 @@ use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
-use super::tables::{list, number};
+use super::records::{list, number};
 use super::{Opcode, Tables};
 use crate::index::Idx;
 
@@ -58,7 +58,7 @@ pub(crate) enum Relation {
 /// A stall between two instructions.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Hazard {
-    /// Masks of the sets that [`Target::hazard_sets`](super::Target::hazard_sets) gives.
+    /// Masks of the sets that [`Scheduling::hazard_sets`](super::Scheduling::hazard_sets) gives.
     pub first: u32,
     pub second: u32,
     pub relation: Relation,
@@ -82,7 +82,7 @@ pub(crate) struct Model {
 
 impl Model {
     /// `None` for a CPU that LLVM has no model of.
-    pub(super) fn new(tables: &'static Tables, cpu: &str) -> Option<Self> {
+    pub fn new(tables: &'static Tables, cpu: &str) -> Option<Self> {
         let mut models = tables.extra.get("model")?.iter().map(|record| record.split(' '));
         let mut column = 0;
         let mut words = models.find_map(|mut words| {

@@ -1,17 +1,12 @@
 //! The description of one opcode on one subtarget.
 
-use super::tables::{Tables, list, number, ranges};
-use super::{Bank, ClassId, Features, Shape};
-use crate::index::{Idx, index_type};
+use super::records::{list, number, ranges};
+use super::{Bank, ClassId, Features, Opcode, Shape, Tables};
+use crate::index::Idx;
 use crate::mir::{Name, Operand, Reg};
 
 /// The width of an operand that is never a register, such as an offset or a modifier.
 pub(crate) const FIELD_BITS: u16 = 32;
-
-index_type! {
-    /// A row of a target's tables.
-    pub(crate) struct Opcode
-}
 
 bitflags::bitflags! {
     /// LLVM's target-independent properties of an opcode.

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
-use super::tables::{number, ranges};
+use super::records::{number, ranges};
 use crate::index::{Idx, IndexVec, index_type};
 
 /// A class must have this many registers for us to narrow a register to it.
@@ -62,14 +62,14 @@ struct Relations {
 }
 
 #[derive(Default)]
-pub(crate) struct Registers {
+pub(crate) struct RegisterClasses {
     pub classes: IndexVec<ClassId, Class>,
     subregs: Vec<SubReg>,
     class_names: FxHashMap<&'static str, ClassId>,
     subreg_names: FxHashMap<&'static str, usize>,
 }
 
-impl Registers {
+impl RegisterClasses {
     pub(super) fn add_subreg(&mut self, record: &'static str) {
         let mut words = record.split(' ');
         let name = words.next().unwrap_or_default();

@@ -1,34 +1,28 @@
 //! One CPU with one set of features.
 
-use std::collections::BTreeSet;
 use std::sync::{PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
 
-use super::registers::Registers;
-use super::tables::list;
-use super::{Architecture, ClassId, Model, Opcode, OpcodeInfo, Role, Shape, Tables, Target};
+use super::architecture::{missing_cpu, unknown_cpu};
+use super::records::list;
+use super::registers::RegisterClasses;
+use super::{
+    Architecture, ClassId, Features, LaneEffect, Opcode, OpcodeInfo, Policy, Role, Shape,
+    SubtargetKey, Tables, Target,
+};
 use crate::error::{Error, ErrorKind};
 use crate::index::LazyVec;
-use crate::mir::Name;
-use crate::targets::architectures;
-
-pub(crate) type Features = BTreeSet<&'static str>;
-
-/// What selects a subtarget, as llc's flags spell it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct SubtargetKey {
-    pub triple: Option<String>,
-    pub cpu: Option<String>,
-    pub features: String,
-}
+use crate::mir::{Instr, Name};
 
 pub(crate) struct Subtarget {
     pub architecture: &'static Architecture,
     pub cpu: &'static str,
     pub features: Features,
     pub target: Box<dyn Target>,
-    pub model: Option<Model>,
+    pub policy: Policy,
+    /// How many lanes run each instruction.
+    pub lanes: u16,
     variant: usize,
     /// The CPU's features that this subtarget lacks.
     switched_off: Features,
@@ -48,40 +42,6 @@ struct ForShape {
 /// No target has a wider register.
 const MAX_REGISTER_BITS: usize = 1024;
 
-impl SubtargetKey {
-    fn architecture(&self) -> Result<&'static Architecture, Error> {
-        let mut all = architectures();
-        let found = match (&self.triple, &self.cpu) {
-            (Some(triple), _) => {
-                all.find(|each| each.triples.iter().any(|start| triple.starts_with(start)))
-            }
-            (None, Some(cpu)) => all.find(|each| each.tables.cpus.contains_key(&**cpu)),
-            (None, None) => return Err(missing_cpu()),
-        };
-        found.ok_or_else(|| match (&self.triple, &self.cpu) {
-            (Some(triple), _) => {
-                let known = itertools::join(architectures().flat_map(|each| each.triples), ", ");
-                Error::new(ErrorKind::Target, format!("target `{triple}` is not supported"))
-                    .with_hint(format!("eqmir knows {known}"))
-            }
-            (None, cpu) => unknown_cpu(
-                cpu.as_deref().unwrap_or_default(),
-                &architectures().collect::<Vec<_>>(),
-            ),
-        })
-    }
-}
-
-fn missing_cpu() -> Error {
-    Error::new(ErrorKind::Target, "the input names no CPU")
-        .with_hint("give one, as in `--mcpu gfx1100`")
-}
-
-fn unknown_cpu(cpu: &str, among: &[&'static Architecture]) -> Error {
-    let known = among.iter().flat_map(|each| &each.tables.variants).map(|variant| variant.cpu);
-    Error::new(ErrorKind::Target, format!("CPU `{cpu}` is not supported")).suggest(cpu, known)
-}
-
 /// Switches a feature on with all that it implies, or off with all that imply it.
 fn set_feature(tables: &Tables, features: &mut Features, name: &'static str, on: bool) {
     if on && features.insert(name) {
@@ -95,10 +55,9 @@ fn set_feature(tables: &Tables, features: &mut Features, name: &'static str, on:
 }
 
 impl Subtarget {
-    pub fn new(key: &SubtargetKey) -> Result<Self, Error> {
-        let architecture = key.architecture()?;
+    pub fn new(architecture: &'static Architecture, key: &SubtargetKey) -> Result<Self, Error> {
         let tables: &'static Tables = &architecture.tables;
-        let cpu = key.cpu.as_deref().ok_or_else(missing_cpu)?;
+        let cpu = key.cpu.as_deref().ok_or_else(|| missing_cpu(&[architecture]))?;
         let mut variants =
             tables.variants.iter().enumerate().filter(|(_, each)| each.cpu == cpu).peekable();
         let cpu = variants.peek().ok_or_else(|| unknown_cpu(cpu, &[architecture]))?.1.cpu;
@@ -114,7 +73,7 @@ impl Subtarget {
                 set_feature(tables, &mut features, name, !item.starts_with('-'));
             }
         }
-        let target = (architecture.instantiate)(tables, &mut features);
+        let target = (architecture.instantiate)(tables, cpu, &mut features);
         let variant =
             variants.find(|(_, each)| each.feature == "-" || features.contains(each.feature));
         let (variant, _) = variant.ok_or_else(|| {
@@ -124,15 +83,15 @@ impl Subtarget {
             )
         })?;
         let opcodes = LazyVec::new(tables.opcode_count());
-        let model = Model::new(tables, cpu);
         let shapes = target.banks().iter().map(|_| LazyVec::new(MAX_REGISTER_BITS + 1)).collect();
         Ok(Self {
             architecture,
             cpu,
             switched_off: &of_cpu - &features,
             features,
+            policy: target.policy(),
+            lanes: target.lanes().map_or(1, |lanes| lanes.count()),
             target,
-            model,
             variant,
             shapes,
             opcodes,
@@ -144,7 +103,7 @@ impl Subtarget {
         &self.architecture.tables
     }
 
-    pub fn registers(&self) -> &'static Registers {
+    pub fn registers(&self) -> &'static RegisterClasses {
         &self.tables().registers
     }
 
@@ -172,6 +131,11 @@ impl Subtarget {
         })
     }
 
+    /// `writes_lanes` says whether the instruction has the lane mask among its definitions.
+    pub fn lane_effect(&self, instr: &Instr, writes_lanes: bool) -> Option<LaneEffect> {
+        self.target.lanes()?.effect(instr, writes_lanes)
+    }
+
     pub fn role(&self, register: Name) -> Option<Role> {
         self.target.roles().iter().find(|(name, _)| *name == register).map(|&(_, role)| role)
     }
@@ -197,7 +161,7 @@ impl Subtarget {
             Some(operand) => operand.shape(),
             None if self.has_role(&info.implicit_defs, Role::Flag) => Shape::FLAG,
             None if self.has_role(&info.implicit_defs, Role::Scratch) => {
-                Shape { bank: self.target.banks()[0], bits: self.target.lanes() }
+                Shape { bank: self.target.banks()[0], bits: self.lanes }
             }
             None => Shape::default(),
         }

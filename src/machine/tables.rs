@@ -17,11 +17,21 @@
 //!
 //! Loading only finds the lines. A class or an opcode is parsed when it is first used.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
-use super::Opcode;
-use super::registers::Registers;
-use crate::index::Idx;
+use super::records::number;
+use super::registers::RegisterClasses;
+use crate::index::{Idx, index_type};
+
+index_type! {
+    /// A row of a target's tables.
+    pub(crate) struct Opcode
+}
+
+/// The names of the features that are on.
+pub(crate) type Features = BTreeSet<&'static str>;
 
 /// The tables have more text than this for each opcode.
 const BYTES_PER_OPCODE: usize = 32;
@@ -39,7 +49,7 @@ pub(crate) struct Tables {
     /// Each CPU, with the list of its features.
     pub cpus: FxHashMap<&'static str, &'static str>,
     pub variants: Vec<Variant>,
-    pub registers: Registers,
+    pub registers: RegisterClasses,
     pub(super) shapes: Vec<&'static str>,
     pub(super) sets: Vec<&'static str>,
     /// Each opcode's record, which starts with its name.
@@ -82,10 +92,6 @@ impl Tables {
         tables
     }
 
-    pub fn has_opcode(&self, name: &str) -> bool {
-        self.opcode(name).is_some()
-    }
-
     pub fn opcode(&self, name: &str) -> Option<Opcode> {
         // A space sorts before anything in a name, so whole records are in order too.
         let row = self.opcodes.partition_point(|&record| record < name);
@@ -103,20 +109,4 @@ impl Tables {
 
 fn first_word(record: &str) -> &str {
     record.split_once(' ').map_or(record, |(word, _)| word)
-}
-
-pub(super) fn number(word: Option<&str>) -> usize {
-    word.and_then(|word| word.parse().ok()).expect("the generated tables are well formed")
-}
-
-pub(super) fn list(text: &str) -> impl Iterator<Item = &str> {
-    text.split(',').filter(|item| !matches!(*item, "-" | ""))
-}
-
-/// The numbers in a list such as `1-3,7`.
-pub(super) fn ranges(text: &str) -> impl Iterator<Item = usize> {
-    list(text).flat_map(|run| {
-        let (first, last) = run.split_once('-').unwrap_or((run, run));
-        number(Some(first))..=number(Some(last))
-    })
 }

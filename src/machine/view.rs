@@ -67,7 +67,7 @@ impl<'a> View<'a> {
     }
 
     pub fn lane_effect(&self, instr: &Instr) -> Option<LaneEffect> {
-        self.subtarget.target.lane_effect(instr, self.writes(instr, Role::Lanes))
+        self.subtarget.lane_effect(instr, self.writes(instr, Role::Lanes))
     }
 
     /// `None` for an index that is unknown, or that does not select one run of bits.

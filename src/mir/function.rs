@@ -1,34 +1,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Instr, Name, Operand, Symbolic};
+use super::scan::quote;
+use super::{BlockId, Instr, Name, Operand, Symbolic, VReg};
 use crate::aside::Aside;
 use crate::error::{Error, ErrorKind, Source};
-use crate::index::{Idx, IndexVec, index_type};
-
-index_type! {
-    /// A virtual register of one function.
-    pub struct VReg
-}
-
-index_type! {
-    /// A basic block of one function. Blocks keep their ids when the layout changes.
-    pub struct BlockId
-}
-
-impl VReg {
-    /// Counts from 0, in the order in which the registers were added.
-    pub fn index(self) -> usize {
-        self.get()
-    }
-}
-
-impl BlockId {
-    /// Counts from 0, in the order in which the blocks were added.
-    pub fn index(self) -> usize {
-        self.get()
-    }
-}
+use crate::index::IndexVec;
 
 /// What the text calls a virtual register: `%5` or `%sum`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -89,7 +66,7 @@ pub struct MachineFunction {
 impl MachineFunction {
     /// A function without blocks.
     pub fn new(name: &str) -> Self {
-        let header = format!("---\nname: {}\ntracksRegLiveness: true\n", super::text::quote(name));
+        let header = format!("---\nname: {}\ntracksRegLiveness: true\n", quote(name));
         Self {
             name: name.into(),
             attributes: BTreeMap::new(),

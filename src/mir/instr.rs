@@ -60,11 +60,11 @@ bitflags::bitflags! {
 impl InstrFlags {
     pub(crate) const FAST_MATH: Self = Self::from_bits_retain(0x7f << 4);
     /// The flags that leave an integer result wholly open where they do not hold.
-    pub(crate) const PROMISES: Self = Self::NUW
+    pub(crate) const POISON: Self = Self::NUW
         .union(Self::NSW.union(Self::EXACT).union(Self::NNEG).union(Self::DISJOINT))
         .union(Self::NUSW.union(Self::SAMESIGN).union(Self::INBOUNDS));
     /// The flags that leave some results open.
-    pub(crate) const PERMISSIONS: Self = Self::FAST_MATH.union(Self::PROMISES);
+    pub(crate) const PERMISSIONS: Self = Self::FAST_MATH.union(Self::POISON);
 
     /// Each flag's keyword, in the order that LLVM prints them.
     pub(crate) const KEYWORDS: [(&'static str, Self); 22] = [

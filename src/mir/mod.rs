@@ -15,16 +15,22 @@
 
 mod cfg;
 mod function;
+mod ids;
 mod instr;
+pub(crate) mod ir;
 mod loops;
+pub(crate) mod memory;
 mod module;
 mod name;
 mod operand;
-pub(crate) mod text;
+pub(crate) mod scan;
+mod text;
+pub(crate) mod verify;
 
 pub(crate) use cfg::Cfg;
+pub use function::MachineFunction;
 pub(crate) use function::{Block, Label, RegisterInfo};
-pub use function::{BlockId, MachineFunction, VReg};
+pub use ids::{BlockId, VReg};
 pub use instr::{Instr, InstrFlags, Origin};
 pub(crate) use loops::{LoopId, Loops};
 pub use module::Module;

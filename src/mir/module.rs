@@ -1,9 +1,7 @@
 use std::fmt;
-use std::path::Path;
 use std::sync::Arc;
 
 use super::MachineFunction;
-use crate::error::{Error, ErrorKind, Source};
 
 /// The contents of a `.mir` file. Displaying it gives the file back.
 ///
@@ -26,21 +24,6 @@ impl Module {
     /// A module without functions.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    /// Parses MIR text. `file_name` only appears in errors.
-    pub fn parse(file_name: &str, text: &str) -> Result<Self, Error> {
-        super::text::parse_module(&Source::new(ErrorKind::Mir, file_name, text))
-    }
-
-    /// Parses all that `reader` holds. `file_name` only appears in errors.
-    pub fn read(file_name: &str, reader: impl std::io::Read) -> Result<Self, Error> {
-        super::text::parse_module(&Source::read(ErrorKind::Mir, file_name, reader)?)
-    }
-
-    /// Parses a file.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        super::text::parse_module(&Source::open(ErrorKind::Mir, path.as_ref())?)
     }
 
     /// The functions, in the order of the file.

@@ -3,30 +3,17 @@ use std::path::PathBuf;
 use itertools::Itertools;
 
 use super::Optimizer;
-use crate::engine::saturate::Limits;
+use crate::engine::extract::Extraction;
 use crate::error::{Error, ErrorKind, Source};
 use crate::lang::rules::{RuleFile, Selection};
 use crate::machine::SubtargetKey;
-use crate::targets::architectures;
+use crate::passes::optimize::{FLATTENING, Options};
+use crate::targets::ARCHITECTURES;
 
 #[derive(Clone, Debug)]
-enum Rules {
+enum RuleSource {
     Path(PathBuf),
     Text { name: String, text: String },
-}
-
-/// How to choose among the equal forms of a function.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Extraction {
-    /// A local search from the input.
-    #[default]
-    Fast,
-    /// The search, and then an integer linear program. This can take a hundred times as long.
-    Exact,
-    /// Each instruction in turn takes the form that is cheapest by itself, as in a peephole pass.
-    /// This is a baseline to measure the others against.
-    Greedy,
 }
 
 /// The options of an [`Optimizer`].
@@ -36,15 +23,10 @@ pub struct OptimizerBuilder {
     pub(crate) subtarget: SubtargetKey,
     pub(crate) mode: Vec<(String, bool)>,
     pub(crate) selection: Selection,
-    pub(crate) limits: Limits,
-    pub(crate) explains: bool,
-    /// Whether reports keep a picture of the e-graph.
-    pub(crate) draws: bool,
-    pub(crate) extraction: Extraction,
-    pub(crate) watched: Option<String>,
+    pub(crate) pass: Options,
     /// Whether to compile all of our own rules too when they are loaded, as for the user's.
     pub(crate) checks_shipped: bool,
-    rules: Vec<Rules>,
+    rules: Vec<RuleSource>,
 }
 
 impl OptimizerBuilder {
@@ -75,13 +57,13 @@ impl OptimizerBuilder {
 
     /// Adds a rule file, or all the `.rules` files in a folder.
     pub fn rules(mut self, path: impl Into<PathBuf>) -> Self {
-        self.rules.push(Rules::Path(path.into()));
+        self.rules.push(RuleSource::Path(path.into()));
         self
     }
 
     /// Adds the text of a rule file. `file_name` appears in errors, and its stem names the set.
     pub fn rules_text(mut self, file_name: impl Into<String>, text: impl Into<String>) -> Self {
-        self.rules.push(Rules::Text { name: file_name.into(), text: text.into() });
+        self.rules.push(RuleSource::Text { name: file_name.into(), text: text.into() });
         self
     }
 
@@ -99,28 +81,29 @@ impl OptimizerBuilder {
 
     /// Whether reports list each [`Change`](crate::report::Change).
     pub fn explain(mut self, on: bool) -> Self {
-        self.explains = on;
+        self.pass.explains = on;
         self
     }
 
     /// How to choose among the equal forms of a function.
     pub fn extraction(mut self, extraction: Extraction) -> Self {
-        self.extraction = extraction;
+        self.pass.extraction = extraction;
         self
     }
 
     /// Has reports say, in [`near_misses`](crate::report::FunctionReport::near_misses), what became of a rule.
+    /// With the name `flatten`, they also say why each divergent branch was kept.
     pub fn why_not(mut self, rule: impl Into<String>) -> Self {
-        self.watched = Some(rule.into());
+        self.pass.watched = Some(rule.into());
         self
     }
 
     /// Loads the rules and checks the user's against the tables. The error lists every fault.
     pub fn build(self) -> Result<Optimizer, Error> {
         let files = self.rules.iter().flat_map(|rules| match rules {
-            Rules::Path(path) => RuleFile::open(path),
-            Rules::Text { name, text } => {
-                vec![RuleFile::parse(Source::new(ErrorKind::Rules, name, text))]
+            RuleSource::Path(path) => RuleFile::open(path, &ARCHITECTURES),
+            RuleSource::Text { name, text } => {
+                vec![RuleFile::parse(Source::new(ErrorKind::Rules, name, text), &ARCHITECTURES)]
             }
         });
         let (files, mut errors): (Vec<RuleFile>, Vec<Error>) = files.partition_result();
@@ -133,8 +116,15 @@ impl OptimizerBuilder {
             books: <_>::default(),
         };
         let (options, mut names) = (&optimizer.options, Vec::new());
-        let named = || options.selection.disabled.iter().chain(&options.watched);
-        for architecture in architectures() {
+        if cfg!(not(feature = "exact")) && options.pass.extraction == Extraction::Exact {
+            errors.push(Error::new(
+                ErrorKind::Options,
+                "exact extraction needs eqmir's `exact` feature",
+            ));
+        }
+        let watched = options.pass.watched.as_ref().filter(|name| *name != FLATTENING);
+        let named = || options.selection.disabled.iter().chain(watched);
+        for architecture in ARCHITECTURES {
             let is_extended = optimizer
                 .files
                 .iter()
@@ -165,7 +155,7 @@ impl OptimizerBuilder {
                 unknown("rule or set", name).suggest(name, names.iter().map(String::as_str))
             );
         }
-        let fields = || architectures().flat_map(|each| each.mode_fields).copied();
+        let fields = || ARCHITECTURES.into_iter().flat_map(|each| each.mode_fields).copied();
         if let Some((name, _)) =
             options.mode.iter().find(|(name, _)| !fields().contains(&name.as_str()))
         {

@@ -1,19 +1,21 @@
 //! The library's front door.
 
 mod builder;
+mod pipelining;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-pub use self::builder::{Extraction, OptimizerBuilder};
+pub use self::builder::OptimizerBuilder;
 use crate::error::{Diagnostic, Error};
 use crate::lang::rules::{Library, RuleFile, Rulebook};
 use crate::machine::{Architecture, Subtarget, SubtargetKey};
 use crate::mir::{MachineFunction, Module};
 use crate::passes::{for_llc, optimize};
 use crate::report::{FunctionReport, Report};
+use crate::targets;
 
 /// Optimizes machine functions. Build one and share it: it is `Send` and `Sync`, and it keeps the
 /// rules that it has compiled.
@@ -93,7 +95,7 @@ impl Optimizer {
     }
 
     fn optimize_with(&self, function: &mut MachineFunction, book: &Rulebook) -> FunctionReport {
-        self.with_overrides(function, |function| optimize::run(function, book, &self.options))
+        self.with_overrides(function, |function| optimize::run(function, book, &self.options.pass))
     }
 
     /// Runs `action` on the function while it has the floating-point mode of our options.
@@ -136,7 +138,7 @@ impl Optimizer {
         if let Some(book) = books.get(key) {
             return Ok(book.clone());
         }
-        let subtarget = Subtarget::new(key)?;
+        let subtarget = targets::subtarget(key)?;
         let library = self.library(subtarget.architecture)?;
         Ok(books.entry(key.clone()).or_insert(Arc::new(Rulebook::new(subtarget, library))).clone())
     }
@@ -168,14 +170,16 @@ impl Optimizer {
 /// The faults in a library's rules on any of its architecture's samples.
 fn check(library: &Arc<Library>, shipped_too: bool) -> Result<Vec<Error>, Error> {
     let faults = |key: SubtargetKey| {
-        Ok(Rulebook::new(Subtarget::new(&key)?, library.clone()).check(shipped_too))
+        Ok(Rulebook::new(Subtarget::new(library.architecture, &key)?, library.clone())
+            .check(shipped_too))
     };
     itertools::Itertools::flatten_ok(library.architecture.sample_keys().map(faults)).collect()
 }
 
 /// The warnings about the user's forms on any of the architecture's samples.
 fn lint(library: &Arc<Library>) -> Result<Vec<Error>, Error> {
-    let warnings =
-        |key: SubtargetKey| Ok(Rulebook::new(Subtarget::new(&key)?, library.clone()).lint());
+    let warnings = |key: SubtargetKey| {
+        Ok(Rulebook::new(Subtarget::new(library.architecture, &key)?, library.clone()).lint())
+    };
     itertools::Itertools::flatten_ok(library.architecture.sample_keys().map(warnings)).collect()
 }

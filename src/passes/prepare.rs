@@ -43,7 +43,7 @@ pub(super) fn prepare(view: &View, book: &Rulebook) -> Option<MachineFunction> {
     for (block, index, class) in results {
         redirect(&mut prepared, (block, index), class, index + 1);
     }
-    for Phi { block, index, class, sources } in phis {
+    for PhiOfCopies { block, index, class, sources } in phis {
         let inputs = prepared.blocks[block].instrs[index].regs_mut().skip(1);
         inputs
             .zip(sources)
@@ -126,7 +126,7 @@ pub(super) fn rejoin(function: &mut MachineFunction, added: std::ops::Range<usiz
 }
 
 /// A PHI of copies out of one class, and what each input copies.
-struct Phi {
+struct PhiOfCopies {
     block: BlockId,
     index: usize,
     class: ClassId,
@@ -135,7 +135,8 @@ struct Phi {
 
 /// The PHIs that the target would rather have before their copies than after them, so that a loop
 /// does not copy its accumulators out on every trip.
-fn phis_of_copies(view: &View) -> Vec<Phi> {
+fn phis_of_copies(view: &View) -> Vec<PhiOfCopies> {
+    let Some(kept) = view.subtarget.policy.keeps_phis_in else { return Vec::new() };
     let (function, mut copied) = (view.function, rustc_hash::FxHashMap::default());
     for instr in function.all_instrs().filter(|instr| instr.opcode == name!("COPY")) {
         if let [Operand::Reg(to), Operand::Reg(from), ..] = instr.operands[..]
@@ -143,10 +144,8 @@ fn phis_of_copies(view: &View) -> Vec<Phi> {
                 (to.vreg(), from.vreg().filter(|_| from.is_read()), from.subreg)
         {
             let (from, into) = (view.shape(source), view.shape(to));
-            let is_kept =
-                view.subtarget.target.keeps_phis_in(from.bank) || copied.contains_key(&source);
-            if is_kept && from.bits == into.bits && !view.subtarget.target.keeps_phis_in(into.bank)
-            {
+            let is_kept = kept == from.bank || copied.contains_key(&source);
+            if is_kept && from.bits == into.bits && kept != into.bank {
                 copied.insert(to, copied.get(&source).copied().unwrap_or(source));
             }
         }
@@ -166,7 +165,7 @@ fn phis_of_copies(view: &View) -> Vec<Phi> {
                 .copied()
         };
         let sources: Vec<VReg> = phi.regs().skip(1).map(source).collect::<Option<_>>()?;
-        Some(Phi {
+        Some(PhiOfCopies {
             block,
             index,
             class: view.subtarget.class_for(view.shape(*sources.first()?))?,

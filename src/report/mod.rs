@@ -1,7 +1,11 @@
 //! What users are told: statistics, explanations, the HTML page, DOT, and mined patterns.
 
+pub(crate) mod changes;
 mod function;
+pub(crate) mod loops;
+#[cfg(feature = "cli")]
 pub(crate) mod mine;
+#[cfg(feature = "cli")]
 pub(crate) mod page;
 pub(crate) mod picture;
 pub(crate) mod why;

@@ -6,11 +6,11 @@
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::engine::choices::{CandidateId, Choices, Form, Operand as Source, ValueId};
-use crate::engine::extract::Solution;
+use crate::cost::in_weights;
+use crate::engine::choices::{CandidateId, Choices, Form, NewOperand, ValueId};
+use crate::engine::extract::{CostModel, Prices, Solution};
 use crate::engine::lower::Lowered;
 use crate::engine::materialize::materialize;
-use crate::engine::unfold::COST_SCALE;
 use crate::index::Idx;
 use crate::machine::OpcodeInfo;
 use crate::mir::{Operand, RegOperand};
@@ -20,19 +20,19 @@ const MAX_NODES: usize = 8;
 
 /// Each class comes after all that its nodes read.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Picture(pub Vec<Class>);
+pub(crate) struct Picture(pub Vec<DrawnClass>);
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Class {
+pub(crate) struct DrawnClass {
     /// Its register, or else a made-up name such as `#7`.
     pub name: String,
     pub block: u32,
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<DrawnNode>,
     pub left_out: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Node {
+pub(crate) struct DrawnNode {
     pub text: String,
     pub cost: f64,
     pub rules: Vec<String>,
@@ -45,6 +45,7 @@ pub(crate) struct Node {
 struct Painter<'a> {
     lowered: &'a Lowered<'a>,
     choices: &'a Choices,
+    prices: &'a Prices<'a>,
     solution: &'a Solution,
     /// The registers that the result has for new values.
     added: FxHashMap<ValueId, String>,
@@ -53,17 +54,17 @@ struct Painter<'a> {
 impl Picture {
     pub(crate) fn new<'a>(
         lowered: &'a Lowered<'a>,
-        choices: &'a Choices,
+        prices: &'a Prices,
         solution: &'a Solution,
     ) -> Self {
-        let mut added = FxHashMap::default();
+        let (choices, mut added) = (prices.choices(), FxHashMap::default());
         if let Ok(result) = materialize(lowered, choices, solution) {
             added.extend(result.blocks.iter().flatten().filter_map(|placed| {
                 let label = &result.function.registers[placed.instr.defs().next()?].label;
                 Some((placed.rewrite?, label.to_string()))
             }));
         }
-        let painter = Painter { lowered, choices, solution, added };
+        let painter = Painter { lowered, choices, prices, solution, added };
         Self(choices.values.ids().map(|value| painter.class(value)).collect())
     }
 
@@ -81,27 +82,28 @@ impl Painter<'_> {
         own.or_else(added).unwrap_or_else(|| format!("#{}", id.get()))
     }
 
-    fn class(&self, value: ValueId) -> Class {
+    fn class(&self, value: ValueId) -> DrawnClass {
         let nodes = self.choices.candidates_of(value).map(|each| self.node(value, each));
-        let rank =
-            |node: &Node| (!node.is_input, !node.is_extracted, (node.cost * COST_SCALE) as i64);
+        let rank = |node: &DrawnNode| (!node.is_input, !node.is_extracted);
+        let order =
+            |a: &DrawnNode, b: &DrawnNode| rank(a).cmp(&rank(b)).then(a.cost.total_cmp(&b.cost));
         // The input's own instruction is also there as a node of its class.
         let mut seen = FxHashSet::default();
-        let is_news = |node: &Node| seen.insert(node.text.clone()) || node.is_extracted;
-        let mut nodes = nodes.sorted_by_key(rank).filter(is_news).collect_vec();
+        let is_news = |node: &DrawnNode| seen.insert(node.text.clone()) || node.is_extracted;
+        let mut nodes = nodes.sorted_by(order).filter(is_news).collect_vec();
         let left_out = nodes.drain(MAX_NODES.min(nodes.len())..).count();
         let block = self.lowered.sites[self.choices.values[value].site].block;
         let block = self.lowered.view.function.blocks[block].number;
-        Class { name: self.name(value), block, nodes, left_out }
+        DrawnClass { name: self.name(value), block, nodes, left_out }
     }
 
-    fn node(&self, value: ValueId, id: CandidateId) -> Node {
+    fn node(&self, value: ValueId, id: CandidateId) -> DrawnNode {
         let (graph, candidate) = (&self.lowered.graph, &self.choices.candidates[id]);
         let mut rules = Vec::new();
         graph.explain(candidate.reason, &mut rules);
-        Node {
+        DrawnNode {
             text: self.text(value, id),
-            cost: candidate.cost as f64 / COST_SCALE,
+            cost: in_weights(self.prices.price(id)),
             rules: rules.iter().map(|&rule| graph.book.library.rules[rule].name.clone()).collect(),
             inputs: self.choices.inputs(id).iter().map(|input| input.get()).unique().collect(),
             is_input: matches!(candidate.form, Form::Original | Form::Result),
@@ -127,12 +129,12 @@ impl Painter<'_> {
             Form::Instr { opcode, operands, .. } => {
                 let info = view.subtarget.info(*opcode);
                 let sources = self.choices.operands(operands).iter().map(|source| match *source {
-                    Source::Value(value) => self.name(value),
-                    Source::Imm(value) => value.to_string(),
-                    Source::Other(index) => {
+                    NewOperand::Value(value) => self.name(value),
+                    NewOperand::Imm(value) => value.to_string(),
+                    NewOperand::Other(index) => {
                         self.operand(&self.lowered.graph.operands[index as usize])
                     }
-                    Source::Lanes => "active lanes".into(),
+                    NewOperand::Lanes => "active lanes".into(),
                 });
                 spell(info.text, Some(info), sources)
             }

@@ -7,9 +7,33 @@ use crate::engine::choices::Choices;
 use crate::engine::egraph::{Id, SiteId};
 use crate::engine::extract::Solution;
 use crate::engine::lower::Lowered;
-use crate::engine::saturate::{Miss, Trace};
+use crate::engine::saturate::{Miss, RuleRefusal, Trace};
 use crate::lang::rules::RuleId;
 use crate::mir::InstrFlags;
+
+fn in_words(refusal: RuleRefusal) -> String {
+    match refusal {
+        RuleRefusal::Pinned => {
+            "the instruction must stay, so only another instruction can replace it".into()
+        }
+        RuleRefusal::OtherEffect => {
+            "the instruction must stay, and the rule's result has another effect".into()
+        }
+        RuleRefusal::NotConstant => "its result needs a constant that is not known here".into(),
+        RuleRefusal::Bank(operand) => {
+            format!("operand `{operand}` of its result needs the value in another bank")
+        }
+        RuleRefusal::NoCopy => {
+            "its result is in another bank, with no copy from there that would help".into()
+        }
+        RuleRefusal::InexactOperand => {
+            "an operand of its result only refines the value that was matched".into()
+        }
+        RuleRefusal::HiddenInput(register) => {
+            format!("its result reads `${register}`, whose value is not followed")
+        }
+    }
+}
 
 /// One line for each instruction at which the rule was traced.
 pub(crate) fn why_not(
@@ -24,7 +48,7 @@ pub(crate) fn why_not(
         lowered.sites.entries().rev().filter_map(|(at, site)| Some((graph.find(site.node?), at)));
     let homes: FxHashMap<Id, SiteId> = nodes.collect();
     // Whether each site has a candidate that the rule led to, and whether that was chosen.
-    let mut offers: FxHashMap<SiteId, bool> = FxHashMap::default();
+    let mut led_to: FxHashMap<SiteId, bool> = FxHashMap::default();
     for (value, candidate) in choices
         .values
         .ids()
@@ -33,7 +57,7 @@ pub(crate) fn why_not(
         let mut rules = Vec::new();
         graph.explain(choices.candidates[candidate].reason, &mut rules);
         if rules.contains(&rule) {
-            *offers.entry(choices.values[value].site).or_default() |=
+            *led_to.entry(choices.values[value].site).or_default() |=
                 !solution.is_live(value) || solution.chosen[value] == candidate;
         }
     }
@@ -43,21 +67,30 @@ pub(crate) fn why_not(
     let progress = |event: &Trace| match *event {
         Trace::Missed(_, Miss::Guard(index)) => (1, index),
         Trace::Missed(..) => (0, 0),
-        Trace::Unbuildable => (2, 0),
+        Trace::Refused(_) => (2, 0),
         Trace::Applied => (3, 0),
     };
     let furthest = places
         .sorted_by_key(|&(at, event)| (at, std::cmp::Reverse(progress(event))))
         .dedup_by(|a, b| a.0 == b.0);
     let describe = |(at, event): (SiteId, &Trace)| {
-        let why = match (event, offers.get(&at)) {
+        let why = match (event, led_to.get(&at)) {
             (Trace::Applied, Some(true)) => "it applied".into(),
-            (Trace::Applied, Some(false)) => "cost: its result is legal, but no cheaper than what was chosen".into(),
-            (Trace::Applied, None) => "legality: the target cannot encode its result with these operands here".into(),
-            (Trace::Unbuildable, _) => "legality: its result needs an operand in another bank, or a value that is not constant".into(),
-            (Trace::Missed(_, Miss::State), _) => "its instructions run under different lane masks or modes".into(),
+            (Trace::Applied, Some(false)) => {
+                "cost: its result is legal, but no cheaper than what was chosen".into()
+            }
+            (Trace::Applied, None) => {
+                "legality: the target cannot encode its result with these operands here".into()
+            }
+            (&Trace::Refused(refusal), _) => format!("legality: {}", in_words(refusal)),
+            (Trace::Missed(_, Miss::State), _) => {
+                "its instructions run under different lane masks or modes".into()
+            }
             (Trace::Missed(_, Miss::Flags(lacking)), _) => {
-                let words = InstrFlags::KEYWORDS.iter().filter(|(_, flag)| lacking.contains(*flag)).map(|(word, _)| word);
+                let words = InstrFlags::KEYWORDS
+                    .iter()
+                    .filter(|(_, flag)| lacking.contains(*flag))
+                    .map(|(word, _)| word);
                 format!("the instruction lacks the flags `{}`", words.format(" "))
             }
             (Trace::Missed(instance, Miss::Guard(index)), _) => {

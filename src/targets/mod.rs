@@ -1,12 +1,36 @@
 //! The machines that eqmir knows. Nothing outside this folder names one, or any of its opcodes.
 
 mod amdgpu;
-pub(crate) mod arm;
-pub(crate) mod spirv;
+mod arm;
+mod spirv;
 
-use crate::machine::Architecture;
+pub use spirv::prelegalize;
 
-/// Every architecture that eqmir supports.
-pub(crate) fn architectures() -> impl Iterator<Item = &'static Architecture> + Clone {
-    [&amdgpu::ARCHITECTURE, &arm::ARCHITECTURE, &spirv::ARCHITECTURE].into_iter()
+#[cfg(feature = "property-tests")]
+use crate::check::generate::Dialect;
+use crate::check::run::Loader;
+use crate::error::Error;
+use crate::machine::{Architecture, Subtarget, SubtargetKey};
+
+pub(crate) static ARCHITECTURES: [&Architecture; 3] =
+    [&amdgpu::ARCHITECTURE, &arm::ARCHITECTURE, &spirv::ARCHITECTURE];
+
+pub(crate) fn subtarget(key: &SubtargetKey) -> Result<Subtarget, Error> {
+    Subtarget::new(key.architecture(&ARCHITECTURES)?, key)
+}
+
+/// The interpreter for an architecture's code once its registers are allocated.
+pub(crate) fn final_code(architecture: &Architecture) -> Option<Loader> {
+    (architecture.name == amdgpu::ARCHITECTURE.name).then_some(amdgpu::final_code::load)
+}
+
+/// What generated functions have on an architecture, beyond straight code.
+#[cfg(feature = "property-tests")]
+pub(crate) fn dialect(architecture: &Architecture) -> Option<&'static Dialect> {
+    (architecture.name == amdgpu::ARCHITECTURE.name).then_some(&amdgpu::generate::DIALECT)
+}
+
+/// Whether MIR files have the architecture's opcodes. SPIR-V's exist only within the pre-legalizer.
+pub(crate) fn has_mir(architecture: &str) -> bool {
+    architecture != spirv::ARCHITECTURE.name
 }

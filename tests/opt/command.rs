@@ -94,6 +94,17 @@ fn why_not_names_what_stopped_a_rule() {
 }
 
 #[test]
+fn why_not_says_why_a_match_gave_no_result() {
+    let folder = tempfile::tempdir().unwrap();
+    let rules = folder.path().join("scalar.rules");
+    let rule = "(rule scalar-and (V_AND_B32_e64 ?a ?b) => (S_AND_B32 ?a ?b))";
+    fs::write(&rules, format!("(eqmir-rules 1 amdgpu) {rule}")).unwrap();
+    let flags = ["--rules", rules.to_str().unwrap(), "--why-not", "scalar-and"];
+    let why = eqmir(&[&["opt", &example()], &flags[..]].concat(), "").stderr;
+    assert!(why.contains("operand `src0` of its result needs the value in another bank"), "{why}");
+}
+
+#[test]
 fn exported_rules_do_what_the_shipped_ones_do() {
     let folder = tempfile::tempdir().unwrap();
     let name = folder.path().to_str().unwrap();

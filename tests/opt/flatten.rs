@@ -90,3 +90,21 @@ fn a_chain_of_selects_stays_within_the_budget() {
         optimizer.optimize_module(&mut Module::parse("chain.mir", &text).unwrap()).unwrap();
     assert_eq!(report.functions()[0].stopped_rule(), None);
 }
+
+#[test]
+fn a_branch_that_stays_says_why() {
+    let optimizer = Optimizer::builder().cpu("gfx900").why_not("flatten").build().unwrap();
+    let report = optimizer.optimize_module(&mut Module::open(CASES).unwrap()).unwrap();
+    for function in report.functions() {
+        let (name, why) = (function.name(), function.near_misses().join("\n"));
+        let expected = match name {
+            "load" => "its DS_READ_B32_gfx9 does more than compute a value",
+            "mask_tested" => "the mask of a comparison in it is read as a whole",
+            "uniform_phi" => "no select can stand for one of its PHIs",
+            "long_arm" => "straight code would be dearer",
+            _ => "",
+        };
+        assert!(why.contains(expected), "{name}: {why}");
+        assert_eq!(why.contains("SI_IF"), !name.starts_with("flat_"), "{name}: {why}");
+    }
+}

@@ -9,31 +9,17 @@ use proptest::prelude::any;
 use proptest::strategy::Strategy;
 
 use super::Dice;
-use super::amdgpu::{Region, WIDE_SUM};
-use super::sample::Sampler;
-use super::writer::{Leaves, Value, Writer};
+use super::draft::{Dialect, FunctionDraft};
+use super::writer::Writer;
 use crate::check::claim::{Claim, subjects};
 use crate::check::compare::{Checker, Verdict};
-use crate::check::input::edge_value;
 use crate::error::Error;
-use crate::lang::rules::{Head, Kind, Rulebook, Tree};
+use crate::lang::rules::{Head, Rulebook, Tree};
 use crate::machine::{OpcodeInfo, Role, SubtargetKey, Traits};
-use crate::mir::{InstrFlags, MachineFunction, Module};
+use crate::mir::{MachineFunction, Module};
 use crate::{Optimizer, Outcome};
 
 const MAX_STATEMENTS: usize = 20;
-/// How many of the latest values an operand is mostly drawn from, which makes chains.
-const RECENT: usize = 4;
-const MAX_REPEATED_DEPTH: usize = 4;
-const FLAGS: [InstrFlags; 6] = [
-    InstrFlags::NSZ,
-    InstrFlags::FAST_MATH,
-    InstrFlags::NNAN.union(InstrFlags::NUW),
-    InstrFlags::NSZ.union(InstrFlags::NSW),
-    InstrFlags::NINF.union(InstrFlags::DISJOINT),
-    InstrFlags::NSZ.union(InstrFlags::EXACT),
-];
-
 /// Makes random functions for one CPU, in which an optimizer's rules find much to do. They share
 /// values and use memory, and on AMDGPU they branch, loop divergently and change the mode.
 ///
@@ -54,6 +40,7 @@ pub struct Generator(Arc<Catalogue>);
 struct Catalogue {
     book: Arc<Rulebook>,
     key: SubtargetKey,
+    dialect: Option<&'static Dialect>,
     /// The instances of each rule, so that a large family is no likelier than a small one.
     rules: Vec<Vec<Claim>>,
     instructions: Vec<Claim>,
@@ -66,23 +53,15 @@ pub struct Generated {
     text: String,
 }
 
-#[derive(Clone)]
-pub(super) struct Builder<'a> {
-    pub writer: Writer<'a>,
-    pub regions: Vec<Region>,
-    /// The values of the branches that have ended.
-    pub gone: Vec<Value>,
-    /// The present block's number, and the highest so far.
-    pub block: usize,
-    pub blocks: usize,
-}
-
 impl Generator {
     /// `features` are as for llc's `-mattr`. The error is an unsupported CPU, or a fault in the rules.
     pub fn new(optimizer: &Optimizer, cpu: &str, features: &str) -> Result<Self, Error> {
         let key = SubtargetKey { triple: None, cpu: Some(cpu.into()), features: features.into() };
         let book = optimizer.rulebook_for(&key)?;
         let subtarget = &book.subtarget;
+        let dialect = crate::targets::dialect(subtarget.architecture);
+        let is_compound =
+            |info: &OpcodeInfo| dialect.is_some_and(|each| each.compound.opcode == info.text);
         // These never reach the optimizer, or need registers that we do not set up.
         let is_usable = |info: &OpcodeInfo| {
             let is_followed = |&name: &_| {
@@ -92,7 +71,7 @@ impl Generator {
                 && !info
                     .traits
                     .intersects(Traits::TERMINATOR | Traits::CUSTOM_INSERTER | Traits::CALL)
-                && !subtarget.target.pseudos().contains(&info.name)
+                && subtarget.target.pseudos().is_none_or(|pseudos| !pseudos.has(info.name))
                 && !subtarget.has_role(&info.implicit_defs, Role::Lanes)
                 && (info.implicit_uses.iter().all(is_followed)
                     || info.traits.intersects(Traits::LOAD | Traits::STORE))
@@ -101,7 +80,7 @@ impl Generator {
         let can_write = |claim: &Claim| {
             claim.pattern.walk().into_iter().filter_map(Tree::as_node).all(|node| match node.head {
                 Head::Instr { opcode, .. } => {
-                    subtarget.info(opcode).text == WIDE_SUM || is_usable(subtarget.info(opcode))
+                    is_compound(subtarget.info(opcode)) || is_usable(subtarget.info(opcode))
                 }
                 _ => true,
             })
@@ -118,8 +97,8 @@ impl Generator {
             Claim::symmetry(subtarget, info.id, &book.symmetries(info.id)[0], 0)
         };
         let instructions =
-            opcodes.filter(|info| is_usable(info) && info.text != WIDE_SUM).map(claim).collect();
-        Ok(Self(Arc::new(Catalogue { book: book.clone(), key, rules, instructions })))
+            opcodes.filter(|info| is_usable(info) && !is_compound(info)).map(claim).collect();
+        Ok(Self(Arc::new(Catalogue { book: book.clone(), key, dialect, rules, instructions })))
     }
 
     /// Functions that shrink by losing statements.
@@ -135,17 +114,17 @@ impl Generator {
 impl Catalogue {
     fn function(&self, seed: u64, statements: &[u64]) -> String {
         let (subtarget, dice) = (&self.book.subtarget, &mut Dice(seed));
-        let writer = Writer::new(subtarget, true);
+        let mut writer = Writer::new(subtarget, true);
+        writer.compound = self.dialect.map(|dialect| &dialect.compound);
         let mut builder =
-            Builder { writer, regions: Vec::new(), gone: Vec::new(), block: 0, blocks: 0 };
+            FunctionDraft { writer, regions: Vec::new(), gone: Vec::new(), block: 0, blocks: 0 };
         for (bits, is_per_lane) in [(32, false), (32, true), (32, true)] {
             builder.argument(bits, is_per_lane);
         }
-        let has_control = subtarget.opcode("SI_IF").is_some();
         for &statement in statements {
             let (mut next, dice) = (builder.clone(), &mut Dice(statement));
             let written = match dice.below(18) {
-                0..3 if has_control => next.control(dice),
+                0..3 if let Some(dialect) = self.dialect => (dialect.control)(&mut next, dice),
                 3 => next.observe_recent(0, dice),
                 4 | 5 => next.repeat(dice),
                 6..9 => dice
@@ -156,8 +135,8 @@ impl Catalogue {
             };
             builder = written.map_or(builder, |()| next);
         }
-        while !builder.regions.is_empty() {
-            builder.close(dice);
+        while let Some(dialect) = self.dialect.filter(|_| !builder.regions.is_empty()) {
+            (dialect.close)(&mut builder, dice);
         }
         builder.observe_recent(0, dice);
         let fields = subtarget.architecture.mode_fields.iter();
@@ -174,122 +153,6 @@ impl Catalogue {
             subtarget.cpu,
             builder.writer.finish(&mode)
         )
-    }
-}
-
-impl Builder<'_> {
-    fn argument(&mut self, bits: u16, is_per_lane: bool) -> Option<Value> {
-        let value = self.writer.input(self.writer.any_class(bits, is_per_lane)?, Vec::new());
-        self.writer.results.push(value);
-        Some(value)
-    }
-
-    /// A register from those at hand, or a new argument.
-    pub fn value(&mut self, bits: u16, must_be_uniform: bool, dice: &mut Dice) -> Option<Value> {
-        let writer = &self.writer;
-        let fits = |value: &&Value| {
-            writer.shape(**value).bits == bits && (!must_be_uniform || writer.is_uniform(**value))
-        };
-        let limit = if dice.one_in(3) { usize::MAX } else { RECENT };
-        let candidates =
-            writer.results.iter().rev().filter(fits).take(limit).copied().collect_vec();
-        let chosen = dice.pick(&candidates).copied().filter(|_| bits == 32 || !dice.one_in(4));
-        chosen.or_else(|| self.argument(bits, !must_be_uniform && !dice.one_in(3)))
-    }
-
-    /// Observes the values from `first` on that nothing reads, and a few that something does.
-    pub fn observe_recent(&mut self, first: usize, dice: &mut Dice) -> Option<()> {
-        let is_wanted = |value: &Value| {
-            let Value::Register(number, _) = value else { return false };
-            let (name, body) = (format!("%{number}"), &self.writer.body);
-            let is_read =
-                |(at, _): (usize, &str)| body[at + name.len()..].starts_with([',', '\n', '.']);
-            dice.one_in(8) || !body.match_indices(&name).any(is_read)
-        };
-        let wanted = self.writer.results[first..].iter().copied().filter(is_wanted).collect_vec();
-        self.writer.observe(&wanted)
-    }
-
-    /// Computes an earlier value again, which may have been in another branch.
-    fn repeat(&mut self, dice: &mut Dice) -> Option<()> {
-        let &Value::Register(number, _) =
-            dice.pick(&[&self.gone[..], &self.gone, &self.writer.results].concat())?
-        else {
-            return None;
-        };
-        let value = self.recompute(number, MAX_REPEATED_DEPTH)?;
-        self.writer.results.push(value);
-        Some(())
-    }
-
-    /// Writes a register's definition again, after those of its operands that are out of scope.
-    fn recompute(&mut self, number: usize, depth: usize) -> Option<Value> {
-        let start = format!("%{number}:");
-        let line =
-            self.writer.body.lines().find_map(|line| line.trim_start().strip_prefix(&start))?;
-        let (class, text) = line.split_once(" = ").map(|(class, text)| (class, text.to_owned()))?;
-        let class = self.writer.subtarget.registers().class(class)?;
-        let reads_state =
-            text.contains("%bb.") || text.contains("COPY $") || text.contains("implicit $scc");
-        (!reads_state).then_some(())?;
-        let mut pieces = text.split('%');
-        let mut copy = pieces.next()?.to_owned();
-        for piece in pieces {
-            let digits = piece.bytes().take_while(u8::is_ascii_digit).count();
-            let is_at_hand = |number: &usize| {
-                let is_it =
-                    |value: &Value| matches!(value, Value::Register(each, _) if each == number);
-                self.writer.results.iter().any(is_it)
-            };
-            copy += &match piece[..digits].parse().ok().filter(|number| !is_at_hand(number)) {
-                Some(number) => {
-                    let Value::Register(new, _) = self.recompute(number, depth.checked_sub(1)?)?
-                    else {
-                        return None;
-                    };
-                    format!("%{new}{}", &piece[digits..])
-                }
-                None => format!("%{piece}"),
-            };
-        }
-        let (value, definition) = self.writer.define(class);
-        self.writer.line(format_args!("{definition} = {copy}"));
-        Some(value)
-    }
-
-    /// Writes a claim's pattern, with values that pass its guards or, now and then, just fail to.
-    fn instance(&mut self, book: &Rulebook, claim: &Claim, dice: &mut Dice) -> Option<()> {
-        let sampler = Sampler::new(book, claim);
-        let values = sampler.sample(&[], dice)?;
-        let is_uniform = claim.uniform_variables(&book.subtarget, true);
-        let mut variables = Vec::new();
-        for (slot, &(_, bits)) in claim.variables.iter().enumerate() {
-            let is_constant = claim.requires(slot, &[Kind::Constant, Kind::Literal], false);
-            let is_symbol = claim.requires(slot, &[Kind::Symbol, Kind::FrameIndex], false);
-            let is_guarded = sampler.is_guarded(slot);
-            let wants_constant = if is_guarded { !dice.one_in(3) } else { dice.one_in(6) };
-            variables.push(match () {
-                () if sampler.bound[slot].is_some() => None,
-                () if sampler.fields[slot].is_some() => Some(Value::Constant(values[slot], bits)),
-                () if is_symbol => Some(Value::FrameIndex),
-                () if self.writer.is_flag(bits) => Some(self.value(32, true, dice)?),
-                () if (is_constant || wants_constant) && bits <= 64 => {
-                    let strays = is_guarded && dice.one_in(8);
-                    Some(Value::Constant(
-                        if strays { edge_value(dice.next(), bits) } else { values[slot] },
-                        bits,
-                    ))
-                }
-                () => Some(self.value(bits, is_uniform[slot] || dice.one_in(6), dice)?),
-            });
-        }
-        let value =
-            |term| Some(Value::Constant(claim.terms.value_of(term)?, claim.terms[term].bits));
-        let flags = FLAGS.get(dice.below(4 * FLAGS.len())).copied().unwrap_or_default();
-        let leaves = &mut Leaves { variables, value: &value, flags };
-        let is_flag = claim.pattern.as_node().is_some_and(|node| self.writer.is_flag(node.bits));
-        let root = self.writer.root(&claim.pattern, leaves, is_flag)?;
-        if is_flag { self.writer.observe(&[root]) } else { Some(()) }
     }
 }
 

@@ -7,13 +7,12 @@ use proptest::prelude::any;
 use proptest::strategy::Strategy;
 
 use super::sample::Sampler;
-use super::writer::{Leaves, Value, Writer};
+use super::writer::{Leaves, Writer, Written};
 use super::{Dice, search};
 use crate::bits::MAX_BITS;
-use crate::check::claim::{Case, Claim};
+use crate::check::claim::{Case, Claim, Finding};
 use crate::check::compare::{Checker, Verdict};
 use crate::check::input::{Input, mix};
-use crate::check::rules::Finding;
 use crate::lang::rules::Tree;
 use crate::machine::Role;
 use crate::mir::{InstrFlags, Module};
@@ -101,12 +100,12 @@ impl Test<'_> {
                 Some(class) => {
                     Some(writer.input(class, lanes.iter().map(|lane| lane[slot]).collect()))
                 }
-                None => Some(Value::Constant(first[slot], bits.min(MAX_BITS))),
+                None => Some(Written::Constant(first[slot], bits.min(MAX_BITS))),
             });
         }
         let value = |term| {
             let value = self.sampler.value(term, &first).constant()?;
-            Some(Value::Constant(value, claim.terms[term].bits))
+            Some(Written::Constant(value, claim.terms[term].bits))
         };
         let leaves = &mut Leaves { variables, value: &value, flags: InstrFlags::empty() };
         let is_flag = claim.pattern.as_node().is_some_and(|node| writer.is_flag(node.bits));
@@ -121,7 +120,7 @@ impl Test<'_> {
         after.observe(&[root])?;
 
         // Lanes beyond the last that has values of its own share those.
-        let count = subtarget.target.lanes();
+        let count = subtarget.lanes;
         let mask = [0b111, 0b110, 0b101, 1][dice.below(4)]
             | u64::from(dice.one_in(2)) << dice.below(count.into());
         let mut input = Input::new(seed).lanes(mask);

@@ -1,6 +1,6 @@
 //! Random programs for property tests: instances of one rule, and whole functions.
 
-mod amdgpu;
+mod draft;
 mod function;
 mod instance;
 mod sample;
@@ -9,12 +9,14 @@ mod writer;
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
 
+pub(crate) use self::draft::{Dialect, FunctionDraft, OpenRegion, RegionKind};
 pub use self::function::{Generated, Generator};
 pub(super) use self::instance::test_claim;
+pub(crate) use self::writer::{Compound, Writer, Written};
 use super::input::mix;
 
 /// A stream of random choices that follows from one number, which is what proptest shrinks.
-struct Dice(u64);
+pub(crate) struct Dice(u64);
 
 impl Dice {
     fn next(&mut self) -> u64 {
@@ -22,15 +24,15 @@ impl Dice {
         self.0
     }
 
-    fn below(&mut self, count: usize) -> usize {
+    pub fn below(&mut self, count: usize) -> usize {
         (self.next() >> 16) as usize % count.max(1)
     }
 
-    fn one_in(&mut self, count: usize) -> bool {
+    pub fn one_in(&mut self, count: usize) -> bool {
         self.below(count) == 0
     }
 
-    fn pick<'a, T>(&mut self, items: &'a [T]) -> Option<&'a T> {
+    pub fn pick<'a, T>(&mut self, items: &'a [T]) -> Option<&'a T> {
         items.get(self.below(items.len()))
     }
 }

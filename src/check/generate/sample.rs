@@ -7,7 +7,7 @@ use crate::bits::{Bits, MAX_BITS, mask};
 use crate::check::claim::Claim;
 use crate::check::input::edge_value;
 use crate::lang::rules::{Guard, Head, Rulebook, Tree};
-use crate::lang::semantics::{Evaluator, Input, MODE_BITS, Prim, TermId, Terms};
+use crate::lang::semantics::{Evaluator, MODE_BITS, Prim, TermId, TermInput, Terms};
 use crate::machine::{OperandInfo, Role};
 
 /// How many times to change one variable before giving up on the guards.
@@ -62,7 +62,7 @@ impl<'a> Sampler<'a> {
             }
         }
         let slots = seen.into_iter().flat_map(|id| match terms[id].prim {
-            Prim::Input(Input::Operand(slot)) => match self.bound[usize::from(slot)] {
+            Prim::Input(TermInput::Operand(slot)) => match self.bound[usize::from(slot)] {
                 None => vec![slot.into()],
                 Some(tree) => (tree.walk().into_iter())
                     .filter_map(
@@ -70,7 +70,7 @@ impl<'a> Sampler<'a> {
                     )
                     .collect(),
             },
-            Prim::Input(Input::Register(_)) => vec![self.bound.len()],
+            Prim::Input(TermInput::Register(_)) => vec![self.bound.len()],
             _ => Vec::new(),
         });
         slots.collect()
@@ -133,11 +133,11 @@ impl<'a> Sampler<'a> {
     /// One of the claim's terms, for these values.
     pub fn value(&self, term: TermId, values: &[u128]) -> Bits {
         evaluate(&self.claim.terms, term, |input, bits| match input {
-            Input::Operand(slot) => match self.bound[usize::from(slot)] {
+            TermInput::Operand(slot) => match self.bound[usize::from(slot)] {
                 Some(tree) => self.tree(tree, values),
                 None => Bits::exact(values[usize::from(slot)]),
             },
-            Input::Register(_) => Bits::exact(values[self.bound.len()]),
+            TermInput::Register(_) => Bits::exact(values[self.bound.len()]),
             _ => Bits::unknown(bits),
         })
     }
@@ -147,7 +147,7 @@ impl<'a> Sampler<'a> {
         let (node, subtarget) = match *tree {
             Tree::Variable(slot) => return Bits::exact(values[slot]),
             Tree::Value(term) => return self.value(term, values),
-            Tree::Lanes => return Bits::unknown(self.book.subtarget.target.lanes()),
+            Tree::Lanes => return Bits::unknown(self.book.subtarget.lanes),
             Tree::Node(ref node) => (node, &self.book.subtarget),
         };
         let child = |index: usize| self.tree(&node.children[index], values);
@@ -161,10 +161,10 @@ impl<'a> Sampler<'a> {
                     && let Some(term) = definition.result(subtarget, result.into()) =>
             {
                 evaluate(&definition.terms, term, |input, bits| match input {
-                    Input::Operand(index) => {
+                    TermInput::Operand(index) => {
                         child(usize::from(index) - subtarget.info(opcode).defs)
                     }
-                    Input::Register(name) if subtarget.role(name) == Some(Role::Mode) => {
+                    TermInput::Register(name) if subtarget.role(name) == Some(Role::Mode) => {
                         Bits::exact(values[self.bound.len()])
                     }
                     _ => Bits::unknown(bits),
@@ -175,7 +175,7 @@ impl<'a> Sampler<'a> {
     }
 }
 
-fn evaluate(terms: &Terms, term: TermId, mut inputs: impl FnMut(Input, u16) -> Bits) -> Bits {
+fn evaluate(terms: &Terms, term: TermId, mut inputs: impl FnMut(TermInput, u16) -> Bits) -> Bits {
     let mut evaluator = Evaluator::default();
     evaluator.reset(terms);
     evaluator.eval(terms, term, &mut inputs)

@@ -5,7 +5,6 @@ use std::fmt::Write;
 
 use itertools::Itertools;
 
-use super::amdgpu::WIDE_SUM;
 use crate::bits::{MAX_BITS, sign_extend};
 use crate::lang::rules::{Head, Tree, TreeNode};
 use crate::lang::semantics::TermId;
@@ -13,7 +12,7 @@ use crate::machine::{Arg, Bank, ClassId, OpcodeInfo, OperandInfo, Role, Shape, S
 use crate::mir::InstrFlags;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Value {
+pub(crate) enum Written {
     Register(usize, ClassId),
     /// With its width.
     Constant(u128, u16),
@@ -25,23 +24,31 @@ pub(super) enum Value {
 }
 
 /// What the leaves of a tree stand for.
-pub(super) struct Leaves<'a> {
-    pub variables: Vec<Option<Value>>,
-    pub value: &'a dyn Fn(TermId) -> Option<Value>,
+pub(crate) struct Leaves<'a> {
+    pub variables: Vec<Option<Written>>,
+    pub value: &'a dyn Fn(TermId) -> Option<Written>,
     /// Flags to add to every instruction.
     pub flags: InstrFlags,
 }
 
+/// An opcode with two sources that only rules see, since LLVM has split it up by the time that we run.
+pub(crate) struct Compound {
+    pub opcode: &'static str,
+    /// Writes the instructions that it is split into.
+    pub write: fn(&mut Writer, Written, Written) -> Option<Written>,
+}
+
 /// Every method gives `None` if the target has no way to write the thing.
 #[derive(Clone)]
-pub(super) struct Writer<'a> {
+pub(crate) struct Writer<'a> {
     pub subtarget: &'a Subtarget,
     /// Whether to refuse instructions that the target finds illegal, which the interpreter would run.
     pub is_strict: bool,
+    pub compound: Option<&'static Compound>,
     /// The registers `$in0`, `$in1` and so on that the entry block copies, each with a value per lane.
     pub inputs: Vec<Vec<u128>>,
     /// Each register that an instruction has defined, in order.
-    pub results: Vec<Value>,
+    pub results: Vec<Written>,
     pub body: String,
     entry: String,
     registers: usize,
@@ -50,7 +57,7 @@ pub(super) struct Writer<'a> {
 impl<'a> Writer<'a> {
     pub fn new(subtarget: &'a Subtarget, is_strict: bool) -> Self {
         let (inputs, results, body, entry) = Default::default();
-        Self { subtarget, is_strict, inputs, results, body, entry, registers: 0 }
+        Self { subtarget, is_strict, compound: None, inputs, results, body, entry, registers: 0 }
     }
 
     /// The function's document. `fields` are further lines of its YAML.
@@ -68,19 +75,19 @@ impl<'a> Writer<'a> {
     }
 
     /// A new register, and the text that defines it.
-    pub fn define(&mut self, class: ClassId) -> (Value, String) {
+    pub fn define(&mut self, class: ClassId) -> (Written, String) {
         self.registers += 1;
         let name = self.subtarget.registers().classes[class].name;
-        (Value::Register(self.registers, class), format!("%{}:{name}", self.registers))
+        (Written::Register(self.registers, class), format!("%{}:{name}", self.registers))
     }
 
-    pub fn shape(&self, value: Value) -> Shape {
+    pub fn shape(&self, value: Written) -> Shape {
         let bits = match value {
-            Value::Register(_, class) => return self.subtarget.registers().classes[class].shape,
-            Value::Constant(_, bits) => bits,
-            Value::FrameIndex => 32,
-            Value::Lanes => self.subtarget.target.lanes(),
-            Value::Nothing => 0,
+            Written::Register(_, class) => return self.subtarget.registers().classes[class].shape,
+            Written::Constant(_, bits) => bits,
+            Written::FrameIndex => 32,
+            Written::Lanes => self.subtarget.lanes,
+            Written::Nothing => 0,
         };
         Shape { bank: Bank::NONE, bits }
     }
@@ -90,7 +97,7 @@ impl<'a> Writer<'a> {
         bits == Shape::FLAG.bits && self.subtarget.register_for(Role::Flag).is_some()
     }
 
-    pub fn is_uniform(&self, value: Value) -> bool {
+    pub fn is_uniform(&self, value: Written) -> bool {
         self.subtarget.target.is_uniform(self.shape(value).bank)
     }
 
@@ -112,7 +119,7 @@ impl<'a> Writer<'a> {
     }
 
     /// A register that holds an argument of the function.
-    pub fn input(&mut self, class: ClassId, values: Vec<u128>) -> Value {
+    pub fn input(&mut self, class: ClassId, values: Vec<u128>) -> Written {
         let (value, definition) = self.define(class);
         let _ = writeln!(self.entry, "    {definition} = COPY $in{}", self.inputs.len());
         self.inputs.push(values);
@@ -120,23 +127,27 @@ impl<'a> Writer<'a> {
     }
 
     /// The text of an operand that is a register of this class.
-    pub fn in_class(&mut self, value: Value, class: ClassId) -> Option<String> {
+    pub fn in_class(&mut self, value: Written, class: ClassId) -> Option<String> {
         let (registers, target) = (self.subtarget.registers(), &self.subtarget.target);
         let (from, to) = (self.shape(value), registers.classes[class].shape);
-        (from.bits == to.bits).then_some(())?;
+        if from.bits != to.bits {
+            return None;
+        }
         let source = match value {
-            Value::Register(number, own) if registers.includes(class, own) => {
+            Written::Register(number, own) if registers.includes(class, own) => {
                 return Some(format!("%{number}"));
             }
-            Value::Register(number, _) => {
-                (!self.is_strict || target.copy_size(from.bank, to).is_some()).then_some(())?;
+            Written::Register(number, _) => {
+                if self.is_strict && target.copy_size(from.bank, to).is_none() {
+                    return None;
+                }
                 format!("%{number}")
             }
-            Value::Lanes if target.is_uniform(to.bank) => {
+            Written::Lanes if target.is_uniform(to.bank) => {
                 return Some(format!("${}", self.subtarget.register_for(Role::Lanes)?));
             }
-            Value::Lanes | Value::Nothing => return None,
-            Value::Constant(..) | Value::FrameIndex => {
+            Written::Lanes | Written::Nothing => return None,
+            Written::Constant(..) | Written::FrameIndex => {
                 // Half of the constants are made in the cheapest bank, and copied from there.
                 let banks = if self.registers.is_multiple_of(2) { Bank(u8::MAX) } else { to.bank };
                 let first = self.class(banks, to.bits, false)?;
@@ -149,28 +160,28 @@ impl<'a> Writer<'a> {
         self.in_class(copy, class)
     }
 
-    fn constant(&mut self, value: Value, class: ClassId) -> Option<Value> {
+    fn constant(&mut self, value: Written, class: ClassId) -> Option<Written> {
         let (subtarget, shape) = (self.subtarget, self.subtarget.registers().classes[class].shape);
         let movers =
             subtarget.target.movers(shape).iter().filter_map(|name| subtarget.opcode(name));
         for info in movers.filter(|info| info.is_available) {
             let operand = |operand: &OperandInfo| match (operand.default, value) {
                 (Some(default), _) => {
-                    self.field(Value::Constant(default as u128, operand.bits), operand)
+                    self.field(Written::Constant(default as u128, operand.bits), operand)
                 }
-                (_, Value::FrameIndex) => Some(("%stack.0".into(), Arg::Other)),
+                (_, Written::FrameIndex) => Some(("%stack.0".into(), Arg::Other)),
                 _ => self.field(value, operand),
             };
             if let Some(operands) = info.sources().iter().map(operand).collect() {
                 return self.instruction(info, operands, InstrFlags::empty(), 0);
             }
         }
-        let Value::Constant(value, _) = value else { return None };
+        let Written::Constant(value, _) = value else { return None };
         Some(self.input(class, vec![value]))
     }
 
-    fn field(&self, value: Value, operand: &OperandInfo) -> Option<(String, Arg)> {
-        let Value::Constant(constant, bits) = value else { return None };
+    fn field(&self, value: Written, operand: &OperandInfo) -> Option<(String, Arg)> {
+        let Written::Constant(constant, bits) = value else { return None };
         let value = match self.subtarget.target.immediate(operand, constant) {
             Some(immediate) => immediate.value,
             None if operand.class.is_none() && !self.is_strict => {
@@ -188,11 +199,13 @@ impl<'a> Writer<'a> {
         operands: Vec<(String, Arg)>,
         mut flags: InstrFlags,
         result: usize,
-    ) -> Option<Value> {
+    ) -> Option<Written> {
         let (subtarget, (operands, args)): (_, (Vec<_>, Vec<_>)) =
             (self.subtarget, operands.into_iter().unzip());
         let args = [vec![Arg::Other; info.defs], args].concat();
-        (!self.is_strict || subtarget.target.is_legal(info, &args)).then_some(())?;
+        if self.is_strict && !subtarget.target.is_legal(info, &args) {
+            return None;
+        }
         let classes = info.operands[..info.defs].iter().map(|operand| self.class_for(operand));
         let classes: Vec<ClassId> = classes.collect::<Option<_>>()?;
         let (results, definitions): (Vec<_>, Vec<_>) =
@@ -225,15 +238,15 @@ impl<'a> Writer<'a> {
             ));
             return Some(mask);
         }
-        Some(results.get(result).copied().unwrap_or(Value::Nothing))
+        Some(results.get(result).copied().unwrap_or(Written::Nothing))
     }
 
     /// Shows the values to the world.
-    pub fn observe(&mut self, values: &[Value]) -> Option<()> {
+    pub fn observe(&mut self, values: &[Written]) -> Option<()> {
         let mut operands = Vec::new();
-        for &value in values.iter().filter(|value| !matches!(value, Value::Nothing)) {
+        for &value in values.iter().filter(|value| !matches!(value, Written::Nothing)) {
             let class = match value {
-                Value::Register(_, class) => class,
+                Written::Register(_, class) => class,
                 _ => self.any_class(self.shape(value).bits, false)?,
             };
             operands.push(format!("implicit {}", self.in_class(value, class)?));
@@ -243,7 +256,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Writes a whole side. A flag ends up in a register, as its low bit.
-    pub fn root(&mut self, tree: &Tree, leaves: &mut Leaves, is_flag: bool) -> Option<Value> {
+    pub fn root(&mut self, tree: &Tree, leaves: &mut Leaves, is_flag: bool) -> Option<Written> {
         if !is_flag {
             return self.tree(tree, leaves);
         }
@@ -257,8 +270,8 @@ impl<'a> Writer<'a> {
     /// Leaves the tree's value in the flag register.
     fn flag(&mut self, tree: &Tree, leaves: &mut Leaves) -> Option<()> {
         let value = match self.tree(tree, leaves)? {
-            Value::Nothing => return Some(()),
-            Value::Constant(value, _) => Value::Constant(value, 32),
+            Written::Nothing => return Some(()),
+            Written::Constant(value, _) => Written::Constant(value, 32),
             value => value,
         };
         let source = self.in_class(value, self.any_class(32, false)?)?;
@@ -268,11 +281,11 @@ impl<'a> Writer<'a> {
     }
 
     /// Recurses no deeper than a rule's text is nested.
-    fn tree(&mut self, tree: &Tree, leaves: &mut Leaves) -> Option<Value> {
+    fn tree(&mut self, tree: &Tree, leaves: &mut Leaves) -> Option<Written> {
         let node = match *tree {
             Tree::Variable(slot) => return leaves.variables[slot],
             Tree::Value(term) => return (leaves.value)(term),
-            Tree::Lanes => return Some(Value::Lanes),
+            Tree::Lanes => return Some(Written::Lanes),
             Tree::Node(ref node) => node,
         };
         let value = match node.head {
@@ -286,10 +299,10 @@ impl<'a> Writer<'a> {
                 {
                     values[index] = self.tree(child, leaves);
                 }
-                if self.is_strict && info.text == WIDE_SUM {
-                    return self.wide_sum(values[0]?, values[1]?);
+                if let Some(compound) = self.compound.filter(|each| each.opcode == info.text) {
+                    return (compound.write)(self, values[0]?, values[1]?);
                 }
-                let operand = |(value, operand): (Option<Value>, &OperandInfo)| {
+                let operand = |(value, operand): (Option<Written>, &OperandInfo)| {
                     if operand.class.is_none() {
                         return self.field(value?, operand);
                     }
@@ -317,9 +330,9 @@ impl<'a> Writer<'a> {
         Some(value)
     }
 
-    fn structural(&mut self, node: &TreeNode, leaves: &mut Leaves) -> Option<Value> {
+    fn structural(&mut self, node: &TreeNode, leaves: &mut Leaves) -> Option<Written> {
         let children = node.children.iter().map(|child| self.tree(child, leaves));
-        let children: Vec<Value> = children.collect::<Option<_>>()?;
+        let children: Vec<Written> = children.collect::<Option<_>>()?;
         let (subtarget, first) = (self.subtarget, self.shape(children[0]));
         let least = children.iter().map(|&child| self.shape(child).bank).max()?;
         let bits = if node.head == Head::Sequence { node.bits } else { first.bits };
@@ -333,8 +346,8 @@ impl<'a> Writer<'a> {
         };
         let (class, text) = match node.head {
             Head::Part(0) if node.bits == first.bits => return Some(children[0]),
-            Head::Part(offset) if let Value::Constant(value, ..=MAX_BITS) = children[0] => {
-                return Some(Value::Constant(
+            Head::Part(offset) if let Written::Constant(value, ..=MAX_BITS) = children[0] => {
+                return Some(Written::Constant(
                     value >> offset & crate::bits::mask(node.bits),
                     node.bits,
                 ));

@@ -4,15 +4,15 @@ use std::hash::Hasher;
 
 use smallvec::SmallVec;
 
-use super::machine::{Flow, Machine, Registers, chunks};
-use super::program::{Action, Piece, Place, Program, ROW_BITS, Source, Step};
+use super::machine::{Flow, Interpreter, RegisterRows, chunks};
+use super::program::{Piece, ROW_BITS, RegisterPlace, SsaAction, SsaProgram, SsaSource, SsaStep};
 use crate::bits::{Bits, MAX_BITS, mask};
 use crate::check::input::{Mixer, made_up, mix, noise};
-use crate::check::leeway::{Leeway, Openings};
 use crate::check::memory::locate;
+use crate::check::poison::{OpenResults, Openings};
 use crate::check::run::Word;
 use crate::lang::semantics::{
-    Definition, Evaluator, Input, Inputs, Output, Prim, TermId, Terms, float,
+    Definition, Evaluator, Inputs, Output, Prim, TermId, TermInput, Terms, float,
 };
 use crate::machine::{Role, Traits};
 use crate::mir::{InstrFlags, Name, Operand};
@@ -21,10 +21,10 @@ use crate::mir::{InstrFlags, Name, Operand};
 type Wide = SmallVec<[Bits; 1]>;
 
 /// What an instruction's terms see in one slot.
-struct Context<'s, 'a> {
-    program: &'s Program<'a>,
-    registers: &'s Registers,
-    step: &'s Step<'a>,
+struct LaneInputs<'s, 'a> {
+    program: &'s SsaProgram<'a>,
+    registers: &'s RegisterRows,
+    step: &'s SsaStep<'a>,
     terms: &'s Terms,
     slot: usize,
     loaded: SmallVec<[Wide; 2]>,
@@ -33,23 +33,23 @@ struct Context<'s, 'a> {
     has_guessed: bool,
 }
 
-impl Inputs for Context<'_, '_> {
-    fn input(&mut self, input: Input, bits: u16) -> Bits {
+impl Inputs for LaneInputs<'_, '_> {
+    fn input(&mut self, input: TermInput, bits: u16) -> Bits {
         let (registers, slot) = (self.registers, self.slot);
         match input {
-            Input::Operand(index) => {
+            TermInput::Operand(index) => {
                 registers.read(&self.step.operands[usize::from(index)], slot, 0, bits)
             }
-            Input::Register(name) => {
+            TermInput::Register(name) => {
                 registers.read_place(&self.program.physical[&name], slot, 0, bits)
             }
-            Input::Lane => Bits::exact(registers.lane(slot).into()),
-            Input::Loaded(index) => self
+            TermInput::Lane => Bits::exact(registers.lane(slot).into()),
+            TermInput::Loaded(index) => self
                 .loaded
                 .get(usize::from(index))
                 .map_or(registers.undefined(bits), |wide| wide[0]),
-            Input::Undefined => registers.undefined(bits),
-            Input::Unspecified => {
+            TermInput::Undefined => registers.undefined(bits),
+            TermInput::Unspecified => {
                 self.has_guessed = true;
                 hashed(digest(self.program, registers, self.step, slot), 0, bits)
             }
@@ -66,7 +66,7 @@ impl Inputs for Context<'_, '_> {
     }
 }
 
-impl Context<'_, '_> {
+impl LaneInputs<'_, '_> {
     fn enter(&mut self, evaluator: &mut Evaluator, slot: usize) {
         self.slot = slot;
         self.loaded.clear();
@@ -81,13 +81,13 @@ impl Context<'_, '_> {
         let bits = self.terms[term].bits;
         let source = match self.terms[term].prim {
             _ if bits <= MAX_BITS => return [self.eval(evaluator, term)].into(),
-            Prim::Input(Input::Loaded(index))
+            Prim::Input(TermInput::Loaded(index))
                 if let Some(wide) = self.loaded.get(usize::from(index)) =>
             {
                 return wide.clone();
             }
-            Prim::Input(Input::Operand(index)) => &self.step.operands[usize::from(index)],
-            _ => &Source::Undefined,
+            Prim::Input(TermInput::Operand(index)) => &self.step.operands[usize::from(index)],
+            _ => &SsaSource::Undefined,
         };
         chunks(bits)
             .map(|(offset, bits)| self.registers.read(source, self.slot, offset, bits))
@@ -95,7 +95,7 @@ impl Context<'_, '_> {
     }
 
     /// The value with the bits that the instruction's flags leave open marked so.
-    fn loosen(&mut self, evaluator: &mut Evaluator, mut value: Bits, openings: &Openings) -> Bits {
+    fn widen(&mut self, evaluator: &mut Evaluator, mut value: Bits, openings: &Openings) -> Bits {
         let frees_zeros = self.step.instr.flags.contains(InstrFlags::NSZ);
         for &(offset, bits) in &openings.floats {
             let (mut float, sign) = (value.slice(offset, bits), 1 << (bits - 1));
@@ -139,9 +139,9 @@ impl Context<'_, '_> {
 
 /// Calls `visit` with each piece of each operand that the instruction reads.
 fn inputs(
-    program: &Program,
-    registers: &Registers,
-    step: &Step,
+    program: &SsaProgram,
+    registers: &RegisterRows,
+    step: &SsaStep,
     slot: usize,
     mut visit: impl FnMut(Word),
 ) {
@@ -152,7 +152,7 @@ fn inputs(
         let bits = match (source, described) {
             _ if operand.as_reg().is_some_and(|register| register.is_def()) => continue,
             (_, Some(described)) if described.class.is_some() => described.bits,
-            (Source::Register(place), _) => place.bits,
+            (SsaSource::Register(place), _) => place.bits,
             _ => 64,
         };
         for (offset, bits) in chunks(bits) {
@@ -171,7 +171,12 @@ fn inputs(
 }
 
 /// A hash of the opcode and its inputs, and whether any bit of those is open.
-fn digest(program: &Program, registers: &Registers, step: &Step, slot: usize) -> (u64, bool) {
+fn digest(
+    program: &SsaProgram,
+    registers: &RegisterRows,
+    step: &SsaStep,
+    slot: usize,
+) -> (u64, bool) {
     let (mut mixer, mut is_open) = (Mixer::default(), false);
     mixer.write_u64(step.name_hash);
     let is_lanes = |operand: &Operand| {
@@ -193,24 +198,27 @@ fn hashed((hash, is_open): (u64, bool), salt: usize, bits: u16) -> Bits {
     Bits { value: noise((hash, salt)), unknown: if is_open { u128::MAX } else { 0 } }.slice(0, bits)
 }
 
-impl<'a> Machine<'_, 'a> {
-    pub fn step(&mut self, step: &Step<'a>) -> Flow {
+impl<'a> Interpreter<'_, 'a> {
+    pub fn step(&mut self, step: &SsaStep<'a>) -> Flow {
         let (flow, is_modelled) = match &step.action {
-            Action::Assemble(parts) => {
+            SsaAction::Assemble(parts) => {
                 self.assemble(step, parts);
                 (Flow::Next, true)
             }
-            Action::Modelled(definition, leeway) => self.modelled(step, definition, leeway),
-            Action::Opaque => self.opaque(step),
+            SsaAction::Modelled(definition, open) => self.modelled(step, definition, open),
+            SsaAction::Opaque => self.opaque(step),
         };
         self.run.count(step.instr, is_modelled);
         self.run.issued += match (&step.action, step.operands.first()) {
             (
-                Action::Assemble(parts),
-                Some(Source::Register(Place { is_per_lane: Some(true), .. })),
+                SsaAction::Assemble(parts),
+                Some(SsaSource::Register(RegisterPlace { is_per_lane: Some(true), .. })),
             ) => {
                 let is_shared = |part: &&Piece| {
-                    matches!(part.0, Source::Register(Place { is_per_lane: Some(false), .. }))
+                    matches!(
+                        part.0,
+                        SsaSource::Register(RegisterPlace { is_per_lane: Some(false), .. })
+                    )
                 };
                 parts
                     .iter()
@@ -218,17 +226,19 @@ impl<'a> Machine<'_, 'a> {
                     .map(|part| u64::from(part.2.div_ceil(ROW_BITS)))
                     .sum()
             }
-            (Action::Assemble(_), _) => 0,
+            (SsaAction::Assemble(_), _) => 0,
             _ => 1,
         };
         flow
     }
 
-    fn assemble(&mut self, step: &Step, parts: &[(Source, u16, u16)]) {
-        let Source::Register(result) = &step.operands[0] else { return };
+    fn assemble(&mut self, step: &SsaStep, parts: &[(SsaSource, u16, u16)]) {
+        let SsaSource::Register(result) = &step.operands[0] else { return };
         let is_per_lane = result.is_per_lane.unwrap_or_else(|| {
-            let is_shared = |place: &Place| place.is_per_lane == Some(false);
-            parts.iter().any(|part| matches!(&part.0, Source::Register(place) if !is_shared(place)))
+            let is_shared = |place: &RegisterPlace| place.is_per_lane == Some(false);
+            parts
+                .iter()
+                .any(|part| matches!(&part.0, SsaSource::Register(place) if !is_shared(place)))
         });
         let covered: u32 = parts.iter().map(|part| u32::from(part.2)).sum();
         for slot in self
@@ -236,7 +246,7 @@ impl<'a> Machine<'_, 'a> {
             .slots(is_per_lane && self.registers.wave() > 1 || result.is_per_lane == Some(true))
         {
             if covered < result.bits.into() {
-                self.registers.copy(&Source::Undefined, result, slot, (0, result.bits));
+                self.registers.copy(&SsaSource::Undefined, result, slot, (0, result.bits));
             }
             for (source, offset, bits) in parts {
                 self.registers.copy(source, result, slot, (*offset, *bits));
@@ -245,37 +255,37 @@ impl<'a> Machine<'_, 'a> {
     }
 
     /// What the instruction does at the top of its block.
-    pub fn enter(&mut self, step: &Step<'a>) {
-        let Action::Modelled(definition, leeway) = &step.action else { return };
+    pub fn enter(&mut self, step: &SsaStep<'a>) {
+        let SsaAction::Modelled(definition, open) = &step.action else { return };
         let Some((register, term)) = definition.entry else { return };
         let wave = self.registers.wave();
-        let mut context = context(self.program, &self.registers, step, leeway, false);
+        let mut context = context(self.program, &self.registers, step, open, false);
         context.enter(&mut self.evaluator, wave);
         let value = context.eval(&mut self.evaluator, term);
-        let (place, bits) = (&self.program.physical[&register], leeway.terms[term].bits);
+        let (place, bits) = (&self.program.physical[&register], open.terms[term].bits);
         drop(context);
         self.registers.write(place, wave, 0, bits, value);
     }
 
     fn modelled(
         &mut self,
-        step: &Step<'a>,
+        step: &SsaStep<'a>,
         definition: &'a Definition,
-        leeway: &Leeway,
+        open: &OpenResults,
     ) -> (Flow, bool) {
         let (program, wave) = (self.program, self.registers.wave());
-        let (subtarget, terms) = (&program.book.subtarget, &leeway.terms);
+        let (subtarget, terms) = (&program.book.subtarget, &open.terms);
         let in_lanes =
             step.info.is_some_and(|info| subtarget.has_role(&info.implicit_uses, Role::Lanes));
         // Each output's place, whether each lane has its own, and the mask so far if it is a ballot.
         let mut outputs: SmallVec<[_; 3]> = SmallVec::new();
-        for (&(output, term), openings) in definition.outputs.iter().zip(&leeway.outputs) {
+        for (&(output, term), openings) in definition.outputs.iter().zip(&open.outputs) {
             let (place, is_per_lane) = match output {
                 Output::Register(name) => (&program.physical[&name], false),
                 Output::Operand(index) => {
                     let is_def =
                         step.instr.operands[index].as_reg().is_some_and(|each| each.is_def());
-                    let (Source::Register(place), true) = (&step.operands[index], is_def) else {
+                    let (SsaSource::Register(place), true) = (&step.operands[index], is_def) else {
                         continue;
                     };
                     let bank = step.info.map(|info| info.operands[index].bank).unwrap_or_default();
@@ -297,7 +307,7 @@ impl<'a> Machine<'_, 'a> {
             slots.push(wave);
         }
 
-        let mut context = context(program, &self.registers, step, leeway, self.input.is_contrary());
+        let mut context = context(program, &self.registers, step, open, self.input.is_contrary());
         let (evaluator, memory) = (&mut self.evaluator, &mut self.run.memory);
         let (mut writes, mut is_guess, mut flow) = (SmallVec::<[_; 6]>::new(), false, Flow::Next);
         for slot in slots {
@@ -332,14 +342,14 @@ impl<'a> Machine<'_, 'a> {
                 if let Some(ballot) = ballot {
                     let bit = context.eval(evaluator, term.args[0]);
                     *ballot =
-                        ballot.insert(lane.into(), 1, context.loosen(evaluator, bit, openings));
+                        ballot.insert(lane.into(), 1, context.widen(evaluator, bit, openings));
                     continue;
                 }
                 let mut value = match term.prim {
                     Prim::ReadLane | Prim::FirstLane => [context.other_lane(evaluator, *id)].into(),
                     _ => context.wide(evaluator, *id),
                 };
-                value[0] = context.loosen(evaluator, value[0], openings);
+                value[0] = context.widen(evaluator, value[0], openings);
                 writes.extend(
                     chunks(term.bits).zip(value).map(|(at, value)| (*place, slot, at, value)),
                 );
@@ -368,7 +378,7 @@ impl<'a> Machine<'_, 'a> {
         for (place, slot, (offset, bits), value) in writes {
             // A physical register's width is not known, so nothing beyond the result counts.
             if offset == 0 && place.is_per_lane.is_none() {
-                self.registers.copy(&Source::Undefined, place, slot, (0, place.bits));
+                self.registers.copy(&SsaSource::Undefined, place, slot, (0, place.bits));
             }
             self.registers.write(place, slot, offset, bits, value);
         }
@@ -378,7 +388,7 @@ impl<'a> Machine<'_, 'a> {
         (if is_return { Flow::Return } else { flow }, is_modelled)
     }
 
-    fn observe_step(&mut self, step: &Step<'a>) {
+    fn observe_step(&mut self, step: &SsaStep<'a>) {
         let mut words = Vec::new();
         let registers = &self.registers;
         for slot in registers.slots(!registers.active.is_empty()) {
@@ -388,18 +398,19 @@ impl<'a> Machine<'_, 'a> {
     }
 
     /// Also returns whether nothing had to be made up: the instruction only jumps, or is only seen.
-    fn opaque(&mut self, step: &Step<'a>) -> (Flow, bool) {
+    fn opaque(&mut self, step: &SsaStep<'a>) -> (Flow, bool) {
         let (program, wave) = (self.program, self.registers.wave());
         let subtarget = &program.book.subtarget;
         let results =
             step.instr.operands.iter().zip(&step.operands).filter_map(|pair| match pair {
-                (Operand::Reg(register), Source::Register(place)) if register.is_def() => {
+                (Operand::Reg(register), SsaSource::Register(place)) if register.is_def() => {
                     Some(place)
                 }
                 _ => None,
             });
         let lanes = program.with_role(Role::Lanes).map(|place| &place.rows);
-        let is_lanes = |place: &&Place| lanes.is_some_and(|lanes| lanes.contains(&place.rows[0]));
+        let is_lanes =
+            |place: &&RegisterPlace| lanes.is_some_and(|lanes| lanes.contains(&place.rows[0]));
         let effects = Traits::STORE | Traits::SIDE_EFFECTS | Traits::CALL | Traits::RETURN;
         let is_seen = step.target.is_none()
             && (step.traits.intersects(effects) || results.clone().all(|place| is_lanes(&place)))
@@ -412,7 +423,7 @@ impl<'a> Machine<'_, 'a> {
             self.registers.slots(true).into_iter().map(|slot| (slot, digest(slot))).collect();
         let join = |a: (u64, bool), b: (u64, bool)| (mix((a.0, b.0)), a.1 || b.1);
         let reads_lanes = step.operands.iter().any(
-            |source| matches!(source, Source::Register(place) if place.is_per_lane == Some(true)),
+            |source| matches!(source, SsaSource::Register(place) if place.is_per_lane == Some(true)),
         );
         let whole =
             digests.iter().filter(|_| reads_lanes).map(|each| each.1).fold(digest(wave), join);
@@ -423,7 +434,7 @@ impl<'a> Machine<'_, 'a> {
             step.info.is_some_and(|info| subtarget.has_role(&info.implicit_uses, Role::Lanes));
         for (index, place) in results.clone().filter(|place| !is_lanes(place)).enumerate() {
             let is_per_lane = place.is_per_lane == Some(true);
-            if !is_per_lane && in_lanes && place.bits == subtarget.target.lanes() {
+            if !is_per_lane && in_lanes && place.bits == subtarget.lanes {
                 // Most likely a comparison, whose inactive lanes must be clear for branches to work.
                 let bit = |all: Bits, &(slot, digest): &(usize, _)| {
                     all.insert(self.registers.lane(slot).into(), 1, hashed(digest, index, 1))
@@ -457,12 +468,12 @@ impl<'a> Machine<'_, 'a> {
 }
 
 fn context<'s, 'a>(
-    program: &'s Program<'a>,
-    registers: &'s Registers,
-    step: &'s Step<'a>,
-    leeway: &'s Leeway,
+    program: &'s SsaProgram<'a>,
+    registers: &'s RegisterRows,
+    step: &'s SsaStep<'a>,
+    open: &'s OpenResults,
     is_contrary: bool,
-) -> Context<'s, 'a> {
-    let (terms, slot, loaded) = (&leeway.terms, registers.wave(), SmallVec::new());
-    Context { program, registers, step, terms, slot, loaded, is_contrary, has_guessed: false }
+) -> LaneInputs<'s, 'a> {
+    let (terms, slot, loaded) = (&open.terms, registers.wave(), SmallVec::new());
+    LaneInputs { program, registers, step, terms, slot, loaded, is_contrary, has_guessed: false }
 }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use smallvec::SmallVec;
 
-use super::program::{Block, Place, Program, ROW_BITS, Source};
+use super::program::{ROW_BITS, RegisterPlace, SsaBlock, SsaProgram, SsaSource};
 use crate::bits::{Bits, MAX_BITS, mask};
 use crate::check::input::{Input, mix, noise};
 use crate::check::run::{Ending, Event, Run, Runnable, Word};
@@ -12,19 +12,19 @@ use crate::machine::Role;
 use crate::mir::{BlockId, Instr};
 
 #[derive(Clone, Copy)]
-struct Cell {
+struct RowCell {
     value: u32,
     unknown: u32,
 }
 
 /// The lanes that run, each by its *slot*. One more slot holds the view of the whole wave.
-pub(super) struct Registers {
+pub(super) struct RegisterRows {
     pub lanes: Vec<u8>,
     pub active: SmallVec<[usize; 8]>,
     pub exec: u64,
     /// The witness for undefined bits.
     pub garbage: u128,
-    cells: Vec<Cell>,
+    cells: Vec<RowCell>,
 }
 
 pub(super) enum Flow {
@@ -33,10 +33,10 @@ pub(super) enum Flow {
     Return,
 }
 
-pub(super) struct Machine<'p, 'a> {
-    pub program: &'p Program<'a>,
+pub(super) struct Interpreter<'p, 'a> {
+    pub program: &'p SsaProgram<'a>,
     pub input: &'p Input,
-    pub registers: Registers,
+    pub registers: RegisterRows,
     pub evaluator: Evaluator,
     pub run: Run<'a>,
 }
@@ -46,7 +46,7 @@ pub(super) fn chunks(bits: u16) -> impl Iterator<Item = (u16, u16)> {
     (0..bits).step_by(MAX_BITS.into()).map(move |offset| (offset, MAX_BITS.min(bits - offset)))
 }
 
-impl Registers {
+impl RegisterRows {
     pub fn wave(&self) -> usize {
         self.lanes.len()
     }
@@ -59,12 +59,12 @@ impl Registers {
         Bits { value: self.garbage & mask(bits), unknown: mask(bits) }
     }
 
-    pub fn read(&self, source: &Source, slot: usize, offset: u16, bits: u16) -> Bits {
+    pub fn read(&self, source: &SsaSource, slot: usize, offset: u16, bits: u16) -> Bits {
         match *source {
-            Source::Register(ref place) => self.read_place(place, slot, offset, bits),
-            Source::Undefined => self.undefined(bits),
-            Source::Constant(value, MAX_BITS) => Bits::exact(value).slice(offset, bits),
-            Source::Constant(value, each) => {
+            SsaSource::Register(ref place) => self.read_place(place, slot, offset, bits),
+            SsaSource::Undefined => self.undefined(bits),
+            SsaSource::Constant(value, MAX_BITS) => Bits::exact(value).slice(offset, bits),
+            SsaSource::Constant(value, each) => {
                 let repeat = |all: Bits, at| all.insert(at, each, Bits::exact(value));
                 (0..bits).step_by(each.into()).fold(Bits::default(), repeat).slice(0, bits)
             }
@@ -72,7 +72,7 @@ impl Registers {
     }
 
     /// Bits beyond the register are undefined.
-    pub fn read_place(&self, place: &Place, slot: usize, offset: u16, bits: u16) -> Bits {
+    pub fn read_place(&self, place: &RegisterPlace, slot: usize, offset: u16, bits: u16) -> Bits {
         let is_gathered = slot == self.wave() && place.is_per_lane == Some(true);
         let slot = if is_gathered { self.active.first().copied().unwrap_or(slot) } else { slot };
         let (mut all, mut done) = (self.undefined(bits), 0);
@@ -90,12 +90,19 @@ impl Registers {
         all
     }
 
-    fn index(&self, place: &Place, at: u16, slot: usize) -> usize {
+    fn index(&self, place: &RegisterPlace, at: u16, slot: usize) -> usize {
         place.rows[usize::from(at / ROW_BITS)] as usize * (self.wave() + 1) + slot
     }
 
     /// Writing the wave's slot writes every lane's too.
-    pub fn write(&mut self, place: &Place, slot: usize, offset: u16, bits: u16, value: Bits) {
+    pub fn write(
+        &mut self,
+        place: &RegisterPlace,
+        slot: usize,
+        offset: u16,
+        bits: u16,
+        value: Bits,
+    ) {
         let (bits, mut done) = (bits.min(place.bits.saturating_sub(offset)), 0);
         while done < bits {
             let at = place.offset + offset + done;
@@ -112,7 +119,13 @@ impl Registers {
         }
     }
 
-    pub fn copy(&mut self, from: &Source, to: &Place, slot: usize, (start, bits): (u16, u16)) {
+    pub fn copy(
+        &mut self,
+        from: &SsaSource,
+        to: &RegisterPlace,
+        slot: usize,
+        (start, bits): (u16, u16),
+    ) {
         for (offset, bits) in chunks(bits) {
             self.write(to, slot, start + offset, bits, self.read(from, slot, offset, bits));
         }
@@ -124,7 +137,7 @@ impl Registers {
     }
 }
 
-impl<'a> Runnable<'a> for Program<'a> {
+impl<'a> Runnable<'a> for SsaProgram<'a> {
     fn size(&self, is_chosen: &dyn Fn(BlockId) -> bool) -> u64 {
         let blocks = self.blocks.entries().filter(|&(id, _)| is_chosen(id));
         blocks.map(|(_, block)| (block.phis.len() + block.steps.len()) as u64).sum()
@@ -133,7 +146,7 @@ impl<'a> Runnable<'a> for Program<'a> {
     fn run(&self, input: &Input, limit: u64) -> Run<'a> {
         let run = Run::new(input, self.blocks.len());
         let (registers, evaluator) = (self.start(input), Evaluator::default());
-        let mut machine = Machine { program: self, input, registers, evaluator, run };
+        let mut machine = Interpreter { program: self, input, registers, evaluator, run };
         machine.follow_lanes();
         let (mut from, mut block) = (None, self.function.layout[0]);
         // A cycle of empty blocks must run out too.
@@ -153,7 +166,7 @@ impl<'a> Runnable<'a> for Program<'a> {
     fn describe_start(&self, input: &Input) -> String {
         let (registers, subtarget) = (self.start(input), &self.book.subtarget);
         let mut lines = Vec::new();
-        if subtarget.target.lanes() > 1 {
+        if subtarget.lanes > 1 {
             lines.push(format!("active lanes: {}", registers.lanes.iter().join(", ")));
         }
         if let Some((name, place)) =
@@ -163,7 +176,7 @@ impl<'a> Runnable<'a> for Program<'a> {
             lines.push(format!("${name} = {:#x}", mode.value));
         }
         for step in &self.blocks[self.function.layout[0]].steps {
-            if let ([Source::Register(to), Source::Register(from)], Some((name, _))) =
+            if let ([SsaSource::Register(to), SsaSource::Register(from)], Some((name, _))) =
                 (&*step.operands, step.instr.physical_regs().next())
                 && from.is_per_lane.is_none()
             {
@@ -180,23 +193,28 @@ impl<'a> Runnable<'a> for Program<'a> {
     }
 }
 
-impl Program<'_> {
-    fn start(&self, input: &Input) -> Registers {
+impl SsaProgram<'_> {
+    fn start(&self, input: &Input) -> RegisterRows {
         let target = &self.book.subtarget.target;
-        let exec = if target.lanes() == 1 { 1 } else { input.lane_mask(target.lanes()) };
+        let exec = if self.book.subtarget.lanes == 1 {
+            1
+        } else {
+            input.lane_mask(self.book.subtarget.lanes)
+        };
         let lanes = (0..64).filter(|lane| exec >> lane & 1 == 1).collect_vec();
         let garbage = u128::from(noise((input.seed, "undefined")) as u32) * (u128::MAX / mask(32));
         let count = self.rows as usize * (lanes.len() + 1);
-        let cells = vec![Cell { value: garbage as u32, unknown: u32::MAX }; count];
+        let cells = vec![RowCell { value: garbage as u32, unknown: u32::MAX }; count];
         let mut registers =
-            Registers { active: (0..lanes.len()).collect(), lanes, exec, garbage, cells };
+            RegisterRows { active: (0..lanes.len()).collect(), lanes, exec, garbage, cells };
         let wave = registers.wave();
         for (&(name, position), &row) in &self.physical_rows {
             let holder = mix((name.as_str(), u64::from(position)));
-            let is_shared = target.lanes() == 1 || self.book.subtarget.role(name).is_some();
+            let is_shared =
+                self.book.subtarget.lanes == 1 || self.book.subtarget.role(name).is_some();
             for slot in 0..=wave {
                 let address = if is_shared { 0 } else { (wave - slot) as u64 };
-                let cell = Cell { value: input.word(holder, address), unknown: 0 };
+                let cell = RowCell { value: input.word(holder, address), unknown: 0 };
                 registers.cells[row as usize * (wave + 1) + slot] = cell;
             }
         }
@@ -220,7 +238,7 @@ impl Program<'_> {
     }
 }
 
-impl<'a> Machine<'_, 'a> {
+impl<'a> Interpreter<'_, 'a> {
     /// Brings the list of active lanes up to date with the mask register.
     fn follow_lanes(&mut self) {
         let Some(place) = self.program.with_role(Role::Lanes) else { return };
@@ -281,19 +299,19 @@ impl<'a> Machine<'_, 'a> {
         block.next
     }
 
-    fn send(&mut self, from: Option<BlockId>, to: &Block, is_per_lane: bool) {
+    fn send(&mut self, from: Option<BlockId>, to: &SsaBlock, is_per_lane: bool) {
         for phi in
             to.phis.iter().filter(|phi| (phi.result.is_per_lane == Some(true)) == is_per_lane)
         {
             let source = phi.incoming.iter().find(|each| Some(each.0) == from);
-            let source = source.map_or(&Source::Undefined, |each| &each.1);
+            let source = source.map_or(&SsaSource::Undefined, |each| &each.1);
             for slot in self.registers.slots(is_per_lane) {
                 self.registers.copy(source, &phi.shadow, slot, (0, phi.shadow.bits));
             }
         }
     }
 
-    fn receive(&mut self, block: &Block, slot: usize) {
+    fn receive(&mut self, block: &SsaBlock, slot: usize) {
         let is_per_lane = slot != self.registers.wave();
         for phi in
             block.phis.iter().filter(|phi| (phi.result.is_per_lane == Some(true)) == is_per_lane)

@@ -9,4 +9,4 @@ mod execute;
 mod machine;
 mod program;
 
-pub(super) use program::{Leeways, Program};
+pub(super) use program::{PoisonCache, SsaProgram};

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::bits::{MAX_BITS, mask};
 use crate::check::input::mix;
-use crate::check::leeway::{Leeway, MEANINGFUL};
+use crate::check::poison::{MEANINGFUL, OpenResults};
 use crate::index::IndexVec;
 use crate::lang::rules::Rulebook;
 use crate::lang::semantics::{Definition, register_bits};
@@ -23,11 +23,11 @@ pub(super) const ROW_BITS: u16 = 32;
 
 /// By the rulebook's address, which the optimizer keeps alive.
 #[derive(Default)]
-pub(crate) struct Leeways(Mutex<FxHashMap<(usize, Opcode, InstrFlags), Arc<Leeway>>>);
+pub(crate) struct PoisonCache(Mutex<FxHashMap<(usize, Opcode, InstrFlags), Arc<OpenResults>>>);
 
 /// Some bits of a register.
 #[derive(Clone, Debug)]
-pub(super) struct Place {
+pub(super) struct RegisterPlace {
     pub rows: SmallVec<[u32; 4]>,
     pub offset: u16,
     pub bits: u16,
@@ -36,45 +36,45 @@ pub(super) struct Place {
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Source {
-    Register(Place),
+pub(super) enum SsaSource {
+    Register(RegisterPlace),
     /// Repeated every so many bits.
     Constant(u128, u16),
     Undefined,
 }
 
 /// An operand, with the offset and the width that it has in a result.
-pub(super) type Piece = (Source, u16, u16);
+pub(super) type Piece = (SsaSource, u16, u16);
 
-pub(super) enum Action<'a> {
+pub(super) enum SsaAction<'a> {
     /// Puts each piece into the result. The rest is undefined.
     Assemble(Vec<Piece>),
-    Modelled(&'a Definition, Arc<Leeway>),
+    Modelled(&'a Definition, Arc<OpenResults>),
     Opaque,
 }
 
-pub(super) struct Step<'a> {
+pub(super) struct SsaStep<'a> {
     pub instr: &'a Instr,
     pub info: Option<&'a OpcodeInfo>,
     pub traits: Traits,
-    pub action: Action<'a>,
+    pub action: SsaAction<'a>,
     /// One for each of the instruction's operands.
-    pub operands: Vec<Source>,
+    pub operands: Vec<SsaSource>,
     pub target: Option<BlockId>,
     pub name_hash: u64,
 }
 
 pub(super) struct Phi {
-    pub result: Place,
+    pub result: RegisterPlace,
     /// Where each lane leaves its value as it sets out for the block.
-    pub shadow: Place,
-    pub incoming: Vec<(BlockId, Source)>,
+    pub shadow: RegisterPlace,
+    pub incoming: Vec<(BlockId, SsaSource)>,
 }
 
 #[derive(Default)]
-pub(super) struct Block<'a> {
+pub(super) struct SsaBlock<'a> {
     pub phis: Vec<Phi>,
-    pub steps: Vec<Step<'a>>,
+    pub steps: Vec<SsaStep<'a>>,
     /// The steps that also act at the top of the block.
     pub early: Vec<usize>,
     pub first_terminator: usize,
@@ -82,23 +82,23 @@ pub(super) struct Block<'a> {
     pub next: Option<BlockId>,
 }
 
-pub(crate) struct Program<'a> {
+pub(crate) struct SsaProgram<'a> {
     pub(super) book: &'a Rulebook,
     pub(super) function: &'a MachineFunction,
-    pub(super) blocks: IndexVec<BlockId, Block<'a>>,
+    pub(super) blocks: IndexVec<BlockId, SsaBlock<'a>>,
     pub(super) rows: u32,
     /// Each row of a physical register, by its name and position.
     pub(super) physical_rows: FxHashMap<(Name, u16), u32>,
-    pub(super) physical: FxHashMap<Name, Place>,
+    pub(super) physical: FxHashMap<Name, RegisterPlace>,
     first_rows: IndexVec<VReg, u32>,
 }
 
-impl<'a> Program<'a> {
+impl<'a> SsaProgram<'a> {
     /// The error says why the function cannot be run.
     pub fn new(
         function: &'a MachineFunction,
         book: &'a Rulebook,
-        leeways: &Leeways,
+        poison_cache: &PoisonCache,
     ) -> Result<Self, String> {
         let view = View::new(function, &book.subtarget);
         let (blocks, physical_rows, physical, first_rows) = Default::default();
@@ -109,7 +109,7 @@ impl<'a> Program<'a> {
             this.rows += u32::from(view.shape(vreg).bits.div_ceil(ROW_BITS));
         }
         book.subtarget.target.roles().iter().for_each(|&(name, _)| drop(this.physical(name)));
-        this.blocks = function.blocks.ids().map(|_| Block::default()).collect();
+        this.blocks = function.blocks.ids().map(|_| SsaBlock::default()).collect();
         if function.layout.is_empty() {
             return Err("it has no blocks".into());
         }
@@ -117,7 +117,7 @@ impl<'a> Program<'a> {
             let successors = view.cfg.successors[id].iter().map(|edge| edge.0).collect_vec();
             let next = function.layout.get(position + 1).copied();
             let next = next.filter(|next| successors.contains(next));
-            let mut block = Block { successors, next, ..Block::default() };
+            let mut block = SsaBlock { successors, next, ..SsaBlock::default() };
             let mut defined = Vec::new();
             for instr in function.instrs(id).iter().filter(|instr| !instr.is_debug()) {
                 let fault = |why: String| format!("in `{}`, {why}", instr.opcode);
@@ -125,8 +125,8 @@ impl<'a> Program<'a> {
                     block.phis.push(this.phi(&view, instr).map_err(fault)?);
                     continue;
                 }
-                let step = this.step(&view, instr, leeways).map_err(fault)?;
-                if matches!(step.action, Action::Modelled(definition, _) if definition.entry.is_some())
+                let step = this.step(&view, instr, poison_cache).map_err(fault)?;
+                if matches!(step.action, SsaAction::Modelled(definition, _) if definition.entry.is_some())
                     && !instr.uses().any(|vreg| defined.contains(&vreg))
                 {
                     block.early.push(block.steps.len());
@@ -134,7 +134,7 @@ impl<'a> Program<'a> {
                 defined.extend(instr.defs());
                 block.steps.push(step);
             }
-            let is_ordinary = |step: &&Step| !step.traits.contains(Traits::TERMINATOR);
+            let is_ordinary = |step: &&SsaStep| !step.traits.contains(Traits::TERMINATOR);
             block.first_terminator = block.steps.iter().take_while(is_ordinary).count();
             this.blocks[id] = block;
         }
@@ -150,7 +150,7 @@ impl<'a> Program<'a> {
 
     /// The tables do not describe physical registers, so overlaps are read from their names: those
     /// of one role are one register or its `_hi` half, and `a0_a1` is made of `a0` and `a1`.
-    fn physical(&mut self, name: Name) -> Place {
+    fn physical(&mut self, name: Name) -> RegisterPlace {
         if let Some(known) = self.physical.get(&name) {
             return known.clone();
         }
@@ -173,18 +173,21 @@ impl<'a> Program<'a> {
         };
         let is_per_lane = bits.map(|_| false);
         let bits = bits.unwrap_or(rows.len() as u16 * ROW_BITS);
-        self.physical.entry(name).or_insert(Place { rows, offset: 0, bits, is_per_lane }).clone()
+        self.physical
+            .entry(name)
+            .or_insert(RegisterPlace { rows, offset: 0, bits, is_per_lane })
+            .clone()
     }
 
-    pub(super) fn with_role(&self, role: Role) -> Option<&Place> {
+    pub(super) fn with_role(&self, role: Role) -> Option<&RegisterPlace> {
         self.physical.get(&self.book.subtarget.register_for(role)?)
     }
 
-    fn register(&mut self, view: &View, operand: &RegOperand) -> Result<Source, String> {
+    fn register(&mut self, view: &View, operand: &RegOperand) -> Result<SsaSource, String> {
         let place = match operand.reg {
-            Reg::None => return Ok(Source::Constant(0, MAX_BITS)),
+            Reg::None => return Ok(SsaSource::Constant(0, MAX_BITS)),
             _ if !operand.is_def() && operand.flags.contains(RegFlags::UNDEF) => {
-                return Ok(Source::Undefined);
+                return Ok(SsaSource::Undefined);
             }
             Reg::Physical(name) => self.physical(name),
             Reg::Virtual(vreg) => {
@@ -193,12 +196,12 @@ impl<'a> Program<'a> {
                     return Err("a register has no class that the target knows".into());
                 }
                 let rows = (first..first + u32::from(bits.div_ceil(ROW_BITS))).collect();
-                Place { rows, offset: 0, bits, is_per_lane: Some(!view.is_uniform(vreg)) }
+                RegisterPlace { rows, offset: 0, bits, is_per_lane: Some(!view.is_uniform(vreg)) }
             }
         };
-        let Some(index) = operand.subreg else { return Ok(Source::Register(place)) };
+        let Some(index) = operand.subreg else { return Ok(SsaSource::Register(place)) };
         let (offset, bits) = field(view, index, place.bits)?;
-        Ok(Source::Register(Place { offset, bits, ..place }))
+        Ok(SsaSource::Register(RegisterPlace { offset, bits, ..place }))
     }
 
     fn source(
@@ -206,33 +209,33 @@ impl<'a> Program<'a> {
         view: &View,
         operand: &Operand,
         expected: Option<&OperandInfo>,
-    ) -> Result<Source, String> {
+    ) -> Result<SsaSource, String> {
         Ok(match (operand, expected) {
             (Operand::Reg(register), _) => return self.register(view, register),
-            (&Operand::Imm(value), Some(expected)) => Source::Constant(
+            (&Operand::Imm(value), Some(expected)) => SsaSource::Constant(
                 self.book.subtarget.target.immediate_bits(expected, value),
                 expected.splat_bits.unwrap_or(MAX_BITS),
             ),
-            (&Operand::Imm(value), None) => Source::Constant(value as u128, MAX_BITS),
+            (&Operand::Imm(value), None) => SsaSource::Constant(value as u128, MAX_BITS),
             (Operand::Symbolic(symbolic), _) => {
                 let address = u128::from(mix(symbolic.text()));
                 // Stack objects are small, aligned and far apart.
                 let is_stack = symbolic.kind == SymbolicKind::FrameIndex;
-                Source::Constant(
+                SsaSource::Constant(
                     if is_stack { (address & mask(14)) << 16 } else { address },
                     MAX_BITS,
                 )
             }
             (Operand::SubRegIndex(index), _) => {
-                Source::Constant(mix(index.as_str()).into(), MAX_BITS)
+                SsaSource::Constant(mix(index.as_str()).into(), MAX_BITS)
             }
-            (Operand::Block(_), _) => Source::Constant(0, MAX_BITS),
+            (Operand::Block(_), _) => SsaSource::Constant(0, MAX_BITS),
         })
     }
 
     fn phi(&mut self, view: &View, instr: &Instr) -> Result<Phi, String> {
         let first = instr.operands.first().map(|first| self.source(view, first, None));
-        let Some(Source::Register(result)) = first.transpose()? else {
+        let Some(SsaSource::Register(result)) = first.transpose()? else {
             return Err("the result is missing".into());
         };
         let rows = (self.rows..).take(result.rows.len()).collect();
@@ -242,19 +245,19 @@ impl<'a> Program<'a> {
             _ => Err(String::from("a block is missing")),
         });
         let incoming = incoming.try_collect()?;
-        Ok(Phi { shadow: Place { rows, ..result.clone() }, result, incoming })
+        Ok(Phi { shadow: RegisterPlace { rows, ..result.clone() }, result, incoming })
     }
 
     fn step(
         &mut self,
         view: &View<'a>,
         instr: &'a Instr,
-        leeways: &Leeways,
-    ) -> Result<Step<'a>, String> {
+        poison_cache: &PoisonCache,
+    ) -> Result<SsaStep<'a>, String> {
         let (book, info) = (self.book, view.info(instr));
         let described = |index: usize| info.and_then(|info| info.operands.get(index));
         let operands = instr.operands.iter().enumerate();
-        let operands: Vec<Source> = operands
+        let operands: Vec<SsaSource> = operands
             .map(|(index, each)| self.source(view, each, described(index)))
             .try_collect()?;
         for &name in
@@ -263,20 +266,20 @@ impl<'a> Program<'a> {
             self.physical(name);
         }
         let explicit = instr.operands.iter().take_while(|each| !each.is_implicit()).count();
-        let is_register = |index: usize| matches!(operands[index], Source::Register(_));
+        let is_register = |index: usize| matches!(operands[index], SsaSource::Register(_));
         let definition = info
             .filter(|info| explicit >= info.operands.len() && (0..info.defs).all(is_register))
             .and_then(|info| Some((info.id, book.definition(info.id)?)));
         let action = match (assembly(view, instr, &operands[..explicit])?, definition) {
-            (Some(parts), _) => Action::Assemble(parts),
+            (Some(parts), _) => SsaAction::Assemble(parts),
             (_, Some((opcode, definition))) => {
                 let flags = instr.flags & MEANINGFUL;
-                let mut known = leeways.0.lock().unwrap_or_else(PoisonError::into_inner);
-                let leeway = known.entry((std::ptr::from_ref(book).addr(), opcode, flags));
-                let leeway = leeway.or_insert_with(|| Arc::new(Leeway::new(definition, flags)));
-                Action::Modelled(definition, leeway.clone())
+                let mut known = poison_cache.0.lock().unwrap_or_else(PoisonError::into_inner);
+                let open = known.entry((std::ptr::from_ref(book).addr(), opcode, flags));
+                let open = open.or_insert_with(|| Arc::new(OpenResults::new(definition, flags)));
+                SsaAction::Modelled(definition, open.clone())
             }
-            _ => Action::Opaque,
+            _ => SsaAction::Opaque,
         };
         let traits = info.map_or(Traits::SIDE_EFFECTS, |info| info.traits);
         let target = instr.operands.iter().find_map(|operand| match operand {
@@ -287,7 +290,7 @@ impl<'a> Program<'a> {
             return Err("the branch names no block".into());
         }
         let name_hash = mix(instr.opcode.as_str());
-        Ok(Step { instr, info, traits, action, operands, target, name_hash })
+        Ok(SsaStep { instr, info, traits, action, operands, target, name_hash })
     }
 }
 
@@ -299,11 +302,15 @@ fn field(view: &View, index: Name, within: u16) -> Result<(u16, u16), String> {
 }
 
 /// The parts of the result, if this is one of LLVM's own instructions that only move bits about.
-fn assembly(view: &View, instr: &Instr, operands: &[Source]) -> Result<Option<Vec<Piece>>, String> {
-    let Some(Source::Register(result)) = operands.first() else { return Ok(None) };
+fn assembly(
+    view: &View,
+    instr: &Instr,
+    operands: &[SsaSource],
+) -> Result<Option<Vec<Piece>>, String> {
+    let Some(SsaSource::Register(result)) = operands.first() else { return Ok(None) };
     let whole = |index: usize| {
         let bits = match &operands[index] {
-            Source::Register(place) => place.bits.min(result.bits),
+            SsaSource::Register(place) => place.bits.min(result.bits),
             _ => result.bits,
         };
         (operands[index].clone(), 0, bits)

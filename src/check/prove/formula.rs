@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::bits::mask;
-use crate::lang::semantics::{Input, Prim, TermId, Terms, float};
+use crate::lang::semantics::{Prim, TermId, TermInput, Terms, float};
 
 /// A function of which we know only that equal arguments give equal results.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -28,7 +28,7 @@ impl Formula {
     pub fn apply(&mut self, function: impl Into<String>, bits: u16, args: &[TermId]) -> TermId {
         let application = Application { function: function.into(), bits, args: args.into() };
         *self.applied.entry(application).or_insert_with_key(|application| {
-            let input = Input::Operand(self.unknowns.len() as u16);
+            let input = TermInput::Operand(self.unknowns.len() as u16);
             self.unknowns.push(application.clone());
             self.terms.add(Prim::Input(input), bits, &[])
         })
@@ -175,7 +175,7 @@ impl Formula {
 
     pub fn application(&self, id: TermId) -> Option<&Application> {
         match self.terms[id].prim {
-            Prim::Input(Input::Operand(number)) => self.unknowns.get(usize::from(number)),
+            Prim::Input(TermInput::Operand(number)) => self.unknowns.get(usize::from(number)),
             _ => None,
         }
     }

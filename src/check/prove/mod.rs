@@ -16,8 +16,7 @@ use rustc_hash::FxHashMap;
 use self::encode::{Obligation, encode};
 use self::smt::{Precision, Query};
 use self::solver::{Answer, Solvers};
-use super::claim::{Case, Claim};
-use super::rules::Finding;
+use super::claim::{Case, Claim, Finding};
 use crate::error::Error;
 use crate::lang::semantics::float;
 

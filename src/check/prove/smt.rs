@@ -30,7 +30,7 @@ pub(super) struct Query {
     pub names: FxHashMap<TermId, String>,
 }
 
-struct Writer<'a> {
+struct SmtWriter<'a> {
     formula: &'a Formula,
     precision: Precision<'a>,
     query: Query,
@@ -47,7 +47,8 @@ pub(super) fn write(
     precision: Precision,
 ) -> Query {
     let query = Query { text: String::new(), is_exact: true, names: FxHashMap::default() };
-    let mut writer = Writer { formula, precision, query, uses_floats: false, applied: Vec::new() };
+    let mut writer =
+        SmtWriter { formula, precision, query, uses_floats: false, applied: Vec::new() };
     let goal = writer.name(goal);
     writer.assert(format!("(= {goal} #b1)"));
     shown.iter().for_each(|&term| drop(writer.name(term)));
@@ -85,7 +86,7 @@ fn to_format(bits: u16) -> String {
     format!("(_ to_fp {} {})", bits - 1 - fraction, fraction + 1)
 }
 
-impl Writer<'_> {
+impl SmtWriter<'_> {
     fn assert(&mut self, condition: String) {
         let _ = writeln!(self.query.text, "(assert {condition})");
     }

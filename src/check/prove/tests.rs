@@ -103,7 +103,7 @@ fn the_solver_computes_what_the_evaluator_does() {
                     let value = formula.terms.constant(value, bits);
                     formula.equal(result, value)
                 }
-                None => crate::check::leeway::is_nan(&mut formula.terms, result),
+                None => crate::check::poison::is_nan(&mut formula.terms, result),
             };
             let differs = formula.not(agrees);
             let query =

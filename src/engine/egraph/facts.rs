@@ -2,21 +2,21 @@
 
 use egg::{DidMerge, EGraph, Id};
 
-use super::{Node, Op, Owner, Reason};
+use super::{Derivation, Node, Op, Owner};
 use crate::bits::{Bits, MAX_BITS};
 use crate::lang::rules::{Head, Rulebook};
-use crate::lang::semantics::{Evaluator, Input};
+use crate::lang::semantics::{Evaluator, TermInput};
 use crate::machine::{Bank, Role, Shape};
 use crate::mir::{InstrFlags, VReg};
 
 /// Another class that a reader of this one may read instead, such as the source of a copy.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct StandIn {
+pub(crate) struct Substitute {
     pub class: Id,
     pub bank: Bank,
     /// Whether it only refines this class.
-    pub is_loose: bool,
-    pub reason: Reason,
+    pub is_refinement: bool,
+    pub reason: Derivation,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +28,7 @@ pub(crate) struct Facts {
     pub register: Option<VReg>,
     /// The low 128 bits.
     pub known: Bits,
-    pub stand_in: Option<StandIn>,
+    pub substitute: Option<Substitute>,
     /// The [`head_bit`](crate::lang::rules::head_bit) of each node, in every spelling.
     pub heads: u64,
     /// How many operands of the input read it.
@@ -91,7 +91,7 @@ pub(super) fn known_bits(egraph: &mut EGraph<Node, Analysis>, node: &Node) -> Bi
     let (book, subtarget) = (egraph.analysis.book, &egraph.analysis.book.subtarget);
     // Floating-point arithmetic tells nothing until all of its operands are known, and nor does an
     // instruction whose result may be open.
-    if (node.tokens.mode != 0 || node.flags.intersects(InstrFlags::PROMISES))
+    if (node.tokens.mode != 0 || node.flags.intersects(InstrFlags::POISON))
         && (0..node.children.len()).any(|index| child(index).known.unknown != 0)
     {
         return unknown;
@@ -106,8 +106,8 @@ pub(super) fn known_bits(egraph: &mut EGraph<Node, Analysis>, node: &Node) -> Bi
     let mut evaluator = std::mem::take(&mut egraph.analysis.evaluator);
     evaluator.reset(&definition.terms);
     let known = evaluator.eval(&definition.terms, term, &mut |input, bits| match input {
-        Input::Operand(index) => of(egraph, node.children[usize::from(index) - defs]).known,
-        Input::Register(register) => match (subtarget.role(register), node.children.last()) {
+        TermInput::Operand(index) => of(egraph, node.children[usize::from(index) - defs]).known,
+        TermInput::Register(register) => match (subtarget.role(register), node.children.last()) {
             (Some(Role::Flag), Some(&flag)) => of(egraph, flag).known,
             (Some(Role::Mode), _) => egraph.analysis.modes[node.tokens.mode as usize],
             _ => Bits::unknown(bits),
@@ -128,7 +128,7 @@ impl egg::Analysis<Node> for Analysis<'_> {
             leaf: (node.shape.bank == Bank::NONE).then_some(node.op),
             register: if let Op::Register(vreg) = node.op { Some(vreg) } else { None },
             known: known_bits(egraph, node),
-            stand_in: None,
+            substitute: None,
             heads: node.head().map_or(0, |head| egraph.analysis.book.head_bits(head)),
             uses: 0,
             is_refined: false,
@@ -149,7 +149,8 @@ impl egg::Analysis<Node> for Analysis<'_> {
         into.is_merged = true;
         into.heads |= from.heads;
         into.uses += from.uses;
-        into.stand_in = into.stand_in.into_iter().chain(from.stand_in).min_by_key(|each| each.bank);
+        into.substitute =
+            into.substitute.into_iter().chain(from.substitute).min_by_key(|each| each.bank);
         DidMerge(false, false)
     }
 }

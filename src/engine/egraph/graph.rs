@@ -1,51 +1,44 @@
-//! egg's e-graph, with the laws of registers built in: parts, sequences and stand-ins.
+//! egg's e-graph, with the laws of registers built in: parts, sequences and substitutes.
 
 use egg::{EGraph, Id};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::facts::{self, Analysis, Facts, StandIn, known_bits};
-use super::{Node, Op, Owner};
+use super::facts::{self, Analysis, Facts, Substitute, known_bits};
+use super::{Derivation, Node, Op, Owner};
 use crate::bits::{Bits, mask};
 use crate::lang::rules::{Head, RuleId, Rulebook, head_bit};
 use crate::lang::semantics::{Evaluator, MODE_BITS};
 use crate::machine::{Bank, Shape};
 use crate::mir::Operand;
 
-/// How many stand-ins to follow from one class. Real chains have two or three.
-const MAX_STAND_INS: usize = 8;
+/// How many substitutes to follow from one class. Real chains have two or three.
+const MAX_SUBSTITUTES: usize = 8;
 /// How many sequences and inserts to look through for a part.
 const MAX_NESTING: usize = 64;
 
-/// Why a node or a stand-in is in the graph.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Reason(u32);
-
-impl Reason {
-    pub const INPUT: Self = Self(u32::MAX);
-}
-
-/// Where a chain of stand-ins ends.
+/// Where a chain of substitutes ends.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Source {
+pub(crate) struct Root {
     pub class: Id,
     pub shape: Shape,
-    pub is_loose: bool,
+    pub is_refinement: bool,
     /// The heads of every class on the way.
     pub heads: u64,
 }
 
 pub(crate) struct Graph<'a> {
-    pub egraph: EGraph<Node, Analysis<'a>>,
+    /// Private, since egg's `rebuild` would silently do nothing on it. `clippy.toml` forbids that here too.
+    egraph: EGraph<Node, Analysis<'a>>,
     pub book: &'a Rulebook,
     /// What [`Op::Operand`] refers to.
     pub operands: Vec<Operand>,
     operand_numbers: FxHashMap<Operand, u32>,
     constants: FxHashMap<(u64, u16), Id>,
     /// Why a class, by its id before the union, was found to be another.
-    merges: FxHashMap<Id, Reason>,
+    merges: FxHashMap<Id, Derivation>,
     /// Each rule that was applied, with the reasons for what it matched.
-    reasons: Vec<(RuleId, SmallVec<[Reason; 2]>)>,
+    reasons: Vec<(RuleId, SmallVec<[Derivation; 2]>)>,
 }
 
 impl std::ops::Index<Id> for Graph<'_> {
@@ -94,6 +87,22 @@ impl<'a> Graph<'a> {
         self.egraph.add(node)
     }
 
+    /// What is known of the mode register, by its token.
+    pub fn mode(&self, token: u32) -> Bits {
+        self.egraph.analysis.modes[token as usize]
+    }
+
+    /// A new token for the mode register.
+    pub fn add_mode(&mut self, known: Bits) -> u32 {
+        self.egraph.analysis.modes.push(known);
+        self.egraph.analysis.modes.len() as u32 - 1
+    }
+
+    /// By their ids.
+    pub fn all_nodes(&self) -> &[Node] {
+        self.egraph.nodes()
+    }
+
     pub fn node_count(&self) -> usize {
         self.egraph.nodes().len()
     }
@@ -135,63 +144,69 @@ impl<'a> Graph<'a> {
         self.egraph.add(Node::new(Op::Operand(number), Shape { bank: Bank::NONE, bits }, &[]))
     }
 
-    /// The class, and then each stand-in that follows from it: its canonical id, its facts, and
-    /// whether the way there is loose.
+    /// The class, and then each substitute that follows from it: its canonical id, its facts, and
+    /// whether the way there takes a refinement.
     pub fn chain(&self, class: Id) -> impl Iterator<Item = (Id, &Facts, bool)> {
-        let link = |class: Id, is_loose: bool| {
+        let link = |class: Id, is_refinement: bool| {
             let (class, facts) = facts::find(&self.egraph, class);
-            (class, facts, is_loose)
+            (class, facts, is_refinement)
         };
-        let next = move |&(_, facts, is_loose): &(Id, &Facts, bool)| {
-            facts.stand_in.map(|next| link(next.class, is_loose || next.is_loose))
+        let next = move |&(_, facts, is_refinement): &(Id, &Facts, bool)| {
+            facts.substitute.map(|next| link(next.class, is_refinement || next.is_refinement))
         };
-        std::iter::successors(Some(link(class, false)), next).take(MAX_STAND_INS)
+        std::iter::successors(Some(link(class, false)), next).take(MAX_SUBSTITUTES)
     }
 
-    pub fn source(&self, class: Id) -> Source {
+    pub fn source(&self, class: Id) -> Root {
         let (mut class, mut facts) = facts::find(&self.egraph, class);
-        let (mut is_loose, mut heads) = (false, facts.heads);
-        for _ in 1..MAX_STAND_INS {
-            let Some(next) = &facts.stand_in else { break };
-            is_loose |= next.is_loose;
+        let (mut is_refinement, mut heads) = (false, facts.heads);
+        for _ in 1..MAX_SUBSTITUTES {
+            let Some(next) = &facts.substitute else { break };
+            is_refinement |= next.is_refinement;
             (class, facts) = facts::find(&self.egraph, next.class);
             heads |= facts.heads;
         }
-        Source { class, shape: facts.shape, is_loose, heads }
+        Root { class, shape: facts.shape, is_refinement, heads }
     }
 
     /// Why the value that was first given this id is the same as another, if a rule found that.
-    pub fn merge_reason(&self, class: Id) -> Reason {
+    pub fn merge_reason(&self, class: Id) -> Derivation {
         self[class]
             .is_merged
             .then(|| self.merges.get(&class).copied())
             .flatten()
-            .unwrap_or(Reason::INPUT)
+            .unwrap_or(Derivation::INPUT)
     }
 
-    pub fn stand_in_reason(&self, class: Id) -> Reason {
-        self[class].stand_in.map_or(Reason::INPUT, |stand_in| stand_in.reason)
+    pub fn substitute_reason(&self, class: Id) -> Derivation {
+        self[class].substitute.map_or(Derivation::INPUT, |substitute| substitute.reason)
     }
 
     /// Records that `other` can take the place of `class`, which has its width. Returns whether
     /// that is news.
-    pub fn equate(&mut self, class: Id, other: Id, is_loose: bool, reason: Reason) -> bool {
+    pub fn equate(
+        &mut self,
+        class: Id,
+        other: Id,
+        is_refinement: bool,
+        reason: Derivation,
+    ) -> bool {
         let (to, from) = (self[class].shape, self[other].shape);
         let (first_id, class) = (class, self.find(class));
         if self.chain(other).any(|(each, ..)| each == class) {
             return false;
         }
-        if to == from && !is_loose {
+        if to == from && !is_refinement {
             self.merges.insert(first_id, reason);
             return self.union(class, other);
         }
         let target = &self.book.subtarget.target;
         let can_move = from.bank == Bank::NONE
             || to.bank != Bank::FLAG && target.copy_size(from.bank, to).is_some();
-        let is_better = self[class].stand_in.is_none_or(|old| from.bank < old.bank);
+        let is_better = self[class].substitute.is_none_or(|old| from.bank < old.bank);
         if can_move && is_better {
-            self[class].stand_in =
-                Some(StandIn { class: other, bank: from.bank, is_loose, reason });
+            self[class].substitute =
+                Some(Substitute { class: other, bank: from.bank, is_refinement, reason });
         }
         can_move && is_better
     }
@@ -272,19 +287,23 @@ impl<'a> Graph<'a> {
         })
     }
 
-    pub fn because(&mut self, rule: RuleId, premises: impl IntoIterator<Item = Reason>) -> Reason {
+    pub fn because(
+        &mut self,
+        rule: RuleId,
+        premises: impl IntoIterator<Item = Derivation>,
+    ) -> Derivation {
         self.reasons
-            .push((rule, premises.into_iter().filter(|&each| each != Reason::INPUT).collect()));
-        Reason(self.reasons.len() as u32 - 1)
+            .push((rule, premises.into_iter().filter(|&each| each != Derivation::INPUT).collect()));
+        Derivation(self.reasons.len() as u32 - 1)
     }
 
     /// Appends the rules behind `reason` that are not in `rules` yet, earliest first.
-    pub fn explain(&self, reason: Reason, rules: &mut Vec<RuleId>) {
+    pub fn explain(&self, reason: Derivation, rules: &mut Vec<RuleId>) {
         const MAX_STEPS: usize = 32;
-        if reason == Reason::INPUT {
+        if reason == Derivation::INPUT {
             return;
         }
-        let mut steps: SmallVec<[Reason; 8]> = smallvec![reason];
+        let mut steps: SmallVec<[Derivation; 8]> = smallvec![reason];
         for next in 0..MAX_STEPS {
             let Some(step) = steps.get(next) else { break };
             steps.extend_from_slice(&self.reasons[step.0 as usize].1);

@@ -3,7 +3,7 @@
 use egg::Id;
 use smallvec::SmallVec;
 
-use super::{Reason, SiteId};
+use super::{Derivation, SiteId};
 use crate::aside::Aside;
 use crate::lang::rules::Head;
 use crate::machine::Shape;
@@ -64,7 +64,7 @@ pub(crate) struct Node {
     pub tokens: Tokens,
     pub owner: Owner,
     pub children: SmallVec<[Id; 8]>,
-    pub reason: Aside<Reason>,
+    pub reason: Aside<Derivation>,
 }
 
 /// egg clones each node three times, and `SmallVec` would copy its items one by one.
@@ -83,7 +83,7 @@ impl Node {
             tokens: Tokens::default(),
             owner: Owner::Shared,
             children: SmallVec::from_slice(children),
-            reason: Aside(Reason::INPUT),
+            reason: Aside(Derivation::INPUT),
         }
     }
 
@@ -95,7 +95,7 @@ impl Node {
     }
 
     /// Whether something other than the node's exact value may be right for its class.
-    pub fn is_loose(&self) -> bool {
+    pub fn is_refinement(&self) -> bool {
         matches!(self.owner, Owner::Refines(_)) || self.flags.intersects(InstrFlags::PERMISSIONS)
     }
 }

@@ -3,13 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Id, Tokens};
-use crate::index::index_type;
 use crate::mir::{BlockId, VReg};
-
-index_type! {
-    /// A site's id is greater than that of every site that dominates it.
-    pub(crate) struct SiteId
-}
 
 bitflags::bitflags! {
     /// The physical registers that a new instruction could overwrite.
@@ -25,7 +19,7 @@ pub(crate) enum SiteKind {
     /// Its results are values that anything equal may replace.
     Pure,
     /// It stays here for as long as a result is used.
-    Anchored,
+    Pinned,
     /// It stays here.
     Effect,
     /// It writes a register with what is already there.

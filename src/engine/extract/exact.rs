@@ -8,7 +8,8 @@ use itertools::Itertools;
 use microlp::{SolutionStatus, SolveOptions};
 use rustc_hash::FxHashMap;
 
-use super::Solution;
+use super::solution::{CostModel, Prices, Solution};
+use crate::cost::in_weights;
 use crate::engine::choices::{CandidateId, Choices, ValueId};
 use crate::index::{Idx, IndexVec};
 
@@ -18,7 +19,8 @@ const MAX_CANDIDATES: usize = 1500;
 const MAX_BRANCHES: u64 = 200;
 
 /// Improves `solution` to the optimum. Returns whether every part was solved to the end.
-pub(crate) fn optimize(choices: &Choices, solution: &mut Solution) -> bool {
+pub(super) fn optimize(prices: &Prices, solution: &mut Solution) -> bool {
+    let choices = prices.choices();
     let is_needed = always_needed(choices);
     let mut is_optimal = true;
     for part in parts(choices, &is_needed) {
@@ -27,19 +29,19 @@ pub(crate) fn optimize(choices: &Choices, solution: &mut Solution) -> bool {
             continue;
         }
         let best = (candidates <= MAX_CANDIDATES)
-            .then(|| solve(choices, &part, &is_needed, solution))
+            .then(|| solve(prices, &part, &is_needed, solution))
             .flatten();
         is_optimal &= matches!(best, Some((_, SolutionStatus::Optimal)));
         let before = solution.cost;
         let undo = best
             .into_iter()
             .flat_map(|(chosen, _)| chosen)
-            .map(|(value, candidate)| (value, solution.switch(choices, value, candidate)))
+            .map(|(value, candidate)| (value, solution.switch(prices, value, candidate)))
             .collect_vec();
         if solution.cost >= before {
             undo.into_iter()
                 .rev()
-                .for_each(|(value, candidate)| _ = solution.switch(choices, value, candidate));
+                .for_each(|(value, candidate)| _ = solution.switch(prices, value, candidate));
         }
     }
     is_optimal
@@ -98,11 +100,12 @@ fn parts(choices: &Choices, is_needed: &IndexVec<ValueId, bool>) -> Vec<Vec<Valu
 }
 
 fn solve(
-    choices: &Choices,
+    prices: &Prices,
     part: &[ValueId],
     is_needed: &IndexVec<ValueId, bool>,
     default: &Solution,
 ) -> Option<(Vec<(ValueId, CandidateId)>, SolutionStatus)> {
+    let choices = prices.choices();
     let all = || {
         part.iter().flat_map(|&value| choices.candidates_of(value).map(move |each| (value, each)))
     };
@@ -112,9 +115,7 @@ fn solve(
     let sum = |candidates: &mut dyn Iterator<Item = CandidateId>| {
         candidates.map(|each| taken[&each]).sum::<Expression>()
     };
-    let weight = |each: CandidateId| {
-        choices.candidates[each].cost as f64 / crate::engine::unfold::COST_SCALE
-    };
+    let weight = |each: CandidateId| in_weights(prices.price(each));
     let cost: Expression = all().map(|(_, each)| weight(each) * taken[&each]).sum();
     let bound: f64 = part
         .iter()

@@ -4,12 +4,14 @@
 //! counted, and while they are too many, whatever keeps a value alive through the crowded sites gets
 //! dearer and the search runs again. The changes that gain least are the first to go.
 
-use super::{Solution, improve};
-use crate::engine::choices::{Choices, Cost, Form, ValueId};
+use super::search::improve;
+use super::solution::{Prices, Solution};
+use crate::cost::{Cost, LiveRanges};
+use crate::engine::choices::{Choices, Form, ValueId};
 use crate::engine::egraph::SiteId;
 use crate::engine::lower::Lowered;
-use crate::engine::unfold::COST_SCALE;
 use crate::index::{Idx, IndexVec};
+use crate::machine::Bank;
 use crate::mir::{BlockId, Operand, RegOperand, name};
 
 /// What each round adds for a register at a crowded site, in `instruction` weights.
@@ -24,13 +26,14 @@ const MARGIN: i32 = 6;
 const MAX_STEPS_PER_VALUE: usize = 64;
 
 /// 32 bits of a per-lane register, by its value and its position there.
-type Word = (ValueId, u16);
+type RegisterWord = (ValueId, u16);
 
-/// The default extractor's solution. It may raise the costs of candidates.
-pub(crate) fn choose(lowered: &Lowered, choices: &mut Choices) -> Solution {
-    let (mut solution, view) = (improve(choices), lowered.view);
-    let budget = |needed| view.subtarget.target.register_budget(view.function, needed);
-    let Some(least) = budget(0) else { return solution };
+/// The default extractor's solution. It may raise prices.
+pub(super) fn choose(lowered: &Lowered, prices: &mut Prices, choices: &Choices) -> Solution {
+    let (mut solution, view) = (improve(prices), lowered.view);
+    let Some(lanes) = view.subtarget.target.lanes() else { return solution };
+    let budget = |needed| lanes.register_budget(view.function, needed);
+    let least = budget(0);
     let within = |budget: u32| (budget as i32 - WASTED) * 100 / OVERLAP_PERCENT;
     let peak = |counts: &[i32]| counts.iter().copied().max().unwrap_or(0);
     let live = choices.values.entries().filter(|&(id, _)| solution.is_live(id));
@@ -41,16 +44,15 @@ pub(crate) fn choose(lowered: &Lowered, choices: &mut Choices) -> Solution {
     if peak(&counts) <= within(least) {
         return solution;
     }
-    let before = count_registers(lowered, choices, &Solution::of_input(choices));
-    let budget = budget(peak(&before) as u32).unwrap_or(least);
+    let before = count_registers(lowered, choices, &Solution::of_input(prices));
+    let budget = budget(peak(&before) as u32);
     let limit = within(budget).max(peak(&before) - MARGIN);
-    let unit = f64::from(lowered.graph.book.library.weights.instruction) * COST_SCALE;
     for surcharge in SURCHARGES {
         let is_crowded = counts.iter().zip(&before).map(|(&now, &before)| now > limit.max(before));
-        if !charge(choices, &solution, is_crowded, (surcharge * unit) as Cost) {
+        if !charge(prices, choices, &solution, is_crowded, lowered.tariff.flat_cost(surcharge)) {
             break;
         }
-        solution = improve(choices);
+        solution = improve(prices);
         counts = count_registers(lowered, choices, &solution);
     }
     solution
@@ -59,7 +61,8 @@ pub(crate) fn choose(lowered: &Lowered, choices: &mut Choices) -> Solution {
 /// Adds `price` to each candidate for every register that it keeps alive through a crowded site.
 /// Does nothing, and says so, if the solution has no such candidate.
 fn charge(
-    choices: &mut Choices,
+    prices: &mut Prices,
+    choices: &Choices,
     solution: &Solution,
     is_crowded: impl Iterator<Item = bool>,
     price: Cost,
@@ -67,21 +70,17 @@ fn charge(
     let crowded_before: Vec<u32> = is_crowded
         .scan(0, |sum, is_crowded| Some(std::mem::replace(sum, *sum + u32::from(is_crowded))))
         .collect();
-    let kept_words = |choices: &Choices, value: ValueId, candidate| -> Cost {
+    let kept_words = |value: ValueId, candidate| -> Cost {
         let here = crowded_before[choices.values[value].site.get()];
         let inputs = choices.inputs(candidate).iter().map(|&input| &choices.values[input]);
         let kept = inputs.filter(|input| crowded_before[input.last_use.get()] < here);
         kept.map(|input| Cost::from(input.words)).sum()
     };
     let mut live = choices.values.ids().filter(|&value| solution.is_live(value));
-    if live.all(|value| kept_words(choices, value, solution.chosen[value]) == 0) {
+    if live.all(|value| kept_words(value, solution.chosen[value]) == 0) {
         return false;
     }
-    for value in choices.values.ids() {
-        for candidate in choices.candidates_of(value) {
-            choices.candidates[candidate].cost += kept_words(choices, value, candidate) * price;
-        }
-    }
+    prices.raise(|value, candidate| kept_words(value, candidate) * price);
     true
 }
 
@@ -112,13 +111,12 @@ fn count_registers(lowered: &Lowered, choices: &Choices, solution: &Solution) ->
         }
     });
     distant.sort_unstable_by_key(|&(word, ..)| word);
-    let mut changes = vec![0; sites.len() + 1];
-    let mut keep_alive = |start: usize, end: usize| {
-        changes[start] += 1;
-        changes[end.max(start)] -= 1;
-    };
+    // All per-lane registers come out of one budget, so no bank is told from another.
+    let mut live = LiveRanges::new(sites.len());
+    let mut keep_alive = |start: usize, end: usize| live.add(start..end, (Bank::NONE, 1));
     // For each block, the last word that was live in it, and up to where.
-    let mut covered: IndexVec<BlockId, Option<(Word, usize)>> = IndexVec::filled(None, spans.len());
+    let mut covered: IndexVec<BlockId, Option<(RegisterWord, usize)>> =
+        IndexVec::filled(None, spans.len());
     let (mut pending, mut steps) = (Vec::new(), MAX_STEPS_PER_VALUE * choices.values.len());
     for (word, block, end) in distant {
         let home = sites[choices.values[word.0].site].block;
@@ -140,11 +138,7 @@ fn count_registers(lowered: &Lowered, choices: &Choices, solution: &Solution) ->
         let ends = &ends[firsts[id]..][..value.words.into()];
         ends.iter().for_each(|&end| keep_alive(value.site.get(), end));
     }
-    let add = |count: &mut i32, change: i32| {
-        *count += change;
-        Some(*count)
-    };
-    changes.into_iter().scan(0, add).collect()
+    live.counts(Bank::NONE).collect()
 }
 
 /// Visits each read of a word: in a block, at a site or else at the block's end.
@@ -152,11 +146,12 @@ fn for_each_read(
     lowered: &Lowered,
     choices: &Choices,
     solution: &Solution,
-    mut visit: impl FnMut(Word, BlockId, Option<SiteId>),
+    mut visit: impl FnMut(RegisterWord, BlockId, Option<SiteId>),
 ) {
     let view = lowered.view;
     // Where each value starts. A copy within a bank, or of a part, is the register that it copies.
-    let mut starts: IndexVec<ValueId, Option<Word>> = IndexVec::filled(None, choices.values.len());
+    let mut starts: IndexVec<ValueId, Option<RegisterWord>> =
+        IndexVec::filled(None, choices.values.len());
     let whole = |value: ValueId| (value, 0..choices.values[value].words);
     let named = |operand: &RegOperand| {
         let (value, all) = whole(choices.registers[operand.vreg().filter(|_| operand.is_read())?]?);

@@ -4,7 +4,9 @@
 //! the values that it brings to life and lets die. It keeps only changes that lower the total. Besides
 //! changing one value, it tries to do without a shared value, and to share one that is not yet used.
 
-use crate::engine::choices::{CandidateId, Choices, Cost, ValueId, ValueKind};
+use super::solution::{CostModel, Prices, Solution};
+use crate::cost::Cost;
+use crate::engine::choices::{CandidateId, Choices, ValueId, ValueKind};
 use crate::index::{Idx, IndexVec};
 
 /// Nearly every function is settled after two rounds.
@@ -12,103 +14,8 @@ const MAX_ROUNDS: usize = 4;
 /// After the first, a round that saves less than one part in so many is the last.
 const LEAST_GAIN: Cost = 500;
 
-/// One candidate for each value.
-#[derive(Clone)]
-pub(crate) struct Solution {
-    pub chosen: IndexVec<ValueId, CandidateId>,
-    /// How many roots and chosen candidates of live values read each value.
-    readers: IndexVec<ValueId, u32>,
-    pub cost: Cost,
-    pending: Vec<ValueId>,
-}
-
-impl Solution {
-    pub fn new(choices: &Choices, chosen: IndexVec<ValueId, CandidateId>) -> Self {
-        let mut solution = Self {
-            readers: IndexVec::filled(0, chosen.len()),
-            chosen,
-            cost: 0,
-            pending: Vec::new(),
-        };
-        solution.acquire(choices, &choices.roots);
-        solution
-    }
-
-    /// The input program, without its dead code.
-    pub fn of_input(choices: &Choices) -> Self {
-        Self::new(
-            choices,
-            choices
-                .values
-                .iter()
-                .map(|value| CandidateId::new(value.candidates.start as usize))
-                .collect(),
-        )
-    }
-
-    pub fn is_live(&self, value: ValueId) -> bool {
-        self.readers[value] > 0
-    }
-
-    /// Whether this is the input program, with no dead code that costs anything.
-    pub fn is_input(&self, choices: &Choices) -> bool {
-        let is_kept = |value| {
-            !self.is_live(value) || choices.candidates_of(value).next() == Some(self.chosen[value])
-        };
-        self.cost == choices.input_cost && choices.values.ids().all(is_kept)
-    }
-
-    pub fn readers(&self, value: ValueId) -> u32 {
-        self.readers[value]
-    }
-
-    fn acquire(&mut self, choices: &Choices, values: &[ValueId]) {
-        self.count_readers::<true>(choices, values);
-    }
-
-    fn release(&mut self, choices: &Choices, values: &[ValueId]) {
-        self.count_readers::<false>(choices, values);
-    }
-
-    /// Gives each value one reader more or fewer, and so on for those that come to life or die.
-    fn count_readers<'c, const MORE: bool>(
-        &mut self,
-        choices: &'c Choices,
-        mut values: &'c [ValueId],
-    ) {
-        loop {
-            for &value in values {
-                let readers = &mut self.readers[value];
-                *readers = if MORE { *readers + 1 } else { *readers - 1 };
-                if *readers == u32::from(MORE) {
-                    self.pending.push(value);
-                }
-            }
-            let Some(value) = self.pending.pop() else { return };
-            let cost = choices.candidates[self.chosen[value]].cost;
-            self.cost += if MORE { cost } else { -cost };
-            values = choices.inputs(self.chosen[value]);
-        }
-    }
-
-    /// Chooses `candidate` for its value, and returns what was chosen before.
-    pub fn switch(
-        &mut self,
-        choices: &Choices,
-        value: ValueId,
-        candidate: CandidateId,
-    ) -> CandidateId {
-        let old = std::mem::replace(&mut self.chosen[value], candidate);
-        if self.is_live(value) && old != candidate {
-            self.cost += choices.candidates[candidate].cost - choices.candidates[old].cost;
-            self.acquire(choices, choices.inputs(candidate));
-            self.release(choices, choices.inputs(old));
-        }
-        old
-    }
-}
-
 struct Search<'a> {
+    prices: &'a Prices<'a>,
     choices: &'a Choices,
     solution: Solution,
     /// For each value, the values with a candidate that reads it.
@@ -120,8 +27,8 @@ struct Search<'a> {
 }
 
 /// A solution that costs no more than the input.
-pub(crate) fn improve(choices: &Choices) -> Solution {
-    let mut search = Search::new(choices);
+pub(crate) fn improve(prices: &Prices) -> Solution {
+    let (choices, mut search) = (prices.choices(), Search::new(prices));
     for round in 0..MAX_ROUNDS {
         let before = search.solution.cost;
         choices.values.ids().for_each(|value| search.settle(value));
@@ -140,8 +47,8 @@ pub(crate) fn improve(choices: &Choices) -> Solution {
 }
 
 /// What changing one value at a time, each once, comes to.
-pub(crate) fn greedy(choices: &Choices) -> Solution {
-    let mut search = Search::new(choices);
+pub(super) fn greedy(prices: &Prices) -> Solution {
+    let (choices, mut search) = (prices.choices(), Search::new(prices));
     choices.values.ids().for_each(|value| search.settle(value));
     search.solution
 }
@@ -169,11 +76,11 @@ fn users_by_value(choices: &Choices) -> (Vec<ValueId>, Vec<u32>) {
 }
 
 impl<'a> Search<'a> {
-    fn new(choices: &'a Choices) -> Self {
-        let solution = Solution::of_input(choices);
+    fn new(prices: &'a Prices) -> Self {
+        let (choices, solution) = (prices.choices(), Solution::of_input(prices));
         let (users, first_user) = users_by_value(choices);
         let revival = IndexVec::filled(0, choices.values.len());
-        Self { choices, solution, users, first_user, revival, undo: Vec::new() }
+        Self { prices, choices, solution, users, first_user, revival, undo: Vec::new() }
     }
 
     fn users_of(&self, value: ValueId) -> std::ops::Range<usize> {
@@ -186,7 +93,7 @@ impl<'a> Search<'a> {
         let estimate = |candidate: CandidateId| {
             let dead =
                 choices.inputs(candidate).iter().filter(|&&input| !self.solution.is_live(input));
-            dead.fold(choices.candidates[candidate].cost, |sum, &input| {
+            dead.fold(self.prices.price(candidate), |sum, &input| {
                 sum.saturating_add(self.revival[input])
             })
         };
@@ -215,12 +122,12 @@ impl<'a> Search<'a> {
             if best.is_some_and(|(cost, _)| self.cannot_beat(value, candidate, cost)) {
                 continue;
             }
-            self.solution.switch(choices, value, candidate);
+            self.solution.switch(self.prices, value, candidate);
             if best.is_none_or(|(cost, _)| self.solution.cost < cost) {
                 best = Some((self.solution.cost, candidate));
             }
         }
-        self.solution.switch(choices, value, best.map_or(present, |(_, candidate)| candidate));
+        self.solution.switch(self.prices, value, best.map_or(present, |(_, candidate)| candidate));
         best.is_some()
     }
 
@@ -231,7 +138,7 @@ impl<'a> Search<'a> {
         let (old, new) = (choices.inputs(present), choices.inputs(candidate));
         let survives =
             |input: &ValueId| solution.readers[*input] as usize > old.len() || new.contains(input);
-        let change = choices.candidates[candidate].cost - choices.candidates[present].cost;
+        let change = self.prices.price(candidate) - self.prices.price(present);
         solution.cost + change >= cost && old.iter().all(survives)
     }
 
@@ -304,7 +211,7 @@ impl<'a> Search<'a> {
         }
         let (choices, before) = (self.choices, self.solution.cost);
         self.undo.clear();
-        self.solution.acquire(choices, &[value]);
+        self.solution.acquire(self.prices, &[value]);
         for index in self.users_of(value) {
             let (user, present) = (self.users[index], self.solution.chosen[self.users[index]]);
             if self.solution.is_live(user) {
@@ -314,14 +221,14 @@ impl<'a> Search<'a> {
                 });
             }
         }
-        self.solution.release(choices, &[value]);
+        self.solution.release(self.prices, &[value]);
         self.keep_if_below(before);
     }
 
     fn keep_if_below(&mut self, cost: Cost) {
         if self.solution.cost >= cost {
             while let Some((value, candidate)) = self.undo.pop() {
-                self.solution.switch(self.choices, value, candidate);
+                self.solution.switch(self.prices, value, candidate);
             }
         }
     }

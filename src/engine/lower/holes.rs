@@ -11,10 +11,10 @@ use crate::lang::rules::Head;
 use crate::machine::Shape;
 
 /// What is in each lane, lowest first.
-pub(super) type Lanes = SmallVec<[Option<Id>; 4]>;
+pub(super) type VectorParts = SmallVec<[Option<Id>; 4]>;
 
 /// The register that the lanes would be a part of, each in its own place, and that part's offset.
-fn origin(graph: &Graph, lanes: &Lanes, whole: Shape) -> Option<(Id, u16)> {
+fn origin(graph: &Graph, lanes: &VectorParts, whole: Shape) -> Option<(Id, u16)> {
     let bits = whole.bits / lanes.len() as u16;
     let mut origins = (0..).zip(lanes).filter_map(|(index, &lane): (u16, _)| {
         let origin = graph.nodes(lane?).iter().find_map(|node| match node.head()? {
@@ -32,7 +32,7 @@ fn origin(graph: &Graph, lanes: &Lanes, whole: Shape) -> Option<(Id, u16)> {
 pub(super) fn fill(
     graph: &mut Graph,
     class: Id,
-    lanes: &Lanes,
+    lanes: &VectorParts,
     mut add: impl FnMut(&mut Graph, Node) -> Id,
 ) -> Option<Node> {
     let whole = graph[class].shape;

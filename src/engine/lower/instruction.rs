@@ -3,8 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Lowering, tokens_for};
-use crate::engine::egraph::site::SiteResult;
-use crate::engine::egraph::{Clobbers, Id, Node, Op, Owner, Site, SiteKind, Tokens};
+use crate::engine::egraph::{Clobbers, Id, Node, Op, Owner, Site, SiteKind, SiteResult, Tokens};
 use crate::lang::rules::Head;
 use crate::machine::{Bank, OpcodeInfo, OperandInfo, Role, Shape, Traits};
 use crate::mir::{Instr, Operand, Reg, RegOperand};
@@ -52,7 +51,9 @@ impl Lowering<'_> {
             && implicit.iter().zip(expected).all(is_expected)
             && explicit.iter().zip(&info.operands).take(info.defs).all(is_result)
             && flag.is_some() == subtarget.has_role(&info.implicit_uses, Role::Flag);
-        is_regular.then_some(())?;
+        if !is_regular {
+            return None;
+        }
         let accesses_memory = info.traits.intersects(Traits::LOAD | Traits::STORE);
         let mut children = SmallVec::new();
         for (operand, expected) in explicit[info.defs..].iter().zip(info.sources()) {
@@ -89,7 +90,7 @@ impl Lowering<'_> {
             Operand::Reg(RegOperand { reg: Reg::Physical(name), .. })
                 if Some(*name) == subtarget.register_for(Role::Lanes) =>
             {
-                let shape = Shape { bank: Bank::NONE, bits: subtarget.target.lanes() };
+                let shape = Shape { bank: Bank::NONE, bits: subtarget.lanes };
                 let tokens = Tokens { lanes: self.tokens.lanes, mode: 0 };
                 self.out.graph.add(Node { tokens, ..Node::new(Op::Lanes, shape, &[]) })
             }

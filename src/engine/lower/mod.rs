@@ -11,12 +11,12 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use self::holes::Lanes;
+use self::holes::VectorParts;
 use self::lanes::Reach;
 use self::state::{States, Touches, liveness};
-use super::egraph::site::SiteResult;
-use super::egraph::{Clobbers, Graph, Id, Node, Op, Site, SiteId, SiteKind, Tokens};
+use super::egraph::{Clobbers, Graph, Id, Node, Op, Site, SiteId, SiteKind, SiteResult, Tokens};
 use crate::bits::Bits;
+use crate::cost::Tariff;
 use crate::index::IndexVec;
 use crate::lang::rules::{Head, Rulebook};
 use crate::machine::{LaneEffect, OpcodeInfo, Role, Shape, Traits, View};
@@ -28,6 +28,7 @@ const MAX_MASK_COPIES: usize = 16;
 pub(crate) struct Lowered<'a> {
     pub view: &'a View<'a>,
     pub graph: Graph<'a>,
+    pub tariff: Tariff<'a>,
     pub sites: IndexVec<SiteId, Site>,
     /// Each register's class, and the site that defines it.
     pub values: IndexVec<VReg, Option<(Id, SiteId)>>,
@@ -52,15 +53,15 @@ struct Lowering<'a> {
     /// The per-lane registers in which such a computation hands over its result.
     handed_over: FxHashSet<VReg>,
     /// The lanes that each partly undefined class has. One that is wholly undefined lists none.
-    partial: FxHashMap<Id, Lanes>,
+    partial: FxHashMap<Id, VectorParts>,
     site: SiteId,
     tokens: Tokens,
     flag: Option<Id>,
-    /// What was last written to the latch register in this block, with that register.
-    latched: Option<(crate::mir::Name, Id)>,
+    /// What was last written to the sticky register in this block, with that register.
+    sticky: Option<(crate::mir::Name, Id)>,
 }
 
-pub(crate) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
+pub(super) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
     let (function, subtarget, cfg, loops) = (view.function, view.subtarget, &view.cfg, &view.loops);
     let touches_of = |instr: &Instr| {
         if instr.is_debug() { Touches::default() } else { Touches::of(subtarget, instr) }
@@ -68,9 +69,7 @@ pub(crate) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
     let touches: IndexVec<BlockId, Vec<Touches>> =
         function.blocks.iter().map(|block| block.instrs.iter().map(touches_of).collect()).collect();
     let effect_of = |block: BlockId, index: usize| {
-        subtarget
-            .target
-            .lane_effect(&function.instrs(block)[index], touches[block][index].writes_lanes)
+        subtarget.lane_effect(&function.instrs(block)[index], touches[block][index].writes_lanes)
     };
     let places = function
         .blocks()
@@ -106,6 +105,7 @@ pub(crate) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
     let out = Lowered {
         view,
         graph,
+        tariff: Tariff::new(view, &book.library.weights),
         sites: IndexVec::with_capacity(size),
         values,
         reach,
@@ -122,14 +122,14 @@ pub(crate) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
         site,
         tokens: Tokens::default(),
         flag: None,
-        latched: None,
+        sticky: None,
     };
 
     let unreachable = function.blocks().filter(|&block| !cfg.is_reachable(block));
     for block in cfg.dominator_order.iter().copied().chain(unreachable) {
         this.out.reach.enter(block, cfg, loops);
         this.tokens = this.states.enter(block, rejoins[block], view, &mut this.out.graph);
-        (this.flag, this.latched) = (None, None);
+        (this.flag, this.sticky) = (None, None);
         let live = liveness(&touches[block], crossing);
         let mut lanes_differ = false;
         for (index, instr) in
@@ -267,7 +267,7 @@ impl Lowering<'_> {
             // LLVM picks the move for a whole-wave result by a class that the copies of it decide.
             // Without them it can pick one that cannot read its source.
             let decides_class = || instr.uses().any(|vreg| self.handed_over.contains(&vreg));
-            if is_structural && site.kind == SiteKind::Anchored && !decides_class() {
+            if is_structural && site.kind == SiteKind::Pinned && !decides_class() {
                 let exact = self.structural(instr);
                 if let Some((vreg, class, node)) = self.with_holes_filled(instr, exact) {
                     self.define(&mut site, vreg, class);
@@ -278,7 +278,7 @@ impl Lowering<'_> {
                 self.instruction(&mut site, instr, info, &children);
                 return site;
             }
-            site.kind = if site.kind == SiteKind::Pure { SiteKind::Anchored } else { site.kind };
+            site.kind = if site.kind == SiteKind::Pure { SiteKind::Pinned } else { site.kind };
         }
         let known =
             if instr.is_phi() { self.incoming_bits(instr) } else { self.copied_bits(instr) };
@@ -288,7 +288,7 @@ impl Lowering<'_> {
             let class = if is_constant { self.add(leaf) } else { self.out.graph.add(leaf) };
             self.out.graph[class].known = known.unwrap_or(self.out.graph[class].known);
             if instr.opcode == name!("IMPLICIT_DEF") {
-                self.partial.insert(class, Lanes::new());
+                self.partial.insert(class, VectorParts::new());
             }
             self.define(&mut site, vreg, class);
         }
@@ -326,7 +326,7 @@ impl Lowering<'_> {
         {
             SiteKind::Pure
         } else {
-            SiteKind::Anchored
+            SiteKind::Pinned
         }
     }
 
@@ -371,7 +371,9 @@ impl Lowering<'_> {
     /// What a copy between registers of different widths passes on, which is the low bits.
     fn copied_bits(&mut self, instr: &Instr) -> Option<Bits> {
         let [Operand::Reg(to), Operand::Reg(from), ..] = &instr.operands[..] else { return None };
-        (instr.opcode == name!("COPY") && instr.defs().count() == 1).then_some(())?;
+        if instr.opcode != name!("COPY") || instr.defs().count() != 1 {
+            return None;
+        }
         let (bits, source) = (self.out.view.shape(to.vreg()?).bits, self.read(from)?);
         let source = &self.out.graph[source];
         Some(Bits::unknown(bits).insert(0, source.shape.bits.min(bits), source.known))
@@ -392,7 +394,9 @@ impl Lowering<'_> {
         if let Some(index) = operand.subreg {
             let (subreg, whole) = (view.subreg(index)?, view.shape(vreg));
             let shape = Shape { bank: whole.bank, bits: subreg.bits };
-            (subreg.offset + subreg.bits <= whole.bits).then_some(())?;
+            if subreg.offset + subreg.bits > whole.bits {
+                return None;
+            }
             let (inner, offset) = self.out.graph.locate(class, subreg.offset, subreg.bits);
             let (inner, offset) = if self.out.graph[inner].shape.bank == whole.bank {
                 (inner, offset)

@@ -1,16 +1,16 @@
-//! Follows writes of the flag, the mode and the latch.
+//! Follows writes of the flag, the mode and the sticky register.
 
 use super::Lowering;
 use super::state::Touches;
 use crate::bits::Bits;
 use crate::engine::egraph::{Clobbers, Id, Site, SiteKind};
 use crate::lang::rules::Head;
-use crate::lang::semantics::{Input, MODE_BITS, Output};
+use crate::lang::semantics::{MODE_BITS, Output, TermInput};
 use crate::machine::{Opcode, Role, Shape};
 use crate::mir::{Instr, Operand, Reg, RegFlags, RegOperand, name};
 
 impl Lowering<'_> {
-    /// Updates the mode, the flag and the latch for what follows the instruction.
+    /// Updates the mode, the flag and the sticky register for what follows the instruction.
     pub(super) fn follow_registers(&mut self, instr: &Instr, site: &mut Site, touches: Touches) {
         if touches.writes.contains(Clobbers::FLAG) {
             self.flag =
@@ -25,7 +25,7 @@ impl Lowering<'_> {
             self.tokens.mode =
                 self.states.new_mode(&mut self.out.graph, self.tokens.mode, mode, is_constant);
         }
-        if touches.writes_latch && self.repeats_latch(instr) {
+        if touches.writes_sticky && self.repeats_sticky(instr) {
             site.kind = SiteKind::Redundant;
         }
     }
@@ -43,10 +43,10 @@ impl Lowering<'_> {
             definition.output(Output::Register(mode))?,
             &mut |input, bits| {
                 let known = match input {
-                    Input::Register(register) if register == mode => {
-                        return graph.egraph.analysis.modes[self.tokens.mode as usize];
+                    TermInput::Register(register) if register == mode => {
+                        return graph.mode(self.tokens.mode);
                     }
-                    Input::Operand(index) => {
+                    TermInput::Operand(index) => {
                         graph[children[usize::from(index) - subtarget.info(opcode).defs]].known
                     }
                     _ => Bits::unknown(bits),
@@ -58,8 +58,8 @@ impl Lowering<'_> {
         Some((known, is_constant))
     }
 
-    /// Whether the instruction only writes the latch register, with what it already holds.
-    fn repeats_latch(&mut self, instr: &Instr) -> bool {
+    /// Whether the instruction only writes the sticky register, with what it already holds.
+    fn repeats_sticky(&mut self, instr: &Instr) -> bool {
         let view = self.out.view;
         let is_move = instr.opcode == name!("COPY")
             || view.subtarget.target.banks().iter().any(|&bank| {
@@ -85,8 +85,6 @@ impl Lowering<'_> {
             }
             _ => None,
         };
-        std::mem::replace(&mut self.latched, written) == written
-            && written.is_some()
-            && !instr.fixed
+        std::mem::replace(&mut self.sticky, written) == written && written.is_some() && !instr.fixed
     }
 }

@@ -22,7 +22,7 @@ pub(super) struct Touches {
     dead: Clobbers,
     pub writes_lanes: bool,
     pub writes_mode: bool,
-    pub writes_latch: bool,
+    pub writes_sticky: bool,
     /// Whether it reads or writes a register that a pure instruction cannot.
     pub has_other: bool,
 }
@@ -53,13 +53,13 @@ impl Touches {
                 if operand.flags.contains(RegFlags::DEAD) { clobber } else { Clobbers::empty() };
             touches.writes_lanes |= role == Some(Role::Lanes);
             touches.writes_mode |= role == Some(Role::Mode);
-            touches.writes_latch |= role == Some(Role::Latch);
+            touches.writes_sticky |= role == Some(Role::Sticky);
             touches.has_other |= clobber.is_empty() || !operand.is_implicit();
         }
         let is_mask = |operand: &Operand| matches!(operand, Operand::Symbolic(each) if each.kind == SymbolicKind::RegisterMask);
         if instr.operands.iter().any(is_mask) {
             touches.writes = Clobbers::all();
-            (touches.writes_mode, touches.writes_latch, touches.has_other) = (true, true, true);
+            (touches.writes_mode, touches.writes_sticky, touches.has_other) = (true, true, true);
         }
         touches
     }
@@ -112,7 +112,7 @@ impl States {
             }
         }
         let entry = graph.book.subtarget.target.entry_mode(function);
-        let settled_modes = [(entry, add_mode(graph, entry))].into_iter().collect();
+        let settled_modes = [(entry, graph.add_mode(entry))].into_iter().collect();
         Self {
             at_end: IndexVec::filled(None, touches.len()),
             loop_writes,
@@ -158,12 +158,9 @@ impl States {
             tokens.lanes = self.new_lanes();
         }
         if mode_varies || tokens.mode == 0 || incoming.iter().any(|each| each.mode != tokens.mode) {
-            let known = incoming
-                .iter()
-                .map(|each| graph.egraph.analysis.modes[each.mode as usize])
-                .reduce(Bits::either);
+            let known = incoming.iter().map(|each| graph.mode(each.mode)).reduce(Bits::either);
             tokens.mode =
-                add_mode(graph, known.filter(|_| !mode_varies).unwrap_or(Bits::unknown(MODE_BITS)));
+                graph.add_mode(known.filter(|_| !mode_varies).unwrap_or(Bits::unknown(MODE_BITS)));
         }
         tokens
     }
@@ -211,16 +208,9 @@ impl States {
         is_constant_write: bool,
     ) -> u32 {
         let new = Bits { value: new.min(), ..new };
-        if is_constant_write
-            && self.settled_modes.get(&graph.egraph.analysis.modes[old as usize]) == Some(&old)
-        {
-            return *self.settled_modes.entry(new).or_insert_with(|| add_mode(graph, new));
+        if is_constant_write && self.settled_modes.get(&graph.mode(old)) == Some(&old) {
+            return *self.settled_modes.entry(new).or_insert_with(|| graph.add_mode(new));
         }
-        add_mode(graph, new)
+        graph.add_mode(new)
     }
-}
-
-fn add_mode(graph: &mut Graph, known: Bits) -> u32 {
-    graph.egraph.analysis.modes.push(known);
-    graph.egraph.analysis.modes.len() as u32 - 1
 }

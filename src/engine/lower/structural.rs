@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use smallvec::{SmallVec, smallvec};
 
-use super::holes::{self, Lanes};
+use super::holes::{self, VectorParts};
 use super::{Lowered, Lowering};
 use crate::engine::egraph::{Graph, Id, Node, Op};
 use crate::lang::rules::Head;
@@ -24,7 +24,9 @@ impl Lowering<'_> {
         let is_plain = |operand: &Operand| {
             operand.as_reg().is_some_and(|each| each.vreg().is_none() && !each.is_def())
         };
-        implicit.iter().all(is_plain).then_some(())?;
+        if !implicit.iter().all(is_plain) {
+            return None;
+        }
         let mut read = |operand: &Operand, index: Option<&Operand>| {
             let class = self.read(operand.as_reg()?)?;
             let (offset, bits) = match index {
@@ -78,7 +80,7 @@ impl Lowering<'_> {
 
     /// The lanes that a `REG_SEQUENCE` or `INSERT_SUBREG` gives, if writing them stalls and it
     /// starts from an undefined register.
-    pub(super) fn written_lanes(&mut self, instr: &Instr, whole: Shape) -> Option<Lanes> {
+    pub(super) fn written_lanes(&mut self, instr: &Instr, whole: Shape) -> Option<VectorParts> {
         let view = self.out.view;
         let (base, pairs) = instr
             .operands
@@ -89,19 +91,23 @@ impl Lowering<'_> {
             _ => None,
         };
         let bits = subreg(pairs.get(1)?)?.bits;
-        (pairs.len() % 2 == 0 && view.subtarget.target.stalls_on_part(whole, bits)).then_some(())?;
+        if pairs.len() % 2 != 0 || !view.subtarget.target.stalls_on_part(whole, bits) {
+            return None;
+        }
         let mut lanes = match base.first().and_then(Operand::as_reg).filter(|base| base.is_read()) {
             Some(base) => {
                 let class = self.read(base)?;
                 self.partial.get(&class)?.clone()
             }
-            None => Lanes::new(),
+            None => VectorParts::new(),
         };
         lanes.resize((whole.bits / bits).into(), None);
         for (part, index) in pairs.iter().tuples() {
             let (part, index) = (part.as_reg()?, subreg(index).filter(|each| each.bits == bits)?);
             let class = if part.is_read() { Some(self.read(part)?) } else { None };
-            class.is_none_or(|class| self.out.graph[class].shape.bits == bits).then_some(())?;
+            if class.is_some_and(|class| self.out.graph[class].shape.bits != bits) {
+                return None;
+            }
             *lanes.get_mut(usize::from(index.offset / bits))? =
                 class.filter(|class| !self.partial.contains_key(class));
         }
@@ -117,7 +123,7 @@ impl Lowering<'_> {
         let Ok(vreg) = instr.defs().exactly_one() else { return exact };
         let shape = self.out.view.shape(vreg);
         let is_whole =
-            |lanes: &Lanes| instr.opcode == name!("REG_SEQUENCE") && !lanes.contains(&None);
+            |lanes: &VectorParts| instr.opcode == name!("REG_SEQUENCE") && !lanes.contains(&None);
         let Some(lanes) = self.written_lanes(instr, shape).filter(|lanes| !is_whole(lanes)) else {
             return exact;
         };

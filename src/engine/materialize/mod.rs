@@ -6,15 +6,15 @@ mod registers;
 
 use smallvec::SmallVec;
 
-use self::registers::{Location, Registers, Want};
-use super::choices::{Choices, Form, Operand as Source, ValueId, ValueKind};
+use self::registers::{Location, ResultRegisters, Want};
+use super::choices::{Choices, Form, NewOperand, ValueId, ValueKind};
 use super::egraph::Site;
 use super::extract::Solution;
 use super::lower::Lowered;
 use crate::bits::mask;
 use crate::index::{Idx, IndexVec};
-use crate::machine::verify::Fault;
 use crate::machine::{OpcodeInfo, Role, Traits};
+use crate::mir::verify::Fault;
 use crate::mir::{
     BlockId, Instr, InstrFlags, MachineFunction, Name, Operand, Reg, RegFlags, RegOperand, VReg,
     name,
@@ -39,7 +39,7 @@ struct Emitter<'e, 'a> {
     lowered: &'e Lowered<'a>,
     choices: &'e Choices,
     solution: &'e Solution,
-    registers: Registers<'e>,
+    registers: ResultRegisters<'e>,
     blocks: IndexVec<BlockId, Vec<Placed>>,
 }
 
@@ -54,7 +54,7 @@ pub(crate) fn materialize(
         lowered,
         choices,
         solution,
-        registers: Registers::new(lowered.view, choices.values.len()),
+        registers: ResultRegisters::new(lowered.view, choices.values.len()),
         blocks,
     };
     let live: Vec<ValueId> =
@@ -299,7 +299,7 @@ impl<'e, 'a> Emitter<'e, 'a> {
         value: ValueId,
         info: &OpcodeInfo,
         result: usize,
-        sources: &[Source],
+        sources: &[NewOperand],
     ) -> Result<Instr, Fault> {
         let (subtarget, (site, original)) = (self.lowered.view.subtarget, self.site(value));
         let is_shared = self.choices.values[value].class.is_none();
@@ -319,12 +319,12 @@ impl<'e, 'a> Emitter<'e, 'a> {
         }
         for (described, source) in info.sources().iter().zip(sources) {
             operands.push(match *source {
-                Source::Value(input) => {
+                NewOperand::Value(input) => {
                     self.registers.read(input, Want::operand(described))?.into()
                 }
-                Source::Imm(value) => described.constant(value),
-                Source::Other(number) => self.lowered.graph.operands[number as usize].clone(),
-                Source::Lanes => Operand::read(
+                NewOperand::Imm(value) => described.constant(value),
+                NewOperand::Other(number) => self.lowered.graph.operands[number as usize].clone(),
+                NewOperand::Lanes => Operand::read(
                     subtarget.register_for(Role::Lanes).map_or(Reg::None, Reg::Physical),
                 ),
             });

@@ -3,26 +3,20 @@
 use rustc_hash::FxHashMap;
 
 use super::{Materialized, Placed};
-use crate::machine::{Expansion, View};
+use crate::machine::{PseudoContext, View};
 use crate::mir::{Instr, Name, VReg, name};
 
 impl Materialized {
     pub(super) fn expand_pseudos(&mut self, input: &View) {
-        let pseudos = input.subtarget.target.pseudos();
-        let is_pseudo = |placed: &Placed| pseudos.contains(&placed.instr.opcode);
-        if pseudos.is_empty() {
-            return;
-        }
-        let arrival = |instr: &Instr| -> Option<(VReg, Name)> {
-            (instr.opcode == name!("COPY")).then_some(())?;
-            Some((instr.defs().next()?, instr.physical_regs().next()?.0))
-        };
-        let arrivals: FxHashMap<VReg, Name> =
-            input.function.all_instrs().filter_map(arrival).collect();
-        let mut context = Expansion { function: &mut self.function, arrivals: &arrivals };
+        let Some(pseudos) = input.subtarget.target.pseudos() else { return };
+        let is_pseudo = |placed: &Placed| pseudos.has(placed.instr.opcode);
+        let arrival = |instr: &Instr| Some((instr.defs().next()?, instr.physical_regs().next()?.0));
+        let copies = input.function.all_instrs().filter(|instr| instr.opcode == name!("COPY"));
+        let arrivals: FxHashMap<VReg, Name> = copies.filter_map(arrival).collect();
+        let mut context = PseudoContext { function: &mut self.function, arrivals: &arrivals };
         for block in self.blocks.iter_mut().filter(|block| block.iter().any(is_pseudo)) {
             for placed in std::mem::take(block) {
-                let Some(steps) = input.subtarget.target.expand(&placed.instr, &mut context) else {
+                let Some(steps) = pseudos.expand(&placed.instr, &mut context) else {
                     block.push(placed);
                     continue;
                 };

@@ -2,8 +2,8 @@
 
 use crate::engine::choices::ValueId;
 use crate::index::IndexVec;
-use crate::machine::verify::Fault;
 use crate::machine::{ClassId, OperandInfo, Shape, View};
+use crate::mir::verify::Fault;
 use crate::mir::{Block, Instr, MachineFunction, Name, Operand, RegFlags, RegOperand, VReg, name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +53,7 @@ impl Want {
     }
 }
 
-pub(super) struct Registers<'a> {
+pub(super) struct ResultRegisters<'a> {
     view: &'a View<'a>,
     function: MachineFunction,
     classes: IndexVec<VReg, Option<ClassId>>,
@@ -64,7 +64,7 @@ pub(super) struct Registers<'a> {
     copies: Vec<(Instr, Location, Want, VReg)>,
 }
 
-impl<'a> Registers<'a> {
+impl<'a> ResultRegisters<'a> {
     pub fn new(view: &'a View<'a>, values: usize) -> Self {
         let input = view.function;
         let outline = |block: &Block| Block {

@@ -1,14 +1,14 @@
 //! Finds the ways in which a rule matches one node.
 //!
 //! Rules are indexed by the opcode at their root, so a node meets only those that could match it.
-//! An operand is seen through its stand-ins, so rules need not mention copies or moves.
+//! An operand is seen through its substitutes, so rules need not mention copies or moves.
 
 use smallvec::SmallVec;
 
 use crate::bits::Bits;
-use crate::engine::egraph::{Graph, Id, Node, Op, Owner, Reason, Tokens};
-use crate::lang::rules::{Guard, Head, Kind, Rule, Step, head_bit};
-use crate::lang::semantics::{Evaluator, Input};
+use crate::engine::egraph::{Derivation, Graph, Id, Node, Op, Owner, Tokens};
+use crate::lang::rules::{Guard, Head, MatchStep, Rule, VariableKind, head_bit};
+use crate::lang::semantics::{Evaluator, TermInput};
 use crate::machine::{Bank, Shape};
 use crate::mir::{InstrFlags, Operand, SymbolicKind};
 
@@ -18,17 +18,17 @@ const MAX_MATCHES: usize = 8;
 
 /// A class in one of the matcher's registers.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Value {
+pub(super) struct Matched {
     class: Id,
-    /// The end of the chain of stand-ins, which is what a variable is bound to.
+    /// The end of the chain of substitutes, which is what a variable is bound to.
     pub source: Id,
     shape: Shape,
     known: Bits,
     pub heads: u64,
-    pub is_loose: bool,
+    pub is_refinement: bool,
 }
 
-impl Value {
+impl Matched {
     pub fn of(graph: &Graph, class: Id) -> Self {
         let (source, facts) = (graph.source(class), &graph[class]);
         let known = if facts.shape.bits > crate::bits::MAX_BITS {
@@ -42,7 +42,7 @@ impl Value {
             shape: source.shape,
             known,
             heads: source.heads,
-            is_loose: source.is_loose,
+            is_refinement: source.is_refinement,
         }
     }
 
@@ -53,19 +53,19 @@ impl Value {
 
 /// What the nodes of a match have in common.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Context {
+pub(super) struct MatchContext {
     pub tokens: Tokens,
     /// The flags of the root that every floating-point node below it has too.
     pub flags: InstrFlags,
-    pub is_loose: bool,
+    pub is_refinement: bool,
     /// The reasons for the root and for the last node below it that a rule made.
-    pub reasons: [Reason; 2],
+    pub reasons: [Derivation; 2],
 }
 
 pub(super) struct Match<'r> {
     pub rule: &'r Rule,
-    pub variables: SmallVec<[Value; 3]>,
-    pub context: Context,
+    pub variables: SmallVec<[Matched; 3]>,
+    pub context: MatchContext,
 }
 
 /// Why a rule that fits a node's shape did not match it.
@@ -80,7 +80,7 @@ pub(crate) enum Miss {
 
 pub(super) struct Matcher<'g, 'r> {
     pub graph: &'g Graph<'r>,
-    pub registers: &'g mut Vec<Value>,
+    pub registers: &'g mut Vec<Matched>,
     pub evaluator: &'g mut Evaluator,
     pub matches: &'g mut Vec<Match<'r>>,
     pub miss: Option<Miss>,
@@ -94,11 +94,11 @@ impl<'r> Matcher<'_, 'r> {
         if self.registers.len() < rule.program.registers {
             self.registers.resize(rule.program.registers, self.registers[0]);
         }
-        let context = Context {
+        let context = MatchContext {
             tokens: node.tokens,
             flags: node.flags,
-            is_loose: node.is_loose(),
-            reasons: [node.reason.0, Reason::INPUT],
+            is_refinement: node.is_refinement(),
+            reasons: [node.reason.0, Derivation::INPUT],
         };
         let lacking = root_flags - node.flags;
         (self.attempts, self.miss) = (0, None);
@@ -112,21 +112,23 @@ impl<'r> Matcher<'_, 'r> {
         &mut self,
         rule: &'r Rule,
         first_step: usize,
-        mut context: Context,
+        mut context: MatchContext,
         miss: Option<Miss>,
     ) {
         for (index, step) in rule.program.steps.iter().enumerate().skip(first_step) {
             let registers = &*self.registers;
             let passes = match *step {
-                Step::Constant(register, value) => registers[register].known == Bits::exact(value),
-                Step::Width(register, bits) => registers[register].shape.bits == bits,
-                Step::MayHold(register, heads) => registers[register].heads & heads != 0,
-                Step::Same(a, b) => {
+                MatchStep::Constant(register, value) => {
+                    registers[register].known == Bits::exact(value)
+                }
+                MatchStep::Width(register, bits) => registers[register].shape.bits == bits,
+                MatchStep::MayHold(register, heads) => registers[register].heads & heads != 0,
+                MatchStep::Same(a, b) => {
                     let (a, b) = (registers[a], registers[b]);
-                    context.is_loose |= a.is_loose || b.is_loose;
+                    context.is_refinement |= a.is_refinement || b.is_refinement;
                     a.source == b.source || a.is_constant() && a.known == b.known
                 }
-                Step::Lanes(register) => {
+                MatchStep::Lanes(register) => {
                     let (graph, source) = (self.graph, registers[register].source);
                     let is_lanes = graph[source].leaf == Some(Op::Lanes);
                     let joined = is_lanes
@@ -134,7 +136,7 @@ impl<'r> Matcher<'_, 'r> {
                         .flatten();
                     joined.map(|tokens| context.tokens = tokens).is_some()
                 }
-                Step::Node { .. } => return self.descend(rule, index, context, miss),
+                MatchStep::Node { .. } => return self.descend(rule, index, context, miss),
             };
             if !passes {
                 return;
@@ -153,15 +155,16 @@ impl<'r> Matcher<'_, 'r> {
         }
     }
 
-    fn descend(&mut self, rule: &'r Rule, index: usize, context: Context, miss: Option<Miss>) {
-        let Step::Node { register, head, ref spellings, flags, first, count } =
+    fn descend(&mut self, rule: &'r Rule, index: usize, context: MatchContext, miss: Option<Miss>) {
+        let MatchStep::Node { register, head, ref spellings, flags, first, count } =
             rule.program.steps[index]
         else {
             return;
         };
         let graph = self.graph;
         let chain = graph.chain(self.registers[register].class);
-        for (class, _, is_loose) in chain.filter(|(_, facts, _)| facts.heads & head_bit(head) != 0)
+        for (class, _, is_refinement) in
+            chain.filter(|(_, facts, _)| facts.heads & head_bit(head) != 0)
         {
             for node in graph.nodes(class).iter().filter(|node| {
                 !matches!(node.owner, Owner::Site(_)) && node.children.len() == count
@@ -185,21 +188,23 @@ impl<'r> Matcher<'_, 'r> {
                     }
                     for (position, &child) in node.children.iter().enumerate() {
                         self.registers[first + order.map_or(position, |order| order[position])] =
-                            Value::of(graph, child);
+                            Matched::of(graph, child);
                     }
                     let tokens = context.tokens.join(node.tokens);
                     let lacking = Some(flags - node.flags).filter(|lacking| !lacking.is_empty());
-                    let inner = Context {
+                    let inner = MatchContext {
                         tokens: tokens.unwrap_or(context.tokens),
                         flags: if node.tokens.mode == 0 {
                             context.flags
                         } else {
                             context.flags & node.flags
                         },
-                        is_loose: context.is_loose || is_loose || node.is_loose(),
+                        is_refinement: context.is_refinement
+                            || is_refinement
+                            || node.is_refinement(),
                         reasons: [
                             context.reasons[0],
-                            if node.reason.0 == Reason::INPUT {
+                            if node.reason.0 == Derivation::INPUT {
                                 context.reasons[1]
                             } else {
                                 node.reason.0
@@ -239,22 +244,22 @@ impl<'r> Matcher<'_, 'r> {
         let target = &graph.book.subtarget.target;
         negated
             != match kind {
-                Kind::Constant => value.is_constant(),
-                Kind::Literal => value
+                VariableKind::Constant => value.is_constant(),
+                VariableKind::Literal => value
                     .known
                     .constant()
                     .is_some_and(|bits| !target.is_free_constant(bits, value.shape.bits)),
-                Kind::Uniform => {
+                VariableKind::Uniform => {
                     value.is_constant()
                         || value.shape.bank == Bank::NONE
                         || target.is_uniform(value.shape.bank)
                 }
-                Kind::Symbol => {
+                VariableKind::Symbol => {
                     matches!(symbol(), Some(SymbolicKind::Address | SymbolicKind::FrameIndex))
                 }
-                Kind::FrameIndex => symbol() == Some(SymbolicKind::FrameIndex),
-                Kind::SingleUse => graph[value.class].uses <= 1,
-                Kind::Original => graph[value.class].uses > 0,
+                VariableKind::FrameIndex => symbol() == Some(SymbolicKind::FrameIndex),
+                VariableKind::SingleUse => graph[value.class].uses <= 1,
+                VariableKind::Original => graph[value.class].uses > 0,
             }
     }
 }
@@ -262,12 +267,12 @@ impl<'r> Matcher<'_, 'r> {
 /// What a rule's expressions read. The mode is known only if a matched node depends on it.
 pub(super) fn inputs<'a>(
     graph: &'a Graph,
-    bound: impl Fn(usize) -> &'a Value + 'a,
+    bound: impl Fn(usize) -> &'a Matched + 'a,
     tokens: Tokens,
-) -> impl FnMut(Input, u16) -> Bits + 'a {
+) -> impl FnMut(TermInput, u16) -> Bits + 'a {
     move |input, bits| match input {
-        Input::Operand(slot) => bound(slot.into()).known,
-        Input::Register(_) => graph.egraph.analysis.modes[tokens.mode as usize],
+        TermInput::Operand(slot) => bound(slot.into()).known,
+        TermInput::Register(_) => graph.mode(tokens.mode),
         _ => Bits::unknown(bits),
     }
 }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::build::{Builder, Draft};
+use super::unfolder::{Draft, Unfolder};
 use crate::engine::choices::{Form, ValueId, ValueKind};
 use crate::engine::egraph::{Clobbers, Id, Op, SiteId, SiteKind};
 use crate::engine::lower::Lowered;
@@ -24,12 +24,13 @@ type Repeat = (SiteId, Id, SmallVec<[BlockId; 2]>);
 
 /// The classes that are worth offering just before each site, in the order of the sites. A class
 /// comes after those that it is computed from.
-pub(super) fn offers(lowered: &Lowered, frequencies: &IndexVec<BlockId, f64>) -> Vec<(SiteId, Id)> {
-    let (cfg, graph) = (&lowered.view.cfg, &lowered.graph);
-    if lowered.view.subtarget.target.lanes() == 1 || frequencies.len() < 3 {
+pub(super) fn hoistable(lowered: &Lowered) -> Vec<(SiteId, Id)> {
+    let (cfg, graph, frequencies) =
+        (&lowered.view.cfg, &lowered.graph, &lowered.tariff.frequencies);
+    if !lowered.view.subtarget.policy.hoists_above_branches || frequencies.len() < 3 {
         return Vec::new();
     }
-    let (exits, mut offers) = (exits(lowered), Vec::new());
+    let (exits, mut hoistable) = (exits(lowered), Vec::new());
     for (first, class, blocks) in repeated(lowered) {
         let sums = blocks.iter().scan(0.0, |sum, &block| {
             *sum += frequencies[block];
@@ -50,13 +51,13 @@ pub(super) fn offers(lowered: &Lowered, frequencies: &IndexVec<BlockId, f64>) ->
             let start = blocks[..index].partition_point(|block| !is_below(block));
             let end = index + blocks[index..].partition_point(is_below);
             if is_constant || frequencies[fork] <= MAX_SPECULATION * (sums[end] - sums[start]) {
-                offers.extend(exits[fork].map(|site| (site, first, class)));
+                hoistable.extend(exits[fork].map(|site| (site, first, class)));
             }
         }
     }
-    offers.sort();
-    offers.dedup();
-    offers.into_iter().map(|(site, _, class)| (site, class)).collect()
+    hoistable.sort();
+    hoistable.dedup();
+    hoistable.into_iter().map(|(site, _, class)| (site, class)).collect()
 }
 
 /// The classes that several blocks compute.
@@ -80,7 +81,7 @@ fn repeated(lowered: &Lowered) -> impl Iterator<Item = Repeat> {
         let (source, bank) = (graph.source(result.class), graph[result.class].shape.bank);
         // A PHI's input takes a move wherever it comes from, so only real work gains by moving.
         let is_moved = |vreg| feeds_phi[vreg] && source.shape.bank != bank;
-        if source.is_loose
+        if source.is_refinement
             || result.vreg.is_none_or(is_moved)
             || !matches!(node.op, Op::Head(Head::Instr { .. } | Head::Copy))
         {
@@ -117,12 +118,15 @@ fn exits(lowered: &Lowered) -> IndexVec<BlockId, Option<SiteId>> {
     exits
 }
 
-impl Builder<'_, '_> {
+impl Unfolder<'_, '_> {
     /// The one block that leads into the site's loop, if a helper is the same on every trip however
-    /// it is made, and scheduling may move it. No pass after a scheduled target's would hoist it.
+    /// it is made, and scheduling may move it.
     pub fn block_before_loop(&self, kind: ValueKind, drafts: &[Draft]) -> Option<BlockId> {
         let (view, subtarget) = (self.lowered.view, self.lowered.view.subtarget);
-        (kind == ValueKind::Helper && subtarget.model.is_some()).then_some(())?;
+        if kind != ValueKind::Helper || !subtarget.policy.hoists_out_of_loops {
+            return None;
+        }
+        let scheduling = subtarget.target.scheduling()?;
         let id = view.loops.innermost[self.site.block].filter(|_| !view.loops.irreducible)?;
         let is_outside = |block: BlockId| !view.loops.contains(id, block);
         let entries = view.cfg.predecessors[view.loops.loops[id].header].iter().copied();
@@ -137,14 +141,14 @@ impl Builder<'_, '_> {
         let can_move = |draft: &Draft| match draft.form {
             Form::Instr { opcode, .. } => {
                 let info = subtarget.info(opcode);
-                subtarget.target.hazard_sets(info) != 0
+                scheduling.may_move(info)
                     && info.implicit_uses.is_empty()
                     && info.implicit_defs.is_empty()
             }
             _ => true,
         };
         let is_hoistable = |draft: &Draft| can_move(draft) && draft.inputs.iter().all(is_invariant);
-        let is_colder = self.block_weights[before] < self.block_weights[self.site.block];
+        let is_colder = self.tariff.is_cheaper(before, self.site.block);
         (is_colder && drafts.iter().all(is_hoistable)).then_some(before)
     }
 }

@@ -5,10 +5,10 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::build::{Builder, Draft, Inputs, Slot};
+use super::unfolder::{Draft, InputList, Slot, Unfolder};
 use super::ways::{Combination, Way, Ways};
-use crate::engine::choices::{Form, Operand};
-use crate::engine::egraph::{Clobbers, Id, Node, Op, Reason};
+use crate::engine::choices::{Form, NewOperand};
+use crate::engine::egraph::{Clobbers, Derivation, Id, Node, Op};
 use crate::lang::rules::{Head, head_bit};
 use crate::machine::{Arg, Bank, Immediate, OpcodeInfo, OperandInfo, Role, Shape, Traits};
 use crate::mir::{self, InstrFlags};
@@ -16,7 +16,7 @@ use crate::mir::{self, InstrFlags};
 /// How many combinations of carriers are tried for one spelling of an instruction.
 const MAX_COMBINATIONS: usize = 36;
 
-impl Builder<'_, '_> {
+impl Unfolder<'_, '_> {
     /// Adds the node's instruction in each spelling that could be legal where the others are not.
     pub fn add_spellings(&mut self, node: &Node, slot: Slot, drafts: &mut Vec<Draft>) {
         let Some(Head::Instr { opcode, result }) = node.head() else { return };
@@ -41,7 +41,7 @@ impl Builder<'_, '_> {
         let is_it = |own: &Node| own.op == node.op && own.children == node.children;
         let is_settled = |(operand, &child): (&OperandInfo, &Id)| {
             let facts = &self.lowered.graph[child];
-            let is_plain = facts.stand_in.is_none()
+            let is_plain = facts.substitute.is_none()
                 && operand.splat_bits.is_none()
                 && facts.heads & head_bit(Head::Part(0)) == 0;
             is_plain && (facts.leaf.is_none() || operand.class.is_none()) || {
@@ -49,7 +49,7 @@ impl Builder<'_, '_> {
                 ways.reason.is_none() && !ways.is_costly
             }
         };
-        node.reason.0 == Reason::INPUT
+        node.reason.0 == Derivation::INPUT
             && self.node.is_some_and(is_it)
             && info.sources().iter().zip(&node.children).all(is_settled)
     }
@@ -61,7 +61,7 @@ impl Builder<'_, '_> {
         source: Id,
         shape: Shape,
         slot: Slot,
-        reason: Reason,
+        reason: Derivation,
         drafts: &mut Vec<Draft>,
     ) -> bool {
         let (graph, subtarget) = (&self.lowered.graph, self.lowered.view.subtarget);
@@ -73,7 +73,7 @@ impl Builder<'_, '_> {
                 let (form, weight) = if from.overlaps(shape.bank) {
                     (Form::Same, 0.0)
                 } else {
-                    (Form::Copy, self.copy_weight(size))
+                    (Form::Copy, self.tariff.copy(self.site.block, size))
                 };
                 drafts.push(Draft { form, weight, reason, inputs: smallvec![input] });
             }
@@ -131,7 +131,9 @@ impl Builder<'_, '_> {
             sources.map(|(operand, &index)| self.ways(operand, node.children[index], true)),
         );
         let reason = match node.reason.0 {
-            Reason::INPUT => ways.iter().find_map(|each| each.reason).unwrap_or(Reason::INPUT),
+            Derivation::INPUT => {
+                ways.iter().find_map(|each| each.reason).unwrap_or(Derivation::INPUT)
+            }
             reason => reason,
         };
         let flag = order.get(ways.len()).map(|&index| node.children[index]);
@@ -150,12 +152,12 @@ impl Builder<'_, '_> {
         }
         let source = graph.source(child);
         let mut ways = Ways {
-            reason: graph[child].stand_in.map(|stand_in| stand_in.reason),
+            reason: graph[child].substitute.map(|substitute| substitute.reason),
             ..Ways::default()
         };
         // A subregister has no site of its own, where other ways to compute it could be chosen.
         if graph[child].heads & head_bit(Head::Part(0)) != 0 && graph.nodes(child).len() > 1 {
-            ways.reason.get_or_insert(Reason::INPUT);
+            ways.reason.get_or_insert(Derivation::INPUT);
         }
         let leaf = graph[source.class].leaf;
         let constant = match (leaf, operand.splat_bits) {
@@ -166,9 +168,9 @@ impl Builder<'_, '_> {
             _ => None,
         };
         if let Some(immediate) = constant.and_then(|value| target.immediate(operand, value)) {
-            ways.all.push(Way::Direct(Operand::Imm(immediate.value), Arg::Imm(immediate.value)));
+            ways.all.push(Way::Direct(NewOperand::Imm(immediate.value), Arg::Imm(immediate.value)));
             ways.is_costly = !immediate.is_free;
-            ways.reason = ways.reason.or(leaf.is_none().then_some(Reason::INPUT));
+            ways.reason = ways.reason.or(leaf.is_none().then_some(Derivation::INPUT));
         }
         match leaf {
             // The register holds this mask only where the same lanes are active.
@@ -178,7 +180,8 @@ impl Builder<'_, '_> {
                 return ways;
             }
             Some(Op::Lanes) => {
-                ways.all.push(Way::Direct(Operand::Lanes, Arg::Reg(target.banks()[0], u64::MAX)));
+                ways.all
+                    .push(Way::Direct(NewOperand::Lanes, Arg::Reg(target.banks()[0], u64::MAX)));
                 return ways;
             }
             Some(Op::Operand(number)) => {
@@ -190,7 +193,7 @@ impl Builder<'_, '_> {
                 // LLVM may work a stack address out in a register that it takes to be free.
                 let is_stack = matches!(arg, Arg::Symbol(mir::SymbolicKind::FrameIndex, _));
                 if !(is_stack && with_carriers && self.is_confined(operand.bank)) {
-                    ways.all.push(Way::Direct(Operand::Other(number), arg));
+                    ways.all.push(Way::Direct(NewOperand::Other(number), arg));
                 }
                 ways.is_costly = matches!(arg, Arg::Symbol(..)) && operand.class.is_some();
                 if !ways.is_costly {
@@ -241,7 +244,7 @@ impl Builder<'_, '_> {
     fn add_combinations(
         &mut self,
         info: &OpcodeInfo,
-        (result, flags, reason): (u8, InstrFlags, Reason),
+        (result, flags, reason): (u8, InstrFlags, Derivation),
         ways: &[Ways],
         flag: Option<Id>,
         slot: Slot,
@@ -292,7 +295,8 @@ impl Builder<'_, '_> {
             });
             drafts.push(Draft {
                 form: Form::Instr { opcode: info.id, result, flags, operands },
-                weight: self.instr_weight(info, args) + self.joined_weight(tied),
+                weight: self.tariff.instruction(self.site.block, info, args)
+                    + self.joined_weight(tied),
                 reason,
                 inputs,
             });
@@ -303,7 +307,7 @@ impl Builder<'_, '_> {
     fn obtain_all(
         &mut self,
         combination: &Combination,
-    ) -> Option<(SmallVec<[Operand; 12]>, Inputs)> {
+    ) -> Option<(SmallVec<[NewOperand; 12]>, InputList)> {
         let (mut operands, mut inputs) = (SmallVec::new(), SmallVec::new());
         for way in combination.chosen() {
             operands.push(match *way {
@@ -311,7 +315,7 @@ impl Builder<'_, '_> {
                 Way::Register(source, bank) => {
                     let value = self.obtain(source, bank)?;
                     inputs.push(value);
-                    Operand::Value(value)
+                    NewOperand::Value(value)
                 }
             });
         }

@@ -2,14 +2,14 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::engine::choices::Operand;
-use crate::engine::egraph::{Id, Reason};
+use crate::engine::choices::NewOperand;
+use crate::engine::egraph::{Derivation, Id};
 use crate::machine::{Arg, Bank, OpcodeInfo};
 
 /// One way to read an operand.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Way {
-    Direct(Operand, Arg),
+    Direct(NewOperand, Arg),
     /// From a register of this bank that holds this source.
     Register(Id, Bank),
 }
@@ -29,14 +29,14 @@ pub(super) struct Ways {
     pub all: SmallVec<[Way; 3]>,
     /// Whether the first way takes room, so that a carrier can be cheaper even where both are legal.
     pub is_costly: bool,
-    pub reason: Option<Reason>,
+    pub reason: Option<Derivation>,
 }
 
 impl Ways {
     /// For a field of the instruction.
     pub fn only(value: i64) -> Self {
         Self {
-            all: smallvec![Way::Direct(Operand::Imm(value), Arg::Imm(value))],
+            all: smallvec![Way::Direct(NewOperand::Imm(value), Arg::Imm(value))],
             ..Self::default()
         }
     }

@@ -4,7 +4,7 @@
 //! dead. If ordinary code shares it, say as a PHI's input, lanes that are switched off lose their
 //! value. LLVM merges equal moves after us, so a move of our own is no safer than a shared one.
 
-use super::build::Builder;
+use super::unfolder::Unfolder;
 use crate::engine::choices::{Value, ValueId};
 use crate::engine::egraph::Id;
 use crate::machine::{Bank, Size};
@@ -12,7 +12,7 @@ use crate::machine::{Bank, Size};
 /// What reading a move counts as in whole-wave code: more than any literal that could replace it.
 const MOVE: Size = Size { instructions: 2.0, bytes: 16.0 };
 
-impl Builder<'_, '_> {
+impl Unfolder<'_, '_> {
     fn is_per_lane(&self, bank: Bank) -> bool {
         !self.lowered.view.subtarget.target.is_uniform(bank)
     }
@@ -44,7 +44,7 @@ impl Builder<'_, '_> {
     /// What it costs here to read these values, beyond the instruction itself.
     pub fn widened_weight(&self, inputs: &[ValueId]) -> f32 {
         let moves = inputs.iter().filter(|&&input| self.site.is_widened && self.is_move(input));
-        moves.count() as f32 * self.weights.of(MOVE)
+        moves.count() as f32 * self.tariff.weights.of(MOVE)
     }
 
     /// Whether the value is a constant or a uniform value, in a per-lane register.

@@ -1,12 +1,12 @@
 //! Checks one instance of a rule against a subtarget's tables, and builds its trees.
 
 use super::clauses::{Clauses, STRUCTURAL, applies, find_opcode, find_operand};
-use super::program::Program;
-use super::rule::Variable;
-use super::{Guard, Head, Kind, Rule, Rulebook, Tree, TreeNode};
+use super::program::{MatchProgram, Spellings};
+use super::tree::Variable;
+use super::{Guard, Head, Library, Rule, Tree, TreeNode, VariableKind};
 use crate::bits::MAX_BITS;
 use crate::error::Error;
-use crate::lang::semantics::{Compiler, Input, MODE_BITS};
+use crate::lang::semantics::{Compiler, MODE_BITS, TermInput};
 use crate::lang::syntax::Sexp;
 use crate::machine::{Role, Shape, Subtarget, Traits};
 use crate::mir::InstrFlags;
@@ -24,7 +24,7 @@ struct Carried {
     is_taken: bool,
 }
 
-struct Builder<'a> {
+struct RuleCompiler<'a> {
     subtarget: &'a Subtarget,
     expressions: Compiler<'a>,
     variables: Vec<Variable>,
@@ -39,8 +39,11 @@ struct Builder<'a> {
 }
 
 /// `None` if the instance is not for this subtarget.
-pub(super) fn compile(book: &Rulebook, index: usize) -> Result<Option<Rule>, Error> {
-    let (library, subtarget) = (&*book.library, &book.subtarget);
+pub(super) fn compile(
+    (library, subtarget): (&Library, &Subtarget),
+    spellings: Spellings,
+    index: usize,
+) -> Result<Option<Rule>, Error> {
     let instance = &library.instances[index];
     let form = &library.rules[instance.rule].form;
     let clauses = Clauses::of(form)?;
@@ -54,10 +57,10 @@ pub(super) fn compile(book: &Rulebook, index: usize) -> Result<Option<Rule>, Err
 
     let mut expressions = Compiler::new(subtarget, &library.functions);
     if let Some(mode) = subtarget.register_for(Role::Mode) {
-        expressions.declare(mode.as_str(), Input::Register(mode), MODE_BITS);
+        expressions.declare(mode.as_str(), TermInput::Register(mode), MODE_BITS);
     }
     let (variables, carried, rests, passed_rests, errors) = Default::default();
-    let mut builder = Builder {
+    let mut builder = RuleCompiler {
         subtarget,
         expressions,
         variables,
@@ -88,7 +91,7 @@ pub(super) fn compile(book: &Rulebook, index: usize) -> Result<Option<Rule>, Err
     }
     let (terms, variables) = (builder.expressions.terms.finished(), builder.variables);
     let widths: Vec<u16> = variables.iter().map(|variable| variable.bits).collect();
-    let program = Program::new(book, (&pattern, &guards), &terms, &widths);
+    let program = MatchProgram::new(spellings, (&pattern, &guards), &terms, &widths);
     Ok(Some(Rule {
         id: instance.rule,
         instance: index,
@@ -101,7 +104,7 @@ pub(super) fn compile(book: &Rulebook, index: usize) -> Result<Option<Rule>, Err
     }))
 }
 
-impl Builder<'_> {
+impl RuleCompiler<'_> {
     /// The tree and its width. `bits` is the width that its place needs, or 0 for any, and `result`
     /// names which of an instruction's results is meant.
     fn tree(
@@ -120,7 +123,7 @@ impl Builder<'_> {
                     .strip_prefix('$')
                     .is_some_and(|name| self.subtarget.role(name.into()) == Some(Role::Lanes)) =>
             {
-                (Tree::Lanes, self.subtarget.target.lanes())
+                (Tree::Lanes, self.subtarget.lanes)
             }
             (_, Some(("bits", [width, inner]))) if inner.integer().is_none() => {
                 self.tree(inner, number(width)?, result)?
@@ -189,7 +192,7 @@ impl Builder<'_> {
                 .suggest(name, known));
         }
         if bits != 0 {
-            self.expressions.declare(name, Input::Operand(self.variables.len() as u16), bits);
+            self.expressions.declare(name, TermInput::Operand(self.variables.len() as u16), bits);
         }
         self.variables.push(Variable { name: name.into(), bits });
         Ok(self.variables.len() - 1)
@@ -417,7 +420,7 @@ impl Builder<'_> {
             _ => (false, form),
         };
         let head = test.call().map_or("", |(head, _)| head);
-        if let Some(&(_, kind)) = Kind::NAMES.iter().find(|(name, _)| *name == head) {
+        if let Some(&(_, kind)) = VariableKind::NAMES.iter().find(|(name, _)| *name == head) {
             let [name] = test.arguments(&["(", head, " ?VARIABLE)"].concat())?;
             return Ok(Guard::Is {
                 kind,
@@ -430,8 +433,10 @@ impl Builder<'_> {
             {
                 return error;
             }
-            let known =
-                Kind::NAMES.iter().map(|row| row.0).chain(self.expressions.function_names());
+            let known = VariableKind::NAMES
+                .iter()
+                .map(|row| row.0)
+                .chain(self.expressions.function_names());
             test.items()[0].error(format!("unknown guard `{head}`")).suggest(head, known)
         })
     }

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use crate::error::{Error, ErrorKind, Source};
 use crate::lang::syntax::{self, Sexp};
 use crate::machine::Architecture;
-use crate::targets::architectures;
 
 /// The newest version of the format that this release reads. It reads every older one too.
 const FORMAT_VERSION: i128 = 1;
@@ -26,19 +25,21 @@ pub(crate) struct RuleFile {
 }
 
 impl RuleFile {
-    pub fn parse(source: Source) -> Result<Self, Error> {
+    /// `known` are the targets that it may name.
+    pub fn parse(source: Source, known: &[&'static Architecture]) -> Result<Self, Error> {
         let set =
             Path::new(&*source.name).file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let no_header = source.clone();
         let mut forms = syntax::parse(source)?;
         let Some([version, target]) = forms.first().and_then(|form| form.form("eqmir-rules"))
         else {
+            let example = known.first().map_or("any", |each| each.name);
             return Err(no_header
                 .error(
                     forms.first().map_or(0..0, |form| form.span.clone()),
                     "a rule file starts with its version and target",
                 )
-                .with_hint(format!("for example `(eqmir-rules {FORMAT_VERSION} amdgpu)`")));
+                .with_hint(format!("for example `(eqmir-rules {FORMAT_VERSION} {example})`")));
         };
         if !version.integer().is_some_and(|number| (1..=FORMAT_VERSION).contains(&number)) {
             return Err(version.error(format!(
@@ -46,9 +47,9 @@ impl RuleFile {
             )));
         }
         let name = target.word("a target")?;
-        let architecture = architectures().find(|each| each.name == name);
+        let architecture = known.iter().copied().find(|each| each.name == name);
         if architecture.is_none() && name != "any" {
-            let known = architectures().map(|each| each.name);
+            let known = known.iter().copied().map(|each| each.name);
             return Err(target.error(format!("unknown target `{name}`")).suggest(name, known));
         }
         forms.remove(0);
@@ -56,19 +57,19 @@ impl RuleFile {
     }
 
     /// The shipped files that an architecture uses.
-    pub fn shipped(architecture: &Architecture) -> Result<Vec<Self>, Error> {
+    pub fn shipped(architecture: &'static Architecture) -> Result<Vec<Self>, Error> {
         let is_used =
             |path: &str| path.split_once('/').is_none_or(|(folder, _)| folder == architecture.name);
         let files = SHIPPED.iter().filter(|(path, _)| is_used(path)).map(|(path, text)| {
             let mut source = Source::new(ErrorKind::Rules, &format!("rules/{path}"), text);
             source.is_shipped = true;
-            Self::parse(source)
+            Self::parse(source, &[architecture])
         });
         files.collect()
     }
 
     /// One file, or every `.rules` file in a folder and below it, in the order of their names.
-    pub fn open(path: &Path) -> Vec<Result<Self, Error>> {
+    pub fn open(path: &Path, known: &[&'static Architecture]) -> Vec<Result<Self, Error>> {
         let mut paths = Vec::new();
         if let Err(error) = collect(path, 0, &mut paths) {
             return vec![Err(error)];
@@ -79,7 +80,7 @@ impl RuleFile {
                 format!("{} holds no .rules file", path.display()),
             ))];
         }
-        paths.iter().map(|path| Self::parse(Source::open(ErrorKind::Rules, path)?)).collect()
+        paths.iter().map(|path| Self::parse(Source::open(ErrorKind::Rules, path)?, known)).collect()
     }
 }
 

@@ -7,11 +7,12 @@ use rustc_hash::FxHashMap;
 use super::RuleFile;
 use super::clauses::{Clauses, flag_values, flags, root_word};
 use super::families::Scopes;
+use crate::cost::Weights;
 use crate::error::Error;
 use crate::index::{IndexVec, index_type};
 use crate::lang::semantics::Functions;
 use crate::lang::syntax::{Bindings, Sexp};
-use crate::machine::{Architecture, Size};
+use crate::machine::Architecture;
 use crate::mir::InstrFlags;
 
 const FORMS: [&str; 9] = [
@@ -63,52 +64,6 @@ pub(crate) struct RuleInstance {
     pub bindings: Bindings,
     /// Whether this is the right-to-left half of a `<=>`.
     pub is_reversed: bool,
-}
-
-/// What extraction minimizes, from `(weight NAME NUMBER)` forms.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Weights {
-    pub instruction: f32,
-    pub byte: f32,
-    /// For each operand that is a register.
-    pub register_read: f32,
-    /// For a `COPY` or a `REG_SEQUENCE` that the register allocator should remove.
-    pub bookkeeping: f32,
-    /// For a constant that is joined into a wider register, and so may be moved again.
-    pub joined_constant: f32,
-    /// For a half of a pair of registers that must be moved there, since it is in use elsewhere.
-    pub misplaced_half: f32,
-    /// For keeping 32 bits of a register alive for long beyond its last use in the input.
-    pub pressure: f32,
-    /// For switching lanes off for one arm of a branch, and on again.
-    pub branch: f32,
-    /// For writing a part of a register, where the target stalls when it then reads the whole.
-    pub partial_write: f32,
-    /// For each cycle of a block, on a CPU with a machine model.
-    pub cycle: f32,
-    /// Added for each use of an opcode.
-    pub opcodes: FxHashMap<String, f32>,
-}
-
-impl Weights {
-    pub fn of(&self, size: Size) -> f32 {
-        size.instructions * self.instruction + size.bytes * self.byte
-    }
-
-    fn named(&mut self) -> [(&'static str, &mut f32); 10] {
-        [
-            ("instruction", &mut self.instruction),
-            ("byte", &mut self.byte),
-            ("register-read", &mut self.register_read),
-            ("bookkeeping", &mut self.bookkeeping),
-            ("joined-constant", &mut self.joined_constant),
-            ("misplaced-half", &mut self.misplaced_half),
-            ("pressure", &mut self.pressure),
-            ("branch", &mut self.branch),
-            ("partial-write", &mut self.partial_write),
-            ("cycle", &mut self.cycle),
-        ]
-    }
 }
 
 pub(crate) struct Library {
@@ -253,8 +208,8 @@ impl Library {
         let slot = self.weights.named().into_iter().find(|(each, _)| *each == word);
         match slot {
             Some((_, slot)) => *slot = weight,
-            None if tables.has_opcode(word) => {
-                self.weights.opcodes.insert(word.into(), weight);
+            None if let Some(opcode) = tables.opcode(word) => {
+                self.weights.opcodes.insert(opcode, weight);
             }
             None => {
                 let known = self

@@ -9,7 +9,7 @@ use super::clauses::Clauses;
 use super::{Head, Rulebook, Tree};
 use crate::bits::{Bits, mask};
 use crate::error::Error;
-use crate::lang::semantics::{Definition, Evaluator, Input, TermId};
+use crate::lang::semantics::{Definition, Evaluator, TermId, TermInput};
 use crate::machine::{OpcodeInfo, Traits};
 
 /// On how many inputs two definitions of an opcode are compared.
@@ -112,14 +112,16 @@ fn disagree(info: &OpcodeInfo, sides @ [a, b]: [&Definition; 2]) -> bool {
 }
 
 /// An edge value or a random one, which is the same for both definitions.
-fn sample(info: &OpcodeInfo, trial: u64, input: Input, bits: u16) -> Bits {
+fn sample(info: &OpcodeInfo, trial: u64, input: TermInput, bits: u16) -> Bits {
     let random = |salt: u8| u128::from(FxBuildHasher.hash_one((trial, input, salt)).swap_bytes());
     let top = 1 << (bits.clamp(1, 128) - 1);
     let edges = [0, 1, u128::MAX, top, top - 1, random(1) % 64];
     let value = match input {
-        Input::Undefined | Input::Unspecified => return Bits::unknown(bits),
-        Input::Lane => random(0) % 32,
-        Input::Operand(index) if let Some(default) = info.operands[usize::from(index)].default => {
+        TermInput::Undefined | TermInput::Unspecified => return Bits::unknown(bits),
+        TermInput::Lane => random(0) % 32,
+        TermInput::Operand(index)
+            if let Some(default) = info.operands[usize::from(index)].default =>
+        {
             (default as u128) ^ if trial.is_multiple_of(4) { random(0) % 2 } else { 0 }
         }
         _ => edges

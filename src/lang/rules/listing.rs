@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use itertools::Itertools;
 
 use super::clauses::{Clauses, inner_word, root_flags};
-use super::{Head, Rule, Rulebook, head_bit};
+use super::{Head, Library, Rule, head_bit};
 use crate::machine::Opcode;
 use crate::mir::InstrFlags;
 
@@ -24,13 +24,12 @@ pub(crate) struct Listing(Vec<(u64, Vec<Listed>)>);
 
 impl Listing {
     /// `root` is the word under which the library has the rules.
-    pub(super) fn new(book: &Rulebook, root: &str) -> Self {
-        let library = &*book.library;
+    pub(super) fn new(library: &Library, root: &str) -> Self {
         let list = |&instance: &usize| {
             let own = &library.instances[instance];
             let pattern = Clauses::of(&library.rules[own.rule].form).ok()?.pattern(own.is_reversed);
             let word = inner_word(pattern, &own.bindings);
-            let inner = word.as_ref().and_then(|word| book.subtarget.tables().opcode(word));
+            let inner = word.as_ref().and_then(|word| library.architecture.tables.opcode(word));
             let bit = match inner {
                 Some(opcode) => head_bit(Head::Instr { opcode, result: 0 }),
                 None if word.is_some_and(|word| word == "sequence") => head_bit(Head::Sequence),
@@ -51,18 +50,17 @@ impl Listing {
 
     /// Visits the rules that could match where the root has `flags`, and its children have the
     /// [`head_bit`]s `below`. Opcodes share those bits, so `is_below` is asked whether a child has
-    /// one before a rule is compiled for it.
+    /// one before `compile` is given the number of an instance.
     pub fn visit<'b>(
         &'b self,
-        book: &'b Rulebook,
+        compile: impl Fn(usize) -> Option<Rule>,
         (flags, below): (InstrFlags, u64),
         is_below: impl Fn(Opcode) -> bool,
         mut visit: impl FnMut(&'b Rule),
     ) {
         for (_, group) in self.0.iter().filter(|(bit, _)| bit & below == *bit) {
             for each in group.iter().filter(|each| flags.contains(each.flags)) {
-                // Errors were reported when the rules were loaded.
-                let compile = || book.compile_rule(each.instance).ok().flatten().map(Box::new);
+                let compile = || compile(each.instance).map(Box::new);
                 let rule = match each.rule.get() {
                     Some(rule) => rule,
                     None if each.inner.is_none_or(&is_below) => each.rule.get_or_init(compile),

@@ -13,9 +13,11 @@ mod listing;
 mod program;
 mod rule;
 mod rulebook;
+mod tree;
 
 pub(crate) use file::{RuleFile, SHIPPED};
-pub(crate) use library::{Library, RuleId, Selection, Weights};
-pub(crate) use program::{Step, head_bit};
-pub(crate) use rule::{Guard, Head, Kind, Rule, Tree, TreeNode};
-pub(crate) use rulebook::{Rulebook, Symmetry};
+pub(crate) use library::{Library, RuleId, Selection};
+pub(crate) use program::MatchStep;
+pub(crate) use rule::Rule;
+pub(crate) use rulebook::Rulebook;
+pub(crate) use tree::{Guard, Head, Symmetry, Tree, TreeNode, VariableKind, head_bit};

@@ -2,13 +2,13 @@
 
 use std::collections::VecDeque;
 
-use super::{Guard, Head, Kind, Rulebook, Symmetry, Tree, TreeNode};
-use crate::index::Idx;
+use super::{Guard, Head, Symmetry, Tree, TreeNode, VariableKind, head_bit};
 use crate::lang::semantics::Terms;
+use crate::machine::Opcode;
 use crate::mir::InstrFlags;
 
 #[derive(Debug)]
-pub(crate) enum Step {
+pub(crate) enum MatchStep {
     /// The register is this constant.
     Constant(usize, u128),
     /// The register is this wide.
@@ -33,8 +33,8 @@ pub(crate) enum Step {
 
 /// Register 0 holds the root's class, and the next ones its children.
 #[derive(Debug, Default)]
-pub(crate) struct Program {
-    pub steps: Vec<Step>,
+pub(crate) struct MatchProgram {
+    pub steps: Vec<MatchStep>,
     /// The register of each variable.
     pub variables: Vec<usize>,
     pub registers: usize,
@@ -42,38 +42,30 @@ pub(crate) struct Program {
     pub constants: u64,
 }
 
-/// One bit that stands for the head, so that a class can list its heads in a word.
-pub(crate) fn head_bit(head: Head) -> u64 {
-    1 << match head {
-        Head::Instr { opcode, .. } => 4 + (opcode.get() as u32).wrapping_mul(0x9e37_79b9) % 60,
-        Head::Copy => 0,
-        Head::Sequence => 1,
-        Head::Part(_) => 2,
-        Head::Insert(_) => 3,
-    }
-}
+/// Gives every spelling of an opcode's operation.
+pub(super) type Spellings<'a> = &'a dyn Fn(Opcode) -> Vec<Symmetry>;
 
-struct Builder<'a> {
-    book: &'a Rulebook,
+struct ProgramCompiler<'a> {
+    spellings: Spellings<'a>,
     terms: &'a Terms,
     widths: &'a [u16],
-    steps: Vec<Step>,
+    steps: Vec<MatchStep>,
     variables: Vec<Option<usize>>,
     registers: usize,
     pending: VecDeque<(usize, &'a TreeNode, Vec<Symmetry>)>,
 }
 
-impl Program {
+impl MatchProgram {
     /// `widths` are those of the variables.
     pub fn new(
-        book: &Rulebook,
+        spellings: Spellings,
         (pattern, guards): (&Tree, &[Guard]),
         terms: &Terms,
         widths: &[u16],
     ) -> Self {
         let variables = vec![None; widths.len()];
-        let mut builder = Builder {
-            book,
+        let mut builder = ProgramCompiler {
+            spellings,
             terms,
             widths,
             steps: Vec::new(),
@@ -88,7 +80,7 @@ impl Program {
         let first_registers = builder.registers.min(u64::BITS as usize);
         while let Some((register, node, spellings)) = builder.pending.pop_front() {
             let (first, count) = (builder.registers, node.children.len());
-            builder.steps.push(Step::Node {
+            builder.steps.push(MatchStep::Node {
                 register,
                 head: node.head,
                 spellings,
@@ -101,13 +93,15 @@ impl Program {
         let variables: Vec<usize> =
             builder.variables.into_iter().map(Option::unwrap_or_default).collect();
         let given = builder.steps.iter().filter_map(|step| match *step {
-            Step::Constant(register, _) => Some(register),
+            MatchStep::Constant(register, _) => Some(register),
             _ => None,
         });
         let guarded = guards.iter().filter_map(|guard| match *guard {
-            Guard::Is { kind: Kind::Constant | Kind::Literal, variable, negated: false } => {
-                Some(variables[variable])
-            }
+            Guard::Is {
+                kind: VariableKind::Constant | VariableKind::Literal,
+                variable,
+                negated: false,
+            } => Some(variables[variable]),
             _ => None,
         });
         let constants = given.chain(guarded).filter(|&register| register < first_registers);
@@ -116,12 +110,12 @@ impl Program {
     }
 }
 
-impl<'a> Builder<'a> {
+impl<'a> ProgramCompiler<'a> {
     fn open(&mut self, register: usize, node: &'a TreeNode) {
         // An instruction's operands have known widths, and the other heads' children do not.
         let is_structural = !matches!(node.head, Head::Instr { .. });
         if is_structural && node.bits != 0 {
-            self.steps.push(Step::Width(register, node.bits));
+            self.steps.push(MatchStep::Width(register, node.bits));
         }
         if let Some(variable) = node.bound {
             self.test(register, &Tree::Variable(variable), false);
@@ -132,10 +126,10 @@ impl<'a> Builder<'a> {
             self.test(register, child, is_structural);
             if let Tree::Node(node) = child {
                 let spellings = match node.head {
-                    Head::Instr { opcode, .. } => self.book.symmetries(opcode).to_vec(),
+                    Head::Instr { opcode, .. } => (self.spellings)(opcode),
                     _ => Vec::new(),
                 };
-                self.steps.push(Step::MayHold(register, head_bit(node.head)));
+                self.steps.push(MatchStep::MayHold(register, head_bit(node.head)));
                 self.pending.push_back((register, node, spellings));
             }
         }
@@ -145,17 +139,20 @@ impl<'a> Builder<'a> {
         let bits = match *tree {
             Tree::Variable(slot) => {
                 let earlier = *self.variables[slot].get_or_insert(register);
-                self.steps.extend((earlier != register).then_some(Step::Same(earlier, register)));
+                self.steps
+                    .extend((earlier != register).then_some(MatchStep::Same(earlier, register)));
                 self.widths[slot]
             }
             Tree::Value(term) => {
-                self.steps
-                    .push(Step::Constant(register, self.terms.value_of(term).unwrap_or_default()));
+                self.steps.push(MatchStep::Constant(
+                    register,
+                    self.terms.value_of(term).unwrap_or_default(),
+                ));
                 self.terms[term].bits
             }
-            Tree::Lanes => return self.steps.push(Step::Lanes(register)),
+            Tree::Lanes => return self.steps.push(MatchStep::Lanes(register)),
             Tree::Node(_) => return,
         };
-        self.steps.extend((checks_width && bits != 0).then_some(Step::Width(register, bits)));
+        self.steps.extend((checks_width && bits != 0).then_some(MatchStep::Width(register, bits)));
     }
 }

@@ -9,7 +9,7 @@ use super::clauses::{applies, find_opcode, find_operand};
 use super::compile::compile;
 use super::library::Instance;
 use super::listing::Listing;
-use super::{Head, Library, Rule, head_bit};
+use super::{Head, Library, Rule, Symmetry, head_bit};
 use crate::error::Error;
 use crate::index::LazyVec;
 use crate::lang::semantics::{Definition, Prim};
@@ -23,21 +23,12 @@ const MAX_ERRORS: usize = 10;
 /// The words under which the library lists the rules whose root is not an instruction.
 const OTHER_ROOTS: [&str; 5] = ["copy", "sequence", "part", "insert", "?"];
 
-/// Another way to write an instruction: child `i` of that one is child `order[i]` of this one.
-/// Every order is its own inverse, or is listed together with it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Symmetry {
-    pub opcode: Opcode,
-    pub order: Vec<usize>,
-}
-
 #[derive(Default)]
 struct Entry {
     has_definition: OnceLock<bool>,
     definition: OnceLock<Option<Definition>>,
     symmetries: OnceLock<Vec<Symmetry>>,
     rules: OnceLock<Listing>,
-    weight: OnceLock<f32>,
 }
 
 pub(crate) struct Rulebook {
@@ -76,22 +67,13 @@ impl Rulebook {
         })
     }
 
-    /// The weight that is added for this opcode.
-    pub fn weight(&self, info: &OpcodeInfo) -> f32 {
-        *self
-            .entry(info.id)
-            .weight
-            .get_or_init(|| self.library.weights.opcodes.get(info.text).copied().unwrap_or(0.0))
-    }
-
     /// The flags that instructions lose. A result that may break a promise has no known bits, so
     /// a promise that nothing would use is better not made.
     pub fn dropped_flags(&self) -> InstrFlags {
-        let is_emitted = self.subtarget.target.emits_promises();
-        if is_emitted {
+        if self.subtarget.policy.keeps_poison_flags {
             InstrFlags::empty()
         } else {
-            InstrFlags::PROMISES - self.library.asked_flags
+            InstrFlags::POISON - self.library.asked_flags
         }
     }
 
@@ -126,12 +108,13 @@ impl Rulebook {
             Some(Head::Insert(_)) => other(3),
             None => other(4),
         };
-        cell.get_or_init(|| Listing::new(self, word))
+        cell.get_or_init(|| Listing::new(&self.library, word))
     }
 
     /// One of the library's instances, or `None` if it is not for this subtarget.
     pub fn compile_rule(&self, instance: usize) -> Result<Option<Rule>, Error> {
-        compile(self, instance)
+        let spellings = |opcode| self.symmetries(opcode).to_vec();
+        compile((&self.library, &self.subtarget), &spellings, instance)
     }
 
     /// Every fault in the user's forms, and with `shipped_too` in ours.

@@ -1,6 +1,7 @@
 //! Turns an expression's text into terms, and checks its widths.
 
-use super::term::{Input, Prim, TermId, Terms};
+use super::prim::{Prim, TermInput};
+use super::term::{TermId, Terms};
 use super::{Functions, float};
 use crate::bits::MAX_BITS;
 use crate::error::Error;
@@ -14,7 +15,7 @@ const MAX_TERMS: usize = 2_000;
 
 /// A number takes its width from where it is used.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Value {
+pub(crate) enum Named {
     Term(TermId),
     Integer(i128),
     Real(f64),
@@ -88,14 +89,14 @@ const SPECIAL_FORMS: [&str; 11] = [
 pub(crate) struct Compiler<'a> {
     pub terms: Terms,
     /// The operands or variables, which the bodies of functions see too.
-    pub names: Vec<(String, Value)>,
+    pub names: Vec<(String, Named)>,
     subtarget: &'a Subtarget,
     functions: &'a Functions,
     depth: usize,
     steps: usize,
 }
 
-type Locals<'s> = [(&'s str, Value)];
+type Locals<'s> = [(&'s str, Named)];
 
 impl<'a> Compiler<'a> {
     pub fn new(subtarget: &'a Subtarget, functions: &'a Functions) -> Self {
@@ -109,9 +110,9 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    pub fn declare(&mut self, name: &str, input: Input, bits: u16) {
+    pub fn declare(&mut self, name: &str, input: TermInput, bits: u16) {
         let term = self.terms.add(Prim::Input(input), bits, &[]);
-        self.names.push((name.into(), Value::Term(term)));
+        self.names.push((name.into(), Named::Term(term)));
     }
 
     pub fn function_names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
@@ -130,20 +131,20 @@ impl<'a> Compiler<'a> {
         self.sized(form, &[])
     }
 
-    fn typed(&mut self, value: Value, bits: u16, at: &Sexp) -> Result<TermId, Error> {
+    fn typed(&mut self, value: Named, bits: u16, at: &Sexp) -> Result<TermId, Error> {
         match value {
             _ if bits > MAX_BITS => {
                 Err(at.error(format!("expressions are at most {MAX_BITS} bits wide, not {bits}")))
             }
-            Value::Term(term) if self.terms[term].bits == bits => Ok(term),
-            Value::Term(term) => Err(at.error(format!(
+            Named::Term(term) if self.terms[term].bits == bits => Ok(term),
+            Named::Term(term) => Err(at.error(format!(
                 "this is {} bits wide, where {bits} are needed",
                 self.terms[term].bits
             ))),
-            Value::Integer(number) if bits == MAX_BITS || matches!(number >> bits, 0 | -1) => {
+            Named::Integer(number) if bits == MAX_BITS || matches!(number >> bits, 0 | -1) => {
                 Ok(self.terms.constant(number as u128, bits))
             }
-            Value::Real(number) if float::WIDTHS.contains(&bits) => {
+            Named::Real(number) if float::WIDTHS.contains(&bits) => {
                 Ok(self.terms.constant(float::from_f64(number, bits), bits))
             }
             _ => Err(at.error(format!("this number does not fit in {bits} bits"))),
@@ -152,8 +153,8 @@ impl<'a> Compiler<'a> {
 
     fn sized(&mut self, form: &Sexp, locals: &Locals) -> Result<TermId, Error> {
         match self.value(form, locals)? {
-            Value::Term(term) if self.terms[term].bits <= MAX_BITS => Ok(term),
-            Value::Term(_) => {
+            Named::Term(term) if self.terms[term].bits <= MAX_BITS => Ok(term),
+            Named::Term(_) => {
                 Err(form.error(format!("expressions are at most {MAX_BITS} bits wide")))
             }
             _ => Err(no_width(form)),
@@ -163,7 +164,7 @@ impl<'a> Compiler<'a> {
     /// A width or an offset.
     fn count(&mut self, form: &Sexp, locals: &Locals, least: u16) -> Result<u16, Error> {
         match self.value(form, locals)? {
-            Value::Integer(number) if (least.into()..=MAX_BITS.into()).contains(&number) => {
+            Named::Integer(number) if (least.into()..=MAX_BITS.into()).contains(&number) => {
                 Ok(number as u16)
             }
             _ => Err(form.error(format!("expected a number from {least} to {MAX_BITS}"))),
@@ -171,9 +172,9 @@ impl<'a> Compiler<'a> {
     }
 
     /// Gives all the values the width of those that have one.
-    fn unify(&mut self, values: &[(Value, &Sexp)], form: &Sexp) -> Result<Vec<TermId>, Error> {
+    fn unify(&mut self, values: &[(Named, &Sexp)], form: &Sexp) -> Result<Vec<TermId>, Error> {
         let bits = values.iter().find_map(|(value, _)| match value {
-            Value::Term(term) => Some(self.terms[*term].bits),
+            Named::Term(term) => Some(self.terms[*term].bits),
             _ => None,
         });
         let bits = bits.ok_or_else(|| no_width(form))?;
@@ -184,11 +185,11 @@ impl<'a> Compiler<'a> {
         &mut self,
         forms: &'s [Sexp],
         locals: &Locals,
-    ) -> Result<Vec<(Value, &'s Sexp)>, Error> {
+    ) -> Result<Vec<(Named, &'s Sexp)>, Error> {
         forms.iter().map(|form| Ok((self.value(form, locals)?, form))).collect()
     }
 
-    fn value(&mut self, form: &Sexp, locals: &Locals) -> Result<Value, Error> {
+    fn value(&mut self, form: &Sexp, locals: &Locals) -> Result<Named, Error> {
         self.steps += 1;
         if self.depth == MAX_DEPTH || self.steps > MAX_STEPS || self.terms.all.len() > MAX_TERMS {
             return Err(form
@@ -205,7 +206,7 @@ impl<'a> Compiler<'a> {
         value
     }
 
-    fn atom(&mut self, form: &Sexp, word: &str, locals: &Locals) -> Result<Value, Error> {
+    fn atom(&mut self, form: &Sexp, word: &str, locals: &Locals) -> Result<Named, Error> {
         let named = locals
             .iter()
             .rev()
@@ -215,10 +216,10 @@ impl<'a> Compiler<'a> {
             return Ok(value);
         }
         if let Some(number) = form.integer() {
-            return Ok(Value::Integer(number));
+            return Ok(Named::Integer(number));
         }
         if let Some(number) = word.parse().ok().filter(|_| word.contains('.')) {
-            return Ok(Value::Real(number));
+            return Ok(Named::Real(number));
         }
         match self.functions.get(form) {
             Some([signature, body]) if signature.atom().is_some() => self.value(body, &[]),
@@ -238,7 +239,7 @@ impl<'a> Compiler<'a> {
         head: &str,
         arguments: &[Sexp],
         locals: &Locals,
-    ) -> Result<Value, Error> {
+    ) -> Result<Named, Error> {
         if let Some(function) = self.functions.own(&form.items()[0]) {
             return self.apply(form, function, arguments, locals);
         }
@@ -269,7 +270,7 @@ impl<'a> Compiler<'a> {
         [signature, body]: &[Sexp; 2],
         arguments: &[Sexp],
         locals: &Locals,
-    ) -> Result<Value, Error> {
+    ) -> Result<Named, Error> {
         let parameters = signature.items()[1..].iter().filter_map(Sexp::atom);
         if parameters.clone().count() != arguments.len() {
             return Err(form.error(format!("expected `{signature}`")));
@@ -287,10 +288,10 @@ impl<'a> Compiler<'a> {
         prim: Prim,
         arguments: &[Sexp],
         locals: &Locals,
-    ) -> Result<Value, Error> {
+    ) -> Result<Named, Error> {
         let values = self.values(arguments, locals)?;
         // Arithmetic on bare numbers is exact, and leaves the width open.
-        let is_bare = values.iter().all(|(value, _)| matches!(value, Value::Integer(_)));
+        let is_bare = values.iter().all(|(value, _)| matches!(value, Named::Integer(_)));
         let terms = match is_bare {
             true => values
                 .iter()
@@ -303,8 +304,8 @@ impl<'a> Compiler<'a> {
             .iter()
             .fold(terms[0], |left, &right| self.terms.add(prim, bits, &[left, right]));
         Ok(match self.terms.value_of(result) {
-            Some(number) if is_bare => Value::Integer(number as i128),
-            _ => Value::Term(result),
+            Some(number) if is_bare => Named::Integer(number as i128),
+            _ => Named::Term(result),
         })
     }
 
@@ -314,7 +315,7 @@ impl<'a> Compiler<'a> {
         prim: Prim,
         signature: &str,
         locals: &Locals,
-    ) -> Result<Value, Error> {
+    ) -> Result<Named, Error> {
         let (letters, result) = signature.split_once(':').unwrap_or((signature, ""));
         let (head, arguments) = form.call().unwrap_or_default();
         if arguments.len() != letters.len() {
@@ -332,8 +333,8 @@ impl<'a> Compiler<'a> {
                 _ => shared.push((self.value(argument, locals)?, argument)),
             }
         }
-        if let (Prim::Eq, [(Value::Integer(a), _), (Value::Integer(b), _)]) = (prim, &*shared) {
-            return Ok(Value::Term(self.terms.constant(u128::from(a == b), 1)));
+        if let (Prim::Eq, [(Named::Integer(a), _), (Named::Integer(b), _)]) = (prim, &*shared) {
+            return Ok(Named::Term(self.terms.constant(u128::from(a == b), 1)));
         }
         let mut args = if shared.is_empty() { Vec::new() } else { self.unify(&shared, form)? };
         let width = args.first().map_or(0, |&first| self.terms[first].bits);
@@ -345,17 +346,17 @@ impl<'a> Compiler<'a> {
         }
         let bits = match result {
             "b" => 1,
-            "m" => self.subtarget.target.lanes(),
+            "m" => self.subtarget.lanes,
             _ => given.unwrap_or(width),
         };
         if prim == Prim::Sext && bits < width || prim == Prim::Ballot && width != 1 {
             return Err(form.error(format!("`{head}` cannot take {width} bits here")));
         }
         args.extend(others);
-        Ok(Value::Term(self.terms.add(prim, bits, &args)))
+        Ok(Named::Term(self.terms.add(prim, bits, &args)))
     }
 
-    fn special_form(&mut self, form: &Sexp, head: &str, locals: &Locals) -> Result<Value, Error> {
+    fn special_form(&mut self, form: &Sexp, head: &str, locals: &Locals) -> Result<Named, Error> {
         let term = match head {
             "let" => {
                 let [bindings, body] = form.arguments("(let ((NAME VALUE)...) BODY)")?;
@@ -386,10 +387,10 @@ impl<'a> Compiler<'a> {
             }
             "width" => {
                 let [inner] = form.arguments("(width VALUE)")?;
-                let Value::Term(term) = self.value(inner, locals)? else {
+                let Named::Term(term) = self.value(inner, locals)? else {
                     return Err(no_width(inner));
                 };
-                return Ok(Value::Integer(self.terms[term].bits.into()));
+                return Ok(Named::Integer(self.terms[term].bits.into()));
             }
             "feature" => {
                 let [name] = form.arguments("(feature NAME)")?;
@@ -410,7 +411,7 @@ impl<'a> Compiler<'a> {
                 let parts = [self.sized(high, locals)?, self.sized(low, locals)?];
                 let bits = self.terms[parts[0]].bits + self.terms[parts[1]].bits;
                 let joined = self.terms.add(Prim::Concat, bits.min(MAX_BITS), &parts);
-                self.typed(Value::Term(joined), bits, form)?
+                self.typed(Named::Term(joined), bits, form)?
             }
             "opaque" => {
                 let [name, bits, inner] = form.arguments("(opaque NAME WIDTH VALUE)")?;
@@ -431,12 +432,13 @@ impl<'a> Compiler<'a> {
             }
             _ => {
                 let [bits] = form.arguments(&format!("({head} WIDTH)"))?;
-                let input = if head == "undefined" { Input::Undefined } else { Input::Unspecified };
+                let input =
+                    if head == "undefined" { TermInput::Undefined } else { TermInput::Unspecified };
                 let bits = self.count(bits, locals, 1)?;
                 self.terms.add(Prim::Input(input), bits, &[])
             }
         };
-        Ok(Value::Term(term))
+        Ok(Named::Term(term))
     }
 }
 

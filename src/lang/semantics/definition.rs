@@ -1,8 +1,9 @@
 //! One instruction's semantics, from the clauses of its `(instruction ...)` form.
 
 use super::Functions;
-use super::compile::{Compiler, Value};
-use super::term::{Input, Prim, TermId, Terms};
+use super::compile::{Compiler, Named};
+use super::prim::{Prim, TermInput};
+use super::term::{TermId, Terms};
 use crate::bits::MAX_BITS;
 use crate::error::Error;
 use crate::lang::syntax::Sexp;
@@ -49,7 +50,7 @@ pub(crate) struct Definition {
 pub(crate) fn register_bits(subtarget: &Subtarget, register: Name) -> u16 {
     match subtarget.role(register) {
         Some(Role::Flag) => Shape::FLAG.bits,
-        Some(Role::Lanes | Role::Scratch) => subtarget.target.lanes(),
+        Some(Role::Lanes | Role::Scratch) => subtarget.lanes,
         _ => MODE_BITS,
     }
 }
@@ -67,12 +68,15 @@ impl Definition {
         let mut compiler = Compiler::new(subtarget, functions);
         for name in optional.iter().filter(|name| info.operand_index(name).is_none()) {
             let zero = compiler.terms.constant(0, crate::machine::FIELD_BITS);
-            compiler.names.push((name.clone(), Value::Term(zero)));
+            compiler.names.push((name.clone(), Named::Term(zero)));
         }
         // A result's name stands for it only so that `width` can be asked.
         for (index, operand) in info.operands.iter().enumerate() {
-            let input =
-                if index < info.defs { Input::Undefined } else { Input::Operand(index as u16) };
+            let input = if index < info.defs {
+                TermInput::Undefined
+            } else {
+                TermInput::Operand(index as u16)
+            };
             compiler.declare(operand.name, input, operand.bits);
         }
         // LLVM's description of an instruction may omit the lane mask that it reads.
@@ -81,11 +85,11 @@ impl Definition {
         for register in info.implicit_uses.iter().copied().chain(lanes) {
             compiler.declare(
                 register.as_str(),
-                Input::Register(register),
+                TermInput::Register(register),
                 register_bits(subtarget, register),
             );
         }
-        compiler.declare("lane", Input::Lane, 32);
+        compiler.declare("lane", TermInput::Lane, 32);
 
         let (mut outputs, mut accesses, mut branch) = (Vec::new(), Vec::new(), None);
         let mut entry = None;
@@ -105,7 +109,7 @@ impl Definition {
                 "let" => {
                     let [name, value] = clause.arguments("(let NAME EXPRESSION)")?;
                     let term = compiler.sized_term(value)?;
-                    compiler.names.push((name.word("a name")?.into(), Value::Term(term)));
+                    compiler.names.push((name.word("a name")?.into(), Named::Term(term)));
                 }
                 "branch" => {
                     let [condition] = clause.arguments("(branch CONDITION)")?;
@@ -131,7 +135,7 @@ impl Definition {
                         (space.word("a memory")?.into(), compiler.sized_term(address)?);
                     compiler.declare(
                         name.word("a name")?,
-                        Input::Loaded(accesses.len() as u16),
+                        TermInput::Loaded(accesses.len() as u16),
                         bits,
                     );
                     accesses.push(Access { space, address, bits, stored: None });
@@ -201,7 +205,7 @@ impl Definition {
 /// The term that `form` names, if it is too wide to compute with.
 fn wide_name(compiler: &Compiler, form: &Sexp) -> Option<TermId> {
     compiler.names.iter().rev().find_map(|(name, value)| match *value {
-        Value::Term(term) if form.atom() == Some(name) && compiler.terms[term].bits > MAX_BITS => {
+        Named::Term(term) if form.atom() == Some(name) && compiler.terms[term].bits > MAX_BITS => {
             Some(term)
         }
         _ => None,

@@ -4,7 +4,7 @@ use rustc_apfloat::ieee::{Double, Half, Quad, Single};
 use rustc_apfloat::{Float, FloatConvert, Round};
 use smallvec::SmallVec;
 
-use super::term::Prim;
+use super::prim::Prim;
 use crate::bits::{Bits, mask, sign_extend};
 
 /// The widths that are floating-point formats.

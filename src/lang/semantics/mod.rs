@@ -1,15 +1,19 @@
 //! What instructions compute. Each has one bit-exact definition in `rules/`, which constant
 //! folding, the analyses, the interpreter and the proofs all use.
 
+mod apply;
 mod compile;
 mod definition;
 mod eval;
 pub(crate) mod float;
 mod functions;
+mod prim;
 mod term;
 
+pub(crate) use apply::apply;
 pub(crate) use compile::{Compiler, has_feature};
 pub(crate) use definition::{Definition, MODE_BITS, Output, register_bits};
-pub(crate) use eval::{Evaluator, Inputs, apply};
+pub(crate) use eval::{Evaluator, Inputs};
 pub(crate) use functions::Functions;
-pub(crate) use term::{Input, Prim, Term, TermId, Terms};
+pub(crate) use prim::{Prim, TermInput};
+pub(crate) use term::{Term, TermId, Terms};

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::scan::{find_outside, split_commas, split_while, split_word};
 use crate::error::{Error, Source};
 use crate::index::IndexVec;
 use crate::mir::instr::Annotations;
+use crate::mir::scan::{find_outside, split_commas, split_while, split_word};
 use crate::mir::{
     Block, BlockId, Instr, InstrFlags, Label, MachineFunction, Name, Operand, RegFlags, VReg,
 };

@@ -1,23 +1,42 @@
 //! The YAML layer. Only the entries that we interpret go through a YAML parser; the rest are kept
 //! as they were written.
 
+use std::path::Path;
+
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use yaml_rust2::{Yaml, YamlLoader};
 
+use super::attributes::annotate;
 use super::body::BodyParser;
-use super::ir::EmbeddedIr;
 use super::printer::Printer;
-use super::quote;
-use super::scan::split_before;
-use crate::error::{Error, Source};
+use crate::error::{Error, ErrorKind, Source};
 use crate::mir::function::Section;
+use crate::mir::ir::EmbeddedIr;
+use crate::mir::scan::{quote, split_before};
 use crate::mir::{MachineFunction, Module};
 
 /// How deeply an entry that we interpret may nest. LLVM's own go three levels deep.
 const MAX_YAML_DEPTH: usize = 32;
 
-pub(crate) fn parse_module(source: &Source) -> Result<Module, Error> {
+impl Module {
+    /// Parses MIR text. `file_name` only appears in errors.
+    pub fn parse(file_name: &str, text: &str) -> Result<Self, Error> {
+        parse_module(&Source::new(ErrorKind::Mir, file_name, text))
+    }
+
+    /// Parses all that `reader` holds. `file_name` only appears in errors.
+    pub fn read(file_name: &str, reader: impl std::io::Read) -> Result<Self, Error> {
+        parse_module(&Source::read(ErrorKind::Mir, file_name, reader)?)
+    }
+
+    /// Parses a file.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        parse_module(&Source::open(ErrorKind::Mir, path.as_ref())?)
+    }
+}
+
+fn parse_module(source: &Source) -> Result<Module, Error> {
     let text = &*source.text;
     let mut documents = split_before(text, |line| line.starts_with("---"));
 
@@ -46,7 +65,7 @@ pub(crate) fn parse_module(source: &Source) -> Result<Module, Error> {
             Some(last) if is_empty(document) => push_verbatim(&mut last.sections, document),
             _ => {
                 let mut function = parse_function(source, document)?;
-                ir.annotate(&mut function);
+                annotate(&mut function, &ir);
                 module.functions.push(function);
             }
         }
@@ -212,7 +231,7 @@ fn declare_registers(source: &Source, entry: &str, parser: &mut BodyParser) -> R
         let plain = lines.map(|line| {
             let fields = line.strip_prefix("- { id: ")?.strip_suffix(" }")?;
             let (id, rest) = fields.split_once(", class: ")?;
-            let (class, rest) = super::scan::split_while(rest, super::scan::is_name_char);
+            let (class, rest) = crate::mir::scan::split_while(rest, crate::mir::scan::is_name_char);
             let is_whole = !class.is_empty() && (rest.is_empty() || rest.starts_with(','));
             Some((id.parse::<i64>().ok().filter(|_| is_whole)?, class, rest, line))
         });

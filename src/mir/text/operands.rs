@@ -1,8 +1,8 @@
 //! Parses one operand.
 
 use super::body::{BodyParser, MAX_NUMBER};
-use super::scan::{find_outside, is_name_char, split_while, split_word};
 use crate::error::Error;
+use crate::mir::scan::{find_outside, is_name_char, split_while, split_word};
 use crate::mir::{
     BlockId, Label, Operand, Reg, RegFlags, RegOperand, RegisterInfo, Symbolic, SymbolicKind, VReg,
 };
@@ -22,14 +22,13 @@ pub(super) const REG_KEYWORDS: [(&str, RegFlags); 10] = [
 ];
 
 /// How the operands that we do not interpret begin.
-const SYMBOLIC: [(&str, SymbolicKind); 12] = [
+const SYMBOLIC: [(&str, SymbolicKind); 11] = [
     ("%stack.", SymbolicKind::FrameIndex),
     ("%fixed-stack.", SymbolicKind::FrameIndex),
     ("@", SymbolicKind::Address),
     ("&", SymbolicKind::Address),
     ("<mcsymbol", SymbolicKind::Address),
     ("csr_", SymbolicKind::RegisterMask),
-    ("amdgpu_all", SymbolicKind::RegisterMask),
     ("CustomRegMask", SymbolicKind::RegisterMask),
     ("%const.", SymbolicKind::Other),
     ("%jump-table.", SymbolicKind::Other),
@@ -60,6 +59,9 @@ impl<'a> BodyParser<'a> {
         let bare = flagged.map_or(text, |(_, rest)| rest.trim_start());
         let kind =
             SYMBOLIC.iter().find(|(start, _)| bare.starts_with(start)).map(|&(_, kind)| kind);
+        // Besides the masks of calling conventions, a target may have one for all of a bank.
+        let is_mask = bare.contains("_all") && bare.chars().all(is_name_char);
+        let kind = kind.or(is_mask.then_some(SymbolicKind::RegisterMask));
         let is_register = text.starts_with(['%', '$'])
             || text == "_"
             || reg_keyword(split_word(text).0).is_some();

@@ -11,14 +11,6 @@ use crate::mir::{
     Block, Instr, InstrFlags, Label, MachineFunction, Operand, Reg, RegFlags, RegOperand,
 };
 
-/// `text` as a YAML scalar.
-pub(crate) fn quote(text: &str) -> String {
-    let is_word = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
-        && !text.eq_ignore_ascii_case("null");
-    if is_word { text.into() } else { format!("'{}'", text.replace('\'', "''")) }
-}
-
 impl Display for Label {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {

@@ -3,10 +3,12 @@
 //! A wave mostly runs both arms of such a branch anyway, and pays for switching lanes off and on.
 //! Without the branch, the e-graph also sees through the PHIs, and can share what the arms compute.
 
+mod refusal;
 mod region;
 mod speculation;
 
-use self::region::{Region, Step};
+use self::refusal::Obstacle;
+use self::region::{Region, RegionStep};
 use self::speculation::Speculation;
 use crate::index::IndexVec;
 use crate::lang::rules::Rulebook;
@@ -17,11 +19,11 @@ use crate::mir::{
 
 pub(crate) struct Flattened<'a> {
     pub function: MachineFunction,
-    pub branches: Vec<Branch<'a>>,
+    pub branches: Vec<RemovedBranch<'a>>,
 }
 
 /// A branch that is gone, with those inside it.
-pub(crate) struct Branch<'a> {
+pub(crate) struct RemovedBranch<'a> {
     /// The block of the input that ended in it.
     pub head: BlockId,
     /// The instructions of the input that switched lanes, and then the PHIs.
@@ -30,7 +32,7 @@ pub(crate) struct Branch<'a> {
     pub gain: f32,
 }
 
-struct Builder<'a> {
+struct Flattener<'a> {
     view: &'a View<'a>,
     selector: &'a OpcodeInfo,
     function: MachineFunction,
@@ -42,16 +44,13 @@ struct Builder<'a> {
 
 /// `None` if no branch is worth removing.
 pub(crate) fn flatten<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Option<Flattened<'a>> {
-    let selector = view.subtarget.opcode_named(view.subtarget.target.selector()?)?;
-    let regions = regions(view, book, selector.operands[0].shape());
-    // What feeds a whole-wave operation runs in lanes that no mask tells of.
-    let is_widened =
-        |instr| view.subtarget.target.lane_effect(instr, false) == Some(LaneEffect::WidenInputs);
-    if regions.is_empty() || view.function.all_instrs().any(is_widened) {
+    let selector = selector(view)?;
+    let regions = regions(view, book, selector.operands[0].shape(), |_, _| {});
+    if regions.is_empty() || is_whole_wave(view) {
         return None;
     }
     let (function, homes) = (view.function.clone(), view.function.blocks.ids().collect());
-    let mut builder = Builder { view, selector, function, homes, code: Vec::new() };
+    let mut builder = Flattener { view, selector, function, homes, code: Vec::new() };
     let mut following = IndexVec::filled(None, builder.homes.len());
     view.function.layout.windows(2).for_each(|pair| following[pair[0]] = Some(pair[1]));
     for region in &regions {
@@ -59,10 +58,10 @@ pub(crate) fn flatten<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Option<Flat
     }
     let branch = |Region { head, steps, mut control, gain, .. }| {
         control.extend(steps.iter().filter_map(|step| match *step {
-            Step::Copy(phi, _) | Step::Select { phi, .. } => Some(phi),
-            Step::Code(_) => None,
+            RegionStep::Copy(phi, _) | RegionStep::Select { phi, .. } => Some(phi),
+            RegionStep::Code(_) => None,
         }));
-        Branch { head, removed: control, gain }
+        RemovedBranch { head, removed: control, gain }
     };
     Some(Flattened {
         function: builder.finish(),
@@ -70,16 +69,49 @@ pub(crate) fn flatten<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Option<Flat
     })
 }
 
-/// The outermost regions, each after those that lead to it.
-fn regions<'a>(view: &'a View<'a>, book: &'a Rulebook, word: Shape) -> Vec<Region<'a>> {
+/// For each divergent branch that [`flatten`] keeps, its place and why.
+pub(crate) fn refusals(view: &View, book: &Rulebook) -> Vec<String> {
+    let Some(selector) = selector(view) else { return Vec::new() };
+    let mut kept = Vec::new();
+    let regions =
+        regions(view, book, selector.operands[0].shape(), |head, why| kept.push((head, why)));
+    if is_whole_wave(view) {
+        kept.extend(regions.iter().map(|region| (region.head, Obstacle::WholeWave)));
+    }
+    let describe = |(head, why): (BlockId, Obstacle)| {
+        let is_branch = |instr: &&Instr| view.lane_effect(instr) == Some(LaneEffect::Split);
+        let branch = view.function.display(view.function.instrs(head).iter().find(is_branch)?);
+        Some(format!("bb.{}: {why}\n    {branch}", view.function.blocks[head].number))
+    };
+    kept.into_iter().filter_map(describe).collect()
+}
+
+fn selector<'a>(view: &View<'a>) -> Option<&'a OpcodeInfo> {
+    view.subtarget.opcode_named(view.subtarget.target.lanes()?.select_opcode())
+}
+
+/// What feeds a whole-wave operation runs in lanes that no mask tells of.
+fn is_whole_wave(view: &View) -> bool {
+    let widens = |instr| view.subtarget.lane_effect(instr, false) == Some(LaneEffect::WidenInputs);
+    view.function.all_instrs().any(widens)
+}
+
+/// The outermost regions, each after those that lead to it. `refuse` hears of the other blocks.
+fn regions<'a>(
+    view: &'a View<'a>,
+    book: &'a Rulebook,
+    word: Shape,
+    mut refuse: impl FnMut(BlockId, Obstacle),
+) -> Vec<Region<'a>> {
     let (mut speculation, mut regions) = (Speculation::new(view, book), Vec::new());
     let mut is_inside = IndexVec::filled(false, view.function.blocks.len());
     for &head in &view.cfg.reverse_postorder {
         if !is_inside[head]
-            && let Some(region) = region::find(&mut speculation, head, word)
+            && let Ok(region) =
+                region::find(&mut speculation, head, word).map_err(|why| refuse(head, why))
         {
             for step in &region.steps {
-                if let Step::Code(block) = *step {
+                if let RegionStep::Code(block) = *step {
                     is_inside[block] = true;
                 }
             }
@@ -98,7 +130,7 @@ fn is_rejoin(view: &View, instr: &Instr) -> bool {
     matches!(view.lane_effect(instr), Some(LaneEffect::Rejoin(_)))
 }
 
-impl Builder<'_> {
+impl Flattener<'_> {
     /// `following` is the block after the region's join in the input's layout.
     fn flatten(&mut self, region: &Region, following: Option<BlockId>) -> Option<()> {
         let (view, home) = (self.view, self.homes[region.head]);
@@ -109,19 +141,19 @@ impl Builder<'_> {
         self.code.extend(notes);
         for step in &region.steps {
             match *step {
-                Step::Code(block) => {
+                RegionStep::Code(block) => {
                     // What a debug instruction says in an arm holds only in some lanes.
                     let instrs = self.absorb(block, home).instrs.into_iter();
                     self.code.extend(
                         instrs.filter(|instr| !instr.is_debug() && !is_control(view, instr)),
                     );
                 }
-                Step::Copy(phi, from) => self.push(
+                RegionStep::Copy(phi, from) => self.push(
                     phi,
                     name!("COPY"),
                     [Operand::def(phi.defs().next()?), Operand::read(from)],
                 ),
-                Step::Select { phi, mask, no, yes } => self.select(phi, [no, yes, mask])?,
+                RegionStep::Select { phi, mask, no, yes } => self.select(phi, [no, yes, mask])?,
             }
         }
         let Block { instrs, successors, .. } = self.absorb(region.join, home);
@@ -133,7 +165,7 @@ impl Builder<'_> {
         if let Some(next) =
             following.filter(|_| !view.has_trait(last, Traits::BARRIER)).filter(is_successor)
         {
-            self.push(last, view.subtarget.target.jump()?, [Operand::Block(next)]);
+            self.push(last, view.subtarget.target.lanes()?.jump_opcode(), [Operand::Block(next)]);
         }
         let block = &mut self.function.blocks[home];
         (block.instrs, block.successors) = (std::mem::take(&mut self.code), successors);

@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use super::speculation::{Content, Speculation};
+use super::refusal::{Obstacle, require};
+use super::speculation::{Holding, Speculation};
 use crate::machine::{LaneEffect, Shape, Traits};
 use crate::mir::{BlockId, Instr, Operand, VReg};
 
@@ -16,14 +17,14 @@ pub(super) struct Region<'a> {
     pub head: BlockId,
     pub join: BlockId,
     /// What takes the branch's place.
-    pub steps: Vec<Step<'a>>,
+    pub steps: Vec<RegionStep<'a>>,
     /// The instructions that switch lanes off and on.
     pub control: Vec<&'a Instr>,
     /// The weight that is saved each time that the head runs.
     pub gain: f32,
 }
 
-pub(super) enum Step<'a> {
+pub(super) enum RegionStep<'a> {
     /// A block's instructions, without its PHIs and its control.
     Code(BlockId),
     /// The PHI's result is this register. Any other input is undefined.
@@ -55,35 +56,42 @@ pub(super) fn find<'a>(
     speculation: &mut Speculation<'a>,
     head: BlockId,
     word: Shape,
-) -> Option<Region<'a>> {
+) -> Result<Region<'a>, Obstacle> {
     speculation.restart();
     let region = Region { head, join: head, steps: Vec::new(), control: Vec::new(), gain: 0.0 };
     let mut finder = Finder { speculation, region, word, size: 0 };
     let join = finder.branch(head, 1.0, 0)?;
     let Finder { speculation, region, .. } = finder;
-    (region.gain > 0.0 && speculation.is_hidden()).then_some(Region { join, ..region })
+    require(speculation.is_hidden(), Obstacle::MaskEscapes)?;
+    require(region.gain > 0.0, Obstacle::Dearer(-region.gain))?;
+    Ok(Region { join, ..region })
 }
 
 impl<'a> Finder<'_, 'a> {
     /// Takes in the branch at the end of `head`, which this share of the lanes reach. Returns the
     /// block where they meet again, of which only the PHIs are taken in.
-    fn branch(&mut self, head: BlockId, share: f32, depth: usize) -> Option<BlockId> {
+    fn branch(&mut self, head: BlockId, share: f32, depth: usize) -> Result<BlockId, Obstacle> {
         let view = self.speculation.view;
-        let fork = self.fork(head).filter(|_| depth < MAX_NESTING)?;
-        (view.lane_effect(fork.instr)? == LaneEffect::Split).then_some(())?;
-        let mask = fork.instr.uses().exactly_one().ok()?;
-        fork.instr.regs().all(|operand| operand.subreg.is_none()).then_some(())?;
+        let fork = self.fork(head).ok_or(Obstacle::Shape)?;
+        require(depth < MAX_NESTING, Obstacle::TooBig)?;
+        require(view.lane_effect(fork.instr) == Some(LaneEffect::Split), Obstacle::Shape)?;
+        let mask = fork.instr.uses().exactly_one().or(Err(Obstacle::Shape))?;
+        require(fork.instr.regs().all(|operand| operand.subreg.is_none()), Obstacle::Shape)?;
         self.speculation.read_by_lane(mask);
         let last = self.arm(head, &fork, share, depth)?;
         self.phis(fork.skip, mask, last)?;
-        let LaneEffect::Switch(_) = self.close(&fork)? else { return Some(fork.skip) };
+        let LaneEffect::Switch(_) = self.close(&fork)? else { return Ok(fork.skip) };
 
         self.code(fork.skip, share)?;
-        let other = self.fork(fork.skip)?;
-        matches!(view.lane_effect(other.instr)?, LaneEffect::Switch(_)).then_some(())?;
+        let other = self.fork(fork.skip).ok_or(Obstacle::Shape)?;
+        require(
+            matches!(view.lane_effect(other.instr), Some(LaneEffect::Switch(_))),
+            Obstacle::Shape,
+        )?;
         self.arm(fork.skip, &other, share, depth)?;
         self.phis(other.skip, mask, fork.skip)?;
-        matches!(self.close(&other)?, LaneEffect::Rejoin(_)).then_some(other.skip)
+        require(matches!(self.close(&other)?, LaneEffect::Rejoin(_)), Obstacle::Shape)?;
+        Ok(other.skip)
     }
 
     fn fork(&self, block: BlockId) -> Option<Fork<'a>> {
@@ -117,7 +125,13 @@ impl<'a> Finder<'_, 'a> {
     }
 
     /// Takes in the blocks from the fork to where the other lanes wait, and returns the last.
-    fn arm(&mut self, head: BlockId, fork: &Fork<'a>, share: f32, depth: usize) -> Option<BlockId> {
+    fn arm(
+        &mut self,
+        head: BlockId,
+        fork: &Fork<'a>,
+        share: f32,
+        depth: usize,
+    ) -> Result<BlockId, Obstacle> {
         let (view, share) = (self.speculation.view, share * fork.share);
         self.region.gain += self.speculation.book.library.weights.branch;
         self.region.control.push(fork.instr);
@@ -125,17 +139,17 @@ impl<'a> Finder<'_, 'a> {
         while block != fork.skip {
             let has_phi = view.function.instrs(block).first().is_some_and(Instr::is_phi);
             let has_control = self.rejoins(block).next().is_some();
-            (view.cfg.predecessors[block][..] == [last] && !has_phi && !has_control)
-                .then_some(())?;
+            let is_plain = view.cfg.predecessors[block][..] == [last] && !has_phi && !has_control;
+            require(is_plain, Obstacle::Shape)?;
             self.code(block, share)?;
             while self.branches(block).next().is_some() {
                 block = self.branch(block, share, depth + 1)?;
                 self.code(block, share)?;
             }
-            let [(next, _)] = view.cfg.successors[block][..] else { return None };
+            let [(next, _)] = view.cfg.successors[block][..] else { return Err(Obstacle::Shape) };
             (last, block) = (block, next);
         }
-        (last != head).then_some(last)
+        require(last != head, Obstacle::Shape).map(|()| last)
     }
 
     /// The instructions that bring lanes back at the top of the block.
@@ -148,16 +162,17 @@ impl<'a> Finder<'_, 'a> {
     }
 
     /// What the block where the fork's lanes wait does with them. Nothing else may read their mask.
-    fn close(&mut self, fork: &Fork<'a>) -> Option<LaneEffect> {
-        let (view, saved) = (self.speculation.view, fork.instr.defs().exactly_one().ok()?);
-        let (instr, effect) = self.rejoins(fork.skip).exactly_one().ok()?;
+    fn close(&mut self, fork: &Fork<'a>) -> Result<LaneEffect, Obstacle> {
+        let (view, saved) =
+            (self.speculation.view, fork.instr.defs().exactly_one().or(Err(Obstacle::Shape))?);
+        let (instr, effect) = self.rejoins(fork.skip).exactly_one().or(Err(Obstacle::Shape))?;
         let earliest =
-            view.function.instrs(fork.skip).iter().find(|each| view.lane_effect(each).is_some())?;
+            view.function.instrs(fork.skip).iter().find(|each| view.lane_effect(each).is_some());
         let is_own = instr.uses().eq([saved]) && self.speculation.usage(saved).readers == 1;
-        (is_own && std::ptr::eq(earliest, instr) && !instr.fixed && self.can_vanish(fork.skip))
-            .then_some(())?;
+        require(earliest.is_some_and(|earliest| std::ptr::eq(earliest, instr)), Obstacle::Shape)?;
+        require(is_own && !instr.fixed && self.can_vanish(fork.skip), Obstacle::Shared)?;
         self.region.control.extend((effect == LaneEffect::Rejoin(saved)).then_some(instr));
-        Some(effect)
+        Ok(effect)
     }
 
     fn can_vanish(&self, block: BlockId) -> bool {
@@ -166,55 +181,58 @@ impl<'a> Finder<'_, 'a> {
     }
 
     /// Takes in a block that only this share of the lanes need.
-    fn code(&mut self, block: BlockId, share: f32) -> Option<()> {
+    fn code(&mut self, block: BlockId, share: f32) -> Result<(), Obstacle> {
         let view = self.speculation.view;
         let code = view.function.instrs(block).iter().filter(|instr| !instr.is_debug());
         self.size += 1 + code.clone().take(MAX_SIZE).count();
-        (self.size <= MAX_SIZE && self.can_vanish(block)).then_some(())?;
+        require(self.size <= MAX_SIZE, Obstacle::TooBig)?;
+        require(self.can_vanish(block), Obstacle::Shared)?;
         for instr in code.filter(|instr| !super::is_control(view, instr)) {
             self.region.gain -= (1.0 - share) * self.speculation.admit(instr)?;
         }
-        self.region.steps.push(Step::Code(block));
-        Some(())
+        self.region.steps.push(RegionStep::Code(block));
+        Ok(())
     }
 
     /// Takes in the block's PHIs. The lanes in `mask` come from `taken`, and the rest from one other block.
-    fn phis(&mut self, block: BlockId, mask: VReg, taken: BlockId) -> Option<()> {
+    fn phis(&mut self, block: BlockId, mask: VReg, taken: BlockId) -> Result<(), Obstacle> {
         let (view, weights) = (self.speculation.view, &self.speculation.book.library.weights);
         let word = self.word;
         for phi in view.function.instrs(block).iter().take_while(|instr| instr.is_phi()) {
             let [_, Operand::Reg(a), Operand::Block(from), Operand::Reg(b), _] = phi.operands[..]
             else {
-                return None;
+                return Err(Obstacle::Phi);
             };
-            let shape = view.shape(phi.defs().next().filter(|_| !phi.fixed)?);
+            let shape = view.shape(phi.defs().next().filter(|_| !phi.fixed).ok_or(Obstacle::Phi)?);
             let [no, yes] = if from == taken { [b, a] } else { [a, b] }.map(|input| {
                 let vreg = input.vreg().filter(|&vreg| {
                     input.subreg.is_none() && view.shape(vreg).bits == shape.bits
                 })?;
                 let content = self.speculation.usage(vreg).content;
-                Some((vreg, if input.is_read() { content } else { Content::Undefined }))
+                Some((vreg, if input.is_read() { content } else { Holding::Undefined }))
             });
-            self.region.steps.push(match (no?, yes?) {
-                ((_, Content::Undefined), (only, content))
-                | ((only, content), (_, Content::Undefined)) => (content != Content::Undefined
-                    || phi.uses().contains(&only))
-                .then_some(Step::Copy(phi, only))?,
+            self.region.steps.push(match no.zip(yes).ok_or(Obstacle::Phi)? {
+                ((_, Holding::Undefined), (only, content))
+                | ((only, content), (_, Holding::Undefined)) => {
+                    require(
+                        content != Holding::Undefined || phi.uses().contains(&only),
+                        Obstacle::Phi,
+                    )?;
+                    RegionStep::Copy(phi, only)
+                }
                 ((no, first), (yes, second)) => {
                     let fits = |vreg| view.shape(vreg).bank.overlaps(word.bank);
-                    (fits(no)
-                        && fits(yes)
-                        && shape.bank.overlaps(word.bank)
-                        && shape.bits.is_multiple_of(word.bits))
-                    .then_some(())?;
+                    let is_words =
+                        shape.bank.overlaps(word.bank) && shape.bits.is_multiple_of(word.bits);
+                    require(fits(no) && fits(yes) && is_words, Obstacle::Phi)?;
                     // A select of a constant only takes the place of its move.
-                    if first != Content::Constant && second != Content::Constant {
+                    if first != Holding::Constant && second != Holding::Constant {
                         self.region.gain -= f32::from(shape.bits / word.bits) * weights.instruction;
                     }
-                    Step::Select { phi, mask, no, yes }
+                    RegionStep::Select { phi, mask, no, yes }
                 }
             });
         }
-        Some(())
+        Ok(())
     }
 }

@@ -8,15 +8,16 @@ use std::cell::OnceCell;
 
 use rustc_hash::FxHashMap;
 
+use super::refusal::{Obstacle, require};
 use crate::index::IndexVec;
 use crate::lang::rules::Rulebook;
-use crate::lang::semantics::{Definition, Input, Output, Prim, TermId};
+use crate::lang::semantics::{Definition, Output, Prim, TermId, TermInput};
 use crate::machine::{OpcodeInfo, Role, Traits, View};
 use crate::mir::{Instr, InstrFlags, Operand, RegFlags, RegOperand, VReg, name};
 
 /// What a register holds, as far as moves and copies show.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Content {
+pub(super) enum Holding {
     Undefined,
     Constant,
     #[default]
@@ -25,7 +26,7 @@ pub(super) enum Content {
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Usage {
-    pub content: Content,
+    pub content: Holding,
     pub readers: u32,
 }
 
@@ -63,10 +64,10 @@ impl<'a> Speculation<'a> {
             self.view.cfg.reverse_postorder.iter().flat_map(|&block| function.instrs(block));
         for instr in instrs {
             let content = match &instr.operands[..] {
-                _ if instr.opcode == name!("IMPLICIT_DEF") => Content::Undefined,
-                [_, Operand::Imm(_), ..] if self.is_move(instr) => Content::Constant,
+                _ if instr.opcode == name!("IMPLICIT_DEF") => Holding::Undefined,
+                [_, Operand::Imm(_), ..] if self.is_move(instr) => Holding::Constant,
                 [_, Operand::Reg(from), ..] if instr.opcode == name!("COPY") => {
-                    from.vreg().map_or(Content::Computed, |from| all[from].content)
+                    from.vreg().map_or(Holding::Computed, |from| all[from].content)
                 }
                 _ => continue,
             };
@@ -90,22 +91,22 @@ impl<'a> Speculation<'a> {
     }
 
     /// Takes the instruction into the code that will run in more lanes, and returns its weight.
-    /// `None` if it cannot run there.
-    pub fn admit(&mut self, instr: &Instr) -> Option<f32> {
-        let (view, info) = (self.view, self.view.info(instr)?);
-        self.is_pure(instr, info).then_some(())?;
+    pub fn admit(&mut self, instr: &Instr) -> Result<f32, Obstacle> {
+        let (view, info) =
+            (self.view, self.view.info(instr).ok_or(Obstacle::NoSemantics(instr.opcode))?);
+        require(self.is_pure(instr, info), Obstacle::Effect(instr.opcode))?;
         if instr.opcode == name!("COPY") {
             if instr.defs().all(|vreg| view.is_uniform(vreg)) {
                 self.pass_on_masks(instr);
             }
-            return Some(0.0);
+            return Ok(0.0);
         }
         if [name!("REG_SEQUENCE"), name!("INSERT_SUBREG"), name!("IMPLICIT_DEF")]
             .contains(&instr.opcode)
         {
-            return Some(0.0);
+            return Ok(0.0);
         }
-        self.book.has_definition(info).then_some(())?;
+        require(self.book.has_definition(info), Obstacle::NoSemantics(instr.opcode))?;
         let is_gathered = |vreg: VReg| {
             view.is_uniform(vreg) && view.subtarget.has_role(&info.implicit_uses, Role::Lanes)
         };
@@ -113,11 +114,13 @@ impl<'a> Speculation<'a> {
             || instr.defs().any(is_gathered)
             || instr.uses().any(|vreg| self.masks.contains_key(&vreg))
         {
-            self.follow_masks(instr, info, self.book.definition(info.id)?)?;
+            let definition =
+                self.book.definition(info.id).ok_or(Obstacle::NoSemantics(instr.opcode))?;
+            self.follow_masks(instr, info, definition)?;
         }
         // Most moves end up as operands.
-        let weight = self.book.library.weights.instruction + self.book.weight(info);
-        Some(if self.is_move(instr) { 0.0 } else { weight })
+        let weight = self.book.library.weights.of_opcode(info.id);
+        Ok(if self.is_move(instr) { 0.0 } else { weight })
     }
 
     fn is_pure(&self, instr: &Instr, info: &OpcodeInfo) -> bool {
@@ -157,29 +160,31 @@ impl<'a> Speculation<'a> {
         self.masks.insert(mask, self.usage(mask).readers);
     }
 
-    /// `None` if the instruction sees other lanes in any way but by making a mask.
+    /// Refuses an instruction that sees other lanes in any way but by making a mask.
     fn follow_masks(
         &mut self,
         instr: &Instr,
         info: &OpcodeInfo,
         definition: &Definition,
-    ) -> Option<()> {
-        let terms = &definition.terms;
+    ) -> Result<(), Obstacle> {
+        let (terms, refusal) = (&definition.terms, Obstacle::CrossLane(instr.opcode));
         let crosses = |prim| matches!(prim, Prim::ReadLane | Prim::FirstLane);
-        terms.all.iter().all(|term| !crosses(term.prim)).then_some(())?;
+        require(terms.all.iter().all(|term| !crosses(term.prim)), refusal)?;
         if !self.view.subtarget.has_role(&info.implicit_uses, Role::Lanes) {
-            (!info.traits.contains(Traits::CONVERGENT)).then_some(())?;
-            if info.defs == 1 && is_bitwise(definition, definition.output(Output::Operand(0))?) {
+            require(!info.traits.contains(Traits::CONVERGENT), refusal)?;
+            if info.defs == 1
+                && is_bitwise(definition, definition.output(Output::Operand(0)).ok_or(refusal)?)
+            {
                 self.pass_on_masks(instr);
             }
-            return Some(());
+            return Ok(());
         }
         let mut makes_mask = false;
         for (index, operand) in instr.operands.iter().enumerate() {
             let Some(vreg) = operand.as_reg().and_then(|operand| operand.vreg()) else { continue };
             if index < info.defs && self.view.is_uniform(vreg) {
-                (terms[definition.output(Output::Operand(index))?].prim == Prim::Ballot)
-                    .then_some(())?;
+                let result = definition.output(Output::Operand(index));
+                require(result.is_some_and(|term| terms[term].prim == Prim::Ballot), refusal)?;
                 self.widen(vreg);
                 makes_mask = true;
             } else if (info.defs..info.operands.len()).contains(&index)
@@ -189,14 +194,15 @@ impl<'a> Speculation<'a> {
                 self.read_by_lane(vreg);
             }
         }
-        (makes_mask || !info.traits.contains(Traits::CONVERGENT)).then_some(())
+        require(makes_mask || !info.traits.contains(Traits::CONVERGENT), refusal)
     }
 }
 
 /// Whether each lane reads only its own bit of this operand.
 fn is_read_by_lane(definition: &Definition, operand: usize) -> bool {
     let terms = &definition.terms;
-    let is_it = |&term: &TermId| terms[term].prim == Prim::Input(Input::Operand(operand as u16));
+    let is_it =
+        |&term: &TermId| terms[term].prim == Prim::Input(TermInput::Operand(operand as u16));
     terms.all.iter().all(|term| term.prim == Prim::LaneBit || !term.args.iter().any(is_it))
         && !definition.outputs.iter().any(|(_, term)| is_it(term))
 }
@@ -206,7 +212,7 @@ fn is_bitwise(definition: &Definition, term: TermId) -> bool {
     let mut is_bitwise: IndexVec<TermId, bool> = IndexVec::default();
     for each in definition.terms.all.iter() {
         let joins = matches!(each.prim, Prim::And | Prim::Or | Prim::Xor | Prim::Not);
-        let is_leaf = matches!(each.prim, Prim::Const(_) | Prim::Input(Input::Operand(_)));
+        let is_leaf = matches!(each.prim, Prim::Const(_) | Prim::Input(TermInput::Operand(_)));
         is_bitwise.push(is_leaf || joins && each.args.iter().all(|&arg| is_bitwise[arg]));
     }
     is_bitwise[term]

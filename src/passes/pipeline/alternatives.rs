@@ -6,13 +6,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::body::{Body, Member};
-use super::context::Registers;
-use crate::engine::choices::{Cost, Form};
-use crate::engine::extract;
-use crate::engine::lower::lower;
+use super::context::LoopRegisters;
+use crate::cost::Cost;
+use crate::engine::choices::Form;
+use crate::engine::extract::{Prices, improve};
 use crate::engine::materialize::materialize;
-use crate::engine::saturate::{Limits, saturate};
-use crate::engine::unfold::unfold;
+use crate::engine::{Explored, Settings, explore};
 use crate::lang::rules::Rulebook;
 use crate::machine::{Traits, View};
 use crate::mir::{Instr, MachineFunction, Operand, Reg, RegFlags, VReg, name};
@@ -50,7 +49,7 @@ fn alternative(
     home: &MachineFunction,
     instr: &Instr,
     book: &Rulebook,
-    registers: &mut Registers,
+    registers: &mut LoopRegisters,
 ) -> Option<Vec<Instr>> {
     // A function of that one instruction, between opcodes that the engine leaves alone.
     let (input, output) = (name!("PIPELINE_INPUT"), name!("PIPELINE_OUTPUT"));
@@ -77,21 +76,18 @@ fn alternative(
     function.push(block, last?);
 
     let view = View::new(&function, &book.subtarget);
-    let mut lowered = lower(&view, book);
-    saturate(&mut lowered, Limits::default(), None);
-    let mut choices = unfold(&lowered);
-    for value in choices.values.ids() {
+    let Explored { lowered, choices, .. } = explore(&view, book, Settings::default());
+    let mut prices = Prices::new(&choices);
+    prices.raise(|value, candidate| {
         let site = &lowered.sites[choices.values[value].site];
-        for candidate in choices.candidates_of(value) {
-            let opcode = match choices.candidates[candidate].form {
-                Form::Original => function.instrs(site.block)[site.index].opcode,
-                Form::Instr { opcode, .. } => book.subtarget.info(opcode).name,
-                _ => continue,
-            };
-            choices.candidates[candidate].cost += if opcode == instr.opcode { BAN } else { 0 };
-        }
-    }
-    let solution = extract::improve(&choices);
+        let opcode = match choices.candidates[candidate].form {
+            Form::Original => function.instrs(site.block)[site.index].opcode,
+            Form::Instr { opcode, .. } => book.subtarget.info(opcode).name,
+            _ => return 0,
+        };
+        if opcode == instr.opcode { BAN } else { 0 }
+    });
+    let solution = improve(&prices);
     let result = (solution.cost < BAN)
         .then(|| materialize(&lowered, &choices, &solution).ok())??
         .into_function();

@@ -1,6 +1,6 @@
 //! A single-block loop, taken apart into what is scheduled and what is not.
 //!
-//! Every value has a name, a register of the input and an iteration, and [`Source`] says where it
+//! Every value has a name, a register of the input and an iteration, and [`Provenance`] says where it
 //! comes from. PHIs and copies only give values more names, and an induction's value in any
 //! iteration is an offset from its value in any other, so none of these is scheduled. Nor is the
 //! exit test, which the expanders repeat wherever they branch.
@@ -11,11 +11,11 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Reason;
-use super::context::{Context, Registers};
-use super::memory::Memory;
+use super::alias::Memory;
+use super::context::{LoopContext, LoopRegisters};
 use crate::index::Idx;
 use crate::machine::Traits;
-use crate::machine::loops::{Condition, Term};
+use crate::machine::loops::{Condition, LoopTerm};
 use crate::mir::{BlockId, Instr, InstrFlags, Name, Operand, RegFlags, VReg};
 
 /// The most instructions, PHIs included, in a loop that is looked at.
@@ -46,7 +46,7 @@ pub(super) struct Induction {
 
 /// Where a register that the loop defines gets its value.
 #[derive(Clone, Copy)]
-pub(super) enum Source {
+pub(super) enum Provenance {
     /// The member with this index computes it.
     Member(usize),
     Phi {
@@ -61,14 +61,14 @@ pub(super) enum Source {
 #[derive(Clone, Copy)]
 pub(super) struct Count {
     pub tested: Affine,
-    pub bound: Term,
+    pub bound: LoopTerm,
     /// Whether the loop also ends where the induction starts beyond the bound.
     pub is_ordered: bool,
 }
 
 pub(super) struct Body<'a> {
-    pub context: &'a Context<'a>,
-    pub registers: Registers<'a>,
+    pub context: &'a LoopContext<'a>,
+    pub registers: LoopRegisters<'a>,
     pub block: BlockId,
     pub exit: BlockId,
     /// The block without its terminators and debug instructions.
@@ -80,12 +80,12 @@ pub(super) struct Body<'a> {
     pub test: Vec<usize>,
     pub continues_if: Condition,
     pub live_outs: Vec<VReg>,
-    sources: FxHashMap<VReg, Source>,
+    sources: FxHashMap<VReg, Provenance>,
 }
 
 /// The block's instructions before its terminators, if we can move and repeat them all.
 pub(super) fn members(
-    context: &Context,
+    context: &LoopContext,
     block: BlockId,
     memory: impl Fn(usize, &Instr) -> Memory,
 ) -> Result<Vec<Member>, Reason> {
@@ -97,7 +97,7 @@ pub(super) fn members(
         return Err(Reason::TooLong);
     }
     let member = |(index, original): (usize, &Instr)| {
-        let instr = super::given::without_annotation(original);
+        let instr = super::annotation::without_annotation(original);
         let is_observed = |traits: Traits| {
             traits.intersects(Traits::CALL | Traits::SIDE_EFFECTS | Traits::CONVERGENT)
                 || traits.contains(Traits::FP_EXCEPTION)
@@ -131,10 +131,10 @@ pub(super) fn members(
 
 impl<'a> Body<'a> {
     pub fn new(
-        context: &'a Context<'a>,
+        context: &'a LoopContext<'a>,
         block: BlockId,
         members: Vec<Member>,
-        registers: Registers<'a>,
+        registers: LoopRegisters<'a>,
     ) -> Result<Self, Reason> {
         let view = context.view;
         let others = |blocks: &mut dyn Iterator<Item = BlockId>| {
@@ -182,13 +182,13 @@ impl<'a> Body<'a> {
     }
 
     /// `None` for a register that is defined outside the loop.
-    pub fn source(&self, vreg: VReg) -> Option<Source> {
+    pub fn source(&self, vreg: VReg) -> Option<Provenance> {
         self.sources.get(&vreg).copied()
     }
 
     pub fn affine(&self, vreg: VReg) -> Option<Affine> {
         match self.source(vreg)? {
-            Source::Affine(affine) => Some(affine),
+            Provenance::Affine(affine) => Some(affine),
             _ => None,
         }
     }
@@ -203,7 +203,7 @@ impl<'a> Body<'a> {
         loop {
             match self.source(vreg) {
                 None => return Some(vreg),
-                Some(Source::Same(other)) => vreg = other,
+                Some(Provenance::Same(other)) => vreg = other,
                 Some(_) => return None,
             }
         }
@@ -215,10 +215,10 @@ impl<'a> Body<'a> {
         // PHIs may pass values round in a circle, which then has no producer.
         for _ in 0..=self.members.len() {
             match self.source(vreg)? {
-                Source::Member(member) => return Some((member, vreg, distance)),
-                Source::Phi { next, .. } => (vreg, distance) = (next, distance + 1),
-                Source::Same(other) => vreg = other,
-                Source::Affine(_) => break,
+                Provenance::Member(member) => return Some((member, vreg, distance)),
+                Provenance::Phi { next, .. } => (vreg, distance) = (next, distance + 1),
+                Provenance::Same(other) => vreg = other,
+                Provenance::Affine(_) => break,
             }
         }
         None
@@ -259,12 +259,14 @@ impl<'a> Body<'a> {
         let [test] = self.test[..] else { return None };
         let comparison = self.context.control.read_comparison(&self.members[test].instr)?;
         let (tested, bound, is_swapped) = match (self.affine(comparison.left), comparison.right) {
-            (Some(tested), Term::Reg(right)) => (tested, Term::Reg(self.invariant(right)?), false),
-            (Some(tested), bound) => (tested, bound, false),
-            (None, Term::Reg(right)) => {
-                (self.affine(right)?, Term::Reg(self.invariant(comparison.left)?), true)
+            (Some(tested), LoopTerm::Reg(right)) => {
+                (tested, LoopTerm::Reg(self.invariant(right)?), false)
             }
-            (None, Term::Imm(_)) => return None,
+            (Some(tested), bound) => (tested, bound, false),
+            (None, LoopTerm::Reg(right)) => {
+                (self.affine(right)?, LoopTerm::Reg(self.invariant(comparison.left)?), true)
+            }
+            (None, LoopTerm::Imm(_)) => return None,
         };
         let left_gains = (self.inductions[tested.induction].step > 0) != is_swapped;
         let is_ordered = match self.continues_if {
@@ -283,8 +285,8 @@ impl<'a> Body<'a> {
         let Induction { start, step } = self.inductions[tested.induction];
         let (from, first) = self.context.root(start);
         let (to, last) = match bound {
-            Term::Reg(bound) => self.context.root(bound),
-            Term::Imm(value) => (None, value),
+            LoopTerm::Reg(bound) => self.context.root(bound),
+            LoopTerm::Imm(value) => (None, value),
         };
         let gap = ((last - first - tested.offset) * step.signum()) as u32;
         (from == to).then(|| gap.div_ceil(step.unsigned_abs() as u32).saturating_add(1))
@@ -304,11 +306,11 @@ impl<'a> Body<'a> {
                 };
                 let (first, next) =
                     incoming(false).zip(incoming(true)).ok_or(Reason::Immovable(instr.opcode))?;
-                Source::Phi { first, next }
+                Provenance::Phi { first, next }
             } else {
                 self.registers
                     .renaming(instr)
-                    .map_or(Source::Member(index), |(_, source)| Source::Same(source))
+                    .map_or(Provenance::Member(index), |(_, source)| Provenance::Same(source))
             };
             self.sources.extend(instr.defs().map(|vreg| (vreg, source)));
         }
@@ -322,8 +324,8 @@ impl<'a> Body<'a> {
             let increment = self.context.control.read_increment(instr);
             for vreg in instr.defs() {
                 let sum = match (self.sources[&vreg], &increment) {
-                    (Source::Phi { .. }, _) => Some((vreg, 0)),
-                    (Source::Same(other), _) => sums.get(&other).copied(),
+                    (Provenance::Phi { .. }, _) => Some((vreg, 0)),
+                    (Provenance::Same(other), _) => sums.get(&other).copied(),
                     (_, Some(sum)) if sum.result == vreg => {
                         sums.get(&sum.source).map(|&(phi, offset)| (phi, offset + sum.amount))
                     }
@@ -333,14 +335,14 @@ impl<'a> Body<'a> {
             }
         }
         for phi in self.members.iter().flat_map(|member| member.instr.defs()) {
-            if let Source::Phi { first, next } = self.sources[&phi]
+            if let Provenance::Phi { first, next } = self.sources[&phi]
                 && let Some(&(_, step)) =
                     sums.get(&next).filter(|&&(root, step)| root == phi && step != 0)
             {
                 let induction = self.inductions.len();
                 self.inductions.push(Induction { start: first, step });
                 for (&vreg, &(_, offset)) in sums.iter().filter(|(_, sum)| sum.0 == phi) {
-                    self.sources.insert(vreg, Source::Affine(Affine { induction, offset }));
+                    self.sources.insert(vreg, Provenance::Affine(Affine { induction, offset }));
                 }
             }
         }

@@ -8,7 +8,7 @@ use crate::mir::{BlockId, Instr, Name, RegOperand, VReg, name};
 /// How many definitions are followed to find what a register is made from.
 const MAX_CHAIN: usize = 16;
 
-pub(super) struct Context<'a> {
+pub(super) struct LoopContext<'a> {
     pub view: &'a View<'a>,
     pub control: &'a dyn LoopControl,
     definitions: IndexVec<VReg, Option<(BlockId, &'a Instr)>>,
@@ -16,7 +16,7 @@ pub(super) struct Context<'a> {
     escapes: IndexVec<VReg, bool>,
 }
 
-impl<'a> Context<'a> {
+impl<'a> LoopContext<'a> {
     pub fn new(view: &'a View<'a>, control: &'a dyn LoopControl) -> Self {
         let function = view.function;
         let places = || {
@@ -73,12 +73,12 @@ pub(super) fn whole_copy(instr: &Instr) -> Option<(VReg, VReg)> {
 
 /// The function's registers, and after them those that would be added for one loop.
 #[derive(Clone)]
-pub(super) struct Registers<'a> {
+pub(super) struct LoopRegisters<'a> {
     view: &'a View<'a>,
     pub added: Vec<(Name, Shape)>,
 }
 
-impl<'a> Registers<'a> {
+impl<'a> LoopRegisters<'a> {
     pub fn new(view: &'a View<'a>) -> Self {
         Self { view, added: Vec::new() }
     }

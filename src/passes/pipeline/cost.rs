@@ -1,24 +1,24 @@
 //! What a loop is expected to take once registers are allocated.
 //!
 //! A low interval is not enough: the steps of inductions, the branch, and the copies that PHIs and
-//! tied operands leave behind all take issue slots too. So finished blocks are run on the machine
-//! model, in order, and with results written back in order as llvm-mca has it.
+//! tied operands leave behind all take issue slots too. So finished blocks are run on the simulator.
+
+use std::ops::Range;
 
 use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::body::Body;
-use super::context::Registers;
-use super::expand::{Expansion, Role};
-use super::machine::Machine;
+use super::context::LoopRegisters;
+use super::expand::{BlockRole, Expansion};
+use super::machine::LoopTimings;
+use crate::cost::{Issuing, LiveRanges, Producer, Read, Simulator, loop_cost};
 use crate::machine::{Timing, Traits};
-use crate::mir::{BlockId, Instr, Operand, Reg, VReg};
+use crate::mir::{BlockId, Instr, Operand, Reg};
 
 /// The trip counts over which cycles are averaged, where the real one is not a constant.
 const TRIPS: [u32; 6] = [5, 16, 23, 32, 64, 101];
-/// The cycles that one more instruction of code must save in each run of the loop.
-const CYCLES_PER_INSTRUCTION: f64 = 0.5;
 /// Saving and restoring a register, or spilling and reloading one.
 const CYCLES_PER_SAVE: f64 = 2.0;
 /// A repeating block is timed over this many trips, after as many to settle.
@@ -36,15 +36,16 @@ pub(super) struct Estimate {
 }
 
 /// An instruction as it issues. Reads are by operand position.
-struct Step<'a> {
+struct TimedStep<'a> {
     timing: &'a Timing,
+    hazard_sets: u32,
     reads: SmallVec<[(usize, Reg); 4]>,
     writes: SmallVec<[Reg; 2]>,
     /// The register that it overwrites.
     tied: Option<Reg>,
 }
 
-impl Step<'_> {
+impl TimedStep<'_> {
     fn reads(&self, reg: Reg) -> bool {
         self.reads.iter().any(|&(_, each)| each == reg)
     }
@@ -52,7 +53,7 @@ impl Step<'_> {
 
 /// A block without the copies that cost nothing, and with those that SSA hides.
 struct Code<'a> {
-    steps: Vec<Step<'a>>,
+    steps: Vec<TimedStep<'a>>,
     /// Each PHI, and its value from the block itself.
     carried: Vec<(Reg, Reg)>,
 }
@@ -60,8 +61,8 @@ struct Code<'a> {
 impl<'a> Code<'a> {
     fn new<'i>(
         body: &Body,
-        machine: &Machine<'a>,
-        registers: &Registers,
+        machine: &LoopTimings<'a>,
+        registers: &LoopRegisters,
         block: BlockId,
         instrs: impl Iterator<Item = &'i Instr>,
     ) -> Self {
@@ -90,8 +91,9 @@ impl<'a> Code<'a> {
                     .enumerate()
                     .filter_map(|(index, each)| Some((index, each.as_reg()?)));
                 let reads = operands.filter(|(_, each)| each.is_read() && each.reg != Reg::None);
-                code.steps.push(Step {
+                code.steps.push(TimedStep {
                     timing: machine.model.timing(info.id),
+                    hazard_sets: machine.scheduling.hazard_sets(info),
                     reads: reads.map(|(index, each)| (index, root(each.reg))).collect(),
                     writes: instr
                         .regs()
@@ -116,7 +118,7 @@ impl<'a> Code<'a> {
         code
     }
 
-    fn add_copies(&mut self, machine: &Machine<'a>, registers: &Registers) {
+    fn add_copies(&mut self, machine: &LoopTimings<'a>, registers: &LoopRegisters) {
         let is_live_after = |reg: Reg, at: usize| {
             self.steps[at + 1..].iter().any(|step| step.reads(reg))
                 || self.carried.iter().any(|&(_, next)| next == reg)
@@ -137,58 +139,40 @@ impl<'a> Code<'a> {
                     ([(1, reg)].into_iter().collect(), [Reg::None].into_iter().collect());
                 self.steps.insert(
                     at,
-                    Step { timing: machine.copy(registers, vreg), reads, writes, tied: None },
+                    TimedStep {
+                        timing: machine.copy(registers, vreg),
+                        hazard_sets: 0,
+                        reads,
+                        writes,
+                        tied: None,
+                    },
                 );
             }
         }
     }
 
     /// How many registers the block needs beyond those that are free to use, and beyond all.
-    fn excess(&self, body: &Body, registers: &Registers) -> (usize, usize) {
-        let virtual_reg = |reg: &Reg| if let Reg::Virtual(vreg) = *reg { Some(vreg) } else { None };
-        let reads = |step: &Step| {
-            step.reads
-                .iter()
-                .filter_map(|(_, reg)| virtual_reg(reg))
-                .collect::<SmallVec<[VReg; 4]>>()
-        };
-        let written: FxHashSet<Reg> = self
-            .steps
-            .iter()
-            .flat_map(|step| step.writes.clone())
-            .chain(self.carried.iter().map(|each| each.0))
-            .collect();
-        let invariants =
-            self.steps.iter().flat_map(reads).filter(|&vreg| !written.contains(&vreg.into()));
-        let at_end: FxHashSet<VReg> = invariants
-            .chain(self.carried.iter().filter_map(|(_, next)| virtual_reg(next)))
-            .collect();
+    fn excess(&self, body: &Body, registers: &LoopRegisters) -> (usize, usize) {
+        // Point n is just before step n. What no step writes is live from the start.
+        let (mut ranges, end) = (FxHashMap::<Reg, Range<usize>>::default(), self.steps.len() + 1);
+        for (at, step) in self.steps.iter().enumerate() {
+            for &(_, reg) in &step.reads {
+                let is_phi = || self.carried.iter().any(|&(phi, _)| phi == reg);
+                let range = ranges.entry(reg).or_insert_with(|| 0..if is_phi() { 0 } else { end });
+                range.end = range.end.max(at + 1);
+            }
+            ranges.extend(step.writes.iter().map(|&reg| (reg, at + 1..at + 1)));
+        }
+        self.carried.iter().for_each(|&(_, next)| ranges.entry(next).or_default().end = end);
+        let mut live = LiveRanges::new(end);
+        for (reg, range) in ranges {
+            let Reg::Virtual(vreg) = reg else { continue };
+            let shape = registers.shape(vreg);
+            live.add(range, (shape.bank, (shape.bits / 32).into()));
+        }
         let (mut saved, mut spilled) = (0, 0);
         for &bank in body.context.view.subtarget.target.banks() {
-            let size = |vreg: VReg| {
-                Some(registers.shape(vreg))
-                    .filter(|shape| shape.bank == bank)
-                    .map_or(0, |shape| usize::from(shape.bits / 32))
-            };
-            let (mut live, mut now) =
-                (at_end.clone(), at_end.iter().copied().map(size).sum::<usize>());
-            let mut most = now;
-            for step in self.steps.iter().rev() {
-                now -= step
-                    .writes
-                    .iter()
-                    .filter_map(virtual_reg)
-                    .filter(|vreg| live.remove(vreg))
-                    .map(size)
-                    .sum::<usize>();
-                now += reads(step)
-                    .into_iter()
-                    .filter(|&vreg| live.insert(vreg))
-                    .map(size)
-                    .sum::<usize>();
-                most = most.max(now);
-            }
-            let budget = body.context.control.budget(bank);
+            let (most, budget) = (live.peak(bank) as usize, body.context.control.budget(bank));
             saved += most.min(budget.all).saturating_sub(budget.scratch);
             spilled += most.saturating_sub(budget.all);
         }
@@ -196,62 +180,39 @@ impl<'a> Code<'a> {
     }
 }
 
-/// An in-order pipeline.
+/// The simulator, with what produced each register.
 struct Clock<'a> {
-    machine: &'a Machine<'a>,
-    cycle: u32,
-    slots: u32,
-    /// For each unit of each kind, the cycle from which it is free.
-    free: Vec<Vec<u32>>,
-    written_back: u32,
-    /// When each value's instruction issued, and which of its results the value is.
-    values: FxHashMap<Reg, (u32, &'a Timing, usize)>,
+    simulator: Simulator<'a>,
+    values: FxHashMap<Reg, Producer<'a>>,
 }
 
 impl<'a> Clock<'a> {
-    fn new(machine: &'a Machine<'a>) -> Self {
-        let free = machine.model.units.iter().map(|&count| vec![0; count as usize]).collect();
-        Self { machine, cycle: 0, slots: 0, free, written_back: 0, values: FxHashMap::default() }
+    fn new(machine: &LoopTimings<'a>) -> Self {
+        Self { simulator: Simulator::new(machine.scheduling), values: FxHashMap::default() }
     }
 
     /// Runs the block once, and returns the cycles that have passed.
     fn run(&mut self, code: &Code<'a>) -> f64 {
-        let width = self.machine.model.issue_width;
-        for Step { timing, reads, writes, .. } in &code.steps {
-            let ready = reads.iter().filter_map(|(operand, reg)| {
-                let (issued, writer, result) = self.values.get(reg)?;
-                Some(issued + writer.latency_to(*result, timing, *operand))
+        for &TimedStep { timing, hazard_sets, ref reads, ref writes, tied } in &code.steps {
+            let reads = reads.iter().filter_map(|&(operand, reg)| {
+                Some(Read {
+                    producer: *self.values.get(&reg)?,
+                    operand,
+                    is_tied: tied == Some(reg),
+                })
             });
-            let units =
-                timing.units.iter().filter_map(|&(kind, _)| self.free[kind].iter().copied().min());
-            let latencies = || (0..writes.len().max(1)).map(|result| timing.latency(result));
-            let in_order = self.written_back.saturating_sub(latencies().min().unwrap_or(0));
-            let slots = self.machine.slots(timing);
-            let is_full = self.slots + slots > width || timing.begins_group && self.slots > 0;
-            let cycle =
-                ready.chain(units).fold(in_order.max(self.cycle + u32::from(is_full)), u32::max);
-            self.slots = if timing.ends_group {
-                width
-            } else if cycle > self.cycle {
-                slots
-            } else {
-                self.slots + slots
-            };
-            (self.cycle, self.written_back) = (cycle, cycle + latencies().max().unwrap_or(0));
-            for &(kind, held) in &timing.units {
-                self.free[kind].iter_mut().min().into_iter().for_each(|unit| *unit = cycle + held);
+            // The copies are steps of their own.
+            let next = Issuing { timing, hazard_sets, results: writes.len(), needs_copy: false };
+            let mut producer = self.simulator.issue(next, reads);
+            for (result, &reg) in writes.iter().enumerate() {
+                producer.result = result;
+                self.values.insert(reg, producer);
             }
-            self.values.extend(
-                writes.iter().enumerate().map(|(result, &reg)| (reg, (cycle, *timing, result))),
-            );
         }
-        let passed = code
-            .carried
-            .iter()
-            .filter_map(|(phi, next)| Some((*phi, *self.values.get(next)?)))
-            .collect_vec();
-        self.values.extend(passed);
-        f64::from(self.cycle) + f64::from(self.slots) / f64::from(width)
+        let passed =
+            code.carried.iter().filter_map(|(phi, next)| Some((*phi, *self.values.get(next)?)));
+        self.values.extend(passed.collect_vec());
+        self.simulator.elapsed()
     }
 
     fn per_trip(mut self, code: &Code<'a>) -> f64 {
@@ -279,17 +240,17 @@ impl Times {
     fn add(
         &mut self,
         body: &Body,
-        machine: &Machine,
-        registers: &Registers,
-        role: Role,
+        machine: &LoopTimings,
+        registers: &LoopRegisters,
+        role: BlockRole,
         code: &Code,
     ) {
         self.instructions += code.steps.len();
         match role {
-            Role::Once => self.once += Clock::new(machine).run(code),
-            Role::Remainder => self.remainder = Some(Clock::new(machine).per_trip(code)),
-            Role::Rare => {}
-            Role::Kernel => {
+            BlockRole::Once => self.once += Clock::new(machine).run(code),
+            BlockRole::Remainder => self.remainder = Some(Clock::new(machine).per_trip(code)),
+            BlockRole::Rare => {}
+            BlockRole::Kernel => {
                 let (saved, spills) = code.excess(body, registers);
                 self.kernel = Clock::new(machine).per_trip(code) + spills as f64 * CYCLES_PER_SAVE;
                 (self.always, self.spills) = (saved as f64 * CYCLES_PER_SAVE, spills);
@@ -318,7 +279,7 @@ impl Times {
         let cycles = trips.iter().map(|&each| self.cycles(each)).sum::<f64>() / trips.len() as f64;
         Estimate {
             cycles_per_iteration: self.kernel / f64::from(self.unroll),
-            cost: cycles + self.instructions as f64 * CYCLES_PER_INSTRUCTION,
+            cost: loop_cost(cycles, self.instructions),
             instructions: self.instructions,
             spills: self.spills,
         }
@@ -326,17 +287,17 @@ impl Times {
 }
 
 /// The loop as it is in the input.
-pub(super) fn of_input(body: &Body, machine: &Machine) -> Estimate {
+pub(super) fn of_input(body: &Body, machine: &LoopTimings) -> Estimate {
     let instrs = body.context.view.function.instrs(body.block).iter();
     let code = Code::new(body, machine, &body.registers, body.block, instrs);
     let mut times = Times { unroll: 1, ..Times::default() };
-    times.add(body, machine, &body.registers, Role::Kernel, &code);
+    times.add(body, machine, &body.registers, BlockRole::Kernel, &code);
     times.estimate(body)
 }
 
 pub(super) fn of_expansion(
     body: &Body,
-    machine: &Machine,
+    machine: &LoopTimings,
     expansion: &Expansion,
     stages: i64,
     unroll: i64,

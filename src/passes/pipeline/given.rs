@@ -1,40 +1,15 @@
 //! Schedules that come with the input, as annotations or from the caller.
 
-use std::sync::Arc;
-
 use itertools::Itertools;
 
 use super::Request;
+use super::annotation::{PREFIX, annotation};
 use super::body::Body;
-use super::graph::Graph;
+use super::graph::DependenceGraph;
 use super::schedule::{MAX_STAGES, Schedule};
 use super::validate::{Violation, validate};
 use crate::error::Error;
-use crate::mir::{BlockId, Instr, MachineFunction};
-
-/// How LLVM's `-pipeliner-annotate-for-testing` begins a note of stage and cycle.
-const PREFIX: &str = "post-instr-symbol <mcsymbol Stage-";
-
-fn annotation(instr: &Instr) -> Option<&str> {
-    instr
-        .annotations
-        .as_ref()?
-        .attributes
-        .iter()
-        .find_map(|attribute| attribute.strip_prefix(PREFIX))
-}
-
-pub(super) fn without_annotation(instr: &Instr) -> Instr {
-    let mut instr = instr.clone();
-    if annotation(&instr).is_some()
-        && let Some(annotations) = &mut instr.annotations
-    {
-        let attributes = &mut Arc::make_mut(annotations).attributes;
-        attributes.retain(|attribute| !attribute.starts_with(PREFIX));
-        instr.fixed = !attributes.is_empty();
-    }
-    instr
-}
+use crate::mir::{BlockId, MachineFunction};
 
 pub(super) fn exists(function: &MachineFunction, block: BlockId, request: &Request) -> bool {
     let mut instrs = function.instrs(block).iter().enumerate();
@@ -44,7 +19,11 @@ pub(super) fn exists(function: &MachineFunction, block: BlockId, request: &Reque
 }
 
 /// The schedule, once it is known to keep every dependence in order.
-pub(super) fn read(body: &Body, graph: &Graph, request: &Request) -> Result<Schedule, Error> {
+pub(super) fn read(
+    body: &Body,
+    graph: &DependenceGraph,
+    request: &Request,
+) -> Result<Schedule, Error> {
     let function = body.context.view.function;
     let show = |member: usize| format!("`{}`", function.display(&body.members[member].instr));
     let error = |member: usize, message: &str| {

@@ -3,14 +3,14 @@
 use itertools::Itertools;
 
 use super::body::Body;
-use super::machine::Machine;
+use super::machine::LoopTimings;
 use super::memory;
 use crate::machine::Traits;
 use crate::mir::Reg;
 
 /// `to`, in the iteration `distance` after that of `from`, issues at least `latency` cycles later.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Edge {
+pub(super) struct Dependence {
     pub from: usize,
     pub to: usize,
     pub latency: i64,
@@ -21,24 +21,24 @@ pub(super) struct Edge {
 
 /// So much of a resource, so many cycles after the operation issues.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Claim {
+pub(super) struct Reservation {
     pub resource: usize,
     pub delay: i64,
     pub amount: u32,
 }
 
-pub(super) struct Graph {
-    pub edges: Vec<Edge>,
+pub(super) struct DependenceGraph {
+    pub edges: Vec<Dependence>,
     /// By operation.
-    pub claims: Vec<Vec<Claim>>,
+    pub claims: Vec<Vec<Reservation>>,
     /// The operations that feed the exit test, each with the last stage in which it is in time.
     pub deadlines: Vec<(usize, i64)>,
     /// How much there is of each resource in a cycle: the units, and then the issue slots.
     pub capacities: Vec<u32>,
 }
 
-impl Graph {
-    pub fn new(body: &Body, machine: &Machine) -> Self {
+impl DependenceGraph {
+    pub fn new(body: &Body, machine: &LoopTimings) -> Self {
         let (model, members) = (machine.model, &body.members);
         let capacities = model.units.iter().copied().chain([model.issue_width]).collect();
         let mut graph =
@@ -50,13 +50,13 @@ impl Graph {
             for (delay, &member) in (0..).zip(parts) {
                 places[member] = (operation, delay);
                 let timing = machine.timing(&members[member].instr);
-                claims.push(Claim {
+                claims.push(Reservation {
                     resource: model.units.len(),
                     delay,
                     amount: machine.slots(timing),
                 });
                 for &(resource, cycles) in &timing.units {
-                    claims.extend((0..cycles.into()).map(|held: i64| Claim {
+                    claims.extend((0..cycles.into()).map(|held: i64| Reservation {
                         resource,
                         delay: delay + held,
                         amount: 1,
@@ -69,7 +69,7 @@ impl Graph {
             let ((from, written), (to, read)) = (places[from], places[to]);
             let latency = (written + i64::from(latency) - read).max(0);
             if from != to || distance > 0 {
-                graph.edges.push(Edge { from, to, latency, distance, is_value });
+                graph.edges.push(Dependence { from, to, latency, distance, is_value });
             }
         };
         let scheduled = || body.operations.iter().flatten().copied();

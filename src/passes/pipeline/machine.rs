@@ -1,23 +1,31 @@
 //! The machine model, asked about instructions.
 
-use super::context::{Context, Registers};
-use crate::machine::{Model, Subtarget, Timing};
+use super::context::{LoopContext, LoopRegisters};
+use crate::machine::{Model, Scheduling, Subtarget, Timing};
 use crate::mir::{Instr, VReg};
 
 #[derive(Clone, Copy)]
-pub(super) struct Machine<'a> {
+pub(super) struct LoopTimings<'a> {
+    pub scheduling: &'a dyn Scheduling,
     pub model: &'a Model,
     subtarget: &'a Subtarget,
-    context: &'a Context<'a>,
+    context: &'a LoopContext<'a>,
     /// Stands in for an opcode that the tables lack.
     plain: &'a Timing,
 }
 
-impl<'a> Machine<'a> {
-    pub fn new(context: &'a Context<'a>) -> Option<Self> {
+impl<'a> LoopTimings<'a> {
+    pub fn new(context: &'a LoopContext<'a>) -> Option<Self> {
         let subtarget = context.view.subtarget;
-        let model = subtarget.model.as_ref()?;
-        Some(Self { model, subtarget, context, plain: model.timing(subtarget.opcode("COPY")?.id) })
+        let scheduling = subtarget.target.scheduling()?;
+        let model = scheduling.model();
+        Some(Self {
+            scheduling,
+            model,
+            subtarget,
+            context,
+            plain: model.timing(subtarget.opcode("COPY")?.id),
+        })
     }
 
     fn named(&self, opcode: &str) -> &'a Timing {
@@ -32,7 +40,7 @@ impl<'a> Machine<'a> {
     }
 
     /// The timing of a copy of `vreg` that the register allocator has to keep.
-    pub fn copy(&self, registers: &Registers, vreg: VReg) -> &'a Timing {
+    pub fn copy(&self, registers: &LoopRegisters, vreg: VReg) -> &'a Timing {
         self.named(self.context.control.move_opcode(registers.shape(vreg)))
     }
 

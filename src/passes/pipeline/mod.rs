@@ -30,7 +30,9 @@
 //! # Ok::<(), eqmir::Error>(())
 //! ```
 
+mod alias;
 mod alternatives;
+mod annotation;
 mod body;
 mod context;
 mod cost;
@@ -40,82 +42,40 @@ mod graph;
 mod machine;
 mod memory;
 mod modulo;
-mod objects;
+pub(crate) mod objects;
 mod plan;
-mod report;
 mod request;
 mod schedule;
 mod validate;
 
 use itertools::Itertools;
-use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
+pub use self::alias::{Memory, Object};
 use self::body::Body;
-use self::context::{Context, Registers};
+use self::context::{LoopContext, LoopRegisters};
 use self::expand::{Replacement, splice};
-use self::graph::Graph;
-use self::machine::Machine;
-pub use self::memory::{Memory, Object};
-use self::objects::{Pointers, Scope};
-use self::plan::{Form, Planner};
-pub use self::report::{LoopReport, Pipelined, Reason};
-pub use self::request::{Expander, Request};
+use self::graph::DependenceGraph;
+use self::machine::LoopTimings;
+use self::objects::Pointers;
+use self::plan::{BodyForm, Planner};
+pub use self::request::Request;
+use crate::error::Error;
 use crate::index::Idx;
 use crate::lang::rules::Rulebook;
 use crate::machine::{Traits, View, verify};
-use crate::mir::{BlockId, MachineFunction, Module};
-use crate::{Error, Optimizer};
+use crate::mir::verify::ssa;
+use crate::mir::{BlockId, MachineFunction};
+pub use crate::report::loops::{Expander, LoopReport, Pipelined, Reason};
 
 type Planned = Result<(Replacement, Pipelined), Reason>;
 
-impl Optimizer {
-    /// Pipelines the loops of a module, with alias facts from its IR, and reports on each innermost
-    /// loop. An `expander` is used wherever it can be; without one, the cost model decides.
-    ///
-    /// On an error, which is an unsupported target or an invalid schedule in the input's
-    /// annotations, the module is as it was.
-    pub fn pipeline_module(
-        &self,
-        module: &mut Module,
-        expander: Option<Expander>,
-    ) -> Result<Vec<LoopReport>, Error> {
-        let (request, pointers) =
-            (Request { expander, ..Request::default() }, Pointers::scan(&module.preamble));
-        let run = |function: &MachineFunction| {
-            run(function, &*self.rulebook(function)?, &request, &pointers.scope(function.name()))
-        };
-        let results: Vec<Result<_, Error>> = module.functions.par_iter().map(run).collect();
-        let results: Vec<_> = results.into_iter().try_collect()?;
-        let mut all = Vec::new();
-        for (function, (result, reports)) in module.functions.iter_mut().zip(results) {
-            result.into_iter().for_each(|result| *function = result);
-            all.extend(reports);
-        }
-        Ok(all)
-    }
-
-    /// Pipelines the loops of one function, and reports on each innermost loop.
-    ///
-    /// On an error, which is an unsupported target or an invalid given schedule, it is as it was.
-    pub fn pipeline_function(
-        &self,
-        function: &mut MachineFunction,
-        request: &Request,
-    ) -> Result<Vec<LoopReport>, Error> {
-        let (result, reports) =
-            run(function, &*self.rulebook(function)?, request, &Pointers::default().scope(""))?;
-        result.into_iter().for_each(|result| *function = result);
-        Ok(reports)
-    }
-}
-
 /// The new function, if any loop has changed.
-fn run(
+pub(crate) fn run(
     function: &MachineFunction,
     book: &Rulebook,
     request: &Request,
-    scope: &Scope,
+    pointers: &Pointers,
 ) -> Result<(Option<MachineFunction>, Vec<LoopReport>), Error> {
     let view = View::new(function, &book.subtarget);
     let outer: FxHashSet<_> = view.loops.loops.iter().filter_map(|each| each.parent).collect();
@@ -124,13 +84,13 @@ fn run(
     let context = match book.subtarget.target.loop_control() {
         _ if headers.is_empty() => return Ok((None, Vec::new())),
         _ if function.attribute("optnone").is_some() => Err(Reason::NotRequested),
-        _ if verify::ssa(&view).is_err() => Err(Reason::NotSsa),
-        control => control.map(|control| Context::new(&view, control)).ok_or(Reason::Target),
+        _ if ssa(function, &view.cfg).is_err() => Err(Reason::NotSsa),
+        control => control.map(|control| LoopContext::new(&view, control)).ok_or(Reason::Target),
     };
     let (mut replacements, mut reports) = (Vec::new(), Vec::new());
     for block in headers {
         let planned = match &context {
-            Ok(context) => plan(context, block, book, request, scope)?,
+            Ok(context) => plan(context, block, book, request, pointers)?,
             Err(reason) => Err(reason.clone()),
         };
         let outcome = planned.map(|(replacement, pipelined)| {
@@ -165,11 +125,11 @@ fn run(
 }
 
 fn plan(
-    context: &Context,
+    context: &LoopContext,
     block: BlockId,
     book: &Rulebook,
     request: &Request,
-    scope: &Scope,
+    pointers: &Pointers,
 ) -> Result<Planned, Error> {
     let function = context.view.function;
     let is_given = given::exists(function, block, request);
@@ -183,15 +143,15 @@ fn plan(
             return Err(Reason::Shape);
         }
         let memory = |index, instr: &_| {
-            request.memory.get(&(block, index)).copied().unwrap_or_else(|| scope.memory(instr))
+            request.memory.get(&(block, index)).copied().unwrap_or_else(|| pointers.memory(instr))
         };
         let body = Body::new(
             context,
             block,
             body::members(context, block, memory)?,
-            Registers::new(context.view),
+            LoopRegisters::new(context.view),
         )?;
-        Ok((Machine::new(context).ok_or(Reason::Target)?, body))
+        Ok((LoopTimings::new(context).ok_or(Reason::Target)?, body))
     };
     let (machine, body) = match prepare() {
         Ok(prepared) => prepared,
@@ -201,7 +161,7 @@ fn plan(
     let forms = [&body]
         .into_iter()
         .chain(&rewritten)
-        .map(|body| Form { body, graph: Graph::new(body, &machine) })
+        .map(|body| BodyForm { body, graph: DependenceGraph::new(body, &machine) })
         .collect_vec();
     let schedule = is_given.then(|| given::read(&body, &forms[0].graph, request)).transpose()?;
     Ok(Planner::new(&body, &machine, request.expander).and_then(|planner| match &schedule {

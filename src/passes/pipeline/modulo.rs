@@ -5,25 +5,25 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::graph::{Claim, Edge, Graph};
+use super::graph::{Dependence, DependenceGraph, Reservation};
 use super::schedule::{MAX_STAGES, Schedule};
 
 /// How many placements an interval gets for each operation, before it is given up.
 const PLACEMENTS: usize = 6;
 
 struct Table<'a> {
-    graph: &'a Graph,
+    graph: &'a DependenceGraph,
     interval: i64,
     times: Vec<Option<i64>>,
     /// How much is taken, by cycle of the kernel and resource.
     taken: Vec<u32>,
     /// By operation, without the edges from one to itself.
-    incoming: Vec<Vec<Edge>>,
-    outgoing: Vec<Vec<Edge>>,
+    incoming: Vec<Vec<Dependence>>,
+    outgoing: Vec<Vec<Dependence>>,
 }
 
 /// A schedule that starts an iteration every `interval` cycles, if one is found.
-pub(super) fn schedule(graph: &Graph, interval: i64) -> Option<Schedule> {
+pub(super) fn schedule(graph: &DependenceGraph, interval: i64) -> Option<Schedule> {
     let mut urgency = vec![0; graph.len()];
     graph.deadlines.iter().for_each(|&(operation, _)| urgency[operation] = MAX_STAGES * interval);
     let heights = graph.heights(interval, urgency)?;
@@ -50,7 +50,7 @@ pub(super) fn schedule(graph: &Graph, interval: i64) -> Option<Schedule> {
 }
 
 impl<'a> Table<'a> {
-    fn new(graph: &'a Graph, interval: i64) -> Self {
+    fn new(graph: &'a DependenceGraph, interval: i64) -> Self {
         let (mut incoming, mut outgoing) =
             (vec![Vec::new(); graph.len()], vec![Vec::new(); graph.len()]);
         for &edge in graph.edges.iter().filter(|edge| edge.from != edge.to) {
@@ -61,12 +61,12 @@ impl<'a> Table<'a> {
         Self { graph, interval, times: vec![None; graph.len()], taken, incoming, outgoing }
     }
 
-    fn cell(&self, claim: &Claim, time: i64) -> usize {
+    fn cell(&self, claim: &Reservation, time: i64) -> usize {
         ((time + claim.delay) % self.interval) as usize * self.graph.capacities.len()
             + claim.resource
     }
 
-    fn gap(&self, edge: &Edge) -> i64 {
+    fn gap(&self, edge: &Dependence) -> i64 {
         edge.latency - self.interval * edge.distance
     }
 
@@ -95,7 +95,7 @@ impl<'a> Table<'a> {
 
     /// A cell of which the operation, once placed at `time`, takes more than there is.
     fn overfull(&self, operation: usize, time: i64) -> Option<usize> {
-        let is_over = |claim: &&Claim| {
+        let is_over = |claim: &&Reservation| {
             self.taken[self.cell(claim, time)] > self.graph.capacities[claim.resource]
         };
         self.graph.claims[operation].iter().find(is_over).map(|claim| self.cell(claim, time))
@@ -134,7 +134,7 @@ impl<'a> Table<'a> {
         for operation in
             (0..self.graph.len()).sorted_by_key(|&each| Reverse((self.times[each], each)))
         {
-            let values = |edges: &[Edge]| edges.iter().filter(|edge| edge.is_value).count();
+            let values = |edges: &[Dependence]| edges.iter().filter(|edge| edge.is_value).count();
             let is_free = self.graph.deadlines.iter().all(|&(each, _)| each != operation);
             if !is_free
                 || values(&self.outgoing[operation]) == 0

@@ -5,13 +5,13 @@ use itertools::Itertools;
 use super::body::Body;
 use super::cost::{self, Estimate};
 use super::expand::{Expansion, Replacement, expand};
-use super::graph::Graph;
-use super::machine::Machine;
-use super::report::{Pipelined, Row};
+use super::graph::DependenceGraph;
+use super::machine::LoopTimings;
 use super::schedule::Schedule;
 use super::validate::validate;
 use super::{Expander, Reason, modulo};
-use crate::machine::verify::Fault;
+use crate::mir::verify::Fault;
+use crate::report::loops::{Pipelined, ScheduleRow};
 
 /// How many intervals are tried for each form of a loop.
 const MAX_INTERVALS: usize = 6;
@@ -22,13 +22,13 @@ const MAX_UNROLLED_OPERATIONS: i64 = 64;
 const MIN_GAIN: f64 = 0.05;
 
 /// One form of a loop.
-pub(super) struct Form<'a> {
+pub(super) struct BodyForm<'a> {
     pub body: &'a Body<'a>,
-    pub graph: Graph,
+    pub graph: DependenceGraph,
 }
 
-struct Candidate<'a> {
-    form: &'a Form<'a>,
+struct Plan<'a> {
+    form: &'a BodyForm<'a>,
     schedule: Schedule,
     expander: Expander,
     unroll: i64,
@@ -37,10 +37,10 @@ struct Candidate<'a> {
 }
 
 pub(super) struct Planner<'a> {
-    machine: &'a Machine<'a>,
+    machine: &'a LoopTimings<'a>,
     forced: Option<Expander>,
     input: Estimate,
-    best: Option<Candidate<'a>>,
+    best: Option<Plan<'a>>,
 }
 
 impl From<Fault> for Reason {
@@ -52,7 +52,7 @@ impl From<Fault> for Reason {
 impl<'a> Planner<'a> {
     pub fn new(
         body: &Body,
-        machine: &'a Machine<'a>,
+        machine: &'a LoopTimings<'a>,
         forced: Option<Expander>,
     ) -> Result<Self, Reason> {
         if forced == Some(Expander::Mve) && body.count().is_none() {
@@ -63,7 +63,7 @@ impl<'a> Planner<'a> {
 
     pub fn expand_given(
         mut self,
-        form: &'a Form<'a>,
+        form: &'a BodyForm<'a>,
         schedule: &Schedule,
     ) -> Result<(Replacement, Pipelined), Reason> {
         self.consider(form, schedule)?;
@@ -71,13 +71,13 @@ impl<'a> Planner<'a> {
     }
 
     /// The first form is the input's.
-    pub fn search(mut self, forms: &'a [Form<'a>]) -> Result<(Replacement, Pipelined), Reason> {
+    pub fn search(mut self, forms: &'a [BodyForm<'a>]) -> Result<(Replacement, Pipelined), Reason> {
         for form in forms {
             for schedule in overlapping_schedules(&form.graph) {
                 self.consider(form, &checked(&form.graph, schedule)?)?;
             }
         }
-        let Form { body, graph } = &forms[0];
+        let BodyForm { body, graph } = &forms[0];
         let serial = modulo::schedule(graph, graph.serial_length())
             .map(|found| checked(graph, found))
             .transpose()?;
@@ -101,7 +101,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn consider(&mut self, form: &'a Form<'a>, schedule: &Schedule) -> Result<(), Fault> {
+    fn consider(&mut self, form: &'a BodyForm<'a>, schedule: &Schedule) -> Result<(), Fault> {
         let (body, least) = (form.body, least_unroll(&form.graph, schedule));
         let is_small = |&unroll: &i64| {
             unroll <= MAX_UNROLL && unroll * form.graph.len() as i64 <= MAX_UNROLLED_OPERATIONS
@@ -121,7 +121,7 @@ impl<'a> Planner<'a> {
                 cost::of_expansion(body, self.machine, &expansion, schedule.stages(), unroll);
             let rank = |each: &Estimate| (each.spills.saturating_sub(self.input.spills), each.cost);
             if self.best.as_ref().is_none_or(|best| rank(&estimate) < rank(&best.estimate)) {
-                self.best = Some(Candidate {
+                self.best = Some(Plan {
                     form,
                     schedule: schedule.clone(),
                     expander,
@@ -135,8 +135,8 @@ impl<'a> Planner<'a> {
     }
 
     fn finish(self) -> Result<(Replacement, Pipelined), Reason> {
-        let Candidate {
-            form: Form { body, graph },
+        let Plan {
+            form: BodyForm { body, graph },
             schedule,
             expander,
             unroll,
@@ -152,14 +152,15 @@ impl<'a> Planner<'a> {
                 &body.members[member].instr,
                 &function.instrs(body.block)[body.members[member].index],
             );
-            let whole = function.display(&super::given::without_annotation(original)).to_string();
+            let whole =
+                function.display(&super::annotation::without_annotation(original)).to_string();
             let whole = whole.split(" :: ").next().unwrap_or_default();
             let text = if own.opcode == original.opcode {
                 whole.into()
             } else {
                 format!("{}, for {whole}", own.opcode)
             };
-            Row { stage: schedule.stage(operation), cycle: schedule.cycle(operation), text }
+            ScheduleRow { stage: schedule.stage(operation), cycle: schedule.cycle(operation), text }
         });
         let pipelined = Pipelined {
             expander,
@@ -175,14 +176,14 @@ impl<'a> Planner<'a> {
     }
 }
 
-fn checked(graph: &Graph, schedule: Schedule) -> Result<Schedule, Fault> {
+fn checked(graph: &DependenceGraph, schedule: Schedule) -> Result<Schedule, Fault> {
     validate(graph, &schedule)
         .map_err(|violation| Fault::new(format!("the schedule is not valid: {violation:?}")))?;
     Ok(schedule)
 }
 
 /// Schedules of several stages, from the least interval up. A longer one needs fewer registers.
-fn overlapping_schedules(graph: &Graph) -> Vec<Schedule> {
+fn overlapping_schedules(graph: &DependenceGraph) -> Vec<Schedule> {
     let least = graph.resource_bound().max(graph.recurrence_bound());
     let intervals =
         std::iter::successors(Some(least), |interval| Some(interval + 1 + interval / 8));
@@ -192,7 +193,7 @@ fn overlapping_schedules(graph: &Graph) -> Vec<Schedule> {
 }
 
 /// How many copies of the kernel it takes for each value to be dead when its register is needed.
-fn least_unroll(graph: &Graph, schedule: &Schedule) -> i64 {
+fn least_unroll(graph: &DependenceGraph, schedule: &Schedule) -> i64 {
     let positions = schedule
         .order()
         .iter()

@@ -1,48 +1,9 @@
 //! What a caller can tell the pipeliner.
 
-use std::fmt;
-use std::str::FromStr;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Memory;
-use crate::error::{Error, ErrorKind};
+use super::{Expander, Memory};
 use crate::mir::BlockId;
-
-/// A way to turn a schedule into code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Expander {
-    /// Prologues, a kernel, and a chain of epilogues that short loops share. The least code.
-    Classic,
-    /// A kernel, and copies of it peeled off at both ends, so that the last iterations overlap too.
-    Peel,
-    /// A kernel that is unrolled until it needs no copies, and a loop for the remainder.
-    Mve,
-}
-
-impl Expander {
-    const NAMES: [(&str, Self); 3] =
-        [("classic", Self::Classic), ("peel", Self::Peel), ("mve", Self::Mve)];
-}
-
-impl fmt::Display for Expander {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(Self::NAMES[*self as usize].0)
-    }
-}
-
-impl FromStr for Expander {
-    type Err = Error;
-
-    fn from_str(word: &str) -> Result<Self, Error> {
-        let found = Self::NAMES.iter().find(|(name, _)| *name == word);
-        found.map(|&(_, expander)| expander).ok_or_else(|| {
-            Error::new(ErrorKind::Options, format!("there is no expander `{word}`"))
-                .with_hint("there are classic, peel and mve")
-        })
-    }
-}
 
 /// Choices and facts for pipelining one function. An instruction is named by its block and its
 /// position in [`MachineFunction::instrs`](crate::mir::MachineFunction::instrs).

@@ -7,7 +7,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::graph::Graph;
+use super::graph::DependenceGraph;
 use super::schedule::{MAX_STAGES, Schedule};
 
 /// What is wrong with a schedule. The numbers are those of operations.
@@ -26,7 +26,7 @@ pub(super) enum Violation {
 }
 
 /// Latencies and resources are checked if the schedule has an interval.
-pub(super) fn validate(graph: &Graph, schedule: &Schedule) -> Result<(), Violation> {
+pub(super) fn validate(graph: &DependenceGraph, schedule: &Schedule) -> Result<(), Violation> {
     let require = |holds: bool, violation| if holds { Ok(()) } else { Err(violation) };
     let mut positions = vec![0; graph.len()];
     for (position, &operation) in schedule.order().iter().enumerate() {
@@ -65,17 +65,23 @@ pub(super) fn validate(graph: &Graph, schedule: &Schedule) -> Result<(), Violati
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::graph::{Claim, Edge};
+    use super::super::graph::{Dependence, Reservation};
     use super::super::modulo;
     use super::*;
 
     /// Operations that each hold the one unit for so many cycles.
-    fn graph(holds: &[i64], edges: &[(usize, usize, i64, i64)]) -> Graph {
-        let edge =
-            |&(from, to, latency, distance)| Edge { from, to, latency, distance, is_value: true };
-        let claims =
-            |&cycles| (0..cycles).map(|delay| Claim { resource: 0, delay, amount: 1 }).collect();
-        Graph {
+    fn graph(holds: &[i64], edges: &[(usize, usize, i64, i64)]) -> DependenceGraph {
+        let edge = |&(from, to, latency, distance)| Dependence {
+            from,
+            to,
+            latency,
+            distance,
+            is_value: true,
+        };
+        let claims = |&cycles| {
+            (0..cycles).map(|delay| Reservation { resource: 0, delay, amount: 1 }).collect()
+        };
+        DependenceGraph {
             edges: edges.iter().map(edge).collect(),
             claims: holds.iter().map(claims).collect(),
             deadlines: vec![],
@@ -86,7 +92,7 @@ mod tests {
     #[test]
     fn each_kind_of_violation_is_found() {
         let mut graph = graph(&[1, 1], &[(0, 1, 3, 0), (1, 0, 1, 2)]);
-        let check = |graph: &Graph, interval, places: [(i64, i64); 2]| {
+        let check = |graph: &DependenceGraph, interval, places: [(i64, i64); 2]| {
             validate(graph, &Schedule::new(Some(interval), places.into()))
         };
         assert_eq!(check(&graph, 2, [(0, 0), (1, 1)]), Ok(()));

@@ -2,8 +2,10 @@
 
 use smallvec::SmallVec;
 
-use crate::machine::{Bank, Model, OpcodeInfo, Role, Shape, Subtarget, Timing, Traits, View};
+use crate::machine::{Bank, OpcodeInfo, Role, Scheduling, Shape, Subtarget, Timing, Traits, View};
 use crate::mir::{Instr, InstrFlags, name};
+
+pub(super) const WHOLE_BANK: i32 = 1 << 16;
 
 /// How freely an operation moves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +19,7 @@ pub(super) enum Freedom {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Input {
+pub(super) struct TimedInput {
     /// The producer's position in the block, and which of its results this is.
     pub from: usize,
     pub result: usize,
@@ -28,16 +30,16 @@ pub(super) struct Input {
 
 /// An instruction, or a value from outside the block.
 #[derive(Clone, Debug)]
-pub(super) struct Op<'m> {
+pub(super) struct TimedOp<'m> {
     /// `None` for what leaves no instruction behind, such as a copy that will be coalesced.
     pub timing: Option<&'m Timing>,
     pub hazard_sets: u32,
     pub freedom: Freedom,
-    pub inputs: SmallVec<[Input; 3]>,
+    pub inputs: SmallVec<[TimedInput; 3]>,
     /// For a PHI, what the block's previous trip hands it.
-    pub carried: Option<Input>,
-    /// The bank of its result, and how much of the bank that takes.
-    pub share: (Bank, f32),
+    pub carried: Option<TimedInput>,
+    /// The bank of its result, and how much of the bank that takes, out of [`WHOLE_BANK`].
+    pub share: (Bank, i32),
     /// Whether the result outlives the block.
     pub is_live_out: bool,
     /// Whether an operand that it overwrites is still needed, and so must be copied first.
@@ -46,25 +48,26 @@ pub(super) struct Op<'m> {
     pub after: SmallVec<[usize; 2]>,
 }
 
-pub(super) struct Block<'m> {
+pub(super) struct TimedBlock<'m> {
     pub subtarget: &'m Subtarget,
-    pub model: &'m Model,
+    pub scheduling: &'m dyn Scheduling,
     /// In source order, each after its inputs.
-    pub ops: Vec<Op<'m>>,
+    pub ops: Vec<TimedOp<'m>>,
     /// Whether the block is a whole loop.
     pub repeats: bool,
 }
 
-impl<'m> Block<'m> {
+impl<'m> TimedBlock<'m> {
     /// Something that only passes its inputs on.
-    pub fn passing(&self, shape: Shape) -> Op<'m> {
-        Op {
+    pub fn passing(&self, shape: Shape) -> TimedOp<'m> {
+        let share = |file: u32| i32::from(shape.bits) * WHOLE_BANK / file as i32;
+        TimedOp {
             timing: None,
             hazard_sets: 0,
             freedom: Freedom::Free,
             inputs: SmallVec::new(),
             carried: None,
-            share: (shape.bank, self.subtarget.target.register_share(shape)),
+            share: (shape.bank, self.scheduling.file_bits(shape).map_or(0, share)),
             is_live_out: false,
             needs_copy: false,
             after: SmallVec::new(),
@@ -72,24 +75,25 @@ impl<'m> Block<'m> {
     }
 
     /// An instruction with just the operands of its description.
-    pub fn described(&self, info: &OpcodeInfo, flags: InstrFlags, shape: Shape) -> Op<'m> {
-        let hazard_sets = self.subtarget.target.hazard_sets(info);
+    pub fn described(&self, info: &OpcodeInfo, flags: InstrFlags, shape: Shape) -> TimedOp<'m> {
+        let hazard_sets = self.scheduling.hazard_sets(info);
         let mut ordered = Traits::LOAD | Traits::STORE | Traits::CONVERGENT;
         ordered.set(Traits::FP_EXCEPTION, !flags.contains(InstrFlags::NOFPEXCEPT));
         let barriers = Traits::SIDE_EFFECTS | Traits::TERMINATOR | Traits::CALL | Traits::META;
         let freedom = if info.traits.intersects(barriers) {
             Freedom::Barrier
-        } else if info.traits.intersects(ordered) || hazard_sets == 0 {
+        } else if info.traits.intersects(ordered) || !self.scheduling.may_move(info) {
             Freedom::Ordered
         } else {
             Freedom::Free
         };
-        let timing = (!info.traits.contains(Traits::META)).then(|| self.model.timing(info.id));
-        Op { timing, hazard_sets, freedom, ..self.passing(shape) }
+        let timing =
+            (!info.traits.contains(Traits::META)).then(|| self.scheduling.model().timing(info.id));
+        TimedOp { timing, hazard_sets, freedom, ..self.passing(shape) }
     }
 
     /// An instruction of the function in `view`, still without its inputs.
-    pub fn instruction(&self, view: &View, instr: &Instr) -> Op<'m> {
+    pub fn instruction(&self, view: &View, instr: &Instr) -> TimedOp<'m> {
         let shape = instr.defs().next().map_or(Shape::default(), |vreg| view.shape(vreg));
         let bookkeeping =
             [name!("COPY"), name!("REG_SEQUENCE"), name!("INSERT_SUBREG"), name!("IMPLICIT_DEF")];
@@ -122,7 +126,7 @@ impl<'m> Block<'m> {
             op.inputs.iter().for_each(|input| readers[input.from].push(position));
         }
         // The readers of a register go before what overwrites it, if they did in the source.
-        let overwrites = |ops: &mut [Op], writer: usize, old: usize| {
+        let overwrites = |ops: &mut [TimedOp], writer: usize, old: usize| {
             let earlier = readers[old].iter().filter(|&&reader| reader < writer);
             ops[writer].after.extend(earlier.copied());
         };
@@ -136,9 +140,9 @@ impl<'m> Block<'m> {
             }
             let op = &self.ops[position];
             let tied = op.inputs.iter().find(|input| input.is_tied && op.timing.is_some());
-            if let Some(&Input { from, .. }) = tied {
+            if let Some(&TimedInput { from, .. }) = tied {
                 let is_read_later = |&reader: &usize| {
-                    let reads = |input: &Input| {
+                    let reads = |input: &TimedInput| {
                         input.from == from && Some(input.result) == tied.map(|tied| tied.result)
                     };
                     reader > position && self.ops[reader].inputs.iter().any(reads)

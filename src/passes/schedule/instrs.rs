@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::block::{Block, Input, Op};
+use super::block::{TimedBlock, TimedInput, TimedOp};
+use super::clock::BlockClock;
 use super::list::schedule;
-use super::machine::Machine;
 use crate::index::IndexVec;
-use crate::machine::{Model, View};
+use crate::machine::{Scheduling, View};
 use crate::mir::{BlockId, Instr, InstrFlags, MachineFunction, Operand, RegFlags, VReg};
 
 /// The operation and the result that make each register, and how many reads are in other blocks.
@@ -30,19 +30,23 @@ pub(super) fn carried(instr: &Instr, block: BlockId) -> Option<VReg> {
     edges.find(|edge| edge[1] == Operand::Block(block))?[0].as_reg()?.vreg()
 }
 
-pub(super) fn empty_block<'m>(view: &View<'m>, model: &'m Model, id: BlockId) -> Block<'m> {
+pub(super) fn empty_block<'m>(
+    view: &View<'m>,
+    scheduling: &'m dyn Scheduling,
+    id: BlockId,
+) -> TimedBlock<'m> {
     let repeats = view.cfg.predecessors[id].contains(&id);
-    Block { subtarget: view.subtarget, model, ops: Vec::new(), repeats }
+    TimedBlock { subtarget: view.subtarget, scheduling, ops: Vec::new(), repeats }
 }
 
 /// The block, and for each of its operations the instruction's index, unless it is from outside.
 fn block_of<'m>(
     view: &View<'m>,
-    model: &'m Model,
+    scheduling: &'m dyn Scheduling,
     id: BlockId,
     read_counts: &IndexVec<VReg, u32>,
-) -> (Block<'m>, Vec<Option<usize>>) {
-    let (mut block, mut indices) = (empty_block(view, model, id), Vec::new());
+) -> (TimedBlock<'m>, Vec<Option<usize>>) {
+    let (mut block, mut indices) = (empty_block(view, scheduling, id), Vec::new());
     let instrs =
         || view.function.instrs(id).iter().enumerate().filter(|(_, each)| !each.is_debug());
     let mut homes: Homes = FxHashMap::default();
@@ -51,7 +55,7 @@ fn block_of<'m>(
             let outside = || {
                 indices.push(None);
                 let op = block.passing(view.shape(vreg));
-                block.ops.push(Op { is_live_out: view.loops.innermost[id].is_some(), ..op });
+                block.ops.push(TimedOp { is_live_out: view.loops.innermost[id].is_some(), ..op });
                 (Some((block.ops.len() - 1, 0)), read_counts[vreg])
             };
             homes.entry(vreg).or_insert_with(outside).1 -= 1;
@@ -60,7 +64,7 @@ fn block_of<'m>(
     }
     let input = |homes: &Homes, (vreg, operand, is_tied)| {
         let (from, result) = homes.get(&vreg)?.0?;
-        Some(Input { from, result, operand, is_tied })
+        Some(TimedInput { from, result, operand, is_tied })
     };
     for (index, instr) in instrs() {
         let mut op = block.instruction(view, instr);
@@ -84,22 +88,25 @@ fn block_of<'m>(
 
 fn blocks<'v, 'm>(
     view: &'v View<'m>,
-    model: &'m Model,
-) -> impl Iterator<Item = (BlockId, Block<'m>, Vec<Option<usize>>)> + 'v {
+    scheduling: &'m dyn Scheduling,
+) -> impl Iterator<Item = (BlockId, TimedBlock<'m>, Vec<Option<usize>>)> + 'v {
     let mut read_counts = IndexVec::filled(0, view.function.registers.len());
     let instrs = view.function.all_instrs().filter(|instr| !instr.is_debug());
     instrs.flat_map(Instr::uses).for_each(|vreg| read_counts[vreg] += 1);
     view.cfg.reverse_postorder.iter().map(move |&id| {
-        let (block, indices) = block_of(view, model, id, &read_counts);
+        let (block, indices) = block_of(view, scheduling, id, &read_counts);
         (id, block, indices)
     })
 }
 
 /// The modelled cycles of each block, in the order that its instructions have.
-pub(crate) fn cycles<'m>(view: &View<'m>, model: &'m Model) -> IndexVec<BlockId, f64> {
+pub(crate) fn cycles<'m>(
+    view: &View<'m>,
+    scheduling: &'m dyn Scheduling,
+) -> IndexVec<BlockId, f64> {
     let mut cycles = IndexVec::filled(0.0, view.function.blocks.len());
-    for (id, block, _) in blocks(view, model) {
-        cycles[id] = Machine::cycles(&block, &(0..block.ops.len()).collect::<Vec<_>>());
+    for (id, block, _) in blocks(view, scheduling) {
+        cycles[id] = BlockClock::cycles(&block, &(0..block.ops.len()).collect::<Vec<_>>());
     }
     cycles
 }
@@ -107,13 +114,13 @@ pub(crate) fn cycles<'m>(view: &View<'m>, model: &'m Model) -> IndexVec<BlockId,
 /// The function with each block in the best order found, if any is better, and the cycles then.
 pub(crate) fn reorder<'m>(
     view: &View<'m>,
-    model: &'m Model,
+    scheduling: &'m dyn Scheduling,
 ) -> (Option<MachineFunction>, IndexVec<BlockId, f64>) {
     let (mut result, mut cycles) = (None, IndexVec::filled(0.0, view.function.blocks.len()));
-    for (id, block, indices) in blocks(view, model) {
+    for (id, block, indices) in blocks(view, scheduling) {
         let instrs = view.function.instrs(id);
         if instrs.iter().any(|instr| instr.flags.contains(InstrFlags::BUNDLED)) {
-            cycles[id] = Machine::cycles(&block, &(0..block.ops.len()).collect::<Vec<_>>());
+            cycles[id] = BlockClock::cycles(&block, &(0..block.ops.len()).collect::<Vec<_>>());
             continue;
         }
         let best = schedule(&block);

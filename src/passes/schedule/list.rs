@@ -3,43 +3,35 @@
 
 use std::cmp::Reverse;
 
-use smallvec::SmallVec;
-
-use super::block::{Block, Freedom};
-use super::machine::Machine;
-use crate::machine::Bank;
+use super::block::{Freedom, TimedBlock, WHOLE_BANK};
+use super::clock::BlockClock;
+use crate::cost::LiveRanges;
 
 /// How far ahead of the first unplaced operation to look. It bounds the time for a long block.
 const WINDOW: usize = 32;
 /// Beyond this share of a bank's registers, operations keep their source order. The rest is for
 /// values that only pass through the block.
-const CROWDED: f32 = 0.75;
+const CROWDED: i32 = WHOLE_BANK * 3 / 4;
 
-pub(super) struct Schedule {
+pub(super) struct BlockOrder {
     pub cycles: f64,
     /// `None` where no order was found that beats the source's.
     pub order: Option<Vec<usize>>,
 }
 
-/// How much of each bank is taken, as operations are placed.
-struct Pressure<'b, 'm> {
-    block: &'b Block<'m>,
+/// The live ranges of a block's values, as its operations are placed one after another.
+struct Placement<'b, 'm> {
+    block: &'b TimedBlock<'m>,
     unread: Vec<u32>,
-    taken: SmallVec<[(Bank, f32); 4]>,
+    placed: usize,
+    live: LiveRanges,
 }
 
-impl<'b, 'm> Pressure<'b, 'm> {
-    fn new(block: &'b Block<'m>) -> Self {
+impl<'b, 'm> Placement<'b, 'm> {
+    fn new(block: &'b TimedBlock<'m>) -> Self {
         let mut unread: Vec<u32> = block.ops.iter().map(|op| op.is_live_out.into()).collect();
         block.ops.iter().flat_map(|op| &op.inputs).for_each(|input| unread[input.from] += 1);
-        Self { block, unread, taken: SmallVec::new() }
-    }
-
-    fn add(&mut self, (bank, share): (Bank, f32)) {
-        match self.taken.iter_mut().find(|(each, _)| *each == bank) {
-            Some((_, taken)) => *taken += share,
-            None => self.taken.push((bank, share)),
-        }
+        Self { block, unread, placed: 0, live: LiveRanges::new(block.ops.len()) }
     }
 
     fn place(&mut self, position: usize) {
@@ -47,31 +39,24 @@ impl<'b, 'm> Pressure<'b, 'm> {
         for input in &ops[position].inputs {
             self.unread[input.from] -= 1;
             if self.unread[input.from] == 0 {
-                let (bank, share) = ops[input.from].share;
-                self.add((bank, -share));
+                self.live.end(self.placed, ops[input.from].share);
             }
         }
         if self.unread[position] > 0 {
-            self.add(ops[position].share);
+            self.live.start(self.placed, ops[position].share);
         }
+        self.placed += 1;
     }
 
-    fn highest(&self) -> f32 {
-        self.taken.iter().map(|&(_, taken)| taken).fold(0.0, f32::max)
-    }
-
-    fn peak(block: &'b Block<'m>, order: &[usize]) -> f32 {
-        let mut pressure = Self::new(block);
-        let after = |&position: &usize| {
-            pressure.place(position);
-            pressure.highest()
-        };
-        order.iter().map(after).fold(0.0, f32::max)
+    fn peak(block: &'b TimedBlock<'m>, order: &[usize]) -> i32 {
+        let mut placement = Self::new(block);
+        order.iter().for_each(|&position| placement.place(position));
+        placement.live.highest_peak()
     }
 }
 
 /// The cycles from each operation to the end of the block, along its dependences.
-fn heights(block: &Block) -> Vec<u32> {
+fn heights(block: &TimedBlock) -> Vec<u32> {
     let latency = |position: usize, result| {
         block.ops[position].timing.map_or(0, |timing| timing.latency(result))
     };
@@ -86,12 +71,12 @@ fn heights(block: &Block) -> Vec<u32> {
 }
 
 /// `source` is every position in turn.
-fn list(block: &Block, source: &[usize]) -> Vec<usize> {
+fn list(block: &TimedBlock, source: &[usize]) -> Vec<usize> {
     let (ops, heights) = (&block.ops, heights(block));
-    let (mut machine, mut pressure) = (Machine::new(block), Pressure::new(block));
+    let (mut clock, mut placement) = (BlockClock::new(block), Placement::new(block));
     if block.repeats {
         // So that the trip starts with what the one before left unfinished.
-        machine.run_trip(source);
+        clock.run_trip(source);
     }
     let (mut order, mut is_placed) = (Vec::with_capacity(ops.len()), vec![false; ops.len()]);
     let mut first = 0;
@@ -102,18 +87,18 @@ fn list(block: &Block, source: &[usize]) -> Vec<usize> {
             !is_placed[position] && earlier.all(|&each| is_placed[each])
         };
         let is_open = |&position: &usize| ops[position].freedom != Freedom::Barrier;
-        let reach = if pressure.highest() > CROWDED { 1 } else { WINDOW };
+        let reach = if placement.live.most_open() > CROWDED { 1 } else { WINDOW };
         let window = (first..ops.len()).take(reach).take_while(is_open);
         let rank = |&position: &usize| {
-            (ops[position].timing.is_some(), machine.earliest(position), Reverse(heights[position]))
+            (ops[position].timing.is_some(), clock.earliest(position), Reverse(heights[position]))
         };
         // What takes no time waits for its turn or its operands, so as not to hold a register.
         let is_due = |&position: &usize| {
             position == first || ops[position].timing.is_some() || !ops[position].inputs.is_empty()
         };
         let next = window.filter(is_ready).filter(is_due).min_by_key(rank).unwrap_or(first);
-        machine.issue(next);
-        pressure.place(next);
+        clock.issue(next);
+        placement.place(next);
         order.push(next);
         is_placed[next] = true;
         first += is_placed[first..].iter().take_while(|&&is_placed| is_placed).count();
@@ -122,14 +107,14 @@ fn list(block: &Block, source: &[usize]) -> Vec<usize> {
 }
 
 /// The better of the source order and a list schedule that needs no more registers than there are.
-pub(super) fn schedule(block: &Block) -> Schedule {
+pub(super) fn schedule(block: &TimedBlock) -> BlockOrder {
     let source: Vec<usize> = (0..block.ops.len()).collect();
-    let kept = Schedule { cycles: Machine::cycles(block, &source), order: None };
+    let kept = BlockOrder { cycles: BlockClock::cycles(block, &source), order: None };
     if !block.ops.iter().any(|op| op.freedom == Freedom::Free && op.timing.is_some()) {
         return kept;
     }
     let order = list(block, &source);
-    let cycles = Machine::cycles(block, &order);
-    let fits = || Pressure::peak(block, &order) <= Pressure::peak(block, &source).max(CROWDED);
-    if cycles < kept.cycles && fits() { Schedule { cycles, order: Some(order) } } else { kept }
+    let cycles = BlockClock::cycles(block, &order);
+    let fits = || Placement::peak(block, &order) <= Placement::peak(block, &source).max(CROWDED);
+    if cycles < kept.cycles && fits() { BlockOrder { cycles, order: Some(order) } } else { kept }
 }

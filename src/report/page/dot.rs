@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
-use crate::Report;
+use crate::report::Report;
 use crate::report::picture::Picture;
 
 /// How many steps from the chosen value a class may be.

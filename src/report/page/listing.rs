@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use similar::Algorithm;
 
 use super::html::Text;
-use crate::Change;
 use crate::mir::{Block, Instr, MachineFunction};
+use crate::report::Change;
 
 /// How many unchanged instructions stay in sight on each side of a change.
 const CONTEXT: usize = 2;
@@ -19,7 +19,7 @@ struct Line {
     text: String,
 }
 
-type Row<'a> = [Option<&'a Line>; 2];
+type ListingRow<'a> = [Option<&'a Line>; 2];
 
 pub(super) fn write(
     f: &mut Formatter<'_>,
@@ -47,7 +47,8 @@ pub(super) fn write(
     for number in numbers.unique() {
         let sides = [0, 1].map(|side| lines(functions[side], blocks[side].get(&number).copied()));
         let rows = align(&sides);
-        let is_same = |row: &Row| row[0].map(|line| &line.text) == row[1].map(|line| &line.text);
+        let is_same =
+            |row: &ListingRow| row[0].map(|line| &line.text) == row[1].map(|line| &line.text);
         let is_near = |at: usize| {
             !rows[at.saturating_sub(CONTEXT)..rows.len().min(at + CONTEXT + 1)].iter().all(is_same)
         };
@@ -97,7 +98,7 @@ fn lines(function: &MachineFunction, block: Option<&Block>) -> Vec<Line> {
         .collect()
 }
 
-fn align([before, after]: &[Vec<Line>; 2]) -> Vec<Row<'_>> {
+fn align([before, after]: &[Vec<Line>; 2]) -> Vec<ListingRow<'_>> {
     let [old, new] = [before, after].map(|lines| {
         lines.iter().map(|line| line.result.as_ref().unwrap_or(&line.text)).collect_vec()
     });
@@ -115,7 +116,7 @@ fn align([before, after]: &[Vec<Line>; 2]) -> Vec<Row<'_>> {
 
 fn write_row(
     f: &mut Formatter<'_>,
-    row: &Row,
+    row: &ListingRow,
     class: &str,
     change: Option<&Change>,
 ) -> fmt::Result {

@@ -8,7 +8,7 @@ use super::chart::{self, Bar};
 use super::html::{self, Text};
 use super::listing;
 use crate::mir::Module;
-use crate::passes::pipeline::{LoopReport, Pipelined};
+use crate::report::loops::{LoopReport, Pipelined};
 
 /// The most pixels that one cycle takes, and that all the cycles of an iteration take.
 const CYCLE_WIDTH: f64 = 18.0;

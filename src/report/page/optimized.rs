@@ -9,8 +9,8 @@ use super::chart::{self, Bar};
 use super::html::{self, Text};
 use super::listing;
 use crate::mir::Module;
-use crate::report::picture::{Class, Node, Picture};
-use crate::{FunctionReport, Outcome, Report};
+use crate::report::picture::{DrawnClass, DrawnNode, Picture};
+use crate::report::{FunctionReport, Outcome, Report};
 
 /// How many functions start unfolded, since a browser is slow to lay out long tables.
 const OPEN_FUNCTIONS: usize = 3;
@@ -145,11 +145,11 @@ impl OptimizerPage<'_> {
 
 /// What `page.js` draws from. Arrays take half the room of objects.
 fn as_json(picture: &Picture, start: Option<usize>) -> serde_json::Value {
-    let node = |node: &Node| {
+    let node = |node: &DrawnNode| {
         let marks = [node.is_input, node.is_extracted].map(u8::from);
         json!([node.text, format!("{:.1}", node.cost), node.rules, node.inputs, marks[0], marks[1]])
     };
-    let class = |class: &Class| {
+    let class = |class: &DrawnClass| {
         json!([
             class.name,
             class.block,

@@ -2,7 +2,7 @@
 //! literal is an extra 32-bit word.
 
 use super::Amdgpu;
-use super::legality::Format;
+use super::format::Format;
 use crate::bits::{mask, sign_extend};
 use crate::machine::{Immediate, OperandInfo};
 
@@ -61,12 +61,12 @@ pub(super) enum Literals {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Kind {
+pub(super) struct OperandKind {
     reading: Reading,
     pub literals: Literals,
 }
 
-impl Kind {
+impl OperandKind {
     /// The most usual operand of this width.
     pub fn of_width(bits: u16) -> Self {
         let reading = match bits {

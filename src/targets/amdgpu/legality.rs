@@ -1,94 +1,13 @@
 //! The limits on a whole instruction, and the size of its final encoding.
 
-use super::immediates::{Kind, Literals};
+use super::format::Format;
+use super::immediates::{Literals, OperandKind};
 use super::{Amdgpu, OP_SEL_HI, SGPR, VGPR};
 use crate::machine::{Arg, OpcodeInfo, Size, Traits};
 use crate::mir::{SymbolicKind, name};
 
 /// The modifier that makes a source read the high half of its register.
 const OP_SEL: i64 = 4;
-
-bitflags::bitflags! {
-    #[derive(Clone, Copy)]
-    pub(super) struct Format: u32 {
-        const SALU = 1 << 0;
-        const VALU = 1 << 1;
-        const VOP1 = 1 << 2;
-        const VOP2 = 1 << 3;
-        const VOPC = 1 << 4;
-        const VOP3 = 1 << 5;
-        const VOP3P = 1 << 6;
-        const SHRINKABLE = 1 << 7;
-        const SOPK = 1 << 8;
-        const SCRATCH = 1 << 9;
-        const BUFFER = 1 << 10;
-        const FLAT = 1 << 11;
-        const DOT = 1 << 12;
-        const MATRIX = 1 << 13;
-        /// Its sources are picked by lane or byte, and must stay the registers that they are.
-        const LANE_SELECTING = 1 << 14;
-        const MOVE = 1 << 15;
-        /// A pseudo-instruction that moves 64 bits, in one move or two.
-        const WIDE_MOVE = 1 << 16;
-        const WIDE_SHIFT = 1 << 17;
-        const MIXED = 1 << 18;
-        /// Its operands follow rules of their own, so we leave them alone.
-        const SPECIAL = 1 << 19;
-        const READS_VCC = 1 << 20;
-        /// A select or a reversed shift, which has no twin with its sources swapped.
-        const ORDERED = 1 << 21;
-        /// It has a form with 16 bits of constant in its one word.
-        const SHORT_CONSTANT = 1 << 22;
-        const DIVISION_SCALE = 1 << 23;
-    }
-}
-
-impl Format {
-    /// The formats of the arithmetic and the accesses that the hardware has.
-    pub const REAL: Self = Self::SALU.union(Self::VALU).union(Self::FLAT).union(Self::BUFFER);
-
-    pub fn of(info: &OpcodeInfo) -> Self {
-        let tagged = info.tags().filter_map(|tag| Self::from_name(&tag.to_ascii_uppercase()));
-        let mut format: Self = tagged.collect();
-        let starts =
-            |prefixes: &[&str]| prefixes.iter().any(|prefix| info.text.starts_with(prefix));
-        format.set(Self::MATRIX, info.has_tag("mai") || info.has_tag("wmma"));
-        format.set(
-            Self::LANE_SELECTING,
-            ["sdwa", "dpp", "interp"].iter().any(|tag| info.has_tag(tag)),
-        );
-        format.set(Self::MOVE, starts(&["V_ACCVGPR", "V_MOV_B", "S_MOV_B"]));
-        format.set(Self::WIDE_MOVE, starts(&["V_MOV_B64_PSEUDO", "S_MOV_B64_IMM_PSEUDO"]));
-        format.set(Self::WIDE_SHIFT, starts(&["V_LSHLREV_B64", "V_LSHRREV_B64", "V_ASHRREV_I64"]));
-        format.set(Self::ORDERED, starts(&["V_CNDMASK"]) || info.text.contains("REV_"));
-        format.set(
-            Self::SHORT_CONSTANT,
-            matches!(info.text, "S_MOV_B32" | "S_ADD_I32" | "S_MUL_I32"),
-        );
-        format.set(Self::DIVISION_SCALE, starts(&["V_DIV_SCALE"]));
-        format.set(Self::MIXED, info.text.contains("_MIX"));
-        format.set(
-            Self::READS_VCC,
-            info.implicit_uses.iter().any(|r| [name!("vcc"), name!("m0")].contains(r)),
-        );
-        let is_pseudo = starts(&["SI_", "V_INDIRECT", "S_INDIRECT", "AV_MOV", "V_CNDMASK_B64"]);
-        let is_odd = starts(&[
-            "V_MOVREL",
-            "S_MOVREL",
-            "V_PERMLANE",
-            "V_SWAP",
-            "S_SET_GPR",
-            "S_CBRANCH_G",
-            "V_S_",
-        ]);
-        let is_term = info.traits.contains(Traits::TERMINATOR);
-        format.set(
-            Self::SPECIAL,
-            is_pseudo || is_odd || is_term || info.text.contains("_SCALE_F32_"),
-        );
-        format
-    }
-}
 
 /// How many different SGPRs an instruction reads.
 fn scalar_registers(sources: &[Arg]) -> usize {
@@ -102,7 +21,7 @@ fn scalar_registers(sources: &[Arg]) -> usize {
 fn literals(info: &OpcodeInfo, args: &[Arg], counts: impl Fn(Arg) -> bool) -> usize {
     let (mut last, mut count) = (None, 0);
     for (operand, &arg) in info.sources().iter().zip(&args[info.defs..]) {
-        let kind = || Kind::unpack(operand.notes);
+        let kind = || OperandKind::unpack(operand.notes);
         match arg {
             Arg::Reg(..) | Arg::Other => {}
             Arg::Imm(value)
@@ -124,7 +43,7 @@ impl Amdgpu {
         };
         let sources = info.sources().iter().zip(&args[info.defs..]);
         for (operand, &arg) in sources.filter(|(operand, _)| operand.default.is_none()) {
-            let kind = Kind::unpack(operand.notes);
+            let kind = OperandKind::unpack(operand.notes);
             let modifiers = field(operand.companion);
             let suits = match arg {
                 _ if !kind.is_source() => true,
@@ -206,7 +125,7 @@ impl Amdgpu {
             Arg::Imm(value) => {
                 let is_literal = |half: i64| !(-16..=64).contains(&(half as i32));
                 let halves = u8::from(is_literal(value)) + u8::from(is_literal(value >> 32));
-                let is_inline = Kind::of_width(64).is_inline(value);
+                let is_inline = OperandKind::of_width(64).is_inline(value);
                 match (is_native, is_inline, u32::try_from(value)) {
                     (true, true, _) => (1, 0),
                     (true, _, Ok(_)) => (1, 1),
@@ -243,7 +162,7 @@ fn will_shrink(info: &OpcodeInfo, args: &[Arg]) -> bool {
 }
 
 /// A stack offset ends up as a literal or a register, so it goes where LLVM can still choose.
-fn takes_frame_index(info: &OpcodeInfo, args: &[Arg], operand: &str, kind: Kind) -> bool {
+fn takes_frame_index(info: &OpcodeInfo, args: &[Arg], operand: &str, kind: OperandKind) -> bool {
     let format = Format::from_bits_retain(info.notes);
     let arg = |name| info.operand_index(name).map(|index| args[index]);
     match operand {

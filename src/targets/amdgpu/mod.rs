@@ -1,7 +1,10 @@
 //! AMD GPUs from gfx900 to gfx1201.
 
 mod branches;
-mod final_code;
+pub(super) mod final_code;
+mod format;
+#[cfg(feature = "property-tests")]
+pub(super) mod generate;
 mod immediates;
 mod issue;
 mod legality;
@@ -12,12 +15,12 @@ mod waves;
 
 use std::sync::LazyLock;
 
-use self::immediates::Kind;
-use self::legality::Format;
+use self::format::Format;
+use self::immediates::OperandKind;
 use crate::bits::Bits;
 use crate::machine::{
-    Architecture, Arg, Bank, Features, Immediate, LaneEffect, OpcodeInfo, OperandInfo, Role, Shape,
-    Size, Tables, Target, Traits,
+    Architecture, Arg, Bank, Features, Immediate, LaneEffect, Lanes, OpcodeInfo, OperandInfo,
+    Policy, Role, Shape, Size, Tables, Target, Traits,
 };
 use crate::mir::{Instr, MachineFunction, Name, Operand, SymbolicKind, name};
 
@@ -50,8 +53,9 @@ pub(crate) static ARCHITECTURE: Architecture = Architecture {
         ("gfx1201", "+real-true16"),
         ("gfx1201", "-real-true16"),
     ],
+    example_cpu: "gfx1100",
     mode_fields: &mode::SWITCHES,
-    instantiate: |_, features| Box::new(Amdgpu::new(features)),
+    instantiate: |_, _, features| Box::new(Amdgpu::new(features)),
 };
 
 struct Amdgpu {
@@ -80,7 +84,7 @@ impl Amdgpu {
             ("vcc_hi", Role::Scratch),
             ("exec_lo", Role::Lanes),
             ("exec_hi", Role::Lanes),
-            ("m0", Role::Latch),
+            ("m0", Role::Sticky),
         ];
         let roles = roles.map(|(register, role)| (register.into(), role)).into();
         let has_generation = GENERATIONS.iter().any(|each| features.contains(each));
@@ -99,6 +103,11 @@ impl Amdgpu {
 }
 
 impl Target for Amdgpu {
+    fn policy(&self) -> Policy {
+        // A loop should not copy its accumulators out of the AGPRs on every trip.
+        Policy { hoists_above_branches: true, keeps_phis_in: Some(AGPR), ..Policy::default() }
+    }
+
     fn describe(&self, info: &mut OpcodeInfo) {
         let format = Format::of(info);
         info.notes = format.bits();
@@ -121,8 +130,8 @@ impl Target for Amdgpu {
                 (_, "imm") if operand.kind == "i16=" => operand.bits = 16,
                 _ => {}
             }
-            operand.notes = Kind::of(operand, format, self).pack();
-            let element = Kind::unpack(operand.notes).element_bits();
+            operand.notes = OperandKind::of(operand, format, self).pack();
+            let element = OperandKind::unpack(operand.notes).element_bits();
             operand.splat_bits =
                 (format.intersects(Format::MATRIX) && element >= 32).then_some(element);
             operand.companion =
@@ -140,8 +149,8 @@ impl Target for Amdgpu {
         &self.roles
     }
 
-    fn lanes(&self) -> u16 {
-        if self.wave32 { 32 } else { 64 }
+    fn lanes(&self) -> Option<&dyn Lanes> {
+        Some(self)
     }
 
     fn is_uniform(&self, bank: Bank) -> bool {
@@ -156,42 +165,16 @@ impl Target for Amdgpu {
         mode::on_entry(function, self.has("gfx12-insts"))
     }
 
-    fn lane_effect(&self, instr: &Instr, writes_lanes: bool) -> Option<LaneEffect> {
-        let mask = || instr.uses().next();
-        let widening = [
-            name!("STRICT_WWM"),
-            name!("STRICT_WQM"),
-            name!("WQM"),
-            name!("SOFT_WQM"),
-            name!("V_SET_INACTIVE_B32"),
-        ];
-        let blends = [name!("EXP"), name!("EXP_DONE")].contains(&instr.opcode)
-            && matches!(instr.operands.first(), Some(Operand::Imm(to)) if DUAL_SOURCE_BLEND.contains(to));
-        if widening.contains(&instr.opcode) || blends {
-            return Some(LaneEffect::WidenInputs);
-        }
-        writes_lanes.then(|| match (instr.opcode.as_str(), mask()) {
-            ("SI_IF", _) => LaneEffect::Split,
-            ("SI_ELSE", Some(mask)) => LaneEffect::Switch(mask),
-            ("SI_KILL_I1_PSEUDO" | "SI_KILL_I1_TERMINATOR" | "SI_DEMOTE_I1", _) => {
-                LaneEffect::Discard
-            }
-            ("SI_LOOP", Some(mask)) => LaneEffect::Repeat(mask),
-            ("SI_END_CF", Some(mask)) => LaneEffect::Rejoin(mask),
-            _ => LaneEffect::Unknown,
-        })
-    }
-
     fn immediate(&self, operand: &OperandInfo, value: u128) -> Option<Immediate> {
-        Kind::unpack(operand.notes).encode(value, operand.splat_bits.unwrap_or(operand.bits))
+        OperandKind::unpack(operand.notes).encode(value, operand.splat_bits.unwrap_or(operand.bits))
     }
 
     fn is_free_constant(&self, value: u128, bits: u16) -> bool {
-        Kind::of_width(bits).encode(value, bits).is_some_and(|immediate| immediate.is_free)
+        OperandKind::of_width(bits).encode(value, bits).is_some_and(|immediate| immediate.is_free)
     }
 
     fn immediate_bits(&self, operand: &OperandInfo, value: i64) -> u128 {
-        Kind::unpack(operand.notes).decode(value, operand)
+        OperandKind::unpack(operand.notes).decode(value, operand)
     }
 
     fn is_legal(&self, info: &OpcodeInfo, args: &[Arg]) -> bool {
@@ -247,32 +230,12 @@ impl Target for Amdgpu {
         })
     }
 
-    fn register_budget(&self, function: &MachineFunction, needed: u32) -> Option<u32> {
-        Some(waves::register_budget(self, function, needed))
-    }
-
-    fn keeps_phis_in(&self, from: Bank) -> bool {
-        from == AGPR
-    }
-
-    fn selector(&self) -> Option<Name> {
-        Some(name!("V_CNDMASK_B32_e64"))
-    }
-
-    fn jump(&self) -> Option<Name> {
-        Some(name!("S_BRANCH"))
-    }
-
     fn implicit_register(&self, register: Name) -> Name {
         if self.wave32 && register == name!("vcc") { name!("vcc_lo") } else { register }
     }
 
     fn suit_later_passes(&self, function: &mut MachineFunction) -> usize {
         branches::bypass_masks(function, self.wave32)
-    }
-
-    fn final_code(&self) -> Option<crate::check::run::Loader> {
-        Some(final_code::load)
     }
 
     fn text_warnings(&self, function: &MachineFunction) -> Vec<String> {
@@ -282,5 +245,49 @@ impl Target for Amdgpu {
         };
         let warning = "it makes calls, and llc resumes such a function from text with different code; use the plugin";
         function.all_instrs().any(is_call).then(|| warning.into()).into_iter().collect()
+    }
+}
+
+impl Lanes for Amdgpu {
+    fn count(&self) -> u16 {
+        if self.wave32 { 32 } else { 64 }
+    }
+
+    fn effect(&self, instr: &Instr, writes_lanes: bool) -> Option<LaneEffect> {
+        let mask = || instr.uses().next();
+        let widening = [
+            name!("STRICT_WWM"),
+            name!("STRICT_WQM"),
+            name!("WQM"),
+            name!("SOFT_WQM"),
+            name!("V_SET_INACTIVE_B32"),
+        ];
+        let blends = [name!("EXP"), name!("EXP_DONE")].contains(&instr.opcode)
+            && matches!(instr.operands.first(), Some(Operand::Imm(to)) if DUAL_SOURCE_BLEND.contains(to));
+        if widening.contains(&instr.opcode) || blends {
+            return Some(LaneEffect::WidenInputs);
+        }
+        writes_lanes.then(|| match (instr.opcode.as_str(), mask()) {
+            ("SI_IF", _) => LaneEffect::Split,
+            ("SI_ELSE", Some(mask)) => LaneEffect::Switch(mask),
+            ("SI_KILL_I1_PSEUDO" | "SI_KILL_I1_TERMINATOR" | "SI_DEMOTE_I1", _) => {
+                LaneEffect::Discard
+            }
+            ("SI_LOOP", Some(mask)) => LaneEffect::Repeat(mask),
+            ("SI_END_CF", Some(mask)) => LaneEffect::Rejoin(mask),
+            _ => LaneEffect::Unknown,
+        })
+    }
+
+    fn register_budget(&self, function: &MachineFunction, needed: u32) -> u32 {
+        waves::register_budget(self, function, needed)
+    }
+
+    fn select_opcode(&self) -> Name {
+        name!("V_CNDMASK_B32_e64")
+    }
+
+    fn jump_opcode(&self) -> Name {
+        name!("S_BRANCH")
     }
 }

@@ -3,10 +3,10 @@
 use crate::machine::OpcodeInfo;
 
 /// A feature, and how the names of its opcodes begin.
-type Row = (&'static str, &'static str);
+type ExtensionRow = (&'static str, &'static str);
 
 /// Opcodes of ARM code, whose Thumb-2 twins have `t2` in front.
-const INTEGER: [Row; 2] = [
+const INTEGER: [ExtensionRow; 2] = [
     ("crc", "CRC32"),
     (
         "dsp",
@@ -16,7 +16,7 @@ const INTEGER: [Row; 2] = [
     ),
 ];
 
-const OTHERS: [Row; 14] = [
+const OTHERS: [ExtensionRow; 14] = [
     ("hwdiv", "t2SDIV t2UDIV"),
     ("hwdiv-arm", "SDIV UDIV"),
     ("aes", "AES"),
@@ -40,7 +40,7 @@ const OTHERS: [Row; 14] = [
 pub(super) fn needed(info: &OpcodeInfo) -> impl Iterator<Item = &'static str> {
     let name = info.text;
     let of = |name: &'static str| {
-        move |(feature, starts): Row| {
+        move |(feature, starts): ExtensionRow| {
             starts.split(' ').any(|start| name.starts_with(start)).then_some(feature)
         }
     };

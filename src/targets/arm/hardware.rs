@@ -11,7 +11,7 @@ use super::{CORE, pseudos};
 use crate::Optimizer;
 use crate::bits::{Bits, mask};
 use crate::lang::rules::{Rulebook, SHIPPED};
-use crate::lang::semantics::{Evaluator, Input, Output};
+use crate::lang::semantics::{Evaluator, Output, TermInput};
 use crate::machine::{OpcodeInfo, OperandInfo, SubtargetKey};
 
 const TRIALS: usize = 600;
@@ -19,7 +19,7 @@ const TRIALS: usize = 600;
 const SLOT: usize = 16;
 
 /// An instruction, with the value of its one immediate if it has any.
-struct Case<'b> {
+struct HardwareCase<'b> {
     info: &'b OpcodeInfo,
     immediate: i64,
 }
@@ -55,7 +55,7 @@ fn immediates(info: &OpcodeInfo) -> Vec<i64> {
 }
 
 /// A function that loads the operands, runs the instruction and stores its results.
-fn function(book: &Rulebook, number: usize, case: &Case) -> String {
+fn function(book: &Rulebook, number: usize, case: &HardwareCase) -> String {
     let mut text = format!(
         "---\nname: f{number}\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    liveins: $r0\n    %frame:gpr = COPY $r0\n"
     );
@@ -137,9 +137,9 @@ fn semantics_agree_with_qemu() {
     });
     let infos =
         described.map(|(name, _)| name).sorted().map(|name| book.subtarget.opcode(name).unwrap());
-    let cases: Vec<Case> = infos
+    let cases: Vec<HardwareCase> = infos
         .flat_map(|info| {
-            immediates(info).into_iter().map(move |immediate| Case { info, immediate })
+            immediates(info).into_iter().map(move |immediate| HardwareCase { info, immediate })
         })
         .collect();
     assert!(cases.len() > 100);
@@ -166,8 +166,8 @@ fn semantics_agree_with_qemu() {
     for ((case, lane, mode, operands), line) in trials.into_iter().zip_eq(output.lines()) {
         let (info, definition) = (case.info, book.definition(case.info.id).unwrap());
         let mut inputs = |input, bits| match input {
-            Input::Register(_) => Bits::exact(mode),
-            Input::Operand(index) => match info.operands[usize::from(index)]
+            TermInput::Register(_) => Bits::exact(mode),
+            TermInput::Operand(index) => match info.operands[usize::from(index)]
                 .name
                 .strip_prefix("src")
             {

@@ -1,6 +1,6 @@
-//! The stalls around a floating-point multiply-accumulate, which LLVM's scheduling models leave out.
+//! Scheduling, with the stalls around a floating-point multiply-accumulate that LLVM's models leave out.
 
-use crate::machine::{Features, Hazard, OpcodeInfo, Relation, Traits};
+use crate::machine::{Features, Hazard, Model, OpcodeInfo, Relation, Scheduling, Shape, Traits};
 
 /// Anything that the VFP or NEON unit runs.
 const FLOAT_UNIT: u32 = 1 << 0;
@@ -29,7 +29,7 @@ pub(super) fn sets(info: &OpcodeInfo) -> u32 {
     FLOAT_UNIT | arithmetic | if transfers { 0 } else { COMPUTES }
 }
 
-pub(super) fn of(features: &Features) -> Vec<Hazard> {
+fn of(features: &Features) -> Vec<Hazard> {
     let stalls = features.contains("vmlx-hazards");
     let all = [
         // The adder is still to be used by the instruction in front.
@@ -43,4 +43,44 @@ pub(super) fn of(features: &Features) -> Vec<Hazard> {
     present
         .map(|(_, first, relation, second)| Hazard { first, second, relation, cycles: STALL })
         .collect()
+}
+
+pub(super) struct Timed {
+    model: Model,
+    hazards: Vec<Hazard>,
+    has_32_doubles: bool,
+}
+
+impl Timed {
+    pub fn new(model: Model, features: &Features) -> Self {
+        Self { model, hazards: of(features), has_32_doubles: features.contains("d32") }
+    }
+}
+
+impl Scheduling for Timed {
+    fn model(&self) -> &Model {
+        &self.model
+    }
+
+    fn hazards(&self) -> &[Hazard] {
+        &self.hazards
+    }
+
+    fn hazard_sets(&self, info: &OpcodeInfo) -> u32 {
+        info.notes
+    }
+
+    fn may_move(&self, info: &OpcodeInfo) -> bool {
+        info.notes & FLOAT_UNIT != 0
+    }
+
+    fn file_bits(&self, shape: Shape) -> Option<u32> {
+        match (shape.bank, shape.bits) {
+            (super::CORE, _) => Some(13 * 32),
+            // Only half of 32 D registers can be named as S registers.
+            (super::FLOAT, 64..) if self.has_32_doubles => Some(32 * 64),
+            (super::FLOAT, _) => Some(32 * 32),
+            _ => None,
+        }
+    }
 }

@@ -2,7 +2,8 @@
 
 use super::{ALWAYS, CORE};
 use crate::machine::loops::{
-    Access, Arithmetic, Branch, Budget, Comparison, Condition, Increment, LoopControl, Term,
+    Arithmetic, Budget, Condition, Increment, LoopBranch, LoopControl, LoopTerm, LoopTest,
+    MemoryAccess,
 };
 use crate::machine::{Bank, Shape};
 use crate::mir::{BlockId, Instr, Name, Operand, Reg, RegFlags, RegOperand, VReg, name};
@@ -122,7 +123,7 @@ fn is_shifted_byte(value: i64) -> bool {
 pub(crate) struct Thumb2;
 
 impl LoopControl for Thumb2 {
-    fn read_branch(&self, terminators: &[Instr]) -> Option<Branch> {
+    fn read_branch(&self, terminators: &[Instr]) -> Option<LoopBranch> {
         let (branch, rest) = terminators.split_first()?;
         let is_jump = |instr: &Instr| instr.opcode == name!("t2B") && always(instr, 1);
         if branch.opcode != name!("t2Bcc") || rest.len() > 1 || !rest.iter().all(is_jump) {
@@ -130,12 +131,13 @@ impl LoopControl for Thumb2 {
         }
         let Operand::Block(taken) = *branch.operands.first()? else { return None };
         let condition = *CONDITIONS.get(usize::try_from(immediate(branch, 1)?).ok()?)?;
-        Some(Branch { condition, taken })
+        Some(LoopBranch { condition, taken })
     }
 
-    fn read_comparison(&self, instr: &Instr) -> Option<Comparison> {
-        let reg = |index| register(instr, index).map(Term::Reg);
-        let imm = |index, sign: i64| immediate(instr, index).map(|value| Term::Imm(sign * value));
+    fn read_comparison(&self, instr: &Instr) -> Option<LoopTest> {
+        let reg = |index| register(instr, index).map(LoopTerm::Reg);
+        let imm =
+            |index, sign: i64| immediate(instr, index).map(|value| LoopTerm::Imm(sign * value));
         let (left, right, is_equality) = match instr.opcode.as_str() {
             "t2CMPri" => (0, imm(1, 1)?, false),
             "t2CMPrr" => (0, reg(1)?, false),
@@ -145,7 +147,7 @@ impl LoopControl for Thumb2 {
             "t2ADDri" => (1, imm(2, -1)?, true),
             _ => return None,
         };
-        always(instr, left + 2).then_some(Comparison {
+        always(instr, left + 2).then_some(LoopTest {
             left: register(instr, left)?,
             right,
             is_equality,
@@ -179,7 +181,7 @@ impl LoopControl for Thumb2 {
         }
     }
 
-    fn read_access(&self, instr: &Instr) -> Option<Access> {
+    fn read_access(&self, instr: &Instr) -> Option<MemoryAccess> {
         let Transfer { mode, bytes, base, .. } = Transfer::of(instr)?;
         let (index, offset) = match mode {
             Mode::Offset | Mode::Pre => (None, offset(instr, base + 1)?),
@@ -192,7 +194,7 @@ impl LoopControl for Thumb2 {
                 (None, (field & 0xff) * if field & SUBTRACTS == 0 { 4 } else { -4 })
             }
         };
-        Some(Access { base, index, offset, bytes })
+        Some(MemoryAccess { base, index, offset, bytes })
     }
 
     fn is_flag(&self, register: Name) -> bool {
@@ -232,20 +234,26 @@ impl LoopControl for Thumb2 {
         Instr::new("t2MOVi32imm", [Operand::def(result), Operand::Imm((value as i32).into())])
     }
 
-    fn arithmetic(&self, kind: Arithmetic, result: VReg, left: VReg, right: Term) -> Option<Instr> {
+    fn arithmetic(
+        &self,
+        kind: Arithmetic,
+        result: VReg,
+        left: VReg,
+        right: LoopTerm,
+    ) -> Option<Instr> {
         let (adds, right) = match right {
-            Term::Imm(value) if value < 0 && kind != Arithmetic::Compare => {
-                (kind == Arithmetic::Subtract, Term::Imm(-value))
+            LoopTerm::Imm(value) if value < 0 && kind != Arithmetic::Compare => {
+                (kind == Arithmetic::Subtract, LoopTerm::Imm(-value))
             }
             _ => (kind == Arithmetic::Add, right),
         };
         let (suffix, right) = match right {
-            Term::Reg(right) => ("rr", Operand::read(right)),
-            Term::Imm(value) if is_shifted_byte(value) => ("ri", Operand::Imm(value)),
-            Term::Imm(value @ ..4096) if kind != Arithmetic::Compare => {
+            LoopTerm::Reg(right) => ("rr", Operand::read(right)),
+            LoopTerm::Imm(value) if is_shifted_byte(value) => ("ri", Operand::Imm(value)),
+            LoopTerm::Imm(value @ ..4096) if kind != Arithmetic::Compare => {
                 ("ri12", Operand::Imm(value))
             }
-            Term::Imm(_) => return None,
+            LoopTerm::Imm(_) => return None,
         };
         let opcode = format!("{}{suffix}", if adds { "t2ADD" } else { "t2SUB" });
         let mut instr = unconditional(&opcode, [Operand::def(result), Operand::read(left), right]);

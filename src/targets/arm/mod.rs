@@ -10,12 +10,13 @@ mod text;
 
 use std::sync::LazyLock;
 
+use self::hazards::Timed;
 use crate::bits::Bits;
 use crate::machine::{
-    Architecture, Arg, Bank, Features, Hazard, Immediate, OpcodeInfo, OperandInfo, Role, Shape,
-    Size, Tables, Target, Traits,
+    Architecture, Arg, Bank, Features, Immediate, Model, OpcodeInfo, OperandInfo, Policy, Pseudos,
+    Role, Scheduling, Shape, Size, Tables, Target, Traits,
 };
-use crate::mir::{Instr, MachineFunction, Name};
+use crate::mir::{MachineFunction, Name};
 
 const CORE: Bank = Bank(1);
 /// The S, D and Q registers, which overlap.
@@ -32,25 +33,25 @@ pub(crate) static ARCHITECTURE: Architecture = Architecture {
     triples: &["armv", "arm-", "armeb", "thumb"],
     tables: LazyLock::new(|| Tables::parse(include_str!("tables.txt"))),
     samples: &[("cortex-a9", "+neon"), ("cortex-a15", "+neon"), ("cortex-m7", "")],
+    example_cpu: "cortex-a9",
     mode_fields: &[],
-    instantiate: |_, features| Box::new(Arm::new(features)),
+    instantiate: |tables, cpu, features| Box::new(Arm::new(Model::new(tables, cpu), features)),
 };
 
 struct Arm {
     features: Features,
     roles: [(Name, Role); 2],
-    hazards: Vec<Hazard>,
-    pseudos: [Name; 2],
+    /// `None` for a CPU that LLVM has no model of.
+    timed: Option<Timed>,
 }
 
 impl Arm {
-    fn new(features: &Features) -> Self {
+    fn new(model: Option<Model>, features: &Features) -> Self {
         Self {
             features: features.clone(),
             // CPSR has no role, so whatever reads or writes it stays where it is.
             roles: ["fpscr_rm", "fpscr"].map(|register| (register.into(), Role::Mode)),
-            hazards: hazards::of(features),
-            pseudos: pseudos::REAL.map(|(pseudo, _)| pseudo.into()),
+            timed: model.map(|model| Timed::new(model, features)),
         }
     }
 
@@ -80,6 +81,17 @@ impl Arm {
 }
 
 impl Target for Arm {
+    fn policy(&self) -> Policy {
+        // With a model we choose between a multiply-accumulate and its parts, and schedule the result.
+        let is_timed = self.timed.is_some();
+        Policy {
+            hoists_out_of_loops: is_timed,
+            drops_weaker_copies: is_timed,
+            retries_failed_values: true,
+            ..Policy::default()
+        }
+    }
+
     fn describe(&self, info: &mut OpcodeInfo) {
         info.is_available = self.has_opcode(info);
         // These hold the number of a label that they define. LLVM renumbers it in each copy.
@@ -107,10 +119,6 @@ impl Target for Arm {
         &self.roles
     }
 
-    fn is_uniform(&self, _: Bank) -> bool {
-        true
-    }
-
     fn banks(&self) -> &[Bank] {
         &[CORE, FLOAT]
     }
@@ -124,11 +132,6 @@ impl Target for Arm {
     fn immediate(&self, operand: &OperandInfo, value: u128) -> Option<Immediate> {
         let value = i64::from(value as i32);
         operand.class.is_none().then_some(Immediate { value, is_free: true })
-    }
-
-    /// No operand limits another.
-    fn is_legal(&self, _: &OpcodeInfo, _: &[Arg]) -> bool {
-        true
     }
 
     fn size(&self, _: &OpcodeInfo, _: &[Arg]) -> Size {
@@ -167,31 +170,12 @@ impl Target for Arm {
         (whole.bank, part_bits) == (FLOAT, S_BITS) && self.has("splat-vfp-neon") && self.has("neon")
     }
 
-    fn hazards(&self) -> &[Hazard] {
-        &self.hazards
+    fn scheduling(&self) -> Option<&dyn Scheduling> {
+        Some(self.timed.as_ref()?)
     }
 
-    fn hazard_sets(&self, info: &OpcodeInfo) -> u32 {
-        info.notes
-    }
-
-    fn register_share(&self, shape: Shape) -> f32 {
-        let file = match (shape.bank, shape.bits) {
-            (CORE, _) => 13 * 32,
-            // Only half of 32 D registers can be named as S registers.
-            (FLOAT, 64..) if self.has("d32") => 32 * 64,
-            (FLOAT, _) => 32 * 32,
-            _ => return 0.0,
-        };
-        f32::from(shape.bits) / file as f32
-    }
-
-    fn pseudos(&self) -> &[Name] {
-        &self.pseudos
-    }
-
-    fn expand(&self, instr: &Instr, context: &mut crate::machine::Expansion) -> Option<Vec<Instr>> {
-        pseudos::expand(instr, context)
+    fn pseudos(&self) -> Option<&dyn Pseudos> {
+        Some(&pseudos::Duplicates)
     }
 
     fn text_warnings(&self, function: &MachineFunction) -> Vec<String> {

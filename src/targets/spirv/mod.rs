@@ -11,7 +11,8 @@ use std::sync::LazyLock;
 pub(crate) use self::tables::{COMPARISONS, MAX_APPLIED, WIDTHS};
 use crate::bits::Bits;
 use crate::machine::{
-    Architecture, Arg, Bank, Immediate, OpcodeInfo, OperandInfo, Role, Shape, Size, Tables, Target,
+    Architecture, Arg, Bank, Immediate, OpcodeInfo, OperandInfo, Policy, Role, Shape, Size, Tables,
+    Target,
 };
 use crate::mir::{MachineFunction, Name};
 
@@ -27,21 +28,22 @@ pub(crate) static ARCHITECTURE: Architecture = Architecture {
     triples: &["spirv64", "spirv32"],
     tables: LazyLock::new(|| Tables::parse(tables::text().leak())),
     samples: &[(CPU, "")],
+    example_cpu: CPU,
     mode_fields: &[],
-    instantiate: |_, _| Box::new(Spirv),
+    instantiate: |_, _, _| Box::new(Spirv),
 };
 
 struct Spirv;
 
 impl Target for Spirv {
+    fn policy(&self) -> Policy {
+        Policy { keeps_poison_flags: true, ..Policy::default() }
+    }
+
     fn describe(&self, _: &mut OpcodeInfo) {}
 
     fn roles(&self) -> &[(Name, Role)] {
         &[]
-    }
-
-    fn is_uniform(&self, _: Bank) -> bool {
-        true
     }
 
     fn banks(&self) -> &[Bank] {
@@ -57,15 +59,7 @@ impl Target for Spirv {
         (operand.bank != OTHERS).then_some(Immediate { value: value as i64, is_free: true })
     }
 
-    fn emits_promises(&self) -> bool {
-        true
-    }
-
     fn is_free_constant(&self, _: u128, _: u16) -> bool {
-        true
-    }
-
-    fn is_legal(&self, _: &OpcodeInfo, _: &[Arg]) -> bool {
         true
     }
 

@@ -5,18 +5,18 @@ use std::rc::Rc;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::{Encoder, LANE_BITS, Value};
+use super::{Encoded, Encoder, LANE_BITS};
 use crate::bits::mask;
-use crate::check::leeway::{Leeway, is_nan, magnitude};
+use crate::check::poison::{OpenResults, is_nan, magnitude};
 use crate::lang::rules::{Head, Tree, TreeNode};
-use crate::lang::semantics::{Definition, Input, Output, Prim, TermId, Terms, float};
+use crate::lang::semantics::{Definition, Output, Prim, TermId, TermInput, Terms, float};
 use crate::machine::{Opcode, Role};
 use crate::mir::InstrFlags;
 
 /// Where an expression's inputs come from, and the values of its terms by lane.
 struct Scope<'a> {
     node: Option<(&'a TreeNode, Opcode, &'a Definition)>,
-    values: FxHashMap<(TermId, TermId), Value>,
+    values: FxHashMap<(TermId, TermId), Encoded>,
 }
 
 impl<'a> Encoder<'a> {
@@ -57,25 +57,25 @@ impl<'a> Encoder<'a> {
         effects.into_iter().map(|(name, term)| (name, value(term))).collect()
     }
 
-    pub(super) fn leeway(&mut self, opcode: Opcode, flags: InstrFlags) -> Rc<Leeway> {
+    pub(super) fn open(&mut self, opcode: Opcode, flags: InstrFlags) -> Rc<OpenResults> {
         let definition = self.book.definition(opcode).expect("`encode` has checked");
-        let new = || Rc::new(Leeway::new(definition, flags));
-        self.leeways.entry((opcode, flags)).or_insert_with(new).clone()
+        let new = || Rc::new(OpenResults::new(definition, flags));
+        self.poison_cache.entry((opcode, flags)).or_insert_with(new).clone()
     }
 
     pub(super) fn exec(&mut self) -> TermId {
         let subtarget = &self.book.subtarget;
         match subtarget.register_for(Role::Lanes) {
-            Some(name) => self.formula.apply(format!("${name}"), subtarget.target.lanes(), &[]),
+            Some(name) => self.formula.apply(format!("${name}"), subtarget.lanes, &[]),
             None => self.formula.truth(true),
         }
     }
 
-    pub(super) fn sound(&mut self, term: TermId) -> Value {
-        Value { term, poison: self.formula.truth(false) }
+    pub(super) fn sound(&mut self, term: TermId) -> Encoded {
+        Encoded { term, poison: self.formula.truth(false) }
     }
 
-    pub(super) fn variable(&mut self, slot: usize, lane: TermId) -> Value {
+    pub(super) fn variable(&mut self, slot: usize, lane: TermId) -> Encoded {
         let is_own = self.is_uniform[slot] || lane == self.lane;
         if let Some(value) = self.variables[slot].filter(|_| is_own) {
             return value;
@@ -89,13 +89,13 @@ impl<'a> Encoder<'a> {
         value
     }
 
-    pub(super) fn expression(&mut self, term: TermId, lane: TermId) -> Value {
+    pub(super) fn expression(&mut self, term: TermId, lane: TermId) -> Encoded {
         let scope = &mut Scope { node: None, values: FxHashMap::default() };
         self.term(scope, &self.claim.terms, term, lane)
     }
 
     /// Recurses no deeper than a rule's text is nested.
-    pub(super) fn tree(&mut self, tree: &'a Tree, lane: TermId) -> Value {
+    pub(super) fn tree(&mut self, tree: &'a Tree, lane: TermId) -> Encoded {
         let node = match *tree {
             Tree::Variable(slot) => return self.variable(slot, lane),
             Tree::Value(term) => return self.expression(term, lane),
@@ -127,7 +127,7 @@ impl<'a> Encoder<'a> {
                 };
                 // A register is poison only if all of it is.
                 let poison = children.iter().map(|child| child.poison).collect_vec();
-                Value { term, poison: formula.all(&poison) }
+                Encoded { term, poison: formula.all(&poison) }
             }
         };
         if let Some(slot) = node.bound.filter(|_| lane == self.lane) {
@@ -144,25 +144,24 @@ impl<'a> Encoder<'a> {
         opcode: Opcode,
         result: u8,
         lane: TermId,
-    ) -> Value {
+    ) -> Encoded {
         let definition = self.book.definition(opcode).expect("`encode` has checked");
         let Some(root) = definition.result(&self.book.subtarget, result.into()) else {
             let nothing = self.formula.truth(false);
             return self.sound(nothing);
         };
-        let leeway = self.leeway(opcode, node.flags);
+        let open = self.open(opcode, node.flags);
         let scope = &mut Scope { node: Some((node, opcode, definition)), values: <_>::default() };
-        let mut value = self.term(scope, &leeway.terms, root, lane);
+        let mut value = self.term(scope, &open.terms, root, lane);
         let index = definition.outputs.iter().position(|each| each.0 == Output::Operand(0));
-        let Some(openings) = index.filter(|_| result == 0).map(|index| &leeway.outputs[index])
-        else {
+        let Some(openings) = index.filter(|_| result == 0).map(|index| &open.outputs[index]) else {
             return value;
         };
         let mut broken = (openings.poison.iter())
-            .map(|&(_, condition)| self.term(scope, &leeway.terms, condition, lane).term)
+            .map(|&(_, condition)| self.term(scope, &open.terms, condition, lane).term)
             .collect_vec();
         if !broken.is_empty() {
-            if leeway.terms[root].prim == Prim::Ballot {
+            if open.terms[root].prim == Prim::Ballot {
                 let exec = self.exec();
                 broken.push(self.formula.lane_bit(exec, lane));
             }
@@ -191,7 +190,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// Recurses no deeper than the limit that the compiler puts on terms.
-    fn term(&mut self, scope: &mut Scope<'a>, terms: &Terms, id: TermId, lane: TermId) -> Value {
+    fn term(&mut self, scope: &mut Scope<'a>, terms: &Terms, id: TermId, lane: TermId) -> Encoded {
         if let Some(&known) = scope.values.get(&(id, lane)) {
             return known;
         }
@@ -208,7 +207,7 @@ impl<'a> Encoder<'a> {
                 let [then, otherwise] =
                     arms.map(|arm| self.term(scope, terms, term.args[arm], lane));
                 let taken = self.formula.choose(condition.term, then.poison, otherwise.poison);
-                Value {
+                Encoded {
                     term: self.formula.choose(condition.term, then.term, otherwise.term),
                     poison: self.formula.any(&[condition.poison, taken]),
                 }
@@ -229,14 +228,14 @@ impl<'a> Encoder<'a> {
                     }
                     _ => self.formula.add(prim, bits, &args),
                 };
-                Value { term, poison: self.formula.any(&poison) }
+                Encoded { term, poison: self.formula.any(&poison) }
             }
         };
         scope.values.insert((id, lane), value);
         value
     }
 
-    fn across_lanes(&mut self, scope: &mut Scope<'a>, terms: &Terms, id: TermId) -> Value {
+    fn across_lanes(&mut self, scope: &mut Scope<'a>, terms: &Terms, id: TermId) -> Encoded {
         let (term, own, exec) = (&terms[id], self.lane, self.exec());
         if term.prim == Prim::Ballot {
             self.has_ballot = true;
@@ -255,7 +254,7 @@ impl<'a> Encoder<'a> {
             let with_own = formula.binary(Prim::Or, others, own_bit);
             let lanes = formula.choose(bit, with_own, others);
             formula.lane_bits.insert((lanes, own), bit);
-            return Value { term: lanes, poison: formula.all(&[is_active, condition.poison]) };
+            return Encoded { term: lanes, poison: formula.all(&[is_active, condition.poison]) };
         }
         let lane = match term.args.get(1) {
             Some(&number) => self.term(scope, terms, number, own).term,
@@ -266,7 +265,7 @@ impl<'a> Encoder<'a> {
             }
         };
         let lane = self.formula.resize(lane, LANE_BITS);
-        let last = self.book.subtarget.target.lanes() - 1;
+        let last = self.book.subtarget.lanes - 1;
         let lane = self.formula.with_constant(Prim::And, lane, u128::from(last) & mask(LANE_BITS));
         let value = self.term(scope, terms, term.args[0], lane);
         let reads_register = scope.node.is_some_and(|(node, ..)| {
@@ -278,25 +277,25 @@ impl<'a> Encoder<'a> {
         // What a result computes or copies reaches only the active lanes.
         let is_active = self.formula.lane_bit(exec, lane);
         let stale = self.formula.apply("stale", term.bits, &[]);
-        Value { term: self.formula.choose(is_active, value.term, stale), ..value }
+        Encoded { term: self.formula.choose(is_active, value.term, stale), ..value }
     }
 
     fn input(
         &mut self,
         scope: &mut Scope<'a>,
         terms: &Terms,
-        input: Input,
+        input: TermInput,
         bits: u16,
         lane: TermId,
-    ) -> Value {
+    ) -> Encoded {
         let subtarget = &self.book.subtarget;
         let term = match (input, scope.node) {
-            (Input::Operand(slot), None) => return self.variable(slot.into(), lane),
-            (Input::Operand(index), Some((node, opcode, _))) => {
+            (TermInput::Operand(slot), None) => return self.variable(slot.into(), lane),
+            (TermInput::Operand(index), Some((node, opcode, _))) => {
                 let child = &node.children[usize::from(index) - subtarget.info(opcode).defs];
                 return self.tree(child, lane);
             }
-            (Input::Register(register), node) => match (subtarget.role(register), node) {
+            (TermInput::Register(register), node) => match (subtarget.role(register), node) {
                 (Some(Role::Flag), Some((TreeNode { children, .. }, ..)))
                     if let Some(flag) = children.last() =>
                 {
@@ -305,14 +304,14 @@ impl<'a> Encoder<'a> {
                 (Some(Role::Lanes), _) => self.exec(),
                 _ => self.formula.apply(format!("${register}"), bits, &[]),
             },
-            (Input::Lane, _) => lane,
-            (Input::Loaded(index), Some((.., definition))) => {
+            (TermInput::Lane, _) => lane,
+            (TermInput::Loaded(index), Some((.., definition))) => {
                 let access = &definition.accesses[usize::from(index)];
                 let address = self.term(scope, terms, access.address, lane).term;
                 let memory = format!("{} at {} bits", access.space, self.formula.bits(address));
                 self.formula.apply(memory, bits, &[address, lane])
             }
-            (Input::Unspecified, Some((node, opcode, _))) => {
+            (TermInput::Unspecified, Some((node, opcode, _))) => {
                 let children = node.children.iter().map(|child| self.tree(child, lane).term);
                 let args = children.chain([lane]).collect_vec();
                 self.formula.apply(subtarget.info(opcode).text, bits, &args)

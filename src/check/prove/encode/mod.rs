@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::formula::Formula;
 use crate::check::claim::{Claim, is_per_lane};
-use crate::check::leeway::{Field, Leeway};
+use crate::check::poison::{Field, OpenResults};
 use crate::lang::rules::{Guard, Head, Rulebook, Tree, TreeNode};
 use crate::lang::semantics::{Prim, TermId, float};
 use crate::machine::Opcode;
@@ -38,7 +38,7 @@ pub(super) struct Obligation {
 }
 
 #[derive(Clone, Copy)]
-struct Value {
+struct Encoded {
     term: TermId,
     poison: TermId,
 }
@@ -58,12 +58,12 @@ struct Encoder<'a> {
     claim: &'a Claim,
     formula: Formula,
     is_uniform: Vec<bool>,
-    variables: Vec<Option<Value>>,
+    variables: Vec<Option<Encoded>>,
     premises: Vec<TermId>,
     lane: TermId,
     choice: Choice<'a>,
-    nodes: FxHashMap<(*const TreeNode, TermId), Value>,
-    leeways: FxHashMap<(Opcode, InstrFlags), Rc<Leeway>>,
+    nodes: FxHashMap<(*const TreeNode, TermId), Encoded>,
+    poison_cache: FxHashMap<(Opcode, InstrFlags), Rc<OpenResults>>,
     has_ballot: bool,
 }
 
@@ -77,7 +77,7 @@ pub(super) fn encode(
         return Err(format!("`{name}` has no semantics"));
     }
     let subtarget = &book.subtarget;
-    let (mut formula, lanes) = (Formula::default(), subtarget.target.lanes());
+    let (mut formula, lanes) = (Formula::default(), subtarget.lanes);
     let lane = match lanes.ilog2() as u16 {
         0 => formula.terms.constant(0, 1),
         bits => formula.apply("lane", bits, &[]),
@@ -94,7 +94,7 @@ pub(super) fn encode(
         lane,
         choice: Choice::default(),
         nodes: FxHashMap::default(),
-        leeways: FxHashMap::default(),
+        poison_cache: FxHashMap::default(),
         has_ballot: false,
     };
     encoder.obligation()
@@ -103,7 +103,7 @@ pub(super) fn encode(
 impl<'a> Encoder<'a> {
     fn obligation(mut self) -> Result<Obligation, String> {
         let (claim, lane) = (self.claim, self.lane);
-        let lanes = self.book.subtarget.target.lanes();
+        let lanes = self.book.subtarget.lanes;
         let (exec, mut is_active) = (self.exec(), self.formula.truth(true));
         if is_per_lane(&self.book.subtarget, &claim.pattern) {
             let always = is_active;
@@ -171,7 +171,7 @@ impl<'a> Encoder<'a> {
             any.push(formula.any(&matches));
         }
 
-        let outputs = |value: Value, effects: &[(String, TermId)]| {
+        let outputs = |value: Encoded, effects: &[(String, TermId)]| {
             effects.iter().map(|each| each.1).chain([value.term]).collect_vec()
         };
         let shared = &formula.below(&outputs(left, &left_effects))
@@ -211,8 +211,8 @@ impl<'a> Encoder<'a> {
         for node in [&self.claim.pattern, &self.claim.result].into_iter().filter_map(Tree::as_node)
         {
             if let Head::Instr { opcode, result: 0 } = node.head {
-                let leeway = self.leeway(opcode, node.flags);
-                fields.extend(leeway.outputs.iter().flat_map(|output| &output.floats));
+                let open = self.open(opcode, node.flags);
+                fields.extend(open.outputs.iter().flat_map(|output| &output.floats));
             }
         }
         let fields: Vec<Field> = fields.into_iter().sorted().dedup().collect();
@@ -247,7 +247,7 @@ impl<'a> Encoder<'a> {
         choices
     }
 
-    fn side(&mut self, tree: &'a Tree, choice: Choice<'a>) -> Value {
+    fn side(&mut self, tree: &'a Tree, choice: Choice<'a>) -> Encoded {
         self.choice = choice;
         self.nodes.clear();
         self.tree(tree, self.lane)

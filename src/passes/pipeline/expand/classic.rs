@@ -9,18 +9,18 @@
 //! A loop that ends in a prologue joins the chain of epilogues where as many iterations are
 //! unfinished, so the code grows least.
 
-use super::emit::{Edge, Emitter};
-use super::{Expansion, Role, pass};
-use crate::machine::verify::Fault;
+use super::emit::{Edge, LoopEmitter};
+use super::{BlockRole, Expansion, pass};
+use crate::mir::verify::Fault;
 use crate::passes::pipeline::body::Body;
 use crate::passes::pipeline::schedule::Schedule;
 
 pub(super) fn expand<'a>(body: &'a Body<'a>, schedule: &Schedule) -> Result<Expansion<'a>, Fault> {
-    let (mut out, stages) = (Emitter::new(body), schedule.stages());
+    let (mut out, stages) = (LoopEmitter::new(body), schedule.stages());
     let ramp = super::add_ramp(&mut out, stages);
     // Block `k` finishes the oldest of `k + 1` iterations. Block 0 also leaves the loop.
     let mut epilogues: Vec<usize> =
-        (0..(stages - 1).max(1)).map(|_| out.add_block(Role::Once)).collect();
+        (0..(stages - 1).max(1)).map(|_| out.add_block(BlockRole::Once)).collect();
     epilogues.reverse();
     let mut from = super::fill_ramp(&mut out, schedule, &ramp, |started| {
         epilogues[started.min(epilogues.len()) - 1]

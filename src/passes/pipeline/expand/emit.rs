@@ -7,14 +7,13 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Expansion, NewBlock, Role};
+use super::{BlockRole, Expansion, NewBlock};
 use crate::index::Idx;
-use crate::machine::loops::{Arithmetic, Condition, LoopControl, Term};
-use crate::machine::verify::Fault;
+use crate::machine::loops::{Arithmetic, Condition, LoopControl, LoopTerm};
+use crate::mir::verify::Fault;
 use crate::mir::{Instr, Name, Operand, Reg, RegFlags, VReg};
-use crate::passes::pipeline::body::{Affine, Body, Source};
-use crate::passes::pipeline::context::Registers;
-use crate::passes::pipeline::memory::forget_pointers;
+use crate::passes::pipeline::body::{Affine, Body, Provenance};
+use crate::passes::pipeline::context::LoopRegisters;
 
 /// Probabilities are out of this.
 const CERTAIN: u32 = 1 << 31;
@@ -22,7 +21,7 @@ const CERTAIN: u32 = 1 << 31;
 const UNLIKELY: u32 = CERTAIN / 32;
 
 /// An operation, and the iteration that it runs for.
-pub(super) type Slot = (usize, i64);
+pub(super) type KernelSlot = (usize, i64);
 
 /// Iteration `n` at the end of the edge is iteration `n + shift` in block `from`.
 #[derive(Clone, Copy)]
@@ -52,10 +51,10 @@ struct State {
     cursors: Vec<Cursor>,
 }
 
-pub(super) struct Emitter<'a> {
+pub(super) struct LoopEmitter<'a> {
     pub body: &'a Body<'a>,
     pub control: &'a dyn LoopControl,
-    registers: Registers<'a>,
+    registers: LoopRegisters<'a>,
     blocks: Vec<NewBlock>,
     states: Vec<State>,
     /// The PHIs whose inputs are not yet known.
@@ -65,7 +64,7 @@ pub(super) struct Emitter<'a> {
     has_failed: bool,
 }
 
-impl<'a> Emitter<'a> {
+impl<'a> LoopEmitter<'a> {
     /// The block that takes the loop's place, so that nothing before the loop has to change.
     pub const ENTRY: usize = 0;
 
@@ -80,7 +79,7 @@ impl<'a> Emitter<'a> {
             narrowed: FxHashMap::default(),
             has_failed: false,
         };
-        emitter.add_block(Role::Once);
+        emitter.add_block(BlockRole::Once);
         for induction in &body.inductions {
             let register = emitter.integer(Self::ENTRY, induction.start);
             emitter.states[Self::ENTRY].cursors.push(Cursor { register, at: 0 });
@@ -89,7 +88,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Blocks are laid out in the order in which they are added.
-    pub fn add_block(&mut self, role: Role) -> usize {
+    pub fn add_block(&mut self, role: BlockRole) -> usize {
         self.blocks.push(NewBlock {
             role,
             phis: Vec::new(),
@@ -157,7 +156,7 @@ impl<'a> Emitter<'a> {
         self.branch(block, self.body.continues_if, more, done);
     }
 
-    pub fn run(&mut self, block: usize, slots: impl IntoIterator<Item = Slot>) {
+    pub fn run(&mut self, block: usize, slots: impl IntoIterator<Item = KernelSlot>) {
         for (operation, iteration) in slots {
             for instr in self.body.instrs_of(operation) {
                 self.emit(block, instr, iteration, false);
@@ -171,7 +170,7 @@ impl<'a> Emitter<'a> {
         &mut self,
         block: usize,
         entries: &[Edge],
-        slots: &[Slot],
+        slots: &[KernelSlot],
         unroll: i64,
         tested: Option<i64>,
     ) {
@@ -277,7 +276,8 @@ impl<'a> Emitter<'a> {
             self.has_failed |= rebased.is_none();
             instr = rebased.unwrap_or(instr);
         }
-        forget_pointers(&mut instr);
+        // Later passes would compare them as if all instructions of a block were from one iteration.
+        instr.forget_pointers();
         self.blocks[block].instrs.push(instr);
     }
 
@@ -337,19 +337,19 @@ impl<'a> Emitter<'a> {
         loop {
             match self.body.source(vreg) {
                 None => return vreg,
-                Some(Source::Same(other)) => vreg = other,
-                Some(Source::Affine(affine)) => {
+                Some(Provenance::Same(other)) => vreg = other,
+                Some(Provenance::Affine(affine)) => {
                     return self.position(
                         reader,
                         affine.induction,
                         self.body.position(affine, iteration - shifted),
                     );
                 }
-                Some(Source::Phi { next, .. }) if iteration > 0 => {
+                Some(Provenance::Phi { next, .. }) if iteration > 0 => {
                     (vreg, iteration) = (next, iteration - 1)
                 }
-                Some(Source::Phi { first, .. }) if block == Self::ENTRY => return first,
-                Some(Source::Phi { .. } | Source::Member(_)) => {
+                Some(Provenance::Phi { first, .. }) if block == Self::ENTRY => return first,
+                Some(Provenance::Phi { .. } | Provenance::Member(_)) => {
                     if let Some(&value) = self.states[block].values.get(&(vreg, iteration)) {
                         return value;
                     }
@@ -380,7 +380,7 @@ impl<'a> Emitter<'a> {
             return cursor.register;
         }
         let register =
-            self.compute(block, Arithmetic::Add, cursor.register, Term::Imm(at - cursor.at));
+            self.compute(block, Arithmetic::Add, cursor.register, LoopTerm::Imm(at - cursor.at));
         self.set_cursor(block, induction, Cursor { register, at });
         register
     }
@@ -398,10 +398,10 @@ impl<'a> Emitter<'a> {
     }
 
     /// A register with a value from before the loop.
-    pub fn register_for(&mut self, term: Term) -> VReg {
+    pub fn register_for(&mut self, term: LoopTerm) -> VReg {
         match term {
-            Term::Reg(register) => register,
-            Term::Imm(value) => {
+            LoopTerm::Reg(register) => register,
+            LoopTerm::Imm(value) => {
                 let register = self.new_integer();
                 self.blocks[Self::ENTRY].instrs.push(self.control.constant(register, value));
                 register
@@ -409,13 +409,13 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    pub fn compute(&mut self, block: usize, kind: Arithmetic, left: VReg, right: Term) -> VReg {
+    pub fn compute(&mut self, block: usize, kind: Arithmetic, left: VReg, right: LoopTerm) -> VReg {
         let (result, left) = (self.new_integer(), self.integer(block, left));
-        let direct = matches!(right, Term::Imm(_))
+        let direct = matches!(right, LoopTerm::Imm(_))
             .then(|| self.control.arithmetic(kind, result, left, right));
         let instr = direct.flatten().or_else(|| {
             let right = self.register_for(right);
-            self.control.arithmetic(kind, result, left, Term::Reg(self.integer(block, right)))
+            self.control.arithmetic(kind, result, left, LoopTerm::Reg(self.integer(block, right)))
         });
         self.has_failed |= instr.is_none();
         self.blocks[block].instrs.extend(instr);

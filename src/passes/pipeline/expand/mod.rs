@@ -7,18 +7,18 @@ mod peel;
 mod splice;
 mod tidy;
 
-use self::emit::{Edge, Emitter, Slot};
+use self::emit::{Edge, KernelSlot, LoopEmitter};
 pub(super) use self::splice::{Replacement, splice};
 use super::Expander;
 use super::body::Body;
-use super::context::Registers;
+use super::context::LoopRegisters;
 use super::schedule::Schedule;
-use crate::machine::verify::Fault;
+use crate::mir::verify::Fault;
 use crate::mir::{BlockId, Instr};
 
 /// How often a new block runs, in a loop with many iterations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum BlockRole {
     Once,
     Kernel,
     Remainder,
@@ -27,7 +27,7 @@ pub(super) enum Role {
 
 /// The ids of new blocks, like those of new registers, follow the function's own.
 pub(super) struct NewBlock {
-    pub role: Role,
+    pub role: BlockRole,
     pub phis: Vec<Instr>,
     pub instrs: Vec<Instr>,
     pub end: Vec<Instr>,
@@ -47,7 +47,7 @@ impl NewBlock {
 /// What would replace a loop. The first block is its only way in, and the last its only way out.
 pub(super) struct Expansion<'a> {
     pub blocks: Vec<NewBlock>,
-    pub registers: Registers<'a>,
+    pub registers: LoopRegisters<'a>,
 }
 
 /// Only `mve` unrolls.
@@ -68,7 +68,7 @@ pub(super) fn expand<'a>(
 }
 
 /// The kernel as it runs when iteration `time` would start, in a loop with so many iterations.
-fn pass(schedule: &Schedule, time: i64, iterations: i64) -> impl Iterator<Item = Slot> {
+fn pass(schedule: &Schedule, time: i64, iterations: i64) -> impl Iterator<Item = KernelSlot> {
     let slots = schedule
         .order()
         .iter()
@@ -77,24 +77,24 @@ fn pass(schedule: &Schedule, time: i64, iterations: i64) -> impl Iterator<Item =
 }
 
 /// Adds the prologues and then the kernel: the blocks that each start an iteration.
-fn add_ramp(out: &mut Emitter, stages: i64) -> Vec<usize> {
-    let role = |started| if started == stages { Role::Kernel } else { Role::Once };
+fn add_ramp(out: &mut LoopEmitter, stages: i64) -> Vec<usize> {
+    let role = |started| if started == stages { BlockRole::Kernel } else { BlockRole::Once };
     (1..=stages).map(|started| out.add_block(role(started))).collect()
 }
 
 /// Fills those blocks, and returns the kernel. `way_out` gives the block to go to if the loop ends
 /// when so many iterations have started.
 fn fill_ramp(
-    out: &mut Emitter,
+    out: &mut LoopEmitter,
     schedule: &Schedule,
     ramp: &[usize],
     way_out: impl Fn(usize) -> usize,
 ) -> usize {
-    let mut from = Emitter::ENTRY;
+    let mut from = LoopEmitter::ENTRY;
     out.jump(from, ramp[0]);
     for (index, &block) in ramp.iter().enumerate() {
         let (time, edges) = (index as i64, [Edge { from, shift: 0 }]);
-        let slots: Vec<Slot> = pass(schedule, time, time + 1).collect();
+        let slots: Vec<KernelSlot> = pass(schedule, time, time + 1).collect();
         if index + 1 < ramp.len() {
             out.enter(block, &edges);
             out.run(block, slots);

@@ -10,10 +10,10 @@
 //! `n` steps fit in the gap, so the kernel counts the gap down and stops when it would borrow. The
 //! count may fall short, since the loop's own test decides whether the remainder runs.
 
-use super::emit::{Cursor, Edge, Emitter, Slot};
-use super::{Expansion, Role, pass};
-use crate::machine::loops::{Arithmetic, Condition, Term};
-use crate::machine::verify::Fault;
+use super::emit::{Cursor, Edge, KernelSlot, LoopEmitter};
+use super::{BlockRole, Expansion, pass};
+use crate::machine::loops::{Arithmetic, Condition, LoopTerm};
+use crate::mir::verify::Fault;
 use crate::passes::pipeline::body::{Body, Count};
 use crate::passes::pipeline::schedule::Schedule;
 
@@ -25,37 +25,45 @@ pub(super) fn expand<'a>(
     unroll: i64,
 ) -> Result<Expansion<'a>, Fault> {
     let count = body.count().ok_or_else(|| Fault::new("the loop is not counted"))?;
-    let (mut out, stages) = (Emitter::new(body), schedule.stages());
+    let (mut out, stages) = (LoopEmitter::new(body), schedule.stages());
     let Count { tested, bound, is_ordered } = count;
     let step = body.inductions[tested.induction].step;
     // The iterations that have started by the end of the kernel's first trip.
     let started = stages - 1 + unroll;
     let passes = |times: std::ops::Range<i64>| times.flat_map(|time| pass(schedule, time, started));
 
-    let check = if is_ordered { out.add_block(Role::Once) } else { Emitter::ENTRY };
-    let roles = [Role::Once, Role::Kernel, Role::Once, Role::Once, Role::Remainder, Role::Once];
+    let check = if is_ordered { out.add_block(BlockRole::Once) } else { LoopEmitter::ENTRY };
+    let roles = [
+        BlockRole::Once,
+        BlockRole::Kernel,
+        BlockRole::Once,
+        BlockRole::Once,
+        BlockRole::Remainder,
+        BlockRole::Once,
+    ];
     let [prologue, kernel, epilogue, resume, remainder, done] =
         roles.map(|role| out.add_block(role));
     let mut to_resume =
         vec![Edge { from: epilogue, shift: started }, Edge { from: check, shift: 0 }];
     if is_ordered {
         // An induction that starts beyond its bound has no gap.
-        out.test(Emitter::ENTRY, 0, check, resume);
-        out.enter(check, &[Edge { from: Emitter::ENTRY, shift: 0 }]);
-        to_resume.push(Edge { from: Emitter::ENTRY, shift: 0 });
+        out.test(LoopEmitter::ENTRY, 0, check, resume);
+        out.enter(check, &[Edge { from: LoopEmitter::ENTRY, shift: 0 }]);
+        to_resume.push(Edge { from: LoopEmitter::ENTRY, shift: 0 });
     }
     let gap = gap(&mut out, check, count);
-    let first = out.compute(check, Arithmetic::Compare, gap, Term::Imm((started - 1) * step.abs()));
+    let first =
+        out.compute(check, Arithmetic::Compare, gap, LoopTerm::Imm((started - 1) * step.abs()));
     out.branch(check, NO_BORROW, prologue, resume);
 
     out.enter(prologue, &[Edge { from: check, shift: 0 }]);
     out.run(prologue, passes(0..stages - 1));
     out.jump(prologue, kernel);
 
-    let slots: Vec<Slot> = passes(stages - 1..started).collect();
+    let slots: Vec<KernelSlot> = passes(stages - 1..started).collect();
     out.run_repeatedly(kernel, &[Edge { from: prologue, shift: 0 }], &slots, unroll, None);
     let before = out.new_integer();
-    let left = out.compute(kernel, Arithmetic::Compare, before, Term::Imm(unroll * step.abs()));
+    let left = out.compute(kernel, Arithmetic::Compare, before, LoopTerm::Imm(unroll * step.abs()));
     out.add_phi(kernel, before, &[first, left]);
     out.branch(kernel, NO_BORROW, kernel, epilogue);
 
@@ -63,13 +71,13 @@ pub(super) fn expand<'a>(
     // The tested induction follows from the count, so the kernel need not step it just for us.
     let at = body.position(tested, started - 1 + unroll);
     let cursor = match bound {
-        Term::Imm(bound) if step < 0 => Cursor { register: left, at: at - bound },
+        LoopTerm::Imm(bound) if step < 0 => Cursor { register: left, at: at - bound },
         _ => {
             let (bound, kind) = (
                 out.register_for(bound),
                 if step < 0 { Arithmetic::Add } else { Arithmetic::Subtract },
             );
-            Cursor { register: out.compute(epilogue, kind, bound, Term::Reg(left)), at }
+            Cursor { register: out.compute(epilogue, kind, bound, LoopTerm::Reg(left)), at }
         }
     };
     out.set_cursor(epilogue, tested.induction, cursor);
@@ -78,7 +86,7 @@ pub(super) fn expand<'a>(
 
     out.enter(resume, &to_resume);
     out.jump(resume, remainder);
-    let slots: Vec<Slot> = schedule.one_iteration().map(|operation| (operation, 0)).collect();
+    let slots: Vec<KernelSlot> = schedule.one_iteration().map(|operation| (operation, 0)).collect();
     out.run_repeatedly(remainder, &[Edge { from: resume, shift: 0 }], &slots, 1, Some(0));
     out.test(remainder, 0, remainder, done);
 
@@ -90,15 +98,21 @@ pub(super) fn expand<'a>(
 }
 
 /// How far the first value that is tested is from the bound, in the direction of the step.
-fn gap(out: &mut Emitter, block: usize, Count { tested, bound, .. }: Count) -> crate::mir::VReg {
+fn gap(
+    out: &mut LoopEmitter,
+    block: usize,
+    Count { tested, bound, .. }: Count,
+) -> crate::mir::VReg {
     let falls = out.body.inductions[tested.induction].step < 0;
     match bound {
-        Term::Imm(bound) if falls => out.position(block, tested.induction, tested.offset - bound),
+        LoopTerm::Imm(bound) if falls => {
+            out.position(block, tested.induction, tested.offset - bound)
+        }
         _ => {
             let (value, bound) =
                 (out.position(block, tested.induction, tested.offset), out.register_for(bound));
             let (high, low) = if falls { (value, bound) } else { (bound, value) };
-            out.compute(block, Arithmetic::Subtract, high, Term::Reg(low))
+            out.compute(block, Arithmetic::Subtract, high, LoopTerm::Reg(low))
         }
     }
 }

@@ -4,20 +4,20 @@
 //! So the last iterations overlap as they did in the kernel, which a classic epilogue gives up. In
 //! return, a loop that ends before the last prologue needs copies of its own.
 
-use super::emit::{Edge, Emitter};
-use super::{Expansion, Role, pass};
-use crate::machine::verify::Fault;
+use super::emit::{Edge, LoopEmitter};
+use super::{BlockRole, Expansion, pass};
+use crate::mir::verify::Fault;
 use crate::passes::pipeline::body::Body;
 use crate::passes::pipeline::schedule::Schedule;
 
 pub(super) fn expand<'a>(body: &'a Body<'a>, schedule: &Schedule) -> Result<Expansion<'a>, Fault> {
-    let (mut out, stages) = (Emitter::new(body), schedule.stages());
+    let (mut out, stages) = (LoopEmitter::new(body), schedule.stages());
     let ramp = super::add_ramp(&mut out, stages);
     // Block `k` finishes `k + 1` iterations. The kernel leaves as many as the last prologue.
-    let role = |index| if index == 1 { Role::Once } else { Role::Rare };
+    let role = |index| if index == 1 { BlockRole::Once } else { BlockRole::Rare };
     let mut drains: Vec<usize> = (1..stages).map(|index| out.add_block(role(index))).collect();
     drains.reverse();
-    let done = out.add_block(Role::Once);
+    let done = out.add_block(BlockRole::Once);
     let kernel = super::fill_ramp(&mut out, schedule, &ramp, |started| {
         *drains.get(started - 1).or(drains.last()).unwrap_or(&done)
     });

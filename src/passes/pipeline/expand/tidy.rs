@@ -1,6 +1,6 @@
 //! The last steps of every expansion.
 
-use super::{Expansion, Role};
+use super::{BlockRole, Expansion};
 use crate::index::IndexVec;
 use crate::machine::Traits;
 use crate::mir::{Instr, Operand, Reg, VReg};
@@ -41,7 +41,8 @@ pub(super) fn remove_unused(expansion: &mut Expansion, body: &Body) {
 /// Where a kernel's PHI is still read after its next value is computed, the two cannot share a
 /// register. This moves the old value aside just then, so that the copy is off the recurrence.
 pub(super) fn split_lifetimes(expansion: &mut Expansion, body: &Body) {
-    let Some(kernel) = expansion.blocks.iter().position(|block| block.role == Role::Kernel) else {
+    let Some(kernel) = expansion.blocks.iter().position(|block| block.role == BlockRole::Kernel)
+    else {
         return;
     };
     let itself = Operand::Block(body.new_block(kernel));

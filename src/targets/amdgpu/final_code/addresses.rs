@@ -1,6 +1,6 @@
 //! Where an access lands: the apertures of flat addresses, and buffer descriptors.
 
-use super::program::{Buffer, Source};
+use super::source::{Buffer, Fetch};
 use super::wave::Wave;
 use crate::bits::{Bits, mask};
 use crate::check::memory::{Address, PRIVATE, locate};
@@ -29,13 +29,13 @@ fn resolve(space: &str, lane: u8, address: u64) -> Option<Address<'_>> {
 impl<'a> Wave<'_, 'a> {
     pub fn buffer_address(&self, buffer: &Buffer, lane: u8) -> Bits {
         let mut unknown = 0;
-        let mut read = |source: Option<Source>, bits| {
+        let mut read = |source: Option<Fetch>, bits| {
             let value = source.map_or(Bits::default(), |source| self.value(&source, lane, bits));
             unknown |= value.unknown;
             value.value
         };
-        let index = read(buffer.index.map(Source::Register), 32) as u64;
-        let offset = read(buffer.lane_offset.map(Source::Register), 32) as u64;
+        let index = read(buffer.index.map(Fetch::Register), 32) as u64;
+        let offset = read(buffer.lane_offset.map(Fetch::Register), 32) as u64;
         let offset = offset.wrapping_add(buffer.offset) & mask(32) as u64;
         let wave_offset = read(Some(buffer.wave_offset.clone()), 32) as u64;
         let address = if buffer.is_stack {
@@ -43,7 +43,7 @@ impl<'a> Wave<'_, 'a> {
             PRIVATE_APERTURE << 32
                 | (wave_offset / u64::from(self.width) + offset) & mask(32) as u64
         } else {
-            let descriptor = read(Some(Source::Register(buffer.descriptor)), 96);
+            let descriptor = read(Some(Fetch::Register(buffer.descriptor)), 96);
             let field = |offset: u16, bits| (descriptor >> offset & mask(bits)) as u64;
             let (base, stride, records) = (field(0, 48), field(48, 14), field(64, 32));
             let is_inside = match buffer.index {

@@ -1,8 +1,7 @@
 //! Arguments that fit their types: pointers that lie far apart, and sizes with which loops end.
 
 use crate::check::input::{Input, edge_value, mix, ordinary_float};
-use crate::mir::text::ir_type::{IrType, MAX_DEPTH};
-use crate::mir::text::{EmbeddedIr, Parameter};
+use crate::mir::ir::{EmbeddedIr, IrType, MAX_DEPTH, Parameter};
 
 /// The address spaces whose pointers have 32 bits, and the one whose pointers are descriptors.
 const LOCAL: u32 = 3;
@@ -13,7 +12,7 @@ const BUFFER_RESOURCE: u32 = 8;
 const MAX_SCALARS: usize = 1024;
 
 #[derive(Clone, Copy)]
-enum Kind {
+enum ScalarKind {
     Integer,
     Float,
     Pointer(u32),
@@ -22,7 +21,7 @@ enum Kind {
 /// A number or a pointer within a parameter.
 #[derive(Clone, Copy)]
 pub(super) struct Scalar {
-    kind: Kind,
+    kind: ScalarKind,
     /// In bytes.
     pub offset: u64,
     pub bits: u16,
@@ -56,16 +55,16 @@ impl Layout {
         let mut all = Self { alignment: 1, ..Self::default() };
         match ty {
             _ if is_spent => {}
-            &IrType::Integer(bits) => return scalar(Kind::Integer, bits),
-            &IrType::Float(bits) => return scalar(Kind::Float, bits),
-            IrType::BrainFloat => return scalar(Kind::Float, 16),
+            &IrType::Integer(bits) => return scalar(ScalarKind::Integer, bits),
+            &IrType::Float(bits) => return scalar(ScalarKind::Float, bits),
+            IrType::BrainFloat => return scalar(ScalarKind::Float, 16),
             &IrType::Pointer(space, _) => {
                 let bits = match space {
                     BUFFER_RESOURCE => 128,
                     _ if NARROW_SPACES.contains(&space) => 32,
                     _ => 64,
                 };
-                return scalar(Kind::Pointer(space), bits);
+                return scalar(ScalarKind::Pointer(space), bits);
             }
             IrType::Named(name) => return ir.named_struct(name).map_or(all, |ty| inner(&ty)),
             IrType::Vector(count, element) => {
@@ -106,20 +105,20 @@ impl Scalar {
         let (style, is_usual) = (mix((input.seed, "arguments")) % 8, random >> 60 != 0);
         let favourite = input.favourite.filter(|_| random >> 32 & 1 == 1);
         match self.kind {
-            Kind::Pointer(LOCAL) => (number << 16 | lane << 8).into(),
-            Kind::Pointer(PRIVATE) => ((number + 1) << 12).into(),
-            Kind::Pointer(_) if self.bits == 32 => ((number + 1) << 24 | lane << 16).into(),
-            Kind::Pointer(_) => {
+            ScalarKind::Pointer(LOCAL) => (number << 16 | lane << 8).into(),
+            ScalarKind::Pointer(PRIVATE) => ((number + 1) << 12).into(),
+            ScalarKind::Pointer(_) if self.bits == 32 => ((number + 1) << 24 | lane << 16).into(),
+            ScalarKind::Pointer(_) => {
                 // Sums must sometimes carry out of the low word. The third word is a buffer's size.
                 let low = if style % 2 == 0 { 0 } else { 0xffff_f000 };
                 u128::from(((number % 120 + 1) << 40) + (lane << 16) + low) | 1 << 84
             }
             _ if let Some(favourite) = favourite => favourite.into(),
-            Kind::Float if style < 7 || is_usual => ordinary_float(random, self.bits),
-            Kind::Integer if style < 2 => (1 + random % 12).into(),
-            Kind::Integer if style < 4 => 64 << (random % 3),
-            Kind::Integer if style < 5 => 256,
-            Kind::Integer if style < 7 || is_usual => {
+            ScalarKind::Float if style < 7 || is_usual => ordinary_float(random, self.bits),
+            ScalarKind::Integer if style < 2 => (1 + random % 12).into(),
+            ScalarKind::Integer if style < 4 => 64 << (random % 3),
+            ScalarKind::Integer if style < 5 => 256,
+            ScalarKind::Integer if style < 7 || is_usual => {
                 [random % 4, random % 300, 1 << (random % 10)][(random >> 40) as usize % 3].into()
             }
             _ => edge_value(random, self.bits),

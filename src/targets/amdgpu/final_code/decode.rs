@@ -3,8 +3,9 @@
 use itertools::Itertools;
 
 use super::encodings::{Decoder, Given, register};
-use super::program::{Action, Block, Function, Source, Step};
+use super::program::{Action, DecodedBlock, Function, Step};
 use super::registers::Register;
+use super::source::Fetch;
 use crate::check::input::mix;
 use crate::check::run::FinalCode;
 use crate::machine::{OpcodeInfo, Traits};
@@ -76,10 +77,10 @@ impl<'a> Linker<'_, 'a> {
         if source.layout.is_empty() {
             return Err(format!("`{}` has no blocks", source.name()));
         }
-        let blocks = source.blocks.ids().map(|_| Block::default()).collect();
+        let blocks = source.blocks.ids().map(|_| DecodedBlock::default()).collect();
         let mut function = Function { source, blocks };
         for (position, &id) in source.layout.iter().enumerate() {
-            let block: &mut Block = &mut function.blocks[id];
+            let block: &mut DecodedBlock = &mut function.blocks[id];
             block.next = source.layout.get(position + 1).copied();
             // The bytes since S_GETPC, between which and its readers come only short instructions.
             let mut place = 0;
@@ -119,7 +120,7 @@ impl<'a> Linker<'_, 'a> {
         let info = book.subtarget.opcode_named(instr.opcode);
         let has = |traits| info.is_some_and(|info: &OpcodeInfo| info.traits.intersects(traits));
         let first = || match instr.operands.first().map(register).transpose()?.flatten() {
-            Some(Source::Register(register)) => Ok::<_, String>(Some(register)),
+            Some(Fetch::Register(register)) => Ok::<_, String>(Some(register)),
             _ => Ok(None),
         };
         let mut target = instr.operands.iter().find_map(|operand| match operand {
@@ -136,7 +137,7 @@ impl<'a> Linker<'_, 'a> {
                     return Err("the stack has not been laid out".into());
                 }
                 (Operand::Symbolic(symbol), _) => {
-                    Given::Source(Source::Constant(relocated(symbol.text(), place)))
+                    Given::Source(Fetch::Constant(relocated(symbol.text(), place)))
                 }
                 (&Operand::Imm(value), _) => Given::Immediate(value),
                 _ => Given::Immediate(0),

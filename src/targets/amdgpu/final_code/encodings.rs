@@ -7,8 +7,9 @@
 use itertools::Itertools;
 
 use super::exchange::{Bounds, Exchange, Selectors};
-use super::program::{Buffer, Lanes, Operation, Rest, Selection, Slot, Source};
+use super::program::{BoundOperand, Operation, Rest, RunsIn, SdwaPart};
 use super::registers::{Register, VCC};
+use super::source::{Buffer, Fetch};
 use crate::check::input::mix;
 use crate::lang::rules::Rulebook;
 use crate::machine::{OpcodeInfo, OperandInfo};
@@ -42,7 +43,7 @@ const ENCODING_WORDS: [&str; 13] = [
 pub(super) enum Given {
     /// Its bits depend on the operand that it lands in.
     Immediate(i64),
-    Source(Source),
+    Source(Fetch),
 }
 
 /// An instruction's explicit operands by name. Of two with one name, the later counts.
@@ -66,21 +67,21 @@ impl Named {
         if let Some(&Given::Immediate(value)) = self.get(name) { value } else { 0 }
     }
 
-    fn source(&self, name: &str) -> Result<Source, String> {
+    fn source(&self, name: &str) -> Result<Fetch, String> {
         match self.get(name).ok_or_else(|| format!("`{name}` is missing"))? {
-            &Given::Immediate(value) => Ok(Source::Constant((value as u32).into())),
+            &Given::Immediate(value) => Ok(Fetch::Constant((value as u32).into())),
             Given::Source(source) => Ok(source.clone()),
         }
     }
 
     fn register(&self, name: &str) -> Result<Register, String> {
         match self.source(name)? {
-            Source::Register(register) | Source::Stale(register) => Ok(register),
+            Fetch::Register(register) | Fetch::Stale(register) => Ok(register),
             _ => Err(format!("`{name}` is not a register")),
         }
     }
 
-    fn with(mut self, name: &'static str, source: Source) -> Self {
+    fn with(mut self, name: &'static str, source: Fetch) -> Self {
         self.0.push((name, Given::Source(source)));
         self
     }
@@ -95,11 +96,11 @@ pub(super) struct Decoder<'a> {
 
 type Operations<'a> = Result<Vec<Operation<'a>>, String>;
 
-pub(super) fn register(operand: &Operand) -> Result<Option<Source>, String> {
+pub(super) fn register(operand: &Operand) -> Result<Option<Fetch>, String> {
     let Operand::Reg(operand) = operand else { return Ok(None) };
     let name = match operand.reg {
         Reg::Physical(name) => name,
-        Reg::None => return Ok(Some(Source::Constant(0))),
+        Reg::None => return Ok(Some(Fetch::Constant(0))),
         Reg::Virtual(_) => return Err("a register is virtual".into()),
     };
     let register =
@@ -107,7 +108,7 @@ pub(super) fn register(operand: &Operand) -> Result<Option<Source>, String> {
     // LLVM also marks SGPRs `undef` that it does read, such as the mask of a whole-wave select.
     let is_stale =
         register.is_vector && !operand.is_def() && operand.flags.contains(RegFlags::UNDEF);
-    Ok(Some(if is_stale { Source::Stale(register) } else { Source::Register(register) }))
+    Ok(Some(if is_stale { Fetch::Stale(register) } else { Fetch::Register(register) }))
 }
 
 impl<'a> Decoder<'a> {
@@ -180,8 +181,8 @@ impl<'a> Decoder<'a> {
         // What a short encoding leaves implicit comes first, so that an explicit operand wins.
         let mask =
             if is_cmpx && info.text.contains("_nosdst") { super::registers::EXEC } else { VCC };
-        let mut all = Named::default().with("sdst", Source::Register(mask));
-        all = all.with("src2", Source::Register(VCC));
+        let mut all = Named::default().with("sdst", Fetch::Register(mask));
+        all = all.with("src2", Fetch::Register(VCC));
         all.0.extend(named.0);
         let mut operation = Operation { sets_exec: is_cmpx, ..self.bind(base, &all)? };
         if info.has_tag("sdwa") {
@@ -202,11 +203,11 @@ impl<'a> Decoder<'a> {
             let source = match (named.get(operand.name).or(tied), operand.default) {
                 (Some(Given::Source(source)), _) => source.clone(),
                 (Some(&Given::Immediate(value)), _) | (None, Some(value)) => {
-                    Source::Constant(target.immediate_bits(operand, value))
+                    Fetch::Constant(target.immediate_bits(operand, value))
                 }
                 (None, None) => return Err(format!("`{}` is missing", operand.name)),
             };
-            Ok(Slot { source, selection: None })
+            Ok(BoundOperand { source, selection: None })
         };
         let implicit = info.implicit_defs.iter().chain(&info.implicit_uses).copied();
         let implicit = implicit.chain(target.roles().first().map(|lanes| lanes.0));
@@ -220,7 +221,7 @@ impl<'a> Decoder<'a> {
             implicit: implicit
                 .filter_map(|name| Some((name, Register::parse(name.as_str())?)))
                 .collect(),
-            lanes: if is_scalar { Lanes::Wave } else { Lanes::Active },
+            lanes: if is_scalar { RunsIn::Wave } else { RunsIn::Active },
             exchange: None,
             sets_exec: false,
             name_hash: mix(words.collect_vec()),
@@ -240,7 +241,7 @@ impl<'a> Decoder<'a> {
             (false, 64) if exchange.is_none() => ("S_MOV_B64", "sdst"),
             (false, _) => ("S_MOV_B32", "sdst"),
         };
-        let named = Named::default().with(result, Source::Register(to)).with("src0", from);
+        let named = Named::default().with(result, Fetch::Register(to)).with("src0", from);
         let exchange = exchange.map(|exchange| (1, exchange));
         Ok(Operation { exchange, ..self.bind(self.opcode(opcode)?, &named)? })
     }
@@ -250,7 +251,7 @@ impl<'a> Decoder<'a> {
         let from = |source, exchange| self.moved(named, ("vdst", source), Some(exchange));
         let indexed = |operands, which| {
             let register = Register { is_indexed: true, ..named.register(which)? };
-            self.moved(&named.clone().with(which, Source::Register(register)), operands, None)
+            self.moved(&named.clone().with(which, Fetch::Register(register)), operands, None)
         };
         let row = |selectors| {
             let is_set = |modifiers| named.field(modifiers) & OP_SEL != 0;
@@ -272,7 +273,7 @@ impl<'a> Decoder<'a> {
             "V_READLANE_B32" => from("src0", Exchange::Lane(named.source("src1")?))?,
             "V_READFIRSTLANE_B32" => from("src0", Exchange::FirstLane)?,
             "V_WRITELANE_B32" => Operation {
-                lanes: Lanes::One(named.source("src1")?),
+                lanes: RunsIn::One(named.source("src1")?),
                 ..self.moved(named, ("vdst", "src0"), None)?
             },
             "V_PERMLANE16_B32" | "V_PERMLANEX16_B32" => {
@@ -307,7 +308,7 @@ impl<'a> Decoder<'a> {
             "V_MOV_B32_indirect_read" => indexed(("op0", "op1"), "op1")?,
             "V_MOV_B32_indirect_write" => indexed(("op0", "op1"), "op0")?,
             "S_SET_GPR_IDX_ON" => {
-                let named = named.clone().with("sdst", Source::Register(super::registers::M0));
+                let named = named.clone().with("sdst", Fetch::Register(super::registers::M0));
                 self.moved(&named, ("sdst", "src0"), None)?
             }
             _ => return Ok(None),
@@ -344,7 +345,7 @@ impl<'a> Decoder<'a> {
             let mut named = named.clone();
             for name in ["sdst", "vdst", "vdata"] {
                 // An atomic's result takes the place of its data, and may be the narrower.
-                named = named.with(name, Source::Register(register));
+                named = named.with(name, Fetch::Register(register));
             }
             if is_scalar && !info.text.starts_with("S_BUFFER") {
                 let has_register = named.get("soffset").is_some();
@@ -353,9 +354,9 @@ impl<'a> Decoder<'a> {
                 named.0.push(("offset", Given::Immediate(offset)));
                 return self.bind(base, &named);
             }
-            let address = Source::Buffer(self.buffer(info, &named, offset as u64)?.into());
+            let address = Fetch::Buffer(self.buffer(info, &named, offset as u64)?.into());
             let named = named.with("vaddr", address.clone()).with("sbase", address);
-            self.bind(base, &named.with("offset", Source::Constant(0)))
+            self.bind(base, &named.with("offset", Fetch::Constant(0)))
         };
         (0..if is_split { whole.bits / 32 } else { 1 }).map(part).try_collect().map(Some)
     }
@@ -370,7 +371,7 @@ impl<'a> Decoder<'a> {
             () if has("_OFFEN") => (None, vaddr(0)?),
             () => (None, None),
         };
-        let wave_offset = named.source("soffset").unwrap_or(Source::Constant(0));
+        let wave_offset = named.source("soffset").unwrap_or(Fetch::Constant(0));
         let is_stack = self.stack == Some(descriptor);
         Ok(Buffer { descriptor, index, lane_offset, wave_offset, offset, is_stack })
     }
@@ -384,7 +385,7 @@ fn select_parts(operation: &mut Operation, named: &Named) {
             half @ 4..6 => (16 * (half - 4), 16),
             _ => return None,
         };
-        Some(Selection { offset, bits, rest })
+        Some(SdwaPart { offset, bits, rest })
     };
     let extension =
         |modifiers| if named.field(modifiers) & SEXT == 0 { Rest::Zeros } else { Rest::Sign };
@@ -397,7 +398,7 @@ fn select_parts(operation: &mut Operation, named: &Named) {
                     [Rest::Zeros, Rest::Sign, Rest::Kept][named.field("dst_unused") as usize % 3];
                 slot.selection = selection("dst_sel", rest);
             }
-            ("src0_modifiers" | "src1_modifiers", Source::Constant(modifiers)) => {
+            ("src0_modifiers" | "src1_modifiers", Fetch::Constant(modifiers)) => {
                 *modifiers &= !SEXT as u128;
             }
             _ => {}

@@ -1,7 +1,7 @@
 //! Which lane a lane reads from, in the instructions that move values between lanes.
 
-use super::program::Source;
-use super::registers::{Register, Registers};
+use super::registers::{Register, RegisterFile};
+use super::source::Fetch;
 
 #[derive(Clone, Debug)]
 pub(super) enum Exchange {
@@ -40,13 +40,13 @@ pub(super) enum Exchange {
         among: u8,
     },
     Swizzle(u16),
-    Lane(Source),
+    Lane(Fetch),
     FirstLane,
 }
 
 #[derive(Clone, Debug)]
 pub(super) enum Selectors {
-    Words(Source, Source),
+    Words(Fetch, Fetch),
     Own(Register),
 }
 
@@ -110,17 +110,17 @@ fn swizzled_lane(pattern: u16, lane: u8) -> u8 {
 
 impl Exchange {
     /// Also returns whether the choice rests on open bits.
-    pub fn pick(&self, lane: u8, registers: &Registers, exec: u64, width: u8) -> (Pick, bool) {
+    pub fn pick(&self, lane: u8, registers: &RegisterFile, exec: u64, width: u8) -> (Pick, bool) {
         let is_open = std::cell::Cell::new(false);
         let word = |register: Register, lane: u8| {
             let word = registers.get(register, lane, 32);
             is_open.set(is_open.get() || word.unknown != 0);
             word.value as u32
         };
-        let scalar = |source: &Source| match *source {
-            Source::Register(register) | Source::Stale(register) => word(register, 0),
-            Source::Constant(value) => value as u32,
-            Source::Buffer(_) => 0,
+        let scalar = |source: &Fetch| match *source {
+            Fetch::Register(register) | Fetch::Stale(register) => word(register, 0),
+            Fetch::Constant(value) => value as u32,
+            Fetch::Buffer(_) => 0,
         };
         let bounded = |other: Option<u8>, bounds: Bounds| match other
             .filter(|other| bounds.reads_inactive || exec >> other & 1 == 1)
@@ -130,7 +130,7 @@ impl Exchange {
             None => Pick::Skip,
         };
         let addressed = |address, offset: u32, among: u8, lane: u8| {
-            lane & !(among - 1) | (word(address, lane).wrapping_add(offset) / 4) as u8 % among
+            (lane & !(among - 1)) | ((word(address, lane).wrapping_add(offset) / 4) as u8 % among)
         };
         let pick = match *self {
             Self::Dpp { rows, banks, .. }

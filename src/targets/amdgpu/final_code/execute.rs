@@ -5,17 +5,16 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::exchange::{Exchange, Pick};
-use super::program::{Lanes, Operation, Rest, Selection, Source, Step};
+use super::program::{Operation, Rest, RunsIn, SdwaPart, Step};
 use super::registers::{EXEC, MODE, Register};
-use super::wave::Wave;
+use super::source::Fetch;
+use super::wave::{LaneList, Wave, Write};
 use crate::bits::{Bits, mask, sign_extend};
 use crate::check::columns::{Column, MAX_LANES, Specialized, evaluate};
 use crate::check::input::{made_up, mix};
 use crate::index::Idx;
-use crate::lang::semantics::{Definition, Input, Output, Prim};
+use crate::lang::semantics::{Definition, Output, Prim, TermInput};
 use crate::mir::{InstrFlags, name};
-
-pub(super) type LaneList = SmallVec<[u8; MAX_LANES]>;
 
 /// The lanes in which an operation runs, and what each reads of another.
 #[derive(Default)]
@@ -25,23 +24,7 @@ pub(super) struct Running {
     picks: SmallVec<[(Pick, bool); MAX_LANES]>,
 }
 
-/// A result that waits until the whole instruction has read its operands.
-struct Write {
-    register: Register,
-    bits: u16,
-    lanes: LaneList,
-    values: Column,
-}
-
-/// Room that every instruction uses again.
-#[derive(Default)]
-pub(super) struct Scratchpad {
-    columns: Vec<Column>,
-    writes: Vec<Write>,
-    waiting: usize,
-}
-
-impl Selection {
+impl SdwaPart {
     fn extract(self, word: Bits) -> Bits {
         let part = word.slice(self.offset, self.bits);
         let extend = |x| sign_extend(x, self.bits) as u128 & mask(32);
@@ -85,15 +68,17 @@ impl<'a> Wave<'_, 'a> {
 
     fn running(&mut self, operation: &Operation) -> Running {
         let mut running = Running::default();
-        let needs_exec =
-            !matches!((&operation.lanes, &operation.exchange), (Lanes::Wave | Lanes::One(_), None));
+        let needs_exec = !matches!(
+            (&operation.lanes, &operation.exchange),
+            (RunsIn::Wave | RunsIn::One(_), None)
+        );
         let exec = if needs_exec { self.exec() } else { 0 };
         match &operation.lanes {
-            Lanes::Wave => running.lanes.push(0),
-            Lanes::Active => {
+            RunsIn::Wave => running.lanes.push(0),
+            RunsIn::Active => {
                 running.lanes.extend((0..self.width).filter(|lane| exec >> lane & 1 == 1))
             }
-            Lanes::One(number) => {
+            RunsIn::One(number) => {
                 let (pick, is_open) =
                     Exchange::Lane(number.clone()).pick(0, &self.registers, exec, self.width);
                 running.lanes.extend(if let Pick::Lane(lane) = pick { Some(lane) } else { None });
@@ -112,15 +97,15 @@ impl<'a> Wave<'_, 'a> {
         running
     }
 
-    pub fn value(&self, source: &Source, lane: u8, bits: u16) -> Bits {
+    pub fn value(&self, source: &Fetch, lane: u8, bits: u16) -> Bits {
         match *source {
-            Source::Register(register) => self.registers.get(register, lane, bits),
-            Source::Constant(value) => Bits::exact(value & mask(bits)),
-            Source::Stale(register) => {
+            Fetch::Register(register) => self.registers.get(register, lane, bits),
+            Fetch::Constant(value) => Bits::exact(value & mask(bits)),
+            Fetch::Stale(register) => {
                 let value = self.registers.get(register, lane, bits);
                 Bits { unknown: self.garbage.unknown & mask(bits), ..value }
             }
-            Source::Buffer(ref buffer) => self.buffer_address(buffer, lane),
+            Fetch::Buffer(ref buffer) => self.buffer_address(buffer, lane),
         }
     }
 
@@ -147,7 +132,7 @@ impl<'a> Wave<'_, 'a> {
             (source, Some(selection)) => out.fill(lanes.len(), |position| {
                 selection.extract(self.value(source, lanes[position], 32)).slice(0, bits)
             }),
-            (&Source::Register(register), None) => self.registers.read(register, lanes, bits, out),
+            (&Fetch::Register(register), None) => self.registers.read(register, lanes, bits, out),
             (source, None) => {
                 out.fill(lanes.len(), |position| self.value(source, lanes[position], bits))
             }
@@ -168,12 +153,12 @@ impl<'a> Wave<'_, 'a> {
         let slots = (0..).zip(&operation.slots).zip(&operation.info.operands);
         let fields = slots.filter_map(|((index, slot), operand)| match slot.source {
             // An offset would make a new case of most instructions, and spare little.
-            Source::Constant(value) if operand.default.is_some() => {
-                Some((Input::Operand(index), value))
+            Fetch::Constant(value) if operand.default.is_some() => {
+                Some((TermInput::Operand(index), value))
             }
             _ => None,
         });
-        let known = fields.chain([(Input::Register(name!("mode")), mode)]);
+        let known = fields.chain([(TermInput::Register(name!("mode")), mode)]);
         let flags = if is_exact { operation.flags } else { InstrFlags::empty() };
         cached.insert((mode, self.code.specializations.get(definition, flags, known))).1.clone()
     }
@@ -221,24 +206,24 @@ impl<'a> Wave<'_, 'a> {
             let (earlier, [out, ..]) = columns.split_at_mut(id.get()) else { return };
             let (count, bits) = (lanes.len(), term.bits);
             match term.prim {
-                Prim::Input(Input::Operand(index)) => {
+                Prim::Input(TermInput::Operand(index)) => {
                     self.operand(operation, index.into(), running, bits, out)
                 }
-                Prim::Input(Input::Register(name)) if let Some(register) = implicit(name) => {
+                Prim::Input(TermInput::Register(name)) if let Some(register) = implicit(name) => {
                     self.registers.read(register, lanes, bits, out)
                 }
-                Prim::Input(Input::Register(_) | Input::Undefined) => {
+                Prim::Input(TermInput::Register(_) | TermInput::Undefined) => {
                     out.fill(count, |_| self.garbage.slice(0, bits))
                 }
-                Prim::Input(Input::Lane) => out.fill(count, |at| Bits::exact(lanes[at].into())),
-                Prim::Input(Input::Loaded(index)) => {
+                Prim::Input(TermInput::Lane) => out.fill(count, |at| Bits::exact(lanes[at].into())),
+                Prim::Input(TermInput::Loaded(index)) => {
                     let space = &definition.accesses[usize::from(index)].space;
                     let addresses = &earlier[specialized.accesses[usize::from(index)].0.get()];
                     out.fill(count, |at| {
                         self.load(space, lanes[at], addresses.get(at), bits, is_atomic)
                     });
                 }
-                Prim::Input(Input::Unspecified) => {
+                Prim::Input(TermInput::Unspecified) => {
                     let digests = self.digests(operation, running);
                     out.fill(count, |at| made_up(digests[at].0, digests[at].1, bits));
                 }
@@ -299,7 +284,7 @@ impl<'a> Wave<'_, 'a> {
         value: impl Fn(usize) -> Bits,
     ) {
         let slot = &operation.slots[index];
-        if let Source::Register(register) = slot.source {
+        if let Fetch::Register(register) = slot.source {
             self.put((register, slot.selection), lanes, shape, &value);
         }
         if operation.sets_exec {
@@ -309,7 +294,7 @@ impl<'a> Wave<'_, 'a> {
 
     pub fn put(
         &mut self,
-        (register, selection): (Register, Option<Selection>),
+        (register, selection): (Register, Option<SdwaPart>),
         lanes: &[u8],
         (bits, is_ballot): (u16, bool),
         value: impl Fn(usize) -> Bits,

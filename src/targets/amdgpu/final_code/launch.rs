@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::addresses::{PRIVATE_APERTURE, SHARED_APERTURE};
 use super::arguments::Layout;
-use super::registers::{EXEC, MODE, Register, Registers};
+use super::registers::{EXEC, MODE, Register, RegisterFile};
 use super::wave::{RETURN_ADDRESS, Wave, parts};
 use crate::bits::{Bits, mask};
 use crate::check::input::{Input, mix, noise};
@@ -38,8 +38,8 @@ pub(super) fn start<'p, 'a>(
     let garbage = Bits { value: word * (u128::MAX / mask(32)), unknown };
     let mut wave = Wave {
         code,
-        width: code.book.subtarget.target.lanes() as u8,
-        registers: Registers::new(garbage),
+        width: code.book.subtarget.lanes as u8,
+        registers: RegisterFile::new(garbage),
         run: Run::new(input, code.function.blocks.len()),
         races,
         garbage,

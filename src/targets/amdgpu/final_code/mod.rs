@@ -14,6 +14,7 @@ mod execute;
 mod launch;
 mod program;
 mod registers;
+mod source;
 mod uninterpreted;
 mod wave;
 
@@ -29,7 +30,7 @@ struct Program<'a> {
     functions: Vec<Function<'a>>,
 }
 
-pub(super) fn load<'a>(code: FinalCode<'a>) -> Result<Box<dyn Runnable<'a> + 'a>, String> {
+pub(crate) fn load<'a>(code: FinalCode<'a>) -> Result<Box<dyn Runnable<'a> + 'a>, String> {
     Ok(Box::new(Program { functions: decode::program(&code)?, code }))
 }
 

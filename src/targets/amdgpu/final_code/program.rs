@@ -5,36 +5,16 @@ use std::sync::Arc;
 
 use super::exchange::Exchange;
 use super::registers::Register;
+use super::source::Fetch;
 use crate::check::columns::Specialized;
 use crate::index::IndexVec;
 use crate::lang::semantics::Definition;
 use crate::machine::OpcodeInfo;
 use crate::mir::{BlockId, Instr, InstrFlags, MachineFunction, Name};
 
-#[derive(Clone, Debug)]
-pub(super) enum Source {
-    Register(Register),
-    Constant(u128),
-    /// A VGPR that LLVM marks `undef`, whose stale contents may be anything.
-    Stale(Register),
-    /// The flat address that a buffer access comes to.
-    Buffer(Box<Buffer>),
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Buffer {
-    pub descriptor: Register,
-    pub index: Option<Register>,
-    pub lane_offset: Option<Register>,
-    pub wave_offset: Source,
-    pub offset: u64,
-    /// Whether the descriptor is the stack's, in which each lane has a memory of its own.
-    pub is_stack: bool,
-}
-
 /// The part of a register that SDWA reads or writes.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Selection {
+pub(super) struct SdwaPart {
     pub offset: u16,
     pub bits: u16,
     pub rest: Rest,
@@ -48,19 +28,19 @@ pub(super) enum Rest {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Slot {
-    pub source: Source,
-    pub selection: Option<Selection>,
+pub(super) struct BoundOperand {
+    pub source: Fetch,
+    pub selection: Option<SdwaPart>,
 }
 
 /// The lanes in which an operation runs.
 #[derive(Clone, Debug)]
-pub(super) enum Lanes {
+pub(super) enum RunsIn {
     /// Once, for the whole wave.
     Wave,
     Active,
     /// The lane of this number, active or not.
-    One(Source),
+    One(Fetch),
 }
 
 /// An operation in its most general encoding, with its operands bound.
@@ -69,10 +49,10 @@ pub(super) struct Operation<'a> {
     pub definition: Option<&'a Definition>,
     pub flags: InstrFlags,
     /// One for each operand of `info`.
-    pub slots: Vec<Slot>,
+    pub slots: Vec<BoundOperand>,
     /// The registers that `info` reads or writes implicitly.
     pub implicit: Vec<(Name, Register)>,
-    pub lanes: Lanes,
+    pub lanes: RunsIn,
     /// The operand that comes from another lane, and from which.
     pub exchange: Option<(usize, Exchange)>,
     /// Whether the first result also goes to EXEC.
@@ -80,8 +60,10 @@ pub(super) struct Operation<'a> {
     /// The same for all the encodings of an operation that has no definition.
     pub name_hash: u64,
     /// The definition under the last mode, without and with what the flags leave open.
-    pub specialized: [RefCell<Option<(u128, Arc<Specialized>)>>; 2],
+    pub specialized: [RefCell<Option<InMode>>; 2],
 }
+
+type InMode = (u128, Arc<Specialized>);
 
 pub(super) enum Action<'a> {
     Nothing,
@@ -115,12 +97,12 @@ pub(super) struct Step<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Block<'a> {
+pub(super) struct DecodedBlock<'a> {
     pub steps: Vec<Step<'a>>,
     pub next: Option<BlockId>,
 }
 
 pub(super) struct Function<'a> {
     pub source: &'a MachineFunction,
-    pub blocks: IndexVec<BlockId, Block<'a>>,
+    pub blocks: IndexVec<BlockId, DecodedBlock<'a>>,
 }

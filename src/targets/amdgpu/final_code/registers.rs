@@ -112,12 +112,12 @@ impl Cell {
     }
 }
 
-pub(super) struct Registers {
+pub(super) struct RegisterFile {
     scalars: [Cell; SCALAR_ROWS],
     vectors: Vec<[Cell; MAX_LANES]>,
 }
 
-impl Registers {
+impl RegisterFile {
     /// Every register holds `garbage`.
     pub fn new(garbage: Bits) -> Self {
         let cell = Cell { value: garbage.value as u32, unknown: garbage.unknown as u32 };

@@ -5,8 +5,9 @@
 use std::hash::Hasher;
 
 use super::execute::Running;
-use super::program::{Operation, Source};
+use super::program::Operation;
 use super::registers::VCC;
+use super::source::Fetch;
 use super::wave::{Wave, parts};
 use crate::bits::Bits;
 use crate::check::columns::Column;
@@ -35,7 +36,7 @@ impl Wave<'_, '_> {
             }
         };
         let field = |index: usize| match operation.slots[index].source {
-            Source::Constant(value) => value,
+            Fetch::Constant(value) => value,
             _ => 0,
         };
         let mut column = Column::default();
@@ -43,25 +44,25 @@ impl Wave<'_, '_> {
             let modified = info.operands.iter().find(|each| each.companion == Some(index));
             match operation.slots[index].source {
                 // Modifiers count only where they do something, since not every encoding has them.
-                Source::Constant(value) if let Some(default) = operand.default => {
+                Fetch::Constant(value) if let Some(default) = operand.default => {
                     let value = if modified.is_some_and(is_half) { value & !OP_SEL } else { value };
                     if value != default as u128 {
                         absorb(mix(operand.name), &|_| Bits::exact(value));
                     }
                 }
-                Source::Constant(value) if operand.bits > 32 => {
+                Fetch::Constant(value) if operand.bits > 32 => {
                     let words = operand.splat_bits.unwrap_or(operand.bits) / 32;
                     for word in 0..operand.bits / 32 {
                         absorb(0, &|_| Bits::exact(value).slice(32 * (word % words), 32));
                     }
                 }
-                ref source @ (Source::Register(register) | Source::Stale(register))
+                ref source @ (Fetch::Register(register) | Fetch::Stale(register))
                     if operand.bits > 32 =>
                 {
                     for part in parts(register) {
                         let part = match source {
-                            Source::Stale(_) => Source::Stale(part),
-                            _ => Source::Register(part),
+                            Fetch::Stale(_) => Fetch::Stale(part),
+                            _ => Fetch::Register(part),
                         };
                         absorb(0, &|at| self.value(&part, lanes[at], 32));
                     }
@@ -96,7 +97,7 @@ impl Wave<'_, '_> {
             move |at: usize| made_up(mix((digests[at].0, salt)), digests[at].1, bits)
         };
         for (index, operand) in info.operands[..info.defs].iter().enumerate() {
-            let Source::Register(register) = operation.slots[index].source else { continue };
+            let Fetch::Register(register) = operation.slots[index].source else { continue };
             if !register.is_vector && info.has_tag("valu") && operand.name == "sdst" {
                 self.give(
                     operation,

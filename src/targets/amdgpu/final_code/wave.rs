@@ -1,9 +1,11 @@
 //! One wave: its state, its control flow, and what the outside sees of it.
 
-use super::execute::Scratchpad;
+use smallvec::SmallVec;
+
 use super::program::{Action, Function, Step};
-use super::registers::{EXEC, MODE, Register, Registers};
+use super::registers::{EXEC, MODE, Register, RegisterFile};
 use crate::bits::{Bits, mask};
+use crate::check::columns::{Column, MAX_LANES};
 use crate::check::input::{made_up, mix};
 use crate::check::races::Races;
 use crate::check::run::{Ending, Event, FinalCode, Run, Word};
@@ -12,10 +14,28 @@ use crate::mir::{BlockId, Instr, Operand, Reg, RegFlags};
 /// The return address that the function itself is given. Each call's is a little above.
 pub(super) const RETURN_ADDRESS: u128 = 0x7e00_0000_0000;
 
+pub(super) type LaneList = SmallVec<[u8; MAX_LANES]>;
+
+/// A result that waits until the whole instruction has read its operands.
+pub(super) struct Write {
+    pub register: Register,
+    pub bits: u16,
+    pub lanes: LaneList,
+    pub values: Column,
+}
+
+/// Room that every instruction uses again.
+#[derive(Default)]
+pub(super) struct Scratchpad {
+    pub columns: Vec<Column>,
+    pub writes: Vec<Write>,
+    pub waiting: usize,
+}
+
 pub(super) struct Wave<'p, 'a> {
     pub code: &'p FinalCode<'a>,
     pub width: u8,
-    pub registers: Registers,
+    pub registers: RegisterFile,
     pub run: Run<'a>,
     /// Present if open bits are followed.
     pub races: Option<Races<'a>>,

@@ -7,7 +7,7 @@ use super::generic::{Element, Llt};
 use super::types::{TypeId, Types};
 use crate::mir::VReg;
 
-pub(super) type Graph = EGraph<Node, Typing>;
+pub(super) type TypeGraph = EGraph<TypeNode, Typing>;
 
 /// How firmly an instruction states a type, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -23,7 +23,7 @@ pub(super) enum Strength {
 
 /// A type, and the instruction that it comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Claim {
+pub(super) struct TypeClaim {
     pub ty: TypeId,
     pub strength: Strength,
     /// The instruction's position in the function.
@@ -45,9 +45,9 @@ pub(super) enum Derivation {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Op {
+pub(super) enum TypeOp {
     Register(VReg),
-    Claim(Claim),
+    Claim(TypeClaim),
     /// The result of the instruction at this position.
     Derived(usize, Derivation),
     /// A scalar constant or a global's address, by its spelling and its low-level type.
@@ -57,15 +57,15 @@ pub(super) enum Op {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Node {
-    pub op: Op,
+pub(super) struct TypeNode {
+    pub op: TypeOp,
     pub children: SmallVec<[Id; 2]>,
 }
 
-impl Language for Node {
-    type Discriminant = Op;
+impl Language for TypeNode {
+    type Discriminant = TypeOp;
 
-    fn discriminant(&self) -> Op {
+    fn discriminant(&self) -> TypeOp {
         self.op.clone()
     }
 
@@ -85,7 +85,7 @@ impl Language for Node {
 pub(super) struct Typing {
     pub types: Types,
     /// The first two claims on one value that cannot both hold.
-    pub conflict: Option<[Claim; 2]>,
+    pub conflict: Option<[TypeClaim; 2]>,
 }
 
 impl Typing {
@@ -105,30 +105,30 @@ impl Typing {
 
     /// Two annotations must agree, and so must any two claims that a value is a number. Otherwise
     /// the firmer one stands: LLVM refines pointees and stands `i32` in for aggregates.
-    fn contradict(&self, one: Claim, other: Claim) -> bool {
-        let both = |test: &dyn Fn(Claim) -> bool| test(one) && test(other);
+    fn contradict(&self, one: TypeClaim, other: TypeClaim) -> bool {
+        let both = |test: &dyn Fn(TypeClaim) -> bool| test(one) && test(other);
         one.ty != other.ty
             && (both(&|claim| claim.strength == Strength::Annotated)
                 || both(&|claim| self.types.numeric_shape(claim.ty).is_some()))
     }
 }
 
-impl egg::Analysis<Node> for Typing {
-    type Data = Option<Claim>;
+impl egg::Analysis<TypeNode> for Typing {
+    type Data = Option<TypeClaim>;
 
-    fn make(graph: &mut Graph, node: &Node, _: Id) -> Option<Claim> {
+    fn make(graph: &mut TypeGraph, node: &TypeNode, _: Id) -> Option<TypeClaim> {
         match node.op {
-            Op::Claim(claim) => Some(claim),
-            Op::Derived(origin, derivation) => {
+            TypeOp::Claim(claim) => Some(claim),
+            TypeOp::Derived(origin, derivation) => {
                 let from = graph[node.children[0]].data?.ty;
                 let ty = graph.analysis.derive(from, derivation)?;
-                Some(Claim { ty, strength: Strength::Inferred, origin })
+                Some(TypeClaim { ty, strength: Strength::Inferred, origin })
             }
             _ => None,
         }
     }
 
-    fn merge(&mut self, into: &mut Option<Claim>, from: Option<Claim>) -> DidMerge {
+    fn merge(&mut self, into: &mut Option<TypeClaim>, from: Option<TypeClaim>) -> DidMerge {
         let old = *into;
         if let Some((one, other)) = old.zip(from).filter(|&(a, b)| self.contradict(a, b)) {
             self.conflict.get_or_insert([one, other]);

@@ -4,10 +4,10 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::generic::{self, arguments, malformed, operation, read, result, source};
-use super::ir::{Ir, string_words, unescape};
+use super::ir::string_words;
 use super::types::{TypeId, Types};
 use crate::error::Error;
-use crate::mir::text::ir_type::IrType;
+use crate::mir::ir::{EmbeddedIr, IrType, unescape};
 use crate::mir::{Instr, MachineFunction, Operand, VReg};
 
 const DECORATION_FP_MAX_ERROR: i64 = 6170;
@@ -15,7 +15,7 @@ const DECORATION_FP_MAX_ERROR: i64 = 6170;
 const DERIVED_DECORATIONS: [i64; 2] = [40, 42];
 
 /// Turns names and decorations into `OpName` and `OpDecorate`, with their constants as immediates.
-pub(super) fn fold(function: &mut MachineFunction, ir: &Ir) -> Result<(), Error> {
+pub(super) fn fold(function: &mut MachineFunction, ir: &EmbeddedIr) -> Result<(), Error> {
     let constants: FxHashMap<VReg, i64> = function
         .all_instrs()
         .filter_map(|instr| Some((result(instr)?, generic::constant_value(instr)?.1 as i64)))
@@ -75,7 +75,7 @@ fn items(node: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The words of each decoration in a list of nodes.
-fn decorations(list: &str, ir: &Ir) -> Option<Vec<Vec<i64>>> {
+fn decorations(list: &str, ir: &EmbeddedIr) -> Option<Vec<Vec<i64>>> {
     let words =
         |node| Some(items(ir.node(node)?).map(literal).collect::<Option<Vec<_>>>()?.concat());
     let all: Vec<Vec<i64>> = items(list).map(words).collect::<Option<_>>()?;
@@ -97,7 +97,7 @@ fn float_bits(item: &str) -> Option<u32> {
 /// The placeholders that are tracked as the null object of an opaque type, such as an event.
 pub(super) fn null_objects(
     function: &MachineFunction,
-    ir: &Ir,
+    ir: &EmbeddedIr,
     types: &mut Types,
 ) -> Result<FxHashMap<VReg, TypeId>, Error> {
     let tracks = function.all_instrs().filter(|instr| operation(instr) == "track.constant");

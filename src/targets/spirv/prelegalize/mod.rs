@@ -35,6 +35,7 @@ mod wrap;
 use rayon::prelude::*;
 
 use crate::error::Error;
+use crate::mir::ir::EmbeddedIr;
 use crate::mir::{MachineFunction, Module};
 use crate::optimizer::Optimizer;
 use crate::report::FunctionReport;
@@ -80,7 +81,7 @@ impl Prelegalizer {
         module: &mut Module,
         optimizer: Option<&Optimizer>,
     ) -> Result<Vec<FunctionReport>, Error> {
-        let ir = ir::Ir::scan(&module.preamble);
+        let ir = EmbeddedIr::scan(&module.preamble);
         let mut functions = module.functions.clone();
         let run = |function: &mut MachineFunction| {
             pass::prepare(function, &ir)?;
@@ -116,8 +117,8 @@ pub fn mask_odd_widths(function: &mut MachineFunction) -> Result<bool, Error> {
     widen::mask(function)
 }
 
-/// Whether the triple says so, or without one, an instruction that only SPIR-V has.
-pub(crate) fn is_spirv(function: &MachineFunction) -> bool {
+/// Whether the function is SPIR-V: its triple says so, or without one, an instruction that only SPIR-V has.
+pub(crate) fn is_its_input(function: &MachineFunction) -> bool {
     match function.attribute("target-triple") {
         Some(triple) => triple.starts_with("spirv"),
         None => function.all_instrs().any(generic::is_spirv),

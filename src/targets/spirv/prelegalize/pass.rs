@@ -3,22 +3,22 @@
 use rustc_hash::FxHashMap;
 
 use super::generic::{self, define, has_class, malformed, read, result, source};
-use super::ir::Ir;
 use super::values::{self, Values};
 use super::{control, intrinsics, repair, widen, wrap};
 use crate::error::{Error, ErrorKind};
 use crate::index::IndexVec;
+use crate::mir::ir::EmbeddedIr;
 use crate::mir::{Instr, MachineFunction, VReg};
 
 /// Checks and repairs the input.
-pub(super) fn prepare(function: &mut MachineFunction, ir: &Ir) -> Result<(), Error> {
+pub(super) fn prepare(function: &mut MachineFunction, ir: &EmbeddedIr) -> Result<(), Error> {
     check(function)?;
     repair::recover_metadata(function, ir)
 }
 
 pub(super) fn run(
     function: &mut MachineFunction,
-    ir: &Ir,
+    ir: &EmbeddedIr,
     assigns_types: bool,
 ) -> Result<(), Error> {
     intrinsics::fold(function, ir)?;

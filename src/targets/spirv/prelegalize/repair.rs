@@ -5,9 +5,9 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::generic::{self, operation};
-use super::ir::{Call, Ir};
+use super::ir::{Call, blocks};
 use crate::error::Error;
-use crate::mir::text::ir_type::{IrType, split_name};
+use crate::mir::ir::{EmbeddedIr, IrType, split_name};
 use crate::mir::{Instr, MachineFunction, Operand};
 
 /// Turns each `typedptr(T, N)` outside a string into `ptr addrspace(N)`.
@@ -47,8 +47,11 @@ fn address(operand: &Operand) -> Option<&str> {
 
 /// Puts `!{TYPE VALUE}` in the place of each address. Each block's intrinsics are in the order of
 /// the calls that they were made from, and one address is one node.
-pub(super) fn recover_metadata(function: &mut MachineFunction, ir: &Ir) -> Result<(), Error> {
-    let ir_blocks = ir.functions.get(function.name().as_bytes()).map_or(&[][..], Vec::as_slice);
+pub(super) fn recover_metadata(
+    function: &mut MachineFunction,
+    ir: &EmbeddedIr,
+) -> Result<(), Error> {
+    let ir_blocks = blocks(ir, function.name());
     let by_name: FxHashMap<&str, &[Call]> =
         ir_blocks.iter().map(|(name, calls)| (*name, &**calls)).collect();
     let mut nodes: FxHashMap<String, String> = FxHashMap::default();
@@ -103,7 +106,9 @@ fn as_node(text: &str) -> Option<String> {
     let (_, rest) = IrType::parse(text)?;
     let (ty, value) = (&text[..text.len() - rest.len()], rest.trim_start());
     // What would follow a function's result type.
-    (!value.starts_with('(')).then_some(())?;
+    if value.starts_with('(') {
+        return None;
+    }
     let value = if value.starts_with("zeroinitializer") { "zeroinitializer" } else { "poison" };
     Some(format!("!{{{ty} {value}}}"))
 }

@@ -4,10 +4,10 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::generic::{self, Element, Llt, add_register, define, read};
-use super::ir::{Ir, string_words, unescape};
+use super::ir::string_words;
 use super::widen::container;
 use crate::index::{IndexVec, index_type};
-use crate::mir::text::ir_type::{IrType, MAX_DEPTH};
+use crate::mir::ir::{EmbeddedIr, IrType, MAX_DEPTH, unescape};
 use crate::mir::{Instr, MachineFunction, Name, Operand, VReg, name};
 
 const DECORATION_C_PACKED: i64 = 10;
@@ -167,11 +167,16 @@ impl Types {
         Ok(self.plain("OpTypePointer", [Part::Literal(storage_class(space)?), Part::Type(pointee)]))
     }
 
-    pub fn lower(&mut self, ty: &IrType, ir: &Ir) -> Result<TypeId, String> {
+    pub fn lower(&mut self, ty: &IrType, ir: &EmbeddedIr) -> Result<TypeId, String> {
         self.lower_within(ty, ir, 0)
     }
 
-    fn lower_within(&mut self, ty: &IrType, ir: &Ir, depth: usize) -> Result<TypeId, String> {
+    fn lower_within(
+        &mut self,
+        ty: &IrType,
+        ir: &EmbeddedIr,
+        depth: usize,
+    ) -> Result<TypeId, String> {
         if depth == MAX_DEPTH {
             return Err(format!("this type is nested deeper than {MAX_DEPTH} levels"));
         }
@@ -199,9 +204,8 @@ impl Types {
             IrType::Struct { .. } => self.structure(ty, "", ir, depth)?,
             IrType::Named(name) if self.named.contains_key(*name) => self.named[*name],
             IrType::Named(name) => {
-                let body = ir.structs.get(name).and_then(|body| IrType::parse(body));
-                let (body, _) =
-                    body.ok_or(format!("the embedded IR has no fields for `%{name}`"))?;
+                let body = ir.named_struct(name);
+                let body = body.ok_or(format!("the embedded IR has no fields for `%{name}`"))?;
                 let id = self.structure(&body, name, ir, depth)?;
                 *self.named.entry((*name).into()).or_insert(id)
             }
@@ -219,7 +223,7 @@ impl Types {
         &mut self,
         ty: &IrType,
         name: &str,
-        ir: &Ir,
+        ir: &EmbeddedIr,
         depth: usize,
     ) -> Result<TypeId, String> {
         let IrType::Struct { fields, is_packed } = ty else {

@@ -5,13 +5,12 @@ use egg::Id;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::analysis::{Claim, Derivation, Graph, Node, Op, Strength, Typing};
+use super::analysis::{Derivation, Strength, TypeClaim, TypeGraph, TypeNode, TypeOp, Typing};
 use super::generic::{self, Element, Llt, arguments, malformed, operation, result, source};
-use super::ir::Ir;
 use super::types::{TypeId, Types};
 use crate::error::Error;
 use crate::index::IndexVec;
-use crate::mir::text::ir_type::{IrType, split_name};
+use crate::mir::ir::{EmbeddedIr, IrType, split_name};
 use crate::mir::{Cfg, Instr, MachineFunction, VReg};
 
 /// How many levels of a type an error shows.
@@ -29,13 +28,13 @@ pub(super) struct Values {
     pub nulls: FxHashMap<VReg, TypeId>,
 }
 
-struct Builder<'a> {
+struct ValueCollector<'a> {
     function: &'a MachineFunction,
-    ir: &'a Ir<'a>,
+    ir: &'a EmbeddedIr<'a>,
     /// Definitions come before their uses here, but for those of PHIs and types.
     instrs: Vec<&'a Instr>,
     definers: IndexVec<VReg, Option<&'a Instr>>,
-    graph: Graph,
+    graph: TypeGraph,
     classes: IndexVec<VReg, Id>,
     is_constant: IndexVec<VReg, bool>,
 }
@@ -44,20 +43,22 @@ pub(super) fn is_cast(instr: &Instr) -> bool {
     matches!(operation(instr), "ptrcast" | "bitcast" | "G_BITCAST")
 }
 
-pub(super) fn analyze(function: &MachineFunction, ir: &Ir) -> Result<Values, Error> {
+pub(super) fn analyze(function: &MachineFunction, ir: &EmbeddedIr) -> Result<Values, Error> {
     let cfg = Cfg::new(function, super::control::ends_block);
     let unreachable = function.blocks().filter(|&block| !cfg.is_reachable(block));
     let blocks = cfg.dominator_order.iter().copied().chain(unreachable);
     let instrs = blocks.flat_map(|block| function.instrs(block)).collect_vec();
-    let mut graph = Graph::new(Typing { types: Types::of(function), conflict: None });
-    let leaf = |vreg| graph.add(Node { op: Op::Register(vreg), children: <_>::default() });
+    let mut graph = TypeGraph::new(Typing { types: Types::of(function), conflict: None });
+    let leaf = |vreg| graph.add(TypeNode { op: TypeOp::Register(vreg), children: <_>::default() });
     let classes = function.registers().map(leaf).collect();
     let is_constant = IndexVec::filled(false, function.registers.len());
     let definers = generic::definers(function);
-    let mut builder = Builder { function, ir, instrs, definers, graph, classes, is_constant };
+    let mut builder =
+        ValueCollector { function, ir, instrs, definers, graph, classes, is_constant };
     // What is stated comes first, so that nothing is inferred from a type that is later overruled.
-    for step in [Builder::state, Builder::derive, Builder::share] {
+    for step in [ValueCollector::state, ValueCollector::derive, ValueCollector::share] {
         (0..builder.instrs.len()).try_for_each(|origin| step(&mut builder, origin))?;
+        #[expect(clippy::disallowed_methods, reason = "these nodes do list their children")]
         builder.graph.rebuild();
         builder.check()?;
     }
@@ -65,7 +66,7 @@ pub(super) fn analyze(function: &MachineFunction, ir: &Ir) -> Result<Values, Err
     Ok(builder.finish(nulls))
 }
 
-impl Builder<'_> {
+impl ValueCollector<'_> {
     fn types(&mut self) -> &mut Types {
         &mut self.graph.analysis.types
     }
@@ -74,14 +75,14 @@ impl Builder<'_> {
         Some(self.graph[self.classes[vreg]].data?.ty)
     }
 
-    fn equate(&mut self, vreg: VReg, op: Op, children: &[VReg]) {
+    fn equate(&mut self, vreg: VReg, op: TypeOp, children: &[VReg]) {
         let children = children.iter().map(|&child| self.classes[child]).collect();
-        let class = self.graph.add(Node { op, children });
+        let class = self.graph.add(TypeNode { op, children });
         self.graph.union(self.classes[vreg], class);
     }
 
     fn claim(&mut self, vreg: VReg, ty: TypeId, strength: Strength, origin: usize) {
-        self.equate(vreg, Op::Claim(Claim { ty, strength, origin }), &[]);
+        self.equate(vreg, TypeOp::Claim(TypeClaim { ty, strength, origin }), &[]);
     }
 
     fn lower(&mut self, instr: &Instr, ty: &IrType) -> Result<TypeId, Error> {
@@ -188,7 +189,7 @@ impl Builder<'_> {
             _ => return Ok(()),
         };
         if let Some(from) = source(instr, 0) {
-            self.equate(vreg, Op::Derived(origin, derivation), &[from]);
+            self.equate(vreg, TypeOp::Derived(origin, derivation), &[from]);
         }
         Ok(())
     }
@@ -218,7 +219,7 @@ impl Builder<'_> {
         };
         match initializer.filter(|&each| each != vreg).filter(is_typed) {
             Some(value) => {
-                self.equate(vreg, Op::Derived(origin, Derivation::PointerTo(space)), &[value])
+                self.equate(vreg, TypeOp::Derived(origin, Derivation::PointerTo(space)), &[value])
             }
             None => {
                 let ty = self.lower(instr, &IrType::Pointer(space, Some(declared.into())))?;
@@ -239,10 +240,10 @@ impl Builder<'_> {
                 let text = arguments(instr).first().and_then(generic::text);
                 let value = generic::constant_value(instr).map(|value| format!("{value:?}"));
                 let key = (value.as_deref().or(text), Llt::of(function, vreg), ty);
-                self.equate(vreg, Op::Literal(format!("{key:?}")), &[]);
+                self.equate(vreg, TypeOp::Literal(format!("{key:?}")), &[]);
             }
             ("G_BUILD_VECTOR" | "const.composite", Some(ty)) if has_constant_sources => {
-                self.equate(vreg, Op::Composite(ty), &sources);
+                self.equate(vreg, TypeOp::Composite(ty), &sources);
             }
             ("G_IMPLICIT_DEF", _) => {}
             ("track.constant", _) if has_constant_sources => {}

@@ -3,10 +3,9 @@
 use rustc_hash::FxHashSet;
 
 use super::generic::{self, Llt, add_register, define, operation, read, result, source};
-use super::ir::Ir;
 use super::values::Values;
 use crate::error::Error;
-use crate::mir::text::ir_type::IrType;
+use crate::mir::ir::{EmbeddedIr, IrType};
 use crate::mir::{Instr, MachineFunction, name};
 
 /// With those on two integers, the operations that LLVM selects together with their `ASSIGN_TYPE`.
@@ -54,8 +53,10 @@ pub(super) fn assign_types(
         let ty = match (known, shape.bits()) {
             _ if wrapped.contains(&vreg) => continue,
             (Some(ty), _) => Ok(ty),
-            (None, Some(bits)) if is_float => types
-                .lower(&IrType::Vector(shape.lanes, IrType::Float(bits).into()), &Ir::default()),
+            (None, Some(bits)) if is_float => types.lower(
+                &IrType::Vector(shape.lanes, IrType::Float(bits).into()),
+                &EmbeddedIr::default(),
+            ),
             (None, _) => types.of_shape(shape),
         };
         chosen.insert(vreg, (ty.map_err(|why| function.error_at(instr, why))?, shape));

@@ -3,14 +3,14 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::{Key, Model};
+use super::{Key, Translation};
 use crate::index::IndexVec;
 use crate::mir::{Cfg, Instr, InstrFlags, MachineFunction, Name, Operand, VReg, name};
-use crate::targets::spirv::prelegalize::control::ends_block;
-use crate::targets::spirv::prelegalize::generic::{
+use crate::targets::prelegalize::control::ends_block;
+use crate::targets::prelegalize::generic::{
     self, ARITHMETIC, DIVISIONS, Llt, arguments, operation, read, result, source,
 };
-use crate::targets::spirv::prelegalize::widen::is_note;
+use crate::targets::prelegalize::widen::is_note;
 use crate::targets::spirv::{COMPARISONS, CPU, MAX_APPLIED, WIDTHS};
 
 /// The storage class of a builtin variable, such as the global invocation ID.
@@ -54,7 +54,7 @@ const HARMLESS: [&str; 30] = [
 /// Like [`DIVISIONS`], these may go when they are unused, but must never run where they did not before.
 const REMOVABLE: [&str; 2] = ["G_FREEZE", "COPY"];
 
-/// All that tells one [`Model`] from another.
+/// All that tells one [`Translation`] from another.
 #[derive(PartialEq, Eq, Hash)]
 struct Likeness<'a> {
     opcode: Name,
@@ -65,7 +65,7 @@ struct Likeness<'a> {
     annotation: Option<(&'a str, &'a [Operand])>,
 }
 
-struct Translator<'a> {
+struct Inward<'a> {
     function: &'a MachineFunction,
     definers: IndexVec<VReg, Option<&'a Instr>>,
     /// The width of each register that is known to hold one integer of a width that SPIR-V has.
@@ -77,7 +77,7 @@ struct Translator<'a> {
 }
 
 pub(super) fn translate(function: &MachineFunction) -> (MachineFunction, Key<'_>) {
-    let mut translator = Translator::new(function);
+    let mut translator = Inward::new(function);
     let mut out = function.with_blocks(function.blocks.clone());
     out.set_attribute("target-cpu", CPU);
     if out.attribute("target-triple").is_none() {
@@ -97,7 +97,7 @@ pub(super) fn translate(function: &MachineFunction) -> (MachineFunction, Key<'_>
     (out, translator.key)
 }
 
-impl<'a> Translator<'a> {
+impl<'a> Inward<'a> {
     fn new(function: &'a MachineFunction) -> Self {
         let (count, definers) = (function.registers.len(), generic::definers(function));
         let mut notes: IndexVec<VReg, Vec<&Instr>> = IndexVec::filled(Vec::new(), count);
@@ -272,7 +272,7 @@ impl<'a> Translator<'a> {
         };
         let operands = likeness.operands.clone();
         *self.numbers.entry(likeness).or_insert_with(|| {
-            self.key.models.push(Model { instr, operands });
+            self.key.models.push(Translation { instr, operands });
             self.key.models.len() - 1
         })
     }

@@ -21,11 +21,11 @@ struct Key<'a> {
     /// Whether the engine may replace or remove the register's definition.
     is_managed: IndexVec<VReg, bool>,
     /// By the number in a `type` or `operation` operand.
-    models: Vec<Model<'a>>,
+    models: Vec<Translation<'a>>,
 }
 
 /// An instruction that stands for all those that differ from it only in some registers.
-struct Model<'a> {
+struct Translation<'a> {
     instr: &'a Instr,
     /// What follows the result, with `None` for each of those registers.
     operands: Vec<Option<Operand>>,

@@ -7,11 +7,11 @@ use super::Key;
 use crate::error::Error;
 use crate::index::IndexVec;
 use crate::mir::{Instr, MachineFunction, Operand, Origin, VReg, name};
-use crate::targets::spirv::prelegalize::generic::{
+use crate::targets::prelegalize::generic::{
     self, Llt, add_register, arguments, define, read, result,
 };
 
-struct Translator<'a> {
+struct Outward<'a> {
     key: &'a Key<'a>,
     out: MachineFunction,
     /// The one register of each constant, by its width and value.
@@ -48,7 +48,7 @@ pub(super) fn translate(
     });
     let constants = constants.unique_by(|&(constant, _)| constant).collect();
     let registers = translated.registers().collect();
-    let mut this = Translator { key, out, constants, new_constants: Vec::new(), registers };
+    let mut this = Outward { key, out, constants, new_constants: Vec::new(), registers };
 
     // These come first, because a PHI may read one that is further on.
     for instr in translated.all_instrs().filter(|instr| is_move(instr)) {
@@ -90,7 +90,7 @@ fn remove_dead_constants(function: &mut MachineFunction) {
     }
 }
 
-impl Translator<'_> {
+impl Outward<'_> {
     /// The register for an operand, which is `bits` wide if it is a constant.
     fn register(&mut self, operand: &Operand, bits: Option<u32>) -> VReg {
         if let Some(vreg) = generic::register(operand) {

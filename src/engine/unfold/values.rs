@@ -1,163 +1,33 @@
-//! Unfolds the e-graph along the skeleton, into values and their candidates.
+//! Adds the values of one site, each with its candidates, and the helpers that those read.
 
-use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-use super::hoist::offers;
-use super::price::block_weights;
-use super::ways::Ways;
-use crate::engine::choices::{Candidate, Choices, Cost, Form, Operand, Value, ValueId, ValueKind};
-use crate::engine::egraph::{Clobbers, Id, Node, Op, Owner, Reason, Site, SiteId, SiteKind};
-use crate::engine::lower::Lowered;
-use crate::index::{Idx, IndexVec};
-use crate::lang::rules::{Head, Weights};
+use super::unfolder::{Draft, Notes, Slot, Unfolder};
+use crate::engine::choices::{Candidate, Form, NewOperand, Value, ValueId, ValueKind};
+use crate::engine::egraph::{Clobbers, Derivation, Id, Node, Op, Owner, SiteKind};
+use crate::lang::rules::Head;
 use crate::machine::{Bank, Shape};
-use crate::mir::{BlockId, Instr, VReg};
+use crate::mir::{Instr, VReg};
 
 /// How many new instructions may feed one another at a site.
 const MAX_HELPER_DEPTH: usize = 8;
 /// How many of a class's nodes are considered at one site.
 const MAX_NODES: usize = 48;
 
-pub(super) type Inputs = SmallVec<[ValueId; 4]>;
-
-/// A candidate before it is stored.
-pub(super) struct Draft {
-    pub form: Form,
-    pub weight: f32,
-    pub reason: Reason,
-    pub inputs: Inputs,
-}
-
-impl Draft {
-    fn same(value: ValueId, reason: Reason) -> Self {
-        Self { form: Form::Same, weight: 0.0, reason, inputs: smallvec![value] }
-    }
-}
-
-/// Where in a site a candidate would run, which decides what it may do to the flag.
-#[derive(Clone, Copy)]
-pub(super) struct Slot {
-    pub may_write: Clobbers,
-    /// Whether this is the site's own instruction, which can read the flag as the input left it.
-    pub is_main: bool,
-}
-
-/// What the builder remembers of a value.
-struct Notes {
-    /// The value that this one hides, in the scope of its source and bank.
-    hides: Option<ValueId>,
-    /// The first value in dominator order that is known to equal this one.
-    eldest: ValueId,
-    /// Whether it is only an offer to compute before a branch what the input computes after it.
-    is_offer: bool,
-}
-
-pub(super) struct Builder<'b, 'a> {
-    pub lowered: &'b Lowered<'a>,
-    pub choices: Choices,
-    pub weights: &'a Weights,
-    pub at: SiteId,
-    pub site: &'b Site,
-    /// The site's own node.
-    pub node: Option<&'b Node>,
-    /// The value that holds the flag at this site in the input.
-    pub flag: Option<ValueId>,
-    notes: IndexVec<ValueId, Notes>,
-    /// The newest value for each source class and bank.
-    scope: FxHashMap<(Id, Bank), ValueId>,
-    /// What is being built at this site, or could not be.
-    unavailable: Vec<(Id, Bank)>,
-    /// Empty lists that have room already.
-    spare_drafts: Vec<Vec<Draft>>,
-    pub spare_ways: Vec<Vec<Ways>>,
-    depth: usize,
-    /// What the site's instruction reads in the input.
-    pub own_inputs: Vec<ValueId>,
-    last_uses: IndexVec<VReg, SiteId>,
-    pub block_weights: IndexVec<BlockId, f64>,
-}
-
-pub(crate) fn unfold(lowered: &Lowered) -> Choices {
-    let (view, function) = (lowered.view, lowered.view.function);
-    let choices = Choices::new(function.registers.len(), lowered.sites.len());
-    let Some(site) = lowered.sites.iter().next() else { return choices };
-    let instr = |site: &Site| &function.instrs(site.block)[site.index];
-    let mut last_uses = IndexVec::filled(SiteId::new(0), function.registers.len());
-    for (at, site) in lowered.sites.entries() {
-        instr(site).uses().for_each(|vreg| last_uses[vreg] = at);
-    }
-    let frequencies = view.loops.frequencies(&view.cfg);
-    let block_weights = block_weights(&frequencies);
-    let mut offers = offers(lowered, &frequencies).into_iter().peekable();
-    let (weights, at) = (&lowered.graph.book.library.weights, SiteId::new(0));
-    let mut this = Builder {
-        lowered,
-        choices,
-        weights,
-        at,
-        site,
-        node: None,
-        flag: None,
-        notes: IndexVec::with_capacity(lowered.sites.len() * 3 / 2),
-        scope: FxHashMap::with_capacity_and_hasher(lowered.sites.len(), Default::default()),
-        unavailable: Vec::new(),
-        spare_drafts: Vec::new(),
-        spare_ways: Vec::new(),
-        depth: 0,
-        own_inputs: Vec::new(),
-        last_uses,
-        block_weights,
-    };
-
-    // A PHI, or code that cannot be reached, may read what is defined later.
-    let mut late_reads = Vec::new();
-    for (at, site) in lowered.sites.entries() {
-        if site.block != this.site.block {
-            this.flag = None;
-        }
-        (this.at, this.site, this.node) = (at, site, lowered.node(site));
-        this.unavailable.clear();
-        this.own_inputs.clear();
-        while let Some((_, class)) = offers.next_if(|&(site, _)| site == at) {
-            this.add_offer(class);
-        }
-        let instr = instr(site);
-        let reads_late = instr.is_phi() || !view.cfg.is_reachable(site.block);
-        if reads_late {
-            late_reads.extend(instr.uses());
-        }
-        this.add_site(instr, reads_late);
-        let ends_block = lowered
-            .sites
-            .iter()
-            .as_slice()
-            .get(at.get() + 1)
-            .is_none_or(|next| next.block != site.block);
-        if ends_block && site.live_after.contains(Clobbers::FLAG) {
-            this.choices.roots.extend(this.flag);
-        }
-    }
-    this.choices
-        .roots
-        .extend(late_reads.into_iter().filter_map(|vreg| this.choices.registers[vreg]));
-    this.choices
-}
-
-impl Builder<'_, '_> {
-    fn add_offer(&mut self, class: Id) {
+impl Unfolder<'_, '_> {
+    pub fn add_hoisted(&mut self, class: Id) {
         let (graph, mut drafts) =
             (&self.lowered.graph, self.spare_drafts.pop().unwrap_or_default());
         self.add_alternatives(class, self.helper_slot(), &mut drafts);
         if !drafts.is_empty() {
             let shape = graph[class].shape;
             let value = self.add_value(ValueKind::Helper, shape, None, Some(class), drafts);
-            self.notes[value].is_offer = true;
+            self.notes[value].is_speculative = true;
             self.enter_scope(graph.source(class).class, value);
         }
     }
 
-    fn add_site(&mut self, instr: &Instr, reads_late: bool) {
+    pub fn add_site(&mut self, instr: &Instr, reads_late: bool) {
         let site = self.site;
         if !reads_late {
             self.own_inputs.extend(instr.uses().filter_map(|vreg| self.choices.registers[vreg]));
@@ -169,11 +39,11 @@ impl Builder<'_, '_> {
         let original = Draft {
             form: Form::Original,
             weight: self.original_weight(instr),
-            reason: Reason::INPUT,
+            reason: Derivation::INPUT,
             inputs,
         };
         self.choices.input_cost +=
-            self.cost(original.weight + self.widened_weight(&original.inputs));
+            self.tariff.cost(site.block, original.weight + self.widened_weight(&original.inputs));
         let mut drafts = self.spare_drafts.pop().unwrap_or_default();
         drafts.push(original);
 
@@ -202,7 +72,7 @@ impl Builder<'_, '_> {
         let mut results: SmallVec<[ValueId; 2]> = single.map(|_| value).into_iter().collect();
         for result in site.results.iter().filter(|_| single.is_none()) {
             let mut drafts = self.spare_drafts.pop().unwrap_or_default();
-            drafts.push(Draft { form: Form::Result, ..Draft::same(value, Reason::INPUT) });
+            drafts.push(Draft { form: Form::Result, ..Draft::same(value, Derivation::INPUT) });
             if is_pure && result.vreg.is_some() {
                 self.add_alternatives(result.class, self.helper_slot(), &mut drafts);
             }
@@ -224,9 +94,9 @@ impl Builder<'_, '_> {
                 continue;
             };
             self.choices.registers[vreg] = Some(value);
-            // A stand-in that only refines the value can take its place, but not the other way round.
+            // A substitute that only refines the value can take its place, but not the other way round.
             let source = self.lowered.graph.source(result.class);
-            if !source.is_loose {
+            if !source.is_refinement {
                 self.enter_scope(source.class, value);
             }
         }
@@ -249,18 +119,18 @@ impl Builder<'_, '_> {
         let mut has_mover = false;
         if shape != Shape::FLAG {
             if let Some(earlier) = self.lookup(key) {
-                let eldest = Some(self.notes[earlier].eldest).filter(|&eldest| {
-                    eldest != earlier && self.reaches(eldest) && self.may_share(eldest)
+                let leader = Some(self.notes[earlier].leader).filter(|&leader| {
+                    leader != earlier && self.reaches(leader) && self.may_share(leader)
                 });
-                let same = |value| Draft::same(value, graph.stand_in_reason(class));
-                drafts.extend([earlier].into_iter().chain(eldest).map(same));
+                let same = |value| Draft::same(value, graph.substitute_reason(class));
+                drafts.extend([earlier].into_iter().chain(leader).map(same));
             }
             if source.shape != shape {
                 has_mover = self.add_carriers(
                     source.class,
                     shape,
                     slot,
-                    graph.stand_in_reason(class),
+                    graph.substitute_reason(class),
                     drafts,
                 );
             }
@@ -275,9 +145,8 @@ impl Builder<'_, '_> {
     }
 
     pub fn add_nodes(&mut self, nodes: &[Node], slot: Slot, drafts: &mut Vec<Draft>) {
-        // A rule and its inverse, which a model chooses between, lead back to a twin with fewer flags.
-        let has_model = self.lowered.view.subtarget.model.is_some();
-        let is_poorer = |node: &Node| {
+        let drops_weaker = self.lowered.view.subtarget.policy.drops_weaker_copies;
+        let is_weaker = |node: &Node| {
             nodes.iter().take(MAX_NODES).any(|other| {
                 (other.op, other.tokens, &other.children) == (node.op, node.tokens, &node.children)
                     && other.flags != node.flags
@@ -286,7 +155,7 @@ impl Builder<'_, '_> {
         };
         let free = nodes.iter().filter(|node| match node.owner {
             Owner::Site(_) => false,
-            Owner::Refines(_) => !(has_model && is_poorer(node)),
+            Owner::Refines(_) => !(drops_weaker && is_weaker(node)),
             Owner::Shared => true,
         });
         free.take(MAX_NODES).for_each(|node| self.add_node(node, slot, drafts));
@@ -296,7 +165,7 @@ impl Builder<'_, '_> {
         if node.tokens.join(self.site.tokens).is_none() {
             return;
         }
-        let (graph, bookkeeping) = (&self.lowered.graph, self.weights.bookkeeping);
+        let (graph, bookkeeping) = (&self.lowered.graph, self.tariff.weights.bookkeeping);
         let (form, weight) = match node.op {
             Op::Head(Head::Instr { .. }) => return self.add_spellings(node, slot, drafts),
             Op::Head(Head::Part(offset)) => (Form::Part(offset), 0.0),
@@ -340,7 +209,7 @@ impl Builder<'_, '_> {
         }));
     }
 
-    /// A value here that holds `source`, which ends a chain of stand-ins, in a register of `bank`.
+    /// A value here that holds `source`, which ends a chain of substitutes, in a register of `bank`.
     pub fn obtain(&mut self, source: Id, bank: Bank) -> Option<ValueId> {
         let (graph, target) = (&self.lowered.graph, &self.lowered.view.subtarget.target);
         let own = graph[source].shape;
@@ -349,11 +218,11 @@ impl Builder<'_, '_> {
         let wider = target.banks().iter().filter(|each| **each != bank && each.overlaps(bank));
         let found = [&bank].into_iter().chain(wider).find_map(|&each| self.lookup((source, each)));
         let found = found.map(|found| self.own_twin(found));
-        // An offer may be a bad one, so it is only one of the ways.
-        let offer = found.filter(|&found| {
-            self.notes[found].is_offer && self.choices.values[found].site != self.at
+        // A speculative value may not pay, so it is only one of the ways.
+        let speculative = found.filter(|&found| {
+            self.notes[found].is_speculative && self.choices.values[found].site != self.at
         });
-        if found != offer {
+        if found != speculative {
             return found;
         }
         if let Some(vreg) = graph[source].register.filter(|_| bank == own.bank) {
@@ -374,22 +243,21 @@ impl Builder<'_, '_> {
             || self.unavailable.contains(&(source, bank))
             || self.lowered.view.subtarget.class_for(shape).is_none()
         {
-            return offer;
+            return speculative;
         }
         self.unavailable.push((source, bank));
-        let (in_progress, retries) = (self.unavailable.len(), self.weights.partial_write > 0.0);
+        let in_progress = self.unavailable.len();
         self.depth += 1;
         let mut drafts = self.spare_drafts.pop().unwrap_or_default();
-        drafts.extend(offer.map(|offer| Draft::same(offer, Reason::INPUT)));
+        drafts.extend(speculative.map(|value| Draft::same(value, Derivation::INPUT)));
         if bank == own.bank {
             self.add_nodes(graph.nodes(source), self.helper_slot(), &mut drafts);
         } else {
-            self.add_carriers(source, shape, self.helper_slot(), Reason::INPUT, &mut drafts);
+            self.add_carriers(source, shape, self.helper_slot(), Derivation::INPUT, &mut drafts);
         }
         self.depth -= 1;
-        // What failed only for want of this value could be built now. Looking again takes time,
-        // which is worth it where the price of giving up is a stall.
-        if retries && !drafts.is_empty() {
+        // What failed only for want of this value could be built now.
+        if self.lowered.view.subtarget.policy.retries_failed_values && !drafts.is_empty() {
             self.unavailable.truncate(in_progress);
         }
         let value = (!drafts.is_empty())
@@ -401,7 +269,7 @@ impl Builder<'_, '_> {
     /// The value that the input reads here, if one is known to equal `value`: it is alive anyway.
     fn own_twin(&self, value: ValueId) -> ValueId {
         let mut own = self.own_inputs.iter().copied();
-        let is_twin = |&each: &ValueId| self.notes[each].eldest == self.notes[value].eldest;
+        let is_twin = |&each: &ValueId| self.notes[each].leader == self.notes[value].leader;
         own.find(is_twin).filter(|&each| each == value || self.reaches(each)).unwrap_or(value)
     }
 
@@ -414,7 +282,9 @@ impl Builder<'_, '_> {
         {
             return self.flag;
         }
-        (slot.may_write.contains(Clobbers::FLAG) && self.depth < MAX_HELPER_DEPTH).then_some(())?;
+        if !slot.may_write.contains(Clobbers::FLAG) || self.depth == MAX_HELPER_DEPTH {
+            return None;
+        }
         self.depth += 1;
         let mut drafts = self.spare_drafts.pop().unwrap_or_default();
         self.add_nodes(
@@ -452,9 +322,9 @@ impl Builder<'_, '_> {
 
     fn enter_scope(&mut self, source: Id, value: ValueId) {
         let key = (source, self.choices.values[value].shape.bank);
-        let eldest = self.lookup(key).map_or(value, |earlier| self.notes[earlier].eldest);
+        let leader = self.lookup(key).map_or(value, |earlier| self.notes[earlier].leader);
         self.notes[value] =
-            Notes { hides: self.scope.insert(key, value), eldest, ..self.notes[value] };
+            Notes { hides: self.scope.insert(key, value), leader, ..self.notes[value] };
     }
 
     fn add_value(
@@ -467,7 +337,7 @@ impl Builder<'_, '_> {
     ) -> ValueId {
         let first = self.choices.candidates.len() as u32;
         let hoisted_to = self.block_before_loop(kind, &drafts);
-        let block_weight = self.block_weights[hoisted_to.unwrap_or(self.site.block)];
+        let block = hoisted_to.unwrap_or(self.site.block);
         for Draft { form, weight, reason, inputs } in drafts.drain(..) {
             let pressure = if form == Form::Original {
                 0.0
@@ -477,7 +347,7 @@ impl Builder<'_, '_> {
             let weight = weight + self.widened_weight(&inputs);
             let start = self.choices.inputs.len() as u32;
             self.choices.inputs.extend_from_slice(&inputs);
-            let cost = (f64::from(weight + pressure) * block_weight) as Cost;
+            let cost = self.tariff.cost(block, weight + pressure);
             let inputs = start..self.choices.inputs.len() as u32;
             self.choices.candidates.push(Candidate { form, cost, reason, inputs });
         }
@@ -495,10 +365,10 @@ impl Builder<'_, '_> {
             class,
             candidates,
         });
-        self.notes.push(Notes { hides: None, eldest: value, is_offer: false })
+        self.notes.push(Notes { hides: None, leader: value, is_speculative: false })
     }
 
-    pub fn store_operands(&mut self, operands: &[Operand]) -> std::ops::Range<u32> {
+    pub fn store_operands(&mut self, operands: &[NewOperand]) -> std::ops::Range<u32> {
         let start = self.choices.operands.len() as u32;
         self.choices.operands.extend_from_slice(operands);
         start..self.choices.operands.len() as u32

@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::bits::{MAX_BITS, mask};
-use crate::lang::semantics::{Definition, Input, Output, Prim, TermId, Terms, float};
+use crate::lang::semantics::{Definition, Output, Prim, TermId, TermInput, Terms, float};
 use crate::mir::InstrFlags;
 
 /// The flags that change what an instruction means.
@@ -22,7 +22,7 @@ pub(crate) const MEANINGFUL: InstrFlags = InstrFlags::NNAN
 /// A run of a value's bits, as its offset and width.
 pub(crate) type Field = (u16, u16);
 
-pub(crate) struct Leeway {
+pub(crate) struct OpenResults {
     /// The definition's terms, followed by the conditions below.
     pub terms: Terms,
     /// In the order of the definition's outputs.
@@ -38,10 +38,10 @@ pub(crate) struct Openings {
     pub floats: Vec<Field>,
 }
 
-impl Leeway {
+impl OpenResults {
     pub fn new(definition: &Definition, flags: InstrFlags) -> Self {
         let mut builder =
-            Builder { terms: definition.terms.clone(), flags, broken: FxHashMap::default() };
+            PoisonFinder { terms: definition.terms.clone(), flags, broken: FxHashMap::default() };
         let outputs = definition.outputs.iter().map(|&(output, term)| match output {
             Output::Operand(0) if builder.terms[term].bits <= MAX_BITS => builder.openings(term),
             _ => Openings::default(),
@@ -91,13 +91,13 @@ pub(super) fn magnitude(terms: &mut Terms, x: TermId) -> TermId {
     terms.add(Prim::And, bits, &[x, all_but_sign])
 }
 
-struct Builder {
+struct PoisonFinder {
     terms: Terms,
     flags: InstrFlags,
     broken: FxHashMap<TermId, TermId>,
 }
 
-impl Builder {
+impl PoisonFinder {
     fn openings(&mut self, result: TermId) -> Openings {
         let mut openings =
             Openings { floats: float_fields(&self.terms, result), ..Openings::default() };
@@ -108,7 +108,7 @@ impl Builder {
                 let low_bits = self.terms[term.args[1]].bits;
                 pending.extend([(term.args[0], offset + low_bits), (term.args[1], offset)]);
             } else if !matches!(term.prim, Prim::Const(_) | Prim::Input(_)) {
-                let conditions = [self.breaks_float_promise(id), self.overflows(id)];
+                let conditions = [self.meets_forbidden_float(id), self.overflows(id)];
                 let condition = self.any(conditions);
                 openings.poison.push(((offset, term.bits), condition));
             }
@@ -150,13 +150,13 @@ impl Builder {
 
     /// Whether computing the term meets a float that the flags forbid. Recurses no deeper than the
     /// limit on a definition's terms.
-    fn breaks_float_promise(&mut self, id: TermId) -> TermId {
+    fn meets_forbidden_float(&mut self, id: TermId) -> TermId {
         if let Some(&known) = self.broken.get(&id) {
             return known;
         }
         let term = self.terms[id].clone();
         let mut conditions: Vec<TermId> =
-            term.args.iter().map(|&arg| self.breaks_float_promise(arg)).collect();
+            term.args.iter().map(|&arg| self.meets_forbidden_float(arg)).collect();
         if term.prim == Prim::If {
             let taken = self.terms.add(Prim::If, 1, &[term.args[0], conditions[1], conditions[2]]);
             conditions.splice(1.., [taken]);
@@ -173,7 +173,7 @@ impl Builder {
     fn is_operand(&self, id: TermId) -> bool {
         match self.terms[id].prim {
             Prim::Slice(_) => self.is_operand(self.terms[id].args[0]),
-            prim => matches!(prim, Prim::Input(Input::Operand(_))),
+            prim => matches!(prim, Prim::Input(TermInput::Operand(_))),
         }
     }
 

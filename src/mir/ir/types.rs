@@ -26,7 +26,7 @@ pub(crate) enum IrType<'a> {
 impl<'a> IrType<'a> {
     /// Reads a type from the start of `text`, and returns what follows it.
     pub fn parse(text: &'a str) -> Option<(Self, &'a str)> {
-        let mut cursor = Cursor(text);
+        let mut cursor = TypeReader(text);
         Some((cursor.ty(0)?, cursor.0))
     }
 }
@@ -40,9 +40,9 @@ pub(crate) fn split_name(text: &str) -> Option<(&str, &str)> {
     Some(text.split_at(end.unwrap_or(text.len()))).filter(|(name, _)| !name.is_empty())
 }
 
-struct Cursor<'a>(&'a str);
+struct TypeReader<'a>(&'a str);
 
-impl<'a> Cursor<'a> {
+impl<'a> TypeReader<'a> {
     fn eat(&mut self, token: &str) -> bool {
         self.0.trim_start().strip_prefix(token).map(|rest| self.0 = rest).is_some()
     }
@@ -68,7 +68,9 @@ impl<'a> Cursor<'a> {
     fn fields(&mut self, depth: usize, is_packed: bool) -> Option<IrType<'a>> {
         let mut fields = Vec::new();
         while !self.eat(if is_packed { "}>" } else { "}" }) {
-            (fields.is_empty() || self.eat(",")).then_some(())?;
+            if !fields.is_empty() {
+                self.expect(",")?;
+            }
             fields.push(self.ty(depth + 1)?);
         }
         Some(IrType::Struct { fields, is_packed })
@@ -94,8 +96,9 @@ impl<'a> Cursor<'a> {
     }
 
     fn ty(&mut self, depth: usize) -> Option<IrType<'a>> {
-        (depth < MAX_DEPTH).then_some(())?;
-        if self.eat("<{") {
+        if depth == MAX_DEPTH {
+            return None;
+        } else if self.eat("<{") {
             return self.fields(depth, true);
         } else if self.eat("{") {
             return self.fields(depth, false);
@@ -120,7 +123,7 @@ impl<'a> Cursor<'a> {
             "ptr" => IrType::Pointer(0, None),
             "typedptr" if self.eat("(") => self.typed_pointer(depth)?,
             "target" if self.eat("(") => match self.word()? {
-                "spirv.$TypedPointerType" => self.typed_pointer(depth)?,
+                name if name.ends_with(".$TypedPointerType") => self.typed_pointer(depth)?,
                 name => {
                     self.parameters(depth).map(|(types, ints)| IrType::Target(name, types, ints))?
                 }

@@ -1,4 +1,4 @@
-//! Splits a line of MIR without cutting into brackets, strings or comments.
+//! Splits a line of MIR or of LLVM IR without cutting into brackets, strings or comments.
 
 /// Calls `is_wanted` at each byte outside brackets, strings and `/* */`, and returns the first
 /// offset that it accepts. The error is the offset of a bracket or quote that is never closed.
@@ -69,4 +69,12 @@ pub(super) fn split_before(text: &str, starts_part: impl Fn(&str) -> bool) -> Ve
     }
     parts.push(&text[start..]);
     parts
+}
+
+/// `text` as a YAML scalar.
+pub(super) fn quote(text: &str) -> String {
+    let is_word = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+        && !text.eq_ignore_ascii_case("null");
+    if is_word { text.into() } else { format!("'{}'", text.replace('\'', "''")) }
 }

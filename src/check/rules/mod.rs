@@ -1,5 +1,8 @@
 //! Proving and testing the rules of an optimizer.
 
+#[cfg(feature = "property-tests")]
+mod testing;
+
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -7,31 +10,15 @@ use std::time::Duration;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::claim::{Case, Claim, Subject, subjects};
-use super::compare::Checker;
-use super::generate::{Generator, search, test_claim};
+use super::claim::{Case, Claim, ClaimGroup, Finding, subjects};
 use super::prove::Prover;
 use crate::Optimizer;
 use crate::error::{Error, ErrorKind};
-use crate::machine::SubtargetKey;
-use crate::targets::architectures;
+use crate::targets::ARCHITECTURES;
 
 const DEFAULT_SOLVER: &str = "z3 -in";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const DEFAULT_CASES: u32 = 500;
-/// A rule's cases are spread over its instances, but each gets at least this many.
-const MIN_CASES_PER_INSTANCE: u32 = 2;
-/// On how many inputs a generated function is compared.
-const TRIALS_PER_FUNCTION: u32 = 4;
-
-/// What became of one instance on one subtarget.
-pub(crate) enum Finding {
-    Holds,
-    /// Its guards never pass.
-    Vacuous,
-    Fails(String),
-    Unknown(String),
-}
 
 /// Proves or tests the rules that an [`Optimizer`] uses, on each target's sample CPUs.
 ///
@@ -151,73 +138,19 @@ impl<'a> RuleChecker<'a> {
     /// Proves the rules. The error is a fault in them or in the options, or a missing solver.
     pub fn prove(&self) -> Result<RuleReport, Error> {
         let prover = Prover::new(&self.solver, self.timeout);
-        let examine =
-            |_: &Subject, case: &Case, claim: &Claim, is_first| prover.prove(case, claim, is_first);
+        let examine = |_: &ClaimGroup, case: &Case, claim: &Claim, is_first| {
+            prover.prove(case, claim, is_first)
+        };
         let subjects = self.subjects()?;
         let rules =
             self.run(&subjects, RuleOutcome::Proved, &self.counter(&subjects, 0), examine)?;
         Ok(RuleReport { rules, functions: Vec::new() })
     }
 
-    /// Tests the rules by running both sides on random values, which needs no solver. The error is
-    /// a fault in them or in the options.
-    pub fn test(&self) -> Result<RuleReport, Error> {
-        let checker = Checker::new(self.optimizer).trials(TRIALS_PER_FUNCTION).seed(self.seed);
-        let subjects = self.subjects()?;
-        let advance = self.counter(&subjects, self.functions as usize);
-        let rules = self.run(
-            &subjects,
-            RuleOutcome::Passed,
-            &advance,
-            |subject, case, claim, is_first| {
-                // Until one instance has been seen to apply, there may be no other that does.
-                let share =
-                    if is_first { self.cases / 4 } else { self.cases / subject.cases.len() as u32 };
-                Ok(test_claim(
-                    &checker,
-                    case,
-                    claim,
-                    (share.max(MIN_CASES_PER_INSTANCE), self.seed),
-                ))
-            },
-        )?;
-        let samples =
-            subjects.iter().flat_map(|each| each.cases.iter().map(|case| (each.target, &case.key)));
-        // SPIR-V's rules are applied by the pre-legalizer, to opcodes that no MIR file has.
-        let samples = samples.filter(|&(target, _)| target != "spirv");
-        let samples = samples.unique().take(self.functions as usize).collect_vec();
-        let test = |(index, &(target, key)): (usize, &(_, &SubtargetKey))| {
-            let cpu = key.cpu.as_deref().unwrap_or_default();
-            let count = (self.functions as usize + index) / samples.len();
-            let functions = Generator::new(self.optimizer, cpu, &key.features)?.strategy();
-            let result =
-                search(&functions, (count as u32, self.seed.wrapping_add(index as u64)), |each| {
-                    advance();
-                    each.check(&checker)
-                });
-            let outcome = result.map_or_else(RuleOutcome::Refuted, |()| RuleOutcome::Passed);
-            let name = format!("{cpu} {}", key.features).trim_end().into();
-            Ok(RuleVerdict {
-                target,
-                set: "generated functions".into(),
-                name,
-                instances: count,
-                outcome,
-            })
-        };
-        let functions = samples
-            .par_iter()
-            .enumerate()
-            .with_max_len(1)
-            .map(test)
-            .collect::<Result<_, Error>>()?;
-        Ok(RuleReport { rules, functions })
-    }
-
     /// Reports one more step each time that it is called.
     fn counter(
         &self,
-        subjects: &[Subject],
+        subjects: &[ClaimGroup],
         further_steps: usize,
     ) -> impl Fn() + Sync + use<'_, 'a> {
         let total = subjects.iter().map(|each| each.cases.len()).sum::<usize>() + further_steps;
@@ -225,17 +158,17 @@ impl<'a> RuleChecker<'a> {
         move || (self.progress)((done.fetch_add(1, Ordering::Relaxed) + 1).min(total), total)
     }
 
-    fn subjects(&self) -> Result<Vec<Subject>, Error> {
+    fn subjects(&self) -> Result<Vec<ClaimGroup>, Error> {
         let unknown = |what: &str, name: &str| {
             Error::new(ErrorKind::Options, format!("there is no {what} `{name}`"))
         };
-        let targets = || architectures().map(|each| each.name);
+        let targets = || ARCHITECTURES.into_iter().map(|each| each.name);
         if let Some(name) = self.target.as_deref().filter(|name| !targets().contains(name)) {
             let hint = format!("there are {}", targets().join(", "));
             return Err(unknown("target", name).with_hint(hint));
         }
         let mut all = Vec::new();
-        for architecture in architectures() {
+        for architecture in ARCHITECTURES {
             if self.target.as_ref().is_none_or(|name| name == architecture.name) {
                 let book = |key| self.optimizer.rulebook_for(&key).map(|book| (key, book));
                 let books: Vec<_> = architecture.sample_keys().map(book).try_collect()?;
@@ -247,7 +180,7 @@ impl<'a> RuleChecker<'a> {
             return Err(unknown("rule or set", name).suggest(name, names()));
         }
         let is_named =
-            |each: &Subject| self.only.contains(&each.name) || self.only.contains(&each.set);
+            |each: &ClaimGroup| self.only.contains(&each.name) || self.only.contains(&each.set);
         all.retain(|each| self.only.is_empty() || is_named(each));
         if all.is_empty() {
             return Err(Error::new(ErrorKind::Options, "there are no rules to check"));
@@ -258,12 +191,12 @@ impl<'a> RuleChecker<'a> {
     /// `examine` is also told whether no instance of the rule has been seen to apply yet.
     fn run(
         &self,
-        subjects: &[Subject],
+        subjects: &[ClaimGroup],
         success: RuleOutcome,
         advance: &(impl Fn() + Sync),
-        examine: impl Fn(&Subject, &Case, &Claim, bool) -> Result<Finding, Error> + Sync,
+        examine: impl Fn(&ClaimGroup, &Case, &Claim, bool) -> Result<Finding, Error> + Sync,
     ) -> Result<Vec<RuleVerdict>, Error> {
-        let verdict = |subject: &Subject| {
+        let verdict = |subject: &ClaimGroup| {
             let (mut outcome, mut instances) = (RuleOutcome::NeverApplies, 0);
             for case in &subject.cases {
                 advance();

@@ -1,46 +1,28 @@
 //! Control flow and mode changes for generated AMDGPU functions, in the shapes that LLVM gives them.
 
-use super::Dice;
-use super::function::Builder;
-use super::writer::{Value, Writer};
+use crate::check::generate::{
+    Compound, Dialect, Dice, FunctionDraft, OpenRegion, RegionKind, Writer, Written,
+};
 
 const CONTROL: &str = "implicit-def dead $exec, implicit-def dead $scc, implicit $exec";
-/// Rules see a 64-bit sum as this, but LLVM has split it in two by the time that we run.
-pub(super) const WIDE_SUM: &str = "V_ADD_U64_PSEUDO";
 const MAX_DEPTH: usize = 3;
 
-/// A branch or a loop whose end has not been written yet.
-#[derive(Clone)]
-pub(super) struct Region {
-    kind: Kind,
-    /// The block that enters it, and the one that follows it.
-    from: usize,
-    exit: usize,
-    /// How many values there were before it.
-    outer: usize,
-}
-
-#[derive(Clone)]
-enum Kind {
-    /// Taken by the whole wave or not at all.
-    Uniform,
-    /// With the lanes that wait, and whether they get an arm of their own.
-    Divergent(String, bool),
-    /// With its header and its latch, and the lanes that have left, the count and the trips.
-    Loop([usize; 2], [String; 3]),
-}
+pub(crate) static DIALECT: Dialect = Dialect {
+    control: |draft, dice| draft.control(dice),
+    close: |draft, dice| draft.close(dice),
+    compound: Compound { opcode: "V_ADD_U64_PSEUDO", write: |writer, a, b| writer.wide_sum(a, b) },
+};
 
 impl Writer<'_> {
-    pub(super) fn wide_sum(&mut self, a: Value, b: Value) -> Option<Value> {
+    fn wide_sum(&mut self, a: Written, b: Written) -> Option<Written> {
         let (pair, word) = (self.any_class(64, true)?, self.any_class(32, true)?);
         let (a, b) = (self.in_class(a, pair)?, self.in_class(b, pair)?);
-        let mask =
-            format!("sreg_{}_xexec", self.subtarget.target.lanes()).replace("32_", "32_xm0_");
+        let mask = format!("sreg_{}_xexec", self.subtarget.lanes).replace("32_", "32_xm0_");
         let mask = self.subtarget.registers().class(&mask)?;
         let [low, carry, high, lost, sum] =
             [word, mask, word, mask, pair].map(|class| self.define(class));
         let name =
-            |(_, definition): &(Value, String)| definition.split(':').next().map(String::from);
+            |(_, definition): &(Written, String)| definition.split(':').next().map(String::from);
         let (carry_in, tail) = (name(&carry)?, "0, implicit $exec");
         self.line(format_args!(
             "{}, {} = V_ADD_CO_U32_e64 {a}.sub0, {b}.sub0, {tail}",
@@ -60,8 +42,8 @@ impl Writer<'_> {
     }
 }
 
-impl Builder<'_> {
-    pub(super) fn control(&mut self, dice: &mut Dice) -> Option<()> {
+impl FunctionDraft<'_> {
+    fn control(&mut self, dice: &mut Dice) -> Option<()> {
         match dice.below(8) {
             0 => {
                 // The rounding modes, the denormal modes, or IEEE and clamping.
@@ -93,7 +75,7 @@ impl Builder<'_> {
 
     /// Like `assign`, for the masks that only control flow may read.
     fn mask(&mut self, text: &str) -> Option<String> {
-        let name = self.assign(self.writer.subtarget.target.lanes(), false, text);
+        let name = self.assign(self.writer.subtarget.lanes, false, text);
         self.writer.results.pop();
         name
     }
@@ -115,26 +97,26 @@ impl Builder<'_> {
         let (a, b) = (self.word(is_divergent, dice)?, self.word(is_divergent, dice)?);
         let (from, arm, exit) = (self.block, self.new_block(), self.new_block());
         let kind = if is_divergent {
-            let lanes = self.writer.subtarget.target.lanes();
+            let lanes = self.writer.subtarget.lanes;
             let taken =
                 self.assign(lanes, false, &format!("V_CMP_LT_I32_e64 {a}, {b}, implicit $exec"))?;
-            Kind::Divergent(
+            RegionKind::Divergent(
                 self.mask(&format!("SI_IF {taken}, %bb.{exit}, {CONTROL}"))?,
                 dice.one_in(2),
             )
         } else {
             self.writer.line(format_args!("S_CMP_LT_I32 {a}, {b}, implicit-def $scc"));
             self.writer.line(format_args!("S_CBRANCH_SCC1 %bb.{exit}, implicit $scc"));
-            Kind::Uniform
+            RegionKind::Uniform
         };
-        self.regions.push(Region { kind, from, exit, outer: self.writer.results.len() });
+        self.regions.push(OpenRegion { kind, from, exit, outer: self.writer.results.len() });
         self.go_to(arm);
         Some(())
     }
 
     /// Each lane makes from one to four trips.
     fn open_loop(&mut self, dice: &mut Dice) -> Option<()> {
-        let (lanes, from) = (self.writer.subtarget.target.lanes(), self.block);
+        let (lanes, from) = (self.writer.subtarget.lanes, self.block);
         let (random, start) = (self.word(true, dice)?, self.word(true, dice)?);
         let trips = self.assign(32, true, &format!("V_AND_B32_e64 3, {random}, implicit $exec"))?;
         let (none, zero) =
@@ -148,15 +130,15 @@ impl Builder<'_> {
         let left = self.mask(&phi(&none, "left"))?;
         let count = self.assign(32, false, &phi(&zero, "count"))?;
         self.assign(32, true, &phi(&start, "carried"))?;
-        let kind = Kind::Loop([header, latch], [left, count, trips]);
-        self.regions.push(Region { kind, from, exit, outer });
+        let kind = RegionKind::Loop([header, latch], [left, count, trips]);
+        self.regions.push(OpenRegion { kind, from, exit, outer });
         Some(())
     }
 
-    pub(super) fn close(&mut self, dice: &mut Dice) -> Option<()> {
-        let Region { kind, from, exit, outer } = self.regions.pop()?;
-        let lanes = self.writer.subtarget.target.lanes();
-        if let Kind::Loop([header, latch], [left, count, trips]) = kind {
+    fn close(&mut self, dice: &mut Dice) -> Option<()> {
+        let OpenRegion { kind, from, exit, outer } = self.regions.pop()?;
+        let lanes = self.writer.subtarget.lanes;
+        if let RegionKind::Loop([header, latch], [left, count, trips]) = kind {
             self.go_to(latch);
             let carried = self.word(true, dice)?;
             // What each lane counted stays behind in it, while the wave's counter runs on.
@@ -176,9 +158,10 @@ impl Builder<'_> {
         }
         let mut merged = Vec::new();
         for _ in 0..2 {
-            let is_per_lane = !matches!(kind, Kind::Uniform) || dice.one_in(2);
+            let is_per_lane = !matches!(kind, RegionKind::Uniform) || dice.one_in(2);
             let class = self.writer.any_class(32, is_per_lane)?;
-            let is_fit = |value: &&Value| matches!(value, Value::Register(_, own) if *own == class);
+            let is_fit =
+                |value: &&Written| matches!(value, Written::Register(_, own) if *own == class);
             let earlier: Vec<_> =
                 self.writer.results[..outer].iter().filter(is_fit).copied().collect();
             let old = self.writer.in_class(*dice.pick(&earlier)?, class)?;
@@ -195,14 +178,14 @@ impl Builder<'_> {
             self.assign(32, is_per_lane, &phi)?;
         }
         match kind {
-            Kind::Divergent(waiting, true) => {
+            RegionKind::Divergent(waiting, true) => {
                 let (from, arm, exit) = (self.block, self.new_block(), self.new_block());
                 let done = self.mask(&format!("SI_ELSE {waiting}, %bb.{exit}, {CONTROL}"))?;
-                let (kind, outer) = (Kind::Divergent(done, false), self.writer.results.len());
-                self.regions.push(Region { kind, from, exit, outer });
+                let (kind, outer) = (RegionKind::Divergent(done, false), self.writer.results.len());
+                self.regions.push(OpenRegion { kind, from, exit, outer });
                 self.go_to(arm);
             }
-            Kind::Divergent(waiting, false) => {
+            RegionKind::Divergent(waiting, false) => {
                 self.writer.line(format_args!("SI_END_CF {waiting}, {CONTROL}"))
             }
             _ => {}

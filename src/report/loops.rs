@@ -1,9 +1,45 @@
 //! What became of each loop.
 
 use std::fmt;
+use std::str::FromStr;
 
-use super::Expander;
+use crate::error::{Error, ErrorKind};
 use crate::mir::Name;
+
+/// A way to turn a schedule into code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Expander {
+    /// Prologues, a kernel, and a chain of epilogues that short loops share. The least code.
+    Classic,
+    /// A kernel, and copies of it peeled off at both ends, so that the last iterations overlap too.
+    Peel,
+    /// A kernel that is unrolled until it needs no copies, and a loop for the remainder.
+    Mve,
+}
+
+impl Expander {
+    const NAMES: [(&str, Self); 3] =
+        [("classic", Self::Classic), ("peel", Self::Peel), ("mve", Self::Mve)];
+}
+
+impl fmt::Display for Expander {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(Self::NAMES[*self as usize].0)
+    }
+}
+
+impl FromStr for Expander {
+    type Err = Error;
+
+    fn from_str(word: &str) -> Result<Self, Error> {
+        let found = Self::NAMES.iter().find(|(name, _)| *name == word);
+        found.map(|&(_, expander)| expander).ok_or_else(|| {
+            Error::new(ErrorKind::Options, format!("there is no expander `{word}`"))
+                .with_hint("there are classic, peel and mve")
+        })
+    }
+}
 
 /// Why a loop was left alone.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,7 +97,7 @@ impl fmt::Display for Reason {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Row {
+pub(crate) struct ScheduleRow {
     pub stage: i64,
     pub cycle: i64,
     pub text: String,
@@ -70,15 +106,15 @@ pub(crate) struct Row {
 /// How a loop was pipelined.
 #[derive(Clone, Debug)]
 pub struct Pipelined {
-    pub(super) expander: Expander,
-    pub(super) stages: u32,
-    pub(super) unroll: u32,
-    pub(super) interval: Option<u32>,
+    pub(crate) expander: Expander,
+    pub(crate) stages: u32,
+    pub(crate) unroll: u32,
+    pub(crate) interval: Option<u32>,
     /// From resources, and from recurrences.
     pub(crate) bounds: [i64; 2],
-    pub(super) cycles: [f64; 2],
+    pub(crate) cycles: [f64; 2],
     pub(crate) instructions: [usize; 2],
-    pub(crate) rows: Vec<Row>,
+    pub(crate) rows: Vec<ScheduleRow>,
 }
 
 impl Pipelined {
@@ -116,9 +152,9 @@ impl Pipelined {
 /// One innermost loop. It displays as one line, and with `{:#}` also as a table of its schedule.
 #[derive(Clone, Debug)]
 pub struct LoopReport {
-    pub(super) function: String,
-    pub(super) block: u32,
-    pub(super) outcome: Result<Pipelined, Reason>,
+    pub(crate) function: String,
+    pub(crate) block: u32,
+    pub(crate) outcome: Result<Pipelined, Reason>,
 }
 
 impl LoopReport {
@@ -157,7 +193,7 @@ impl fmt::Display for LoopReport {
                 bounds[0], bounds[1]
             )?;
             write!(f, "\n  cycle  stage")?;
-            rows.iter().try_for_each(|Row { stage, cycle, text }| {
+            rows.iter().try_for_each(|ScheduleRow { stage, cycle, text }| {
                 write!(f, "\n  {cycle:5}  {stage:5}  {text}")
             })?;
         }

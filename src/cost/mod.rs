@@ -1,0 +1,21 @@
+//! What code costs. Extraction, flattening, scheduling and pipelining all ask here.
+//!
+//! | Question | Answered by |
+//! | --- | --- |
+//! | What is an instruction, a byte or a cycle worth? | [`Weights`], from the rule files |
+//! | What does it come to in this block of this function? | [`Tariff`] |
+//! | How many registers are live? | [`LiveRanges`] |
+//! | How many cycles do these instructions take? | [`Simulator`] |
+//!
+//! A weight only ever changes a price. What is tried at all is the target's
+//! [`Policy`](crate::machine::Policy).
+
+mod live;
+mod simulator;
+mod tariff;
+mod weights;
+
+pub(crate) use live::LiveRanges;
+pub(crate) use simulator::{Issuing, Producer, Read, Simulator};
+pub(crate) use tariff::{Cost, Tariff, in_weights, loop_cost};
+pub(crate) use weights::Weights;

@@ -1,0 +1,76 @@
+//! What only some targets can do. Pipelining has a file of its own, [`loops`](super::loops).
+
+use rustc_hash::FxHashMap;
+
+use super::{Hazard, Model, OpcodeInfo, Shape};
+use crate::mir::{Instr, MachineFunction, Name, VReg};
+
+/// What an instruction does to the active lanes, and so to the values computed in them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LaneEffect {
+    /// Switches lanes off, and defines the mask that restores them.
+    Split,
+    /// Switches to the lanes that wait in this mask, and defines the mask that restores both sets.
+    Switch(VReg),
+    /// Switches lanes off for good.
+    Discard,
+    /// Ends a trip of a loop that lanes leave at different times, and saves them in this mask.
+    Repeat(VReg),
+    /// Switches the lanes in this mask back on.
+    Rejoin(VReg),
+    /// Makes all that its operands depend on run in other lanes too.
+    WidenInputs,
+    /// May switch any lane on.
+    Unknown,
+}
+
+/// Each instruction runs in many lanes, of which a mask makes some active.
+pub(crate) trait Lanes {
+    fn count(&self) -> u16;
+
+    /// `writes_lanes` says whether the instruction has the lane mask among its definitions.
+    fn effect(&self, instr: &Instr, writes_lanes: bool) -> Option<LaneEffect>;
+
+    /// How many 32-bit per-lane registers a function that needs `needed` may have without fewer
+    /// waves running at once.
+    fn register_budget(&self, function: &MachineFunction, needed: u32) -> u32;
+
+    /// The opcode whose sources are a word for the lanes outside a mask, one for those in it, and the mask.
+    fn select_opcode(&self) -> Name;
+
+    /// The opcode that only jumps to a block.
+    fn jump_opcode(&self) -> Name;
+}
+
+/// The CPU has a machine model, so cycles can be counted and instructions put in a better order.
+pub(crate) trait Scheduling {
+    fn model(&self) -> &Model;
+
+    /// The stalls between two instructions, beyond those in the model's tables.
+    fn hazards(&self) -> &[Hazard];
+
+    /// The sets that hazards know an opcode by, as a mask.
+    fn hazard_sets(&self, info: &OpcodeInfo) -> u32;
+
+    /// Whether we schedule such instructions. LLVM is left to place the others.
+    fn may_move(&self, info: &OpcodeInfo) -> bool;
+
+    /// How many bits of registers can hold values of this shape, if it is of a bank.
+    fn file_bits(&self, shape: Shape) -> Option<u32>;
+}
+
+/// What a target has at hand while it expands its own opcodes.
+pub(crate) struct PseudoContext<'a> {
+    /// For new registers.
+    pub function: &'a mut MachineFunction,
+    /// The physical register that each of these is a copy of.
+    pub arrivals: &'a FxHashMap<VReg, Name>,
+}
+
+/// The target has opcodes that only eqmir knows, which rules use in place of a few real ones.
+pub(crate) trait Pseudos {
+    fn has(&self, opcode: Name) -> bool;
+
+    /// The real instructions for one of them. The last defines its result.
+    fn expand(&self, instr: &Instr, context: &mut PseudoContext) -> Option<Vec<Instr>>;
+}

@@ -1,0 +1,158 @@
+//! The part of a target that is code.
+
+use super::capabilities::{Lanes, Pseudos, Scheduling};
+use super::loops::LoopControl;
+use super::{Bank, OpcodeInfo, OperandInfo, Shape};
+use crate::bits::{Bits, mask};
+use crate::mir::{MachineFunction, Name, SymbolicKind};
+
+/// How the engine follows a physical register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// The mask of active lanes.
+    Lanes,
+    /// The floating-point mode.
+    Mode,
+    /// A condition flag, which is a value from its definition to its uses in the same block.
+    Flag,
+    /// A register that a new instruction may overwrite where it is dead.
+    Scratch,
+    /// A register that keeps its value, so that writing the same again is redundant.
+    Sticky,
+}
+
+/// An explicit operand, as far as legality and cost depend on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Arg {
+    /// Equal numbers mean the same register.
+    Reg(Bank, u64),
+    Imm(i64),
+    /// Equal numbers mean the same symbol.
+    Symbol(SymbolicKind, u64),
+    /// A result, or an operand that no limit concerns.
+    Other,
+}
+
+/// A constant as an operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Immediate {
+    pub value: i64,
+    /// Whether it takes no room and meets no limit.
+    pub is_free: bool,
+}
+
+/// What an instruction takes up. The weights in `rules/` turn this into one number.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Size {
+    pub instructions: f32,
+    pub bytes: f32,
+}
+
+/// The choices in which targets differ, where either would be correct. By default, none is made.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Policy {
+    /// A value that several branches compute may be computed once, above them.
+    pub hoists_above_branches: bool,
+    /// A new value that does not change in a loop is computed before it, since no later pass would
+    /// move it there. This needs [`Scheduling`].
+    pub hoists_out_of_loops: bool,
+    /// The rules have inverses, which lead back to an instruction with fewer of its flags. Such a
+    /// copy is no candidate.
+    pub drops_weaker_copies: bool,
+    /// A value that could not be built for want of another is tried again once that one exists.
+    /// This takes time, which is worth it where the price of giving up is a stall.
+    pub retries_failed_values: bool,
+    /// Flags such as `nsw` end up in the final code, and so are worth more than known bits.
+    pub keeps_poison_flags: bool,
+    /// A PHI of copies out of this bank is made in the bank, and copied afterwards.
+    pub keeps_phis_in: Option<Bank>,
+}
+
+/// Legality, sizes, and the meaning of special registers. All else is a capability that a target
+/// may lack, or part of its [`Policy`].
+pub(crate) trait Target: Send + Sync {
+    fn policy(&self) -> Policy;
+
+    /// Completes a row of the tables: defaults, widths and the target's own notes.
+    fn describe(&self, info: &mut OpcodeInfo);
+
+    /// Each physical register that the engine follows. The first of each role is its usual name.
+    fn roles(&self) -> &[(Name, Role)];
+
+    /// The register that a new instruction names, where its description says `register`.
+    fn implicit_register(&self, register: Name) -> Name {
+        register
+    }
+
+    /// What is known of the mode register on entry to the function.
+    fn entry_mode(&self, function: &MachineFunction) -> Bits;
+
+    /// The banks that a register can be in, cheapest first.
+    fn banks(&self) -> &[Bank];
+
+    /// Whether a register of this bank has one value for all lanes.
+    fn is_uniform(&self, _bank: Bank) -> bool {
+        true
+    }
+
+    /// The name of the class for a new register.
+    fn class_for(&self, shape: Shape) -> Option<String>;
+
+    /// How `operand` encodes a constant whose width is that of its register, if it can.
+    fn immediate(&self, operand: &OperandInfo, value: u128) -> Option<Immediate>;
+
+    /// The bits that an immediate in `operand` stands for.
+    fn immediate_bits(&self, operand: &OperandInfo, value: i64) -> u128 {
+        value as u128 & mask(operand.bits)
+    }
+
+    /// Whether most operands of this width take the constant at no cost.
+    fn is_free_constant(&self, _value: u128, _bits: u16) -> bool {
+        false
+    }
+
+    /// Whether the operands, each of which suits its position, also fit together.
+    fn is_legal(&self, _info: &OpcodeInfo, _args: &[Arg]) -> bool {
+        true
+    }
+
+    fn size(&self, info: &OpcodeInfo, args: &[Arg]) -> Size;
+
+    /// The opcodes that put a constant or a symbol, their one source, in a register of this shape.
+    fn movers(&self, shape: Shape) -> &[&'static str];
+
+    /// What a `COPY` comes to once registers are allocated, or `None` if there can be none.
+    fn copy_size(&self, from: Bank, to: Shape) -> Option<Size>;
+
+    /// Whether reading a register stalls if it was last written through a part of this width.
+    fn stalls_on_part(&self, _whole: Shape, _part_bits: u16) -> bool {
+        false
+    }
+
+    /// Takes out of a result any form that one of LLVM's later passes mishandles. Returns how many
+    /// instructions that saved.
+    fn suit_later_passes(&self, _function: &mut MachineFunction) -> usize {
+        0
+    }
+
+    /// Tells the user what the text form loses of this function.
+    fn text_warnings(&self, _function: &MachineFunction) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn lanes(&self) -> Option<&dyn Lanes> {
+        None
+    }
+
+    fn scheduling(&self) -> Option<&dyn Scheduling> {
+        None
+    }
+
+    fn loop_control(&self) -> Option<&dyn LoopControl> {
+        None
+    }
+
+    fn pseudos(&self) -> Option<&dyn Pseudos> {
+        None
+    }
+}

@@ -1,0 +1,91 @@
+//! Memory operands: what the text after an instruction's `::` says of each access.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::Instr;
+use super::scan::split_commas;
+
+const PREPOSITIONS: [&str; 3] = [" from ", " into ", " on "];
+const ORDERINGS: [&str; 7] =
+    ["volatile", "unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"];
+
+/// `(volatile load (s32) from %ir.p + 4, align 8, !tbaa !3)`
+pub(crate) struct MemoryOperand<'a> {
+    /// `volatile load (s32)`
+    kind: &'a str,
+    /// `%ir.p + 4`
+    place: &'a str,
+    /// `align 8` and `!tbaa !3`
+    notes: Vec<&'a str>,
+}
+
+/// What an access is known to point into.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pointee<'a> {
+    /// Wherever a value of the function's IR points, by its name without the `%`.
+    Local(&'a str),
+    /// By its name without the `@`.
+    Global(&'a str),
+    ConstantPool,
+    Unknown,
+}
+
+impl<'a> MemoryOperand<'a> {
+    fn parse(text: &'a str) -> Option<Self> {
+        let mut parts = split_commas(text.strip_prefix('(')?.strip_suffix(')')?);
+        let head = parts.next()?;
+        let splits = PREPOSITIONS.iter().filter_map(|word| head.split_once(word));
+        let (kind, place) = splits.min_by_key(|(kind, _)| kind.len()).unwrap_or((head, ""));
+        Some(Self { kind, place, notes: parts.collect() })
+    }
+
+    /// Whether the access is volatile or atomic.
+    pub fn is_ordered(&self) -> bool {
+        self.kind.split(' ').any(|word| ORDERINGS.contains(&word))
+    }
+
+    pub fn pointee(&self) -> Pointee<'a> {
+        let base = self.place.split(' ').next().unwrap_or_default();
+        match (base.strip_prefix("%ir."), base.strip_prefix('@')) {
+            (Some(name), _) => Pointee::Local(name),
+            (_, Some(name)) => Pointee::Global(name),
+            _ if self.place == "constant-pool" => Pointee::ConstantPool,
+            _ => Pointee::Unknown,
+        }
+    }
+
+    /// The text of the operand with only its kind, size, alignment and address space.
+    fn without_pointer(&self) -> String {
+        let pool = if self.pointee() == Pointee::ConstantPool { " from constant-pool" } else { "" };
+        let kept = self
+            .notes
+            .iter()
+            .filter(|note| note.starts_with("align ") || note.starts_with("addrspace "));
+        format!(
+            "({}{pool}{})",
+            self.kind,
+            kept.format_with("", |note, f| f(&format_args!(", {note}")))
+        )
+    }
+}
+
+impl Instr {
+    /// `None` if the instruction has none, or one that is malformed.
+    pub(crate) fn memory_operands(&self) -> Option<Vec<MemoryOperand<'_>>> {
+        split_commas(self.annotations.as_ref()?.memory.as_deref()?)
+            .map(MemoryOperand::parse)
+            .collect()
+    }
+
+    /// Drops the IR pointers and the alias metadata from the memory operands.
+    pub(crate) fn forget_pointers(&mut self) {
+        let text = self
+            .memory_operands()
+            .map(|all| all.iter().map(MemoryOperand::without_pointer).join(", "));
+        if let Some(annotations) = self.annotations.as_mut().filter(|all| all.memory.is_some()) {
+            Arc::make_mut(annotations).memory = text.map(String::into_boxed_str);
+        }
+    }
+}

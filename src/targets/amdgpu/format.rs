@@ -1,0 +1,86 @@
+//! What an opcode's encoding and name say about its limits.
+
+use crate::machine::{OpcodeInfo, Traits};
+use crate::mir::name;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy)]
+    pub(super) struct Format: u32 {
+        const SALU = 1 << 0;
+        const VALU = 1 << 1;
+        const VOP1 = 1 << 2;
+        const VOP2 = 1 << 3;
+        const VOPC = 1 << 4;
+        const VOP3 = 1 << 5;
+        const VOP3P = 1 << 6;
+        const SHRINKABLE = 1 << 7;
+        const SOPK = 1 << 8;
+        const SCRATCH = 1 << 9;
+        const BUFFER = 1 << 10;
+        const FLAT = 1 << 11;
+        const DOT = 1 << 12;
+        const MATRIX = 1 << 13;
+        /// Its sources are picked by lane or byte, and must stay the registers that they are.
+        const LANE_SELECTING = 1 << 14;
+        const MOVE = 1 << 15;
+        /// A pseudo-instruction that moves 64 bits, in one move or two.
+        const WIDE_MOVE = 1 << 16;
+        const WIDE_SHIFT = 1 << 17;
+        const MIXED = 1 << 18;
+        /// Its operands follow rules of their own, so we leave them alone.
+        const SPECIAL = 1 << 19;
+        const READS_VCC = 1 << 20;
+        /// A select or a reversed shift, which has no twin with its sources swapped.
+        const ORDERED = 1 << 21;
+        /// It has a form with 16 bits of constant in its one word.
+        const SHORT_CONSTANT = 1 << 22;
+        const DIVISION_SCALE = 1 << 23;
+    }
+}
+
+impl Format {
+    /// The formats of the arithmetic and the accesses that the hardware has.
+    pub const REAL: Self = Self::SALU.union(Self::VALU).union(Self::FLAT).union(Self::BUFFER);
+
+    pub fn of(info: &OpcodeInfo) -> Self {
+        let tagged = info.tags().filter_map(|tag| Self::from_name(&tag.to_ascii_uppercase()));
+        let mut format: Self = tagged.collect();
+        let starts =
+            |prefixes: &[&str]| prefixes.iter().any(|prefix| info.text.starts_with(prefix));
+        format.set(Self::MATRIX, info.has_tag("mai") || info.has_tag("wmma"));
+        format.set(
+            Self::LANE_SELECTING,
+            ["sdwa", "dpp", "interp"].iter().any(|tag| info.has_tag(tag)),
+        );
+        format.set(Self::MOVE, starts(&["V_ACCVGPR", "V_MOV_B", "S_MOV_B"]));
+        format.set(Self::WIDE_MOVE, starts(&["V_MOV_B64_PSEUDO", "S_MOV_B64_IMM_PSEUDO"]));
+        format.set(Self::WIDE_SHIFT, starts(&["V_LSHLREV_B64", "V_LSHRREV_B64", "V_ASHRREV_I64"]));
+        format.set(Self::ORDERED, starts(&["V_CNDMASK"]) || info.text.contains("REV_"));
+        format.set(
+            Self::SHORT_CONSTANT,
+            matches!(info.text, "S_MOV_B32" | "S_ADD_I32" | "S_MUL_I32"),
+        );
+        format.set(Self::DIVISION_SCALE, starts(&["V_DIV_SCALE"]));
+        format.set(Self::MIXED, info.text.contains("_MIX"));
+        format.set(
+            Self::READS_VCC,
+            info.implicit_uses.iter().any(|r| [name!("vcc"), name!("m0")].contains(r)),
+        );
+        let is_pseudo = starts(&["SI_", "V_INDIRECT", "S_INDIRECT", "AV_MOV", "V_CNDMASK_B64"]);
+        let is_odd = starts(&[
+            "V_MOVREL",
+            "S_MOVREL",
+            "V_PERMLANE",
+            "V_SWAP",
+            "S_SET_GPR",
+            "S_CBRANCH_G",
+            "V_S_",
+        ]);
+        let is_term = info.traits.contains(Traits::TERMINATOR);
+        format.set(
+            Self::SPECIAL,
+            is_pseudo || is_odd || is_term || info.text.contains("_SCALE_F32_"),
+        );
+        format
+    }
+}
