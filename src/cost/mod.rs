@@ -16,6 +16,6 @@ mod tariff;
 mod weights;
 
 pub(crate) use live::LiveRanges;
-pub(crate) use simulator::{Issuing, Producer, Read, Simulator};
+pub(crate) use simulator::{Issuing, Producer, Read, Simulator, WriteBack};
 pub(crate) use tariff::{Cost, Tariff, in_weights, loop_cost};
 pub(crate) use weights::Weights;

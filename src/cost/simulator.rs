@@ -1,12 +1,21 @@
 //! Counts the cycles that instructions take on a CPU's machine model.
 //!
 //! Instructions are dispatched in order, as the issue width, the units and the hazards allow. On an
-//! in-order CPU, one that waits for an operand holds up all the rest, and results are written back
-//! in order, as llvm-mca has it. Otherwise it waits alone.
+//! in-order CPU, one that waits for an operand holds up all the rest. Otherwise it waits
+//! alone.
 
 use smallvec::SmallVec;
 
 use crate::machine::{Hazard, Model, Relation, Scheduling, Timing};
+
+/// Whether, on an in-order CPU, a short instruction waits so as not to finish before a long one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum WriteBack {
+    /// As in a single pipeline, and as llvm-mca has it.
+    InOrder,
+    /// As where the floating-point unit runs beside the integer one.
+    AnyOrder,
+}
 
 /// An instruction that is about to issue.
 #[derive(Clone, Copy)]
@@ -46,13 +55,14 @@ pub(crate) struct Read<'m> {
 pub(crate) struct Simulator<'m> {
     model: &'m Model,
     hazards: &'m [Hazard],
+    write_back: WriteBack,
     /// The cycle in which the next instruction may be dispatched.
     cycle: u32,
     /// How much of that cycle's issue width is taken.
     slots: u32,
     /// The latest cycle in which anything issued.
     latest: u32,
-    /// When the last instruction's results are all written.
+    /// Nothing may finish before this cycle.
     written_back: u32,
     /// For each kind of unit, when each one is next free.
     units: Vec<SmallVec<[u32; 2]>>,
@@ -67,12 +77,13 @@ impl Issuing<'_> {
 }
 
 impl<'m> Simulator<'m> {
-    pub fn new(scheduling: &'m dyn Scheduling) -> Self {
+    pub fn new(scheduling: &'m dyn Scheduling, write_back: WriteBack) -> Self {
         let (model, hazards) = (scheduling.model(), scheduling.hazards());
         let units = model.units.iter().map(|&count| (0..count).map(|_| 0).collect()).collect();
         Self {
             model,
             hazards,
+            write_back,
             cycle: 0,
             slots: 0,
             latest: 0,
@@ -142,7 +153,9 @@ impl<'m> Simulator<'m> {
     ) -> Producer<'m> {
         let ((dispatched, issued), timing) = (self.times(next, reads), next.timing);
         self.latest = self.latest.max(issued);
-        self.written_back = issued + next.latencies().max().unwrap_or(0);
+        if self.write_back == WriteBack::InOrder {
+            self.written_back = issued + next.latencies().max().unwrap_or(0);
+        }
         if dispatched > self.cycle {
             (self.cycle, self.slots) = (dispatched, 0);
         }

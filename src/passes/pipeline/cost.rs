@@ -13,7 +13,7 @@ use super::body::Body;
 use super::context::LoopRegisters;
 use super::expand::{BlockRole, Expansion};
 use super::machine::LoopTimings;
-use crate::cost::{Issuing, LiveRanges, Producer, Read, Simulator, loop_cost};
+use crate::cost::{Issuing, LiveRanges, Producer, Read, Simulator, WriteBack, loop_cost};
 use crate::machine::{Timing, Traits};
 use crate::mir::{BlockId, Instr, Operand, Reg};
 
@@ -188,7 +188,10 @@ struct Clock<'a> {
 
 impl<'a> Clock<'a> {
     fn new(machine: &LoopTimings<'a>) -> Self {
-        Self { simulator: Simulator::new(machine.scheduling), values: FxHashMap::default() }
+        Self {
+            simulator: Simulator::new(machine.scheduling, WriteBack::InOrder),
+            values: FxHashMap::default(),
+        }
     }
 
     /// Runs the block once, and returns the cycles that have passed.

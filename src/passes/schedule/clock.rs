@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::block::{TimedBlock, TimedInput, TimedOp};
-use crate::cost::{Issuing, Producer, Read, Simulator};
+use crate::cost::{Issuing, Producer, Read, Simulator, WriteBack};
 
 /// A loop runs this many trips to settle, and as many again to be timed.
 const TRIPS: u32 = 2;
@@ -48,7 +48,7 @@ impl<'b, 'm> BlockClock<'b, 'm> {
     pub fn new(block: &'b TimedBlock<'m>) -> Self {
         Self {
             block,
-            simulator: Simulator::new(block.scheduling),
+            simulator: Simulator::new(block.scheduling, WriteBack::AnyOrder),
             producers: vec![None; block.ops.len()],
         }
     }

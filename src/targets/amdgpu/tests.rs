@@ -102,7 +102,14 @@ fn legality_agrees_with_llvm_on_each_generation() {
                 .operands
                 .iter()
                 .all(|each| each.class.is_none() || each.bits <= 64 && each.bank.0 & 4 == 0);
+            // No virtual register can have such a class, so these appear only in final code.
+            let is_late = info
+                .operands
+                .iter()
+                .filter_map(|each| each.class)
+                .any(|class| subtarget.registers().classes[class].name.contains("16_lo128"));
             is_arithmetic
+                && !is_late
                 && has_usual_registers
                 && info.defs > 0
                 && !info.text.contains("PSEUDO")
