@@ -106,6 +106,8 @@ impl Manual {
     fn first_of(&self, names: &[String]) -> Found {
         let in_pages = |&index: &usize| names.iter().find_map(|name| PAGES[index].get(name));
         let (text, program) = self.order.iter().find_map(in_pages)?;
-        Some(program.get_or_init(|| parse(text)).as_ref().map_err(String::clone))
+        // Two instructions have a name of their own for the literal.
+        let read = || parse(&text.replace("SIMM16.f16", "SIMM32.f16"));
+        Some(program.get_or_init(read).as_ref().map_err(String::clone))
     }
 }
