@@ -24,6 +24,9 @@ namespace AMDGPU {
 enum class OpName : unsigned char;
 OpName getOperandIdxName(unsigned short Opcode, short Index);
 int getVOPe32(unsigned short Opcode);
+int getSDWAOp(unsigned short Opcode);
+int getDPPOp32(unsigned short Opcode);
+int getDPPOp64(unsigned short Opcode);
 } // namespace AMDGPU
 class SIInstrInfo {
 public:
@@ -70,6 +73,8 @@ const std::pair<unsigned, const char *> Formats[] = {
     {10, "vop3"},  {12, "vop3p"}, {13, "interp"}, {14, "sdwa"},   {15, "dpp"},    {16, "trans"},
     {17, "buffer"}, {19, "smem"}, {24, "flat"},  {25, "ds"},      {29, "interp"}, {54, "mai"},
     {55, "dot"},   {56, "scratch"}, {59, "wmma"}, {63, "wmma"}};
+
+constexpr uint64_t Arithmetic = 3, LaneSelecting = 3 << 14;
 
 /// An encoder and a decoder for one variant.
 struct Codec {
@@ -185,9 +190,34 @@ public:
     for (auto [Bit, Name] : Formats)
       if (Info.get(Opcode).TSFlags >> Bit & 1)
         Tags.push_back(Name);
-    if (AMDGPU::getVOPe32(Opcode) >= 0)
-      Tags.push_back("shrinkable");
+    const int Shrunk = AMDGPU::getVOPe32(Opcode), Short = Shrunk < 0 ? Opcode : Shrunk;
+    const std::pair<int, const char *> Forms[] = {{Shrunk, "shrinkable"},
+                                                  {AMDGPU::getSDWAOp(Short), "to-sdwa"},
+                                                  {AMDGPU::getDPPOp32(Short), "to-dpp"},
+                                                  {AMDGPU::getDPPOp64(Opcode), "to-long-dpp"}};
+    for (auto [Form, Name] : Forms)
+      if (Form >= 0)
+        Tags.push_back(Name);
+    if (Info.get(Opcode).TSFlags & Arithmetic)
+      Tags.push_back("sched-" + std::to_string(Info.get(Opcode).getSchedClass()));
     return Tags;
+  }
+
+  /// `latencies CPU LIST` has the latency of each scheduling class, or 0 where it depends on operands.
+  void printExtra(const std::vector<Variant> &Variants, raw_ostream &Out) override {
+    StringRef Last;
+    for (const Variant &Each : Variants) {
+      if (std::exchange(Last, Each.Cpu) == Each.Cpu)
+        continue;
+      const MCSchedModel &Model = Each.Subtarget->getSchedModel();
+      Out << "latencies " << Each.Cpu;
+      for (unsigned Number = 0; Number < Model.NumSchedClasses; ++Number) {
+        const MCSchedClassDesc &Class = *Model.getSchedClassDesc(Number);
+        const bool IsFixed = Class.isValid() && !Class.isVariant();
+        Out << (Number ? ',' : ' ') << (IsFixed ? Model.computeInstrLatency(*Each.Subtarget, Class) : 0);
+      }
+      Out << '\n';
+    }
   }
 
   unsigned bank(const TargetRegisterClass &Class) const override {
@@ -201,7 +231,6 @@ public:
     int Real = reinterpret_cast<const SIInstrInfo &>(Info).pseudoToMCOpcode(Opcode);
     if (Real < 0)
       return false;
-    const uint64_t Arithmetic = 3, LaneSelecting = 3 << 14;
     const MCInstrDesc &Desc = Info.get(Real);
     return Desc.isPseudo() || !(Desc.TSFlags & Arithmetic) || (Desc.TSFlags & LaneSelecting) ||
            Info.getName(Opcode).contains("_t16") || decodes(TheTarget, On, Real);

@@ -112,12 +112,13 @@ impl Claim {
         }
     }
 
-    /// The first opcode on either side that has no semantics.
+    /// The first opcode on either side that has neither semantics nor a named operation.
     pub fn undefined_opcode(&self, book: &Rulebook) -> Option<&'static str> {
         let trees = self.pattern.walk().into_iter().chain(self.result.walk());
         trees.filter_map(Tree::as_node).find_map(|node| match node.head {
             Head::Instr { opcode, .. } if book.definition(opcode).is_none() => {
-                Some(book.subtarget.info(opcode).text)
+                let info = book.subtarget.info(opcode);
+                book.operation(info).is_none().then_some(info.text)
             }
             _ => None,
         })

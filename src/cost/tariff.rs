@@ -11,9 +11,7 @@ use crate::mir::BlockId;
 pub(crate) type Cost = i64;
 
 /// Costs are counted in this many parts of a weight.
-const SCALE: f64 = 64.0;
-/// A block counts its frequency plus this, so that size counts in cold code too.
-const SIZE_SHARE: f64 = 0.5;
+const SCALE: f64 = 1024.0;
 const MAX_FREQUENCY: f64 = 1e5;
 /// Keeping a register alive for this many more instructions costs the whole `pressure` weight.
 const LONG_LIVE_RANGE: f32 = 64.0;
@@ -38,17 +36,21 @@ pub(crate) struct Tariff<'a> {
     /// What a weight of 1 costs in each block.
     units: IndexVec<BlockId, f64>,
     cycle_weight: f64,
+    is_for_size: bool,
 }
 
 impl<'a> Tariff<'a> {
     pub fn new(view: &View<'a>, weights: &'a Weights) -> Self {
         let frequencies = view.loops.frequencies(&view.cfg);
-        let unit = |frequency: &f64| (frequency + SIZE_SHARE).min(MAX_FREQUENCY) * SCALE;
+        let (is_for_size, cold) = (view.is_for_size(), f64::from(weights.cold));
+        let runs =
+            |frequency: f64| if is_for_size { 1.0 } else { frequency.min(MAX_FREQUENCY - cold) };
+        let unit = |&frequency: &f64| (runs(frequency) + cold) * SCALE;
         let units = frequencies.iter().map(unit).collect();
         // Where size is what was asked for, cycles are reported and buy nothing.
-        let is_for_size = view.function.attribute("minsize").is_some();
-        let cycle_weight = if is_for_size { 0.0 } else { weights.cycle.into() };
-        Self { subtarget: view.subtarget, weights, frequencies, units, cycle_weight }
+        let ignores_cycles = view.function.attribute("minsize").is_some();
+        let cycle_weight = if ignores_cycles { 0.0 } else { weights.cycle.into() };
+        Self { subtarget: view.subtarget, weights, frequencies, units, cycle_weight, is_for_size }
     }
 
     pub fn cost(&self, block: BlockId, weight: f32) -> Cost {
@@ -77,11 +79,14 @@ impl<'a> Tariff<'a> {
 
     /// The factor that takes a loop's trips out of a weight.
     fn once(&self, block: BlockId) -> f32 {
-        ((1.0 + SIZE_SHARE) * SCALE / self.units[block]).min(1.0) as f32
+        ((1.0 + f64::from(self.weights.cold)) * SCALE / self.units[block]).min(1.0) as f32
     }
 
     /// The weight of code of this size. Its bytes are there once, however often it runs.
     pub fn size(&self, block: BlockId, size: Size) -> f32 {
+        if self.is_for_size {
+            return self.weights.for_size(size);
+        }
         self.weights.of(Size { bytes: size.bytes * self.once(block), ..size })
     }
 

@@ -2,13 +2,22 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::machine::{Opcode, Size};
+use crate::machine::{Opcode, OpcodeInfo, Size, Slots};
+
+const WORD_BYTES: f32 = 4.0;
+const TIME_SHARE_FOR_SIZE: f32 = 0.05;
 
 /// What extraction minimizes, from `(weight NAME NUMBER)` forms.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Weights {
     pub instruction: f32,
     pub byte: f32,
+    /// Added to each block's frequency, so that code counts where it seldom runs too.
+    pub cold: f32,
+    /// What a slot beside the vector unit is worth, as a share of one of that unit.
+    pub scalar_share: f32,
+    /// The share of the instructions that could issue in pairs which do.
+    pub paired_share: f32,
     /// For each operand that is a register.
     pub register_read: f32,
     /// For a `COPY` or a `REG_SEQUENCE` that the register allocator should remove.
@@ -31,7 +40,22 @@ pub(crate) struct Weights {
 
 impl Weights {
     pub fn of(&self, size: Size) -> f32 {
-        size.instructions * self.instruction + size.bytes * self.byte
+        let time = size.slots.map_or(size.instructions, |slots| self.time(slots));
+        time * self.instruction + size.bytes * self.byte
+    }
+
+    /// The same where size comes first: a word counts as an instruction, and time breaks ties.
+    pub fn for_size(&self, size: Size) -> f32 {
+        size.bytes / WORD_BYTES * self.instruction + self.of(size) * TIME_SHARE_FOR_SIZE
+    }
+
+    /// The cycles for which one wave issues.
+    pub fn cycles(&self, slots: Slots) -> f32 {
+        slots.vector - slots.pairable * self.paired_share / 2.0 + slots.other
+    }
+
+    fn time(&self, slots: Slots) -> f32 {
+        self.cycles(Slots { other: slots.other * self.scalar_share, ..slots })
     }
 
     /// What is added for this opcode.
@@ -40,15 +64,19 @@ impl Weights {
     }
 
     /// An instruction with this opcode, before its operands are settled.
-    pub fn of_opcode(&self, opcode: Opcode) -> f32 {
-        self.instruction + self.extra(opcode)
+    pub fn of_opcode(&self, info: &OpcodeInfo) -> f32 {
+        let time = info.issue.map_or(1.0, |issue| self.time(issue.slots(true)));
+        time * self.instruction + self.extra(info.id)
     }
 
     /// Each weight, by its name in a rule file.
-    pub fn named(&mut self) -> [(&'static str, &mut f32); 10] {
+    pub fn named(&mut self) -> [(&'static str, &mut f32); 13] {
         [
             ("instruction", &mut self.instruction),
             ("byte", &mut self.byte),
+            ("cold", &mut self.cold),
+            ("scalar-share", &mut self.scalar_share),
+            ("paired-share", &mut self.paired_share),
             ("register-read", &mut self.register_read),
             ("bookkeeping", &mut self.bookkeeping),
             ("joined-constant", &mut self.joined_constant),

@@ -56,12 +56,16 @@ pub(crate) enum NewOperand {
     /// By its index among the graph's operands.
     Other(u32),
     Lanes,
+    /// What the site's instruction has there.
+    Kept,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Form {
     /// The site's instruction as it is in the input.
     Original,
+    /// The site's instruction, with these sources.
+    Patched(Range<u32>),
     /// The result that its one input, the site's instruction, defines.
     Result,
     /// Its one input, under another name.

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Hazard, Model, OpcodeInfo, Shape};
+use super::{Arg, Hazard, Model, OpcodeInfo, Shape};
 use crate::mir::{Instr, MachineFunction, Name, VReg};
 
 /// What an instruction does to the active lanes, and so to the values computed in them.
@@ -40,6 +40,26 @@ pub(crate) trait Lanes {
 
     /// The opcode that only jumps to a block.
     fn jump_opcode(&self) -> Name;
+}
+
+/// How an instruction becomes part of its neighbours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Merge {
+    /// Whether it joins the instruction that computes its source, and not all of its readers.
+    pub is_into_producer: bool,
+    /// In the target's own numbering.
+    pub kind: u8,
+}
+
+/// LLVM has peephole passes after ours, so some instructions cost less than they seem to.
+pub(crate) trait LaterPasses {
+    /// How the instruction goes, if its neighbours take it.
+    fn merge(&self, info: &OpcodeInfo, args: &[Arg]) -> Option<Merge>;
+
+    fn takes(&self, merge: Merge, host: &OpcodeInfo) -> bool;
+
+    /// Whether a later pass gains more from this very instruction than any rewrite would.
+    fn needs_form(&self, info: &OpcodeInfo, args: &[Arg]) -> bool;
 }
 
 /// The CPU has a machine model, so cycles can be counted and instructions put in a better order.

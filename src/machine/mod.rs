@@ -16,11 +16,13 @@ pub(crate) mod verify;
 mod view;
 
 pub(crate) use architecture::{Architecture, SubtargetKey};
-pub(crate) use capabilities::{LaneEffect, Lanes, PseudoContext, Pseudos, Scheduling};
+pub(crate) use capabilities::{
+    LaneEffect, Lanes, LaterPasses, Merge, PseudoContext, Pseudos, Scheduling,
+};
 pub(crate) use model::{Hazard, Model, Relation, Timing};
-pub(crate) use opcode::{FIELD_BITS, OpcodeInfo, OperandInfo, Traits};
+pub(crate) use opcode::{FIELD_BITS, Issue, OpcodeInfo, OperandInfo, Traits};
 pub(crate) use registers::{Bank, ClassId, Shape};
 pub(crate) use subtarget::Subtarget;
 pub(crate) use tables::{Features, Opcode, Tables};
-pub(crate) use target::{Arg, Immediate, Policy, Role, Size, Target};
+pub(crate) use target::{Arg, Immediate, Policy, Role, Size, Slots, Target};
 pub(crate) use view::View;

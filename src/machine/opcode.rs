@@ -1,7 +1,7 @@
 //! The description of one opcode on one subtarget.
 
 use super::records::{list, number, ranges};
-use super::{Bank, ClassId, Features, Opcode, Shape, Tables};
+use super::{Bank, ClassId, Features, Opcode, Shape, Slots, Tables};
 use crate::index::Idx;
 use crate::mir::{Name, Operand, Reg};
 
@@ -62,6 +62,31 @@ pub(crate) struct OperandInfo {
     pub notes: u32,
 }
 
+/// How an opcode issues, on a CPU that runs many waves and so hides most latencies.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Issue {
+    /// Whether it takes the vector unit. Other work may issue beside that.
+    pub is_vector: bool,
+    pub slots: f32,
+    /// In cycles, or 0 if that is not known.
+    pub latency: u16,
+    /// The idle slots that are likely to follow it.
+    pub waits: f32,
+    /// How readily its short encoding shares a slot with another instruction, from 0 to 1.
+    pub pairs: f32,
+}
+
+impl Issue {
+    pub fn slots(self, is_short: bool) -> Slots {
+        let (vector, other) = if self.is_vector { (self.slots, 0.0) } else { (0.0, self.slots) };
+        Slots {
+            vector,
+            other: other + self.waits,
+            pairable: if is_short { self.pairs } else { 0.0 },
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct OpcodeInfo {
     pub id: Opcode,
@@ -75,6 +100,7 @@ pub(crate) struct OpcodeInfo {
     pub defs: usize,
     pub operands: Vec<OperandInfo>,
     pub is_available: bool,
+    pub issue: Option<Issue>,
     /// The target's own notes.
     pub notes: u32,
 }
@@ -82,6 +108,11 @@ pub(crate) struct OpcodeInfo {
 impl OperandInfo {
     pub fn shape(&self) -> Shape {
         Shape { bank: self.bank, bits: self.bits }
+    }
+
+    /// Whether some constants can stand for the whole of a register here.
+    pub fn takes_constants(&self) -> bool {
+        self.kind != "-" && self.tied_to.is_none() && self.splat_bits.is_none()
     }
 
     /// Makes a register that is mostly absent a field, which rules can leave out.
@@ -129,6 +160,7 @@ impl OpcodeInfo {
                 .collect(),
             is_available: ranges(tables.sets[number(Some(set))]).any(|each| each == variant)
                 && !list(needs).any(|feature| switched_off.contains(feature)),
+            issue: None,
             notes: 0,
         }
     }

@@ -21,7 +21,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::records::number;
+use super::records::{list, number};
 use super::registers::RegisterClasses;
 use crate::index::{Idx, index_type};
 
@@ -96,6 +96,13 @@ impl Tables {
         // A space sorts before anything in a name, so whole records are in order too.
         let row = self.opcodes.partition_point(|&record| record < name);
         self.opcodes.get(row)?.strip_prefix(name)?.starts_with(' ').then(|| Opcode::new(row))
+    }
+
+    /// The tags of an opcode, before any subtarget has described it.
+    pub fn tags(&self, name: &str) -> impl Iterator<Item = &'static str> + use<> {
+        let record = self.opcode(name).map(|opcode| self.opcodes[opcode.get()]);
+        let shape = record.map(|record| self.shapes[number(record.split(' ').nth(1))]);
+        list(shape.map_or("-", first_word))
     }
 
     pub fn opcode_count(&self) -> usize {

@@ -1,6 +1,6 @@
 //! The part of a target that is code.
 
-use super::capabilities::{Lanes, Pseudos, Scheduling};
+use super::capabilities::{Lanes, LaterPasses, Pseudos, Scheduling};
 use super::loops::LoopControl;
 use super::{Bank, OpcodeInfo, OperandInfo, Shape};
 use crate::bits::{Bits, mask};
@@ -46,6 +46,24 @@ pub(crate) struct Immediate {
 pub(crate) struct Size {
     pub instructions: f32,
     pub bytes: f32,
+    /// `None` where the target has no model of issue, and each instruction counts the same.
+    pub slots: Option<Slots>,
+}
+
+impl Size {
+    pub const fn new(instructions: f32, bytes: f32) -> Self {
+        Self { instructions, bytes, slots: None }
+    }
+}
+
+/// Issue slots, by unit.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Slots {
+    pub vector: f32,
+    /// Scalar work, accesses, branches and wait states.
+    pub other: f32,
+    /// How many of the vector unit's slots could be shared with another instruction.
+    pub pairable: f32,
 }
 
 /// The choices in which targets differ, where either would be correct. By default, none is made.
@@ -64,6 +82,8 @@ pub(crate) struct Policy {
     pub retries_failed_values: bool,
     /// Flags such as `nsw` end up in the final code, and so are worth more than known bits.
     pub keeps_poison_flags: bool,
+    /// Under `optsize` and `minsize`, bytes come before time.
+    pub minimizes_bytes_on_request: bool,
     /// A PHI of copies out of this bank is made in the bank, and copied afterwards.
     pub keeps_phis_in: Option<Bank>,
 }
@@ -141,6 +161,10 @@ pub(crate) trait Target: Send + Sync {
     }
 
     fn lanes(&self) -> Option<&dyn Lanes> {
+        None
+    }
+
+    fn later_passes(&self) -> Option<&dyn LaterPasses> {
         None
     }
 

@@ -5,7 +5,7 @@
 //! definition was called dead, and operands that do not suit their instruction. It cannot find a
 //! well-formed function that computes the wrong thing: the interpreter and the proofs do that.
 
-use super::{OpcodeInfo, OperandInfo, Role, Traits, View};
+use super::{OpcodeInfo, OperandInfo, Role, Shape, Traits, View};
 use crate::mir::verify::{Fault, ssa};
 use crate::mir::{BlockId, Instr, Operand, RegFlags, RegOperand};
 
@@ -84,7 +84,13 @@ fn suits(view: &View, operand: &Operand, described: &OperandInfo) -> bool {
                 }),
                 None => view.class(vreg),
             };
+            // A uniform register has no halves, so a narrower operand names all of it.
+            let Shape { bank, bits } = view.shape(vreg);
             class.is_some_and(|class| registers.includes(wanted, class))
+                || view.subtarget.lanes > 1
+                    && (described.bits, bits) == (16, 32)
+                    && target.is_uniform(bank)
+                    && bank.overlaps(described.bank)
         }
         (Operand::Imm(value), Some(_)) => {
             target.immediate(described, target.immediate_bits(described, *value)).is_some()

@@ -6,9 +6,12 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::registers::SubReg;
-use super::{Arg, ClassId, LaneEffect, OpcodeInfo, Role, Shape, Subtarget, Traits};
+use super::{Arg, ClassId, LaneEffect, OpcodeInfo, Role, Shape, Size, Subtarget, Traits};
 use crate::index::IndexVec;
-use crate::mir::{Cfg, Instr, Loops, MachineFunction, Name, Operand, Reg, RegOperand, VReg};
+use crate::mir::{
+    BlockId, Cfg, Instr, InstrFlags, Loops, MachineFunction, Name, Operand, Reg, RegOperand, VReg,
+    name,
+};
 
 /// Most functions have fewer different opcodes than this.
 const USUAL_OPCODES: usize = 100;
@@ -19,6 +22,7 @@ pub(crate) struct View<'a> {
     pub subtarget: &'a Subtarget,
     pub cfg: Cfg,
     pub loops: Loops,
+    granted_flags: InstrFlags,
     opcodes: FxHashMap<Name, Option<&'a OpcodeInfo>>,
     subregs: FxHashMap<Name, Option<&'static SubReg>>,
     classes: IndexVec<VReg, Option<ClassId>>,
@@ -46,7 +50,58 @@ impl<'a> View<'a> {
         let cfg = Cfg::new(function, |instr| {
             opcodes[&instr.opcode].is_some_and(|info| info.traits.contains(Traits::BARRIER))
         });
-        Self { function, subtarget, loops: Loops::new(&cfg), cfg, opcodes, subregs, classes }
+        let loops = Loops::new(&cfg);
+        let mut view = Self {
+            function,
+            subtarget,
+            loops,
+            cfg,
+            granted_flags: function.granted_flags(),
+            opcodes,
+            subregs,
+            classes,
+        };
+        function.blocks().for_each(|block| view.count_waves(block));
+        view
+    }
+
+    /// Turns the share of lanes that enter an arm into the share of waves. The lanes of every second
+    /// wave are taken to agree, and those of the others to be independent.
+    fn count_waves(&mut self, block: BlockId) {
+        let code = self.function.instrs(block).iter().rev().filter(|instr| !instr.is_debug());
+        let fork =
+            code.take_while(|instr| self.has_trait(instr, Traits::TERMINATOR)).find(|instr| {
+                matches!(self.lane_effect(instr), Some(LaneEffect::Split | LaneEffect::Switch(_)))
+            });
+        if let (Some(fork), [first, second]) = (fork, &mut self.cfg.successors[block][..]) {
+            let skips = fork.operands.contains(&Operand::Block(first.0));
+            let (skip, arm) = if skips { (first, second) } else { (second, first) };
+            skip.1 = (skip.1 + skip.1.powi(self.subtarget.lanes.into())) / 2.0;
+            arm.1 = 1.0 - skip.1;
+        }
+    }
+
+    /// Whether the function asks for the fewest bytes, whatever time they take.
+    pub fn is_for_size(&self) -> bool {
+        self.subtarget.policy.minimizes_bytes_on_request
+            && ["optsize", "minsize"].iter().any(|key| self.function.attribute(key).is_some())
+    }
+
+    /// What an instruction takes up, if it is more than bookkeeping.
+    pub fn size(&self, instr: &Instr) -> Option<Size> {
+        let target = &self.subtarget.target;
+        match (self.info(instr)?, instr.defs().next().zip(instr.uses().next())) {
+            (_, Some((to, from))) if instr.opcode == name!("COPY") => {
+                target.copy_size(self.shape(from).bank, self.shape(to))
+            }
+            (info, _) if instr.operands.len() < info.operands.len() => None,
+            (info, _)
+                if info.operands.iter().all(|each| each.class.is_none()) && info.notes == 0 =>
+            {
+                None
+            }
+            (info, _) => Some(target.size(info, &self.args(instr, info))),
+        }
     }
 
     /// `None` for an opcode that the tables do not have.
@@ -57,6 +112,13 @@ impl<'a> View<'a> {
     /// Whether the instruction's opcode is known and has any of these traits.
     pub fn has_trait(&self, instr: &Instr, traits: Traits) -> bool {
         self.info(instr).is_some_and(|info| info.traits.intersects(traits))
+    }
+
+    /// The instruction's flags, with those that the function's attributes grant.
+    pub fn flags(&self, instr: &Instr) -> InstrFlags {
+        let is_granted =
+            !self.granted_flags.is_empty() && self.has_trait(instr, Traits::FP_EXCEPTION);
+        if is_granted { instr.flags | self.granted_flags } else { instr.flags }
     }
 
     /// Whether the instruction writes a register with this role.

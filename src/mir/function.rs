@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::scan::quote;
-use super::{BlockId, Instr, Name, Operand, Symbolic, VReg};
+use super::{BlockId, Instr, InstrFlags, Name, Operand, Symbolic, VReg};
 use crate::aside::Aside;
 use crate::error::{Error, ErrorKind, Source};
 use crate::index::IndexVec;
@@ -93,6 +93,20 @@ impl MachineFunction {
     /// An attribute, by the keys of [`set_attribute`](Self::set_attribute).
     pub fn attribute(&self, key: &str) -> Option<&str> {
         self.attributes.get(key).map(|value| &**value)
+    }
+
+    /// The flags that its attributes give to every floating-point instruction.
+    pub(crate) fn granted_flags(&self) -> InstrFlags {
+        let grants = [
+            ("no-signed-zeros-fp-math", InstrFlags::NSZ),
+            ("no-nans-fp-math", InstrFlags::NNAN),
+            ("no-infs-fp-math", InstrFlags::NINF),
+        ];
+        grants
+            .into_iter()
+            .filter(|(key, _)| self.attribute(key) == Some("true"))
+            .map(|each| each.1)
+            .collect()
     }
 
     /// Tells the optimizer about the function. Attributes are not printed.

@@ -102,20 +102,7 @@ impl<'a> Miner<'a> {
     }
 
     fn cost(&self, instr: &Instr) -> f32 {
-        let (target, weights) = (&self.book.subtarget.target, &self.book.library.weights);
-        let size = match (self.view.info(instr), instr.defs().next().zip(instr.uses().next())) {
-            (_, Some((to, from))) if instr.opcode == name!("COPY") => {
-                target.copy_size(self.view.shape(from).bank, self.view.shape(to))
-            }
-            (Some(info), _)
-                if instr.operands.len() >= info.operands.len()
-                    && info.operands.iter().any(|each| each.class.is_some()) =>
-            {
-                Some(target.size(info, &self.view.args(instr, info)))
-            }
-            _ => None,
-        };
-        size.map_or(0.0, |size| weights.of(size))
+        self.view.size(instr).map_or(0.0, |size| self.book.library.weights.of(size))
     }
 
     /// The chain as nested forms. A source is `k` for a constant and `_` for anything else.

@@ -135,8 +135,14 @@ impl Painter<'_> {
                         self.operand(&self.lowered.graph.operands[index as usize])
                     }
                     NewOperand::Lanes => "active lanes".into(),
+                    NewOperand::Kept => "_".into(),
                 });
                 spell(info.text, Some(info), sources)
+            }
+            Form::Patched(_) => {
+                let site = &self.lowered.sites[value.site];
+                let opcode = view.function.instrs(site.block)[site.index].opcode;
+                format!("{opcode} with folded sources, of {inputs}")
             }
             Form::Result => format!("a result of {inputs}"),
             Form::Same => format!("the same as {inputs}"),

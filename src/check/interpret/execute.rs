@@ -96,7 +96,7 @@ impl LaneInputs<'_, '_> {
 
     /// The value with the bits that the instruction's flags leave open marked so.
     fn widen(&mut self, evaluator: &mut Evaluator, mut value: Bits, openings: &Openings) -> Bits {
-        let frees_zeros = self.step.instr.flags.contains(InstrFlags::NSZ);
+        let frees_zeros = self.step.flags.contains(InstrFlags::NSZ);
         for &(offset, bits) in &openings.floats {
             let (mut float, sign) = (value.slice(offset, bits), 1 << (bits - 1));
             let is_zero = float.value & !sign == 0;

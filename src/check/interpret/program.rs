@@ -57,6 +57,7 @@ pub(super) struct SsaStep<'a> {
     pub instr: &'a Instr,
     pub info: Option<&'a OpcodeInfo>,
     pub traits: Traits,
+    pub flags: InstrFlags,
     pub action: SsaAction<'a>,
     /// One for each of the instruction's operands.
     pub operands: Vec<SsaSource>,
@@ -273,7 +274,7 @@ impl<'a> SsaProgram<'a> {
         let action = match (assembly(view, instr, &operands[..explicit])?, definition) {
             (Some(parts), _) => SsaAction::Assemble(parts),
             (_, Some((opcode, definition))) => {
-                let flags = instr.flags & MEANINGFUL;
+                let flags = view.flags(instr) & MEANINGFUL;
                 let mut known = poison_cache.0.lock().unwrap_or_else(PoisonError::into_inner);
                 let open = known.entry((std::ptr::from_ref(book).addr(), opcode, flags));
                 let open = open.or_insert_with(|| Arc::new(OpenResults::new(definition, flags)));
@@ -289,8 +290,18 @@ impl<'a> SsaProgram<'a> {
         if traits.contains(Traits::BRANCH) && target.is_none() && !traits.contains(Traits::RETURN) {
             return Err("the branch names no block".into());
         }
-        let name_hash = mix(instr.opcode.as_str());
-        Ok(SsaStep { instr, info, traits, action, operands, target, name_hash })
+        let name_hash =
+            mix(info.and_then(|info| book.operation(info)).unwrap_or(instr.opcode.as_str()));
+        Ok(SsaStep {
+            instr,
+            info,
+            traits,
+            flags: view.flags(instr),
+            action,
+            operands,
+            target,
+            name_hash,
+        })
     }
 }
 

@@ -6,10 +6,10 @@ use smallvec::{SmallVec, smallvec};
 
 use super::facts::{self, Analysis, Facts, Substitute, known_bits};
 use super::{Derivation, Node, Op, Owner};
-use crate::bits::{Bits, mask};
+use crate::bits::{Bits, mask, sign_extend};
 use crate::lang::rules::{Head, RuleId, Rulebook, head_bit};
 use crate::lang::semantics::{Evaluator, MODE_BITS};
-use crate::machine::{Bank, Shape};
+use crate::machine::{Arg, Bank, OpcodeInfo, Shape};
 use crate::mir::Operand;
 
 /// How many substitutes to follow from one class. Real chains have two or three.
@@ -167,6 +167,22 @@ impl<'a> Graph<'a> {
             heads |= facts.heads;
         }
         Root { class, shape: facts.shape, is_refinement, heads }
+    }
+
+    /// The operands of an instruction on these children, with each constant as an immediate.
+    pub fn args(&self, info: &OpcodeInfo, children: &[Id]) -> SmallVec<[Arg; 12]> {
+        let arg = |&child: &Id| match &self[child] {
+            Facts { leaf: Some(Op::Lanes), .. } => {
+                Arg::Reg(self.book.subtarget.target.banks()[0], u64::MAX)
+            }
+            facts => facts
+                .constant()
+                .map_or(Arg::Reg(facts.shape.bank, usize::from(child) as u64), |value| {
+                    Arg::Imm(sign_extend(value, facts.shape.bits) as i64)
+                }),
+        };
+        let sources = children.iter().take(info.sources().len()).map(arg);
+        std::iter::repeat_n(Arg::Other, info.defs).chain(sources).collect()
     }
 
     /// Why the value that was first given this id is the same as another, if a rule found that.

@@ -115,6 +115,23 @@ impl Lowering<'_> {
         (found.bits == expected.bits).then_some(class)
     }
 
+    /// For an instruction that gets no node, what it reads where the tables allow constants too.
+    pub(super) fn note_bare_reads(&mut self, instr: &Instr, info: &OpcodeInfo) {
+        let explicit = instr.operands.iter().take_while(|operand| !operand.is_implicit()).count();
+        if explicit != info.operands.len() || info.traits.intersects(Traits::CALL | Traits::META) {
+            return;
+        }
+        for (index, described) in info.operands.iter().enumerate().skip(info.defs) {
+            if let Operand::Reg(register) = &instr.operands[index]
+                && described.takes_constants()
+                && let Some(class) = self.read(register)
+                && self.out.graph[class].shape.bits >= described.bits
+            {
+                self.out.bare_reads.entry(self.site).or_default().push((index, class));
+            }
+        }
+    }
+
     pub(super) fn instruction(
         &mut self,
         site: &mut Site,
@@ -122,7 +139,14 @@ impl Lowering<'_> {
         info: &OpcodeInfo,
         children: &[Id],
     ) {
-        let view = self.out.view;
+        let (view, graph) = (self.out.view, &self.out.graph);
+        let names_lanes = children.iter().any(|&child| graph[child].leaf == Some(Op::Lanes));
+        let later = view.subtarget.target.later_passes().filter(|_| names_lanes);
+        if site.kind == SiteKind::Pure
+            && later.is_some_and(|each| each.needs_form(info, &graph.args(info, children)))
+        {
+            site.kind = SiteKind::Pinned;
+        }
         let owner =
             if site.kind == SiteKind::Pure { Owner::Shared } else { Owner::Site(self.site) };
         let keeps_flag = (site.writes & site.live_after).contains(Clobbers::FLAG);
@@ -132,7 +156,7 @@ impl Lowering<'_> {
         // An effect has a node even if nothing reads it.
         let is_unread = results.is_empty();
         results.extend(is_unread.then(|| (0, instr.defs().next())));
-        let flags = instr.flags - self.out.graph.book.dropped_flags();
+        let flags = view.flags(instr) - self.out.graph.book.dropped_flags();
         for (result, vreg) in results {
             let shape =
                 vreg.map_or(view.subtarget.result_shape(info, result), |vreg| view.shape(vreg));

@@ -33,6 +33,8 @@ pub(crate) struct Lowered<'a> {
     /// Each register's class, and the site that defines it.
     pub values: IndexVec<VReg, Option<(Id, SiteId)>>,
     pub reach: Reach,
+    /// For a site without a node, the class at each position that could hold a constant.
+    pub bare_reads: FxHashMap<SiteId, SmallVec<[(usize, Id); 2]>>,
     /// Each node that no rule has seen yet, with the tokens where it first appeared.
     pub(super) unvisited: Vec<(Id, Tokens)>,
 }
@@ -109,6 +111,7 @@ pub(super) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
         sites: IndexVec::with_capacity(size),
         values,
         reach,
+        bare_reads: FxHashMap::default(),
         unvisited: Vec::with_capacity(size),
     };
     let site = crate::index::Idx::new(0);
@@ -278,6 +281,7 @@ impl Lowering<'_> {
                 self.instruction(&mut site, instr, info, &children);
                 return site;
             }
+            self.note_bare_reads(instr, info);
             site.kind = if site.kind == SiteKind::Pure { SiteKind::Pinned } else { site.kind };
         }
         let known =

@@ -13,7 +13,7 @@ use super::extract::Solution;
 use super::lower::Lowered;
 use crate::bits::mask;
 use crate::index::{Idx, IndexVec};
-use crate::machine::{OpcodeInfo, Role, Traits};
+use crate::machine::{OpcodeInfo, OperandInfo, Role, Traits};
 use crate::mir::verify::Fault;
 use crate::mir::{
     BlockId, Instr, InstrFlags, MachineFunction, Name, Operand, Reg, RegFlags, RegOperand, VReg,
@@ -120,7 +120,10 @@ impl<'e, 'a> Emitter<'e, 'a> {
         let result = || self.registers.location(value).map(|location| location.vreg);
         let mut instr = match *form {
             Form::Result | Form::Same | Form::Part(_) => return Ok(()),
-            Form::Original => self.original(value, original)?,
+            Form::Original => self.original(value, original, &[])?,
+            Form::Patched(ref sources) => {
+                self.original(value, original, self.choices.operands(sources))?
+            }
             Form::Instr { opcode, result, flags, ref operands } => self
                 .instruction(
                     value,
@@ -183,13 +186,14 @@ impl<'e, 'a> Emitter<'e, 'a> {
             rewrite: (*form != Form::Original).then_some(value),
             index: site.index,
         });
-        if let Some(register) = self.scratch_result(value) {
+        if let Some((register, taker)) = self.scratch_result(value) {
+            let vreg = match taker {
+                Some(vreg) => self.own_result(value, vreg),
+                None => self.registers.location(value)?.vreg,
+            };
             let copy = Instr::new(
                 name!("COPY"),
-                [
-                    Operand::def(self.registers.location(value)?.vreg),
-                    Operand::read(Reg::Physical(register)),
-                ],
+                [Operand::def(vreg), Operand::read(Reg::Physical(register))],
             );
             self.blocks[site.block].push(Placed {
                 instr: copy.beside(original),
@@ -200,19 +204,20 @@ impl<'e, 'a> Emitter<'e, 'a> {
         Ok(())
     }
 
-    /// The scratch register, if the value's new instruction leaves it there.
-    fn scratch_result(&self, value: ValueId) -> Option<Name> {
+    /// The scratch register, if the value's new instruction leaves a result there. With it
+    /// comes the input's register for that result, if the value is not the result itself.
+    fn scratch_result(&self, value: ValueId) -> Option<(Name, Option<VReg>)> {
         let (subtarget, &Form::Instr { opcode, result, .. }) =
             (self.lowered.view.subtarget, self.form(value).0)
         else {
             return None;
         };
         let (info, is_value) = (subtarget.info(opcode), self.choices.values[value].class.is_some());
-        let register = subtarget
-            .implicit_result(info)
-            .filter(|_| is_value && usize::from(result) == info.defs)?;
+        let taker = self.site(value).1.defs().nth(info.defs).filter(|_| !is_value);
+        let is_there = taker.is_some() || is_value && usize::from(result) == info.defs;
+        let register = subtarget.implicit_result(info).filter(|_| is_there)?;
         (subtarget.role(register) == Some(Role::Scratch))
-            .then(|| subtarget.target.implicit_register(register))
+            .then(|| (subtarget.target.implicit_register(register), taker))
     }
 
     /// Adds the copies that reading operands needed.
@@ -256,7 +261,13 @@ impl<'e, 'a> Emitter<'e, 'a> {
         if is_taken { self.registers.twin(vreg) } else { vreg }
     }
 
-    fn original(&mut self, value: ValueId, original: &Instr) -> Result<Instr, Fault> {
+    /// The input's instruction, with each source replaced that `patches` does not keep.
+    fn original(
+        &mut self,
+        value: ValueId,
+        original: &Instr,
+        patches: &[NewOperand],
+    ) -> Result<Instr, Fault> {
         let mut instr = original.clone();
         if instr.is_phi() {
             return Ok(instr);
@@ -267,6 +278,12 @@ impl<'e, 'a> Emitter<'e, 'a> {
         let info = self.lowered.view.info(original);
         let takes_parts = [name!("COPY"), name!("REG_SEQUENCE")].contains(&instr.opcode);
         for (index, operand) in instr.operands.iter_mut().enumerate() {
+            let patch =
+                info.and_then(|info| Some((info, patches.get(index.checked_sub(info.defs)?)?)));
+            if let Some((info, &source)) = patch.filter(|patch| *patch.1 != NewOperand::Kept) {
+                *operand = self.source(&info.operands[index], source)?;
+                continue;
+            }
             let Some((operand, vreg)) =
                 operand.as_reg_mut().and_then(|operand| operand.vreg().map(|vreg| (operand, vreg)))
             else {
@@ -318,16 +335,7 @@ impl<'e, 'a> Emitter<'e, 'a> {
             operands.push(RegOperand::new(vreg, flags).into());
         }
         for (described, source) in info.sources().iter().zip(sources) {
-            operands.push(match *source {
-                NewOperand::Value(input) => {
-                    self.registers.read(input, Want::operand(described))?.into()
-                }
-                NewOperand::Imm(value) => described.constant(value),
-                NewOperand::Other(number) => self.lowered.graph.operands[number as usize].clone(),
-                NewOperand::Lanes => Operand::read(
-                    subtarget.register_for(Role::Lanes).map_or(Reg::None, Reg::Physical),
-                ),
-            });
+            operands.push(self.source(described, *source)?);
         }
         let implicit = |register, flags| {
             RegOperand::new(
@@ -340,7 +348,7 @@ impl<'e, 'a> Emitter<'e, 'a> {
             let is_kept = match subtarget.role(register) {
                 Some(Role::Flag) if !is_shared => result == info.defs,
                 Some(Role::Flag) => site.live_after.contains(crate::engine::egraph::Clobbers::FLAG),
-                Some(Role::Scratch) if !is_shared && result == info.defs => true,
+                Some(Role::Scratch) if self.scratch_result(value).is_some() => true,
                 Some(Role::Scratch) => {
                     site.live_after.contains(crate::engine::egraph::Clobbers::SCRATCH)
                 }
@@ -355,6 +363,19 @@ impl<'e, 'a> Emitter<'e, 'a> {
             info.implicit_uses.iter().map(|&register| implicit(register, RegFlags::empty())),
         );
         Ok(Instr::new(info.name, operands))
+    }
+
+    fn source(&mut self, described: &OperandInfo, source: NewOperand) -> Result<Operand, Fault> {
+        let lanes = || self.lowered.view.subtarget.register_for(Role::Lanes);
+        Ok(match source {
+            NewOperand::Value(input) => {
+                self.registers.read(input, Want::operand(described))?.into()
+            }
+            NewOperand::Imm(value) => described.constant(value),
+            NewOperand::Other(number) => self.lowered.graph.operands[number as usize].clone(),
+            NewOperand::Lanes => Operand::read(lanes().map_or(Reg::None, Reg::Physical)),
+            NewOperand::Kept => return Err(Fault::new("a new instruction has no operand to keep")),
+        })
     }
 
     /// A PHI's inputs are read at the ends of other blocks, so they are rewritten last.

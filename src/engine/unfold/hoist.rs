@@ -24,14 +24,14 @@ type Repeat = (SiteId, Id, SmallVec<[BlockId; 2]>);
 
 /// The classes that are worth offering just before each site, in the order of the sites. A class
 /// comes after those that it is computed from.
-pub(super) fn hoistable(lowered: &Lowered) -> Vec<(SiteId, Id)> {
+pub(super) fn hoistable(lowered: &Lowered, feeds_phi: &IndexVec<VReg, bool>) -> Vec<(SiteId, Id)> {
     let (cfg, graph, frequencies) =
         (&lowered.view.cfg, &lowered.graph, &lowered.tariff.frequencies);
     if !lowered.view.subtarget.policy.hoists_above_branches || frequencies.len() < 3 {
         return Vec::new();
     }
     let (exits, mut hoistable) = (exits(lowered), Vec::new());
-    for (first, class, blocks) in repeated(lowered) {
+    for (first, class, blocks) in repeated(lowered, feeds_phi) {
         let sums = blocks.iter().scan(0.0, |sum, &block| {
             *sum += frequencies[block];
             Some(*sum)
@@ -61,17 +61,8 @@ pub(super) fn hoistable(lowered: &Lowered) -> Vec<(SiteId, Id)> {
 }
 
 /// The classes that several blocks compute.
-fn repeated(lowered: &Lowered) -> impl Iterator<Item = Repeat> {
+fn repeated(lowered: &Lowered, feeds_phi: &IndexVec<VReg, bool>) -> impl Iterator<Item = Repeat> {
     let (view, graph) = (lowered.view, &lowered.graph);
-    let mut feeds_phi: IndexVec<VReg, bool> =
-        IndexVec::filled(false, view.function.registers.len());
-    let phis = view
-        .function
-        .blocks
-        .iter()
-        .flat_map(|block| block.instrs.iter().take_while(|each| each.is_phi()));
-    phis.flat_map(|phi| phi.uses()).for_each(|vreg| feeds_phi[vreg] = true);
-
     let mut all: FxHashMap<(Id, Bank), Repeat> =
         FxHashMap::with_capacity_and_hasher(lowered.sites.len(), <_>::default());
     for (at, site) in

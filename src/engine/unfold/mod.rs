@@ -5,7 +5,9 @@
 //! values, so no choice can make a cycle, and the input program is one of the solutions.
 
 mod hoist;
+mod merged;
 mod operands;
+mod patch;
 mod price;
 mod unfolder;
 mod values;
@@ -15,6 +17,7 @@ mod widened;
 use rustc_hash::FxHashMap;
 
 use self::hoist::hoistable;
+use self::merged::Merged;
 use self::unfolder::Unfolder;
 use super::choices::Choices;
 use super::egraph::{Clobbers, Site, SiteId};
@@ -30,7 +33,13 @@ pub(super) fn unfold(lowered: &Lowered) -> Choices {
     for (at, site) in lowered.sites.entries() {
         instr(site).uses().for_each(|vreg| last_uses[vreg] = at);
     }
-    let mut hoistable = hoistable(lowered).into_iter().peekable();
+    let mut feeds_phi = IndexVec::filled(false, function.registers.len());
+    let phis = function
+        .blocks
+        .iter()
+        .flat_map(|block| block.instrs.iter().take_while(|each| each.is_phi()));
+    phis.flat_map(|phi| phi.uses()).for_each(|vreg| feeds_phi[vreg] = true);
+    let mut hoistable = hoistable(lowered, &feeds_phi).into_iter().peekable();
     let (tariff, at) = (&lowered.tariff, SiteId::new(0));
     let mut this = Unfolder {
         lowered,
@@ -48,6 +57,8 @@ pub(super) fn unfold(lowered: &Lowered) -> Choices {
         depth: 0,
         own_inputs: Vec::new(),
         last_uses,
+        feeds_phi,
+        merged: Merged::new(lowered),
     };
 
     // A PHI, or code that cannot be reached, may read what is defined later.

@@ -3,12 +3,13 @@
 //! An operand can be read directly from its source, which may be a constant or a register of another
 //! bank, or from a carrier: a register that the source was moved or copied into.
 
+use itertools::Itertools;
 use smallvec::{SmallVec, smallvec};
 
 use super::unfolder::{Draft, InputList, Slot, Unfolder};
 use super::ways::{Combination, Way, Ways};
 use crate::engine::choices::{Form, NewOperand};
-use crate::engine::egraph::{Clobbers, Derivation, Id, Node, Op};
+use crate::engine::egraph::{Clobbers, Derivation, Id, Node, Op, Root};
 use crate::lang::rules::{Head, head_bit};
 use crate::machine::{Arg, Bank, Immediate, OpcodeInfo, OperandInfo, Role, Shape, Traits};
 use crate::mir::{self, InstrFlags};
@@ -222,23 +223,28 @@ impl Unfolder<'_, '_> {
 
     /// The constant that every element of `class` is, if rules have found its parts to be one.
     fn splat(&self, class: Id, bits: u16) -> Option<u128> {
+        let mut words = Vec::new();
+        self.constant_words(class, &mut words)?;
+        let join = |words: &[u32]| words.iter().rfold(0, |high, &low| high << 32 | u128::from(low));
+        words.chunks(usize::from(bits / 32)).map(join).all_equal_value().ok()
+    }
+
+    /// Appends the words of a register of any width, lowest first, if all are constants.
+    fn constant_words(&self, class: Id, words: &mut Vec<u32>) -> Option<()> {
         let graph = &self.lowered.graph;
-        let source = graph.source(class);
-        if let (Some(Op::Imm(value)), true) = (graph[source.class].leaf, source.shape.bits >= bits)
-        {
-            let elements = (0..source.shape.bits / bits)
-                .map(|index| u128::from(value) >> (index * bits) & crate::bits::mask(bits));
-            return itertools::Itertools::all_equal_value(&mut { elements }).ok();
+        let Root { class, shape, .. } =
+            Some(graph.source(class)).filter(|root| root.shape.bits.is_multiple_of(32))?;
+        if let Some(Op::Imm(value)) = graph[class].leaf {
+            words.extend(
+                (0..shape.bits / 32).map(|index| (u128::from(value) >> (32 * index)) as u32),
+            );
+            return Some(());
         }
-        let parts = &graph
-            .nodes(source.class)
-            .iter()
-            .find(|node| node.head() == Some(Head::Sequence))?
-            .children;
-        let narrower = parts.iter().map(|&part| {
-            (graph[part].shape.bits < source.shape.bits).then(|| self.splat(part, bits))?
-        });
-        itertools::Itertools::all_equal_value(&mut { narrower }).ok()?
+        let parts =
+            &graph.nodes(class).iter().find(|node| node.head() == Some(Head::Sequence))?.children;
+        parts.iter().try_for_each(|&part| {
+            (graph[part].shape.bits < shape.bits).then(|| self.constant_words(part, words))?
+        })
     }
 
     fn add_combinations(
@@ -293,10 +299,11 @@ impl Unfolder<'_, '_> {
                 Way::Register(source, _) if operand.tied_to.is_some() => Some(source),
                 _ => None,
             });
+            let weight = self.tariff.instruction(self.site.block, info, args);
+            let weight = if slot.is_main { self.merged_weight(weight, info, args) } else { weight };
             drafts.push(Draft {
                 form: Form::Instr { opcode: info.id, result, flags, operands },
-                weight: self.tariff.instruction(self.site.block, info, args)
-                    + self.joined_weight(tied),
+                weight: weight + self.joined_weight(tied),
                 reason,
                 inputs,
             });

@@ -1,7 +1,7 @@
 //! Puts the tariff to work on what only the e-graph knows: joined constants, stalls and live ranges.
 
-use super::unfolder::Unfolder;
-use crate::engine::choices::{Value, ValueId};
+use super::unfolder::{Draft, Unfolder};
+use crate::engine::choices::{Form, Value, ValueId};
 use crate::engine::egraph::{Id, Node};
 use crate::index::Idx;
 use crate::lang::rules::{Head, head_bit};
@@ -39,10 +39,26 @@ impl Unfolder<'_, '_> {
         self.joined_weight(parts) + f32::from(moves) * self.tariff.weights.misplaced_half
     }
 
+    /// A PHI takes a move of a constant wherever that comes from, so sharing one saves nothing.
+    pub fn charge_shared_constant(&self, class: Option<Id>, drafts: &mut [Draft]) {
+        let is_move = |draft: &&Draft| {
+            matches!(draft.form, Form::Original | Form::Instr { .. }) && draft.inputs.is_empty()
+        };
+        let own = drafts.iter().filter(is_move).map(|draft| draft.weight).reduce(f32::min);
+        let is_constant = class.is_some_and(|class| self.lowered.graph[class].constant().is_some());
+        let has_mover = self.lowered.view.subtarget.movers(self.shape_of(class)).next().is_some();
+        if let Some(own) = own.filter(|_| is_constant && has_mover) {
+            let shared = drafts.iter_mut().filter(|draft| draft.form == Form::Same);
+            shared.for_each(|draft| draft.weight += own + self.tariff.weights.bookkeeping);
+        }
+    }
+
     /// The weight of keeping `value` alive until here, beyond where the input last reads it.
     pub fn pressure(&self, value: ValueId) -> f32 {
         let Value { shape, last_use, .. } = self.choices.values[value];
-        self.tariff.live_range(self.site.block, shape, self.at.get().saturating_sub(last_use.get()))
+        let longer =
+            if shape == Shape::FLAG { 0 } else { self.at.get().saturating_sub(last_use.get()) };
+        self.tariff.live_range(self.site.block, shape, longer)
     }
 
     /// The weight of the site's instruction as it is in the input.
@@ -53,8 +69,12 @@ impl Unfolder<'_, '_> {
             (Some(Head::Instr { .. }), Some(info)) => {
                 let sources = info.sources().iter().zip(children);
                 let tied = sources.filter(|(operand, _)| operand.tied_to.is_some());
-                self.tariff.instruction(self.site.block, info, &view.args(instr, info))
-                    + self.joined_weight(tied.map(|(_, child)| child))
+                let args = view.args(instr, info);
+                self.merged_weight(
+                    self.tariff.instruction(self.site.block, info, &args),
+                    info,
+                    &args,
+                ) + self.joined_weight(tied.map(|(_, child)| child))
             }
             (Some(head), _) => {
                 let bank = self.node.map_or(Bank::NONE, |node| node.shape.bank);
@@ -83,6 +103,9 @@ impl Unfolder<'_, '_> {
                 .contains(&instr.opcode) =>
             {
                 self.tariff.weights.bookkeeping
+            }
+            (_, Some(info)) if self.lowered.bare_reads.contains_key(&self.at) => {
+                self.tariff.instruction(self.site.block, info, &view.args(instr, info))
             }
             _ => self.tariff.weights.instruction,
         }

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use super::merged::Merged;
 use super::ways::Ways;
 use crate::cost::Tariff;
 use crate::engine::choices::{Choices, Form, ValueId};
@@ -68,4 +69,6 @@ pub(super) struct Unfolder<'b, 'a> {
     /// What the site's instruction reads in the input.
     pub own_inputs: Vec<ValueId>,
     pub last_uses: IndexVec<VReg, SiteId>,
+    pub feeds_phi: IndexVec<VReg, bool>,
+    pub merged: Merged,
 }

@@ -13,12 +13,43 @@ use crate::mir::{Instr, VReg};
 const MAX_HELPER_DEPTH: usize = 8;
 /// How many of a class's nodes are considered at one site.
 const MAX_NODES: usize = 48;
+/// A value above its branches lives longer and leaves its neighbours, so it must gain more than a tie.
+const HOISTING_MARGIN: f32 = 1.15;
 
-impl Unfolder<'_, '_> {
+impl<'b> Unfolder<'b, '_> {
+    /// The other instructions that give every result of the site's, each in the same position.
+    fn twins(&self, own: &'b Node) -> impl Iterator<Item = &'b Node> + use<'b> {
+        let graph = &self.lowered.graph;
+        let is_complete = self.site.results.iter().all(|each| each.vreg.is_some());
+        let twins = self.site.results.iter().enumerate().map(|(index, result)| {
+            let gives = move |node: &&Node| {
+                matches!(node.head(), Some(Head::Instr { result, .. }) if usize::from(result) == index)
+                    && node.owner == Owner::Shared
+            };
+            graph.nodes(result.class).iter().filter(gives).take(MAX_NODES).collect::<Vec<&'b Node>>()
+        });
+        let twins: Vec<Vec<&'b Node>> = twins.filter(|_| is_complete).collect();
+        let opcode = |node: &Node| match node.op {
+            Op::Head(Head::Instr { opcode, .. }) => Some(opcode),
+            _ => None,
+        };
+        let is_alike = |a: &Node, b: &Node| {
+            (opcode(a), &a.children, a.tokens.mode) == (opcode(b), &b.children, b.tokens.mode)
+        };
+        let is_first = matches!(own.head(), Some(Head::Instr { result: 0, .. }));
+        let firsts = twins.first().filter(|_| is_first).into_iter().flatten().copied();
+        let gives_all = |node: &&Node| {
+            opcode(node) != opcode(own)
+                && twins.iter().all(|nodes| nodes.iter().any(|other| is_alike(node, other)))
+        };
+        firsts.filter(gives_all).collect::<Vec<_>>().into_iter()
+    }
+
     pub fn add_hoisted(&mut self, class: Id) {
         let (graph, mut drafts) =
             (&self.lowered.graph, self.spare_drafts.pop().unwrap_or_default());
         self.add_alternatives(class, self.helper_slot(), &mut drafts);
+        drafts.iter_mut().for_each(|draft| draft.weight *= HOISTING_MARGIN);
         if !drafts.is_empty() {
             let shape = graph[class].shape;
             let value = self.add_value(ValueKind::Helper, shape, None, Some(class), drafts);
@@ -53,17 +84,25 @@ impl Unfolder<'_, '_> {
         match (single, self.node.zip(site.node)) {
             (Some(result), _) if is_pure => self.add_alternatives(result.class, main, &mut drafts),
             (None, Some((node, _))) if is_pure && !site.results.is_empty() => {
-                self.add_node(node, main, &mut drafts)
+                self.add_node(node, main, &mut drafts);
+                self.twins(node).for_each(|twin| self.add_node(twin, main, &mut drafts));
             }
             (_, Some((_, class))) if !is_pure => {
                 let owner = Owner::Site(self.at);
                 let own = self.lowered.graph.nodes(class).iter().filter(|node| node.owner == owner);
                 own.take(MAX_NODES).for_each(|node| self.add_node(node, main, &mut drafts));
+                if drafts.len() == 1 {
+                    self.add_patches(instr, &mut drafts);
+                }
             }
+            (_, None) => self.add_patches(instr, &mut drafts),
             _ => {}
         }
         let (vreg, class) =
             (single.and_then(|result| result.vreg), single.map(|result| result.class));
+        if vreg.is_some_and(|vreg| self.feeds_phi[vreg]) {
+            self.charge_shared_constant(class, &mut drafts);
+        }
         let value = self.add_value(ValueKind::Site, self.shape_of(class), vreg, class, drafts);
         if site.kind == SiteKind::Effect {
             self.choices.roots.push(value);
@@ -102,7 +141,7 @@ impl Unfolder<'_, '_> {
         }
     }
 
-    fn shape_of(&self, class: Option<Id>) -> Shape {
+    pub fn shape_of(&self, class: Option<Id>) -> Shape {
         class.map_or(Shape::default(), |class| self.lowered.graph[class].shape)
     }
 
@@ -338,7 +377,9 @@ impl Unfolder<'_, '_> {
         let first = self.choices.candidates.len() as u32;
         let hoisted_to = self.block_before_loop(kind, &drafts);
         let block = hoisted_to.unwrap_or(self.site.block);
-        for Draft { form, weight, reason, inputs } in drafts.drain(..) {
+        for draft in drafts.drain(..) {
+            let weight = draft.weight + self.unmerged_weight(class, &draft);
+            let Draft { form, reason, inputs, .. } = draft;
             let pressure = if form == Form::Original {
                 0.0
             } else {

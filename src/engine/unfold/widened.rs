@@ -10,7 +10,7 @@ use crate::engine::egraph::Id;
 use crate::machine::{Bank, Size};
 
 /// What reading a move counts as in whole-wave code: more than any literal that could replace it.
-const MOVE: Size = Size { instructions: 2.0, bytes: 16.0 };
+const MOVE: Size = Size::new(2.0, 16.0);
 
 impl Unfolder<'_, '_> {
     fn is_per_lane(&self, bank: Bank) -> bool {

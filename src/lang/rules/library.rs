@@ -12,10 +12,10 @@ use crate::error::Error;
 use crate::index::{IndexVec, index_type};
 use crate::lang::semantics::Functions;
 use crate::lang::syntax::{Bindings, Sexp};
-use crate::machine::Architecture;
+use crate::machine::{Architecture, Opcode};
 use crate::mir::InstrFlags;
 
-const FORMS: [&str; 9] = [
+const FORMS: [&str; 10] = [
     "rule",
     "family",
     "extend-family",
@@ -24,6 +24,7 @@ const FORMS: [&str; 9] = [
     "optional-operands",
     "commutative",
     "swapped",
+    "same-operation",
     "weight",
 ];
 /// The largest weight, which keeps every sum of costs far from overflow.
@@ -76,6 +77,8 @@ pub(crate) struct Library {
     pub shadowed: FxHashMap<String, Instance>,
     /// The `commutative` and `swapped` forms that mention each opcode.
     pub symmetries: FxHashMap<String, Vec<Instance>>,
+    /// For each opcode of a `same-operation` form, the first of that form.
+    pub operations: FxHashMap<Opcode, String>,
     pub rules: IndexVec<RuleId, NamedRule>,
     pub instances: Vec<RuleInstance>,
     /// The instances of enabled rules, by the word at the root of their pattern.
@@ -100,6 +103,7 @@ impl Library {
             optional_operands: Vec::new(),
             instructions: FxHashMap::default(),
             symmetries: FxHashMap::default(),
+            operations: FxHashMap::default(),
             rules: IndexVec::default(),
             instances: Vec::new(),
             by_root: FxHashMap::default(),
@@ -150,6 +154,12 @@ impl Library {
             "family" | "extend-family" => {}
             "define" => self.functions.define(form)?,
             "optional-operands" => self.optional_operands.extend_from_slice(arguments),
+            "same-operation" => {
+                for bindings in self.families.of(form).instances(arguments)? {
+                    let words = arguments.iter().filter(|item| item.form("for").is_none());
+                    self.add_operation(words.map(|item| bindings.apply(item).into_owned()))?;
+                }
+            }
             _ => {
                 let form = Arc::new(form.clone());
                 for bindings in self.families.of(&form).instances(arguments)? {
@@ -157,6 +167,21 @@ impl Library {
                     self.add_instance(head, Instance { form: form.clone(), bindings, is_shipped })?;
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// An opcode keeps the operation that it was given first, so ours stay as they are.
+    fn add_operation(&mut self, words: impl Iterator<Item = Sexp>) -> Result<(), Error> {
+        let (tables, mut first) = (&self.architecture.tables, None);
+        for word in words {
+            let name = word.word("an opcode")?;
+            let unknown = || {
+                word.error(format!("unknown opcode `{name}`")).suggest(name, tables.opcode_names())
+            };
+            let operation = self.operations.entry(tables.opcode(name).ok_or_else(unknown)?);
+            let operation = operation.or_insert_with(|| first.clone().unwrap_or(name.into()));
+            first.get_or_insert_with(|| operation.clone());
         }
         Ok(())
     }

@@ -28,6 +28,10 @@ impl Rulebook {
                 let idle = idle.map(|why| format!("can never fire: {why}"));
                 idle.or_else(|| {
                     let trees = rule.pattern.walk().into_iter().chain(rule.result.walk());
+                    let is_named = |tree: &&Tree| {
+                        self.opcode_of(tree).and_then(|info| self.operation(info)).is_some()
+                    };
+                    let trees = trees.filter(|tree| !is_named(tree));
                     Some(format!("cannot be proved or tested: {}", self.lacks_semantics(trees)?))
                 })
             });

@@ -59,6 +59,12 @@ impl Rulebook {
         *self.entry(info.id).has_definition.get_or_init(has_form)
     }
 
+    /// The name of what an opcode without semantics computes, if a `same-operation` form gives one.
+    pub fn operation(&self, info: &OpcodeInfo) -> Option<&str> {
+        let name = self.library.operations.get(&info.id)?;
+        (!info.traits.intersects(Traits::EFFECTS) && !self.has_definition(info)).then_some(name)
+    }
+
     /// Every spelling of the opcode's operation, itself first.
     pub fn symmetries(&self, opcode: Opcode) -> &[Symmetry] {
         self.entry(opcode).symmetries.get_or_init(|| {

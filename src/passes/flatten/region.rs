@@ -39,7 +39,7 @@ struct Fork<'a> {
     arm: BlockId,
     /// Where the other lanes wait.
     skip: BlockId,
-    /// The share of the lanes that take the arm.
+    /// The share of the waves that take the arm.
     share: f32,
 }
 
@@ -68,7 +68,7 @@ pub(super) fn find<'a>(
 }
 
 impl<'a> Finder<'_, 'a> {
-    /// Takes in the branch at the end of `head`, which this share of the lanes reach. Returns the
+    /// Takes in the branch at the end of `head`, which this share of the waves reach. Returns the
     /// block where they meet again, of which only the PHIs are taken in.
     fn branch(&mut self, head: BlockId, share: f32, depth: usize) -> Result<BlockId, Obstacle> {
         let view = self.speculation.view;
@@ -132,8 +132,10 @@ impl<'a> Finder<'_, 'a> {
         share: f32,
         depth: usize,
     ) -> Result<BlockId, Obstacle> {
-        let (view, share) = (self.speculation.view, share * fork.share);
-        self.region.gain += self.speculation.book.library.weights.branch;
+        let view = self.speculation.view;
+        let runs = if view.is_for_size() { 1.0 } else { share };
+        self.region.gain += runs * self.speculation.book.library.weights.branch;
+        let share = share * fork.share;
         self.region.control.push(fork.instr);
         let (mut last, mut block) = (head, fork.arm);
         while block != fork.skip {
@@ -180,15 +182,16 @@ impl<'a> Finder<'_, 'a> {
         block.live_ins.is_empty() && !block.title.contains("address-taken")
     }
 
-    /// Takes in a block that only this share of the lanes need.
+    /// Takes in a block that only this share of the waves need.
     fn code(&mut self, block: BlockId, share: f32) -> Result<(), Obstacle> {
         let view = self.speculation.view;
         let code = view.function.instrs(block).iter().filter(|instr| !instr.is_debug());
         self.size += 1 + code.clone().take(MAX_SIZE).count();
         require(self.size <= MAX_SIZE, Obstacle::TooBig)?;
         require(self.can_vanish(block), Obstacle::Shared)?;
+        let skipped = if view.is_for_size() { 0.0 } else { 1.0 - share };
         for instr in code.filter(|instr| !super::is_control(view, instr)) {
-            self.region.gain -= (1.0 - share) * self.speculation.admit(instr)?;
+            self.region.gain -= skipped * self.speculation.admit(instr)?;
         }
         self.region.steps.push(RegionStep::Code(block));
         Ok(())

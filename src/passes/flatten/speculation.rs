@@ -99,7 +99,7 @@ impl<'a> Speculation<'a> {
             if instr.defs().all(|vreg| view.is_uniform(vreg)) {
                 self.pass_on_masks(instr);
             }
-            return Ok(0.0);
+            return Ok(view.size(instr).map_or(0.0, |size| self.book.library.weights.of(size)));
         }
         if [name!("REG_SEQUENCE"), name!("INSERT_SUBREG"), name!("IMPLICIT_DEF")]
             .contains(&instr.opcode)
@@ -119,7 +119,7 @@ impl<'a> Speculation<'a> {
             self.follow_masks(instr, info, definition)?;
         }
         // Most moves end up as operands.
-        let weight = self.book.library.weights.of_opcode(info.id);
+        let weight = self.book.library.weights.of_opcode(info);
         Ok(if self.is_move(instr) { 0.0 } else { weight })
     }
 

@@ -35,6 +35,14 @@ bitflags::bitflags! {
         /// It has a form with 16 bits of constant in its one word.
         const SHORT_CONSTANT = 1 << 22;
         const DIVISION_SCALE = 1 << 23;
+        const WMMA = 1 << 24;
+        /// It switches off the lanes in a mask for good.
+        const KILL = 1 << 25;
+        /// It takes constants, but LLVM cannot put an address there.
+        const NO_SYMBOL = 1 << 26;
+        /// LLVM can join its constant to a stack address.
+        const STACK_SUM = 1 << 27;
+        const INDIRECT_WRITE = 1 << 28;
     }
 }
 
@@ -58,7 +66,8 @@ impl Format {
         format.set(Self::ORDERED, starts(&["V_CNDMASK"]) || info.text.contains("REV_"));
         format.set(
             Self::SHORT_CONSTANT,
-            matches!(info.text, "S_MOV_B32" | "S_ADD_I32" | "S_MUL_I32"),
+            matches!(info.text, "S_MOV_B32" | "S_ADD_I32" | "S_MUL_I32")
+                || starts(&["S_CMP_"]) && info.text.ends_with("32") && !info.text.contains("_F"),
         );
         format.set(Self::DIVISION_SCALE, starts(&["V_DIV_SCALE"]));
         format.set(Self::MIXED, info.text.contains("_MIX"));
@@ -66,20 +75,20 @@ impl Format {
             Self::READS_VCC,
             info.implicit_uses.iter().any(|r| [name!("vcc"), name!("m0")].contains(r)),
         );
-        let is_pseudo = starts(&["SI_", "V_INDIRECT", "S_INDIRECT", "AV_MOV", "V_CNDMASK_B64"]);
-        let is_odd = starts(&[
-            "V_MOVREL",
-            "S_MOVREL",
-            "V_PERMLANE",
-            "V_SWAP",
-            "S_SET_GPR",
-            "S_CBRANCH_G",
-            "V_S_",
-        ]);
+        format.set(Self::KILL, starts(&["SI_KILL_I1_TERMINATOR", "SI_DEMOTE_I1"]));
+        format.set(Self::NO_SYMBOL, starts(&["V_PERMLANE", "V_S_", "V_INDIRECT", "S_INDIRECT"]));
+        format.set(Self::STACK_SUM, starts(&["V_ADD_U32_e", "V_OR_B32_e", "V_AND_B32_e"]));
+        format.set(Self::INDIRECT_WRITE, starts(&["V_INDIRECT_REG_WRITE"]));
+        let is_pseudo = starts(&["SI_", "AV_MOV", "V_CNDMASK_B64"]);
+        let is_odd = starts(&["V_MOVREL", "S_MOVREL", "V_SWAP", "S_SET_GPR", "S_CBRANCH_G"]);
         let is_term = info.traits.contains(Traits::TERMINATOR);
         format.set(
             Self::SPECIAL,
-            is_pseudo || is_odd || is_term || info.text.contains("_SCALE_F32_"),
+            (is_pseudo
+                || is_odd
+                || is_term
+                || info.text.contains("_SCALE_F32_") && starts(&["V_MFMA", "V_WMMA"]))
+                && !format.contains(Self::KILL),
         );
         format
     }

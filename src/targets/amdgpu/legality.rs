@@ -3,7 +3,7 @@
 use super::format::Format;
 use super::immediates::{Literals, OperandKind};
 use super::{Amdgpu, OP_SEL_HI, SGPR, VGPR};
-use crate::machine::{Arg, OpcodeInfo, Size, Traits};
+use crate::machine::{Arg, OpcodeInfo, Size, Slots, Traits};
 use crate::mir::{SymbolicKind, name};
 
 /// The modifier that makes a source read the high half of its register.
@@ -27,8 +27,8 @@ fn literals(info: &OpcodeInfo, args: &[Arg], counts: impl Fn(Arg) -> bool) -> us
             Arg::Imm(value)
                 if operand.default.is_some() || !kind().is_source() || kind().is_inline(value) => {}
             // Operands of different widths would read one word differently.
-            Arg::Imm(_) if kind().element_bits() == 32 && last == Some(arg) => {}
-            _ => count += usize::from(counts(*last.insert(arg))),
+            Arg::Imm(_) if last == Some((arg, kind().element_bits())) => {}
+            _ => count += usize::from(counts(last.insert((arg, kind().element_bits())).0)),
         }
     }
     count
@@ -37,6 +37,9 @@ fn literals(info: &OpcodeInfo, args: &[Arg], counts: impl Fn(Arg) -> bool) -> us
 impl Amdgpu {
     pub(super) fn fits(&self, info: &OpcodeInfo, args: &[Arg]) -> bool {
         let format = Format::from_bits_retain(info.notes);
+        if format.contains(Format::STACK_SUM) && Self::offsets_frame_index(info, args) {
+            return true;
+        }
         let field = |index: Option<usize>| match index.map(|index| args[index]) {
             Some(Arg::Imm(value)) => value,
             _ => 0,
@@ -48,6 +51,12 @@ impl Amdgpu {
             let suits = match arg {
                 _ if !kind.is_source() => true,
                 Arg::Imm(_) | Arg::Symbol(..) if format.contains(Format::SPECIAL) => false,
+                // LLVM reads a constant here as all lanes or none.
+                Arg::Imm(value) if format.contains(Format::KILL) => matches!(value, 0 | -1),
+                // Before gfx12, LLVM's tables do not say how wide the accumulator's elements are.
+                Arg::Imm(value) if format.contains(Format::WMMA) && !self.has("gfx12-insts") => {
+                    value == 0
+                }
                 Arg::Imm(value) => {
                     let reads_high = match (kind.element_bits(), kind.is_packed_32()) {
                         (_, true) => modifiers & (OP_SEL | OP_SEL_HI) != 0,
@@ -65,6 +74,7 @@ impl Amdgpu {
                     (value == 0 || !reads_high)
                         && (kind.is_inline(value) || kind.literals != Literals::No)
                 }
+                Arg::Symbol(..) if format.intersects(Format::KILL | Format::NO_SYMBOL) => false,
                 Arg::Symbol(SymbolicKind::FrameIndex, _) => {
                     takes_frame_index(info, args, operand.name, kind)
                 }
@@ -89,6 +99,13 @@ impl Amdgpu {
         {
             return true;
         }
+        // It becomes a move that reads M0, after an instruction of its own for the index.
+        if format.contains(Format::INDIRECT_WRITE) && !self.gfx10 {
+            let is_index = |arg: &Arg| matches!(arg, Arg::Reg(..)) || args.len() == 4;
+            return literals(info, args, |_| true) == 0
+                && !matches!(args[2], Arg::Reg(SGPR, _))
+                && is_index(&args[3]);
+        }
         let (registers, literals) =
             (scalar_registers(&args[info.defs..]), literals(info, args, |_| true));
         let bus = if self.gfx10 && !format.contains(Format::WIDE_SHIFT) { 2 } else { 1 };
@@ -98,8 +115,21 @@ impl Amdgpu {
             && (!format.contains(Format::DIVISION_SCALE) || division_operands_repeat(info, args))
     }
 
+    /// Whether this is a constant and a stack address, of which LLVM later makes one offset or a register.
+    fn offsets_frame_index(info: &OpcodeInfo, args: &[Arg]) -> bool {
+        let [Arg::Imm(value), Arg::Symbol(SymbolicKind::FrameIndex, _), ref fields @ ..] =
+            args[info.defs..]
+        else {
+            return false;
+        };
+        let kind = OperandKind::unpack(info.sources()[0].notes);
+        fields.iter().all(|field| *field == Arg::Imm(0))
+            && (kind.is_inline(value) || kind.literals != Literals::No)
+    }
+
     pub(super) fn final_size(&self, info: &OpcodeInfo, args: &[Arg]) -> Size {
         let format = Format::from_bits_retain(info.notes);
+        let slots = |is_short| info.issue.map(|issue| issue.slots(is_short));
         if format.contains(Format::WIDE_MOVE) {
             return self.wide_move_size(format, args[1]);
         }
@@ -107,7 +137,8 @@ impl Amdgpu {
             || format.intersects(Format::FLAT | Format::BUFFER)
         {
             let is_real = !info.traits.contains(Traits::META);
-            return if is_real { Size { instructions: 1.0, bytes: 8.0 } } else { Size::default() };
+            let size = Size { instructions: 1.0, bytes: 8.0, slots: slots(false) };
+            return if is_real { size } else { Size::default() };
         }
         let is_short = |arg: Arg| {
             format.contains(Format::SHORT_CONSTANT)
@@ -116,7 +147,8 @@ impl Amdgpu {
         let literal_words = literals(info, args, |arg| !is_short(arg));
         let is_long =
             format.intersects(Format::LANE_SELECTING | Format::VOP3) && !will_shrink(info, args);
-        Size { instructions: 1.0, bytes: 4.0 * (1 + usize::from(is_long) + literal_words) as f32 }
+        let bytes = 4.0 * (1 + usize::from(is_long) + literal_words) as f32;
+        Size { instructions: 1.0, bytes, slots: slots(!is_long) }
     }
 
     fn wide_move_size(&self, format: Format, source: Arg) -> Size {
@@ -134,9 +166,18 @@ impl Amdgpu {
             }
             _ => (if self.has("gfx90a-insts") { 1 } else { 2 }, 0),
         };
+        let count = f32::from(instructions);
+        let slots = match format.contains(Format::SALU) {
+            true => Slots { other: count, ..Slots::default() },
+            // LLVM splits it too late for its moves to pair, and they come between others that would.
+            false => {
+                Slots { vector: count + f32::from(self.pairs_moves) / 2.0, ..Slots::default() }
+            }
+        };
         Size {
-            instructions: f32::from(instructions),
+            instructions: count,
             bytes: 4.0 * f32::from(instructions + literals),
+            slots: Some(slots),
         }
     }
 }
@@ -171,7 +212,7 @@ fn takes_frame_index(info: &OpcodeInfo, args: &[Arg], operand: &str, kind: Opera
             info.text.ends_with("OFFEN")
                 && (arg("srsrc"), arg("soffset")) == (Some(Arg::Other), Some(Arg::Imm(0)))
         }
-        "saddr" => format.contains(Format::SCRATCH) && arg("vaddr").is_none(),
+        "saddr" => format.contains(Format::SCRATCH),
         // LLVM adds the frame's base and the offset one after the other, which changes the carry.
         _ if info.text == "S_ADD_U32" || info.text.starts_with("V_ADD_CO_U32") => false,
         // It works the address out just before, and takes care of a live SCC only for a move.

@@ -6,21 +6,23 @@ mod format;
 #[cfg(feature = "property-tests")]
 pub(super) mod generate;
 mod immediates;
-mod issue;
+mod later;
 mod legality;
 mod mode;
 #[cfg(test)]
 mod tests;
+mod timing;
 mod waves;
 
 use std::sync::LazyLock;
 
 use self::format::Format;
 use self::immediates::OperandKind;
+use self::timing::IssueModel;
 use crate::bits::Bits;
 use crate::machine::{
-    Architecture, Arg, Bank, Features, Immediate, LaneEffect, Lanes, OpcodeInfo, OperandInfo,
-    Policy, Role, Shape, Size, Tables, Target, Traits,
+    Architecture, Arg, Bank, Features, Immediate, LaneEffect, Lanes, LaterPasses, OpcodeInfo,
+    OperandInfo, Policy, Role, Shape, Size, Slots, Tables, Target, Traits,
 };
 use crate::mir::{Instr, MachineFunction, Name, Operand, SymbolicKind, name};
 
@@ -55,7 +57,7 @@ pub(crate) static ARCHITECTURE: Architecture = Architecture {
     ],
     example_cpu: "gfx1100",
     mode_fields: &mode::SWITCHES,
-    instantiate: |_, _, features| Box::new(Amdgpu::new(features)),
+    instantiate: |tables, cpu, features| Box::new(Amdgpu::new(tables, cpu, features)),
 };
 
 struct Amdgpu {
@@ -65,11 +67,15 @@ struct Amdgpu {
     gfx10: bool,
     /// A generation goes with any feature that it implies, and then no opcode can be relied on.
     has_generation: bool,
+    has_sdwa: bool,
+    /// Whether two moves can issue as one.
+    pairs_moves: bool,
     roles: Vec<(Name, Role)>,
+    issue: IssueModel,
 }
 
 impl Amdgpu {
-    fn new(features: &mut Features) -> Self {
+    fn new(tables: &Tables, cpu: &str, features: &mut Features) -> Self {
         if !features.contains("wavefrontsize64") {
             features.insert("wavefrontsize32");
         }
@@ -91,6 +97,9 @@ impl Amdgpu {
         Self {
             wave32,
             has_generation,
+            has_sdwa: features.contains("sdwa"),
+            pairs_moves: wave32 && features.contains("vopd"),
+            issue: IssueModel::new(tables, cpu, features),
             gfx10: features.contains("gfx10-insts"),
             features: features.clone(),
             roles,
@@ -105,12 +114,18 @@ impl Amdgpu {
 impl Target for Amdgpu {
     fn policy(&self) -> Policy {
         // A loop should not copy its accumulators out of the AGPRs on every trip.
-        Policy { hoists_above_branches: true, keeps_phis_in: Some(AGPR), ..Policy::default() }
+        Policy {
+            hoists_above_branches: true,
+            keeps_phis_in: Some(AGPR),
+            minimizes_bytes_on_request: true,
+            ..Policy::default()
+        }
     }
 
     fn describe(&self, info: &mut OpcodeInfo) {
         let format = Format::of(info);
         info.notes = format.bits();
+        info.issue = Some(self.issue.of(info, format));
         info.is_available &= self.has_generation || !format.intersects(Format::REAL);
         // These only ask to have their operands legalized, which ours already are.
         if format.intersects(Format::VOP2 | Format::BUFFER | Format::FLAT)
@@ -128,6 +143,7 @@ impl Target for Amdgpu {
             match (info.text, operand.name) {
                 ("S_MOV_B64_IMM_PSEUDO", "src0") => (operand.kind, operand.bits) = ("i64=", 64),
                 (_, "imm") if operand.kind == "i16=" => operand.bits = 16,
+                _ if format.contains(Format::KILL) && operand.bits == 64 => operand.kind = "i64",
                 _ => {}
             }
             operand.notes = OperandKind::of(operand, format, self).pack();
@@ -150,6 +166,10 @@ impl Target for Amdgpu {
     }
 
     fn lanes(&self) -> Option<&dyn Lanes> {
+        Some(self)
+    }
+
+    fn later_passes(&self) -> Option<&dyn LaterPasses> {
         Some(self)
     }
 
@@ -212,7 +232,9 @@ impl Target for Amdgpu {
             _ if self.has("gfx90a-insts") => ((words / 2.0).ceil(), 4.0),
             _ => (words, 4.0),
         };
-        Some(Size { instructions: moves, bytes: moves * bytes })
+        let pairable = if self.pairs_moves { moves } else { 0.0 };
+        let slots = Some(Slots { vector: moves, other: 0.0, pairable });
+        Some(Size { instructions: moves, bytes: moves * bytes, slots })
     }
 
     fn class_for(&self, Shape { bank, bits }: Shape) -> Option<String> {

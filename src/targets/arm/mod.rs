@@ -135,7 +135,7 @@ impl Target for Arm {
     }
 
     fn size(&self, _: &OpcodeInfo, _: &[Arg]) -> Size {
-        Size { instructions: 1.0, bytes: 4.0 }
+        Size::new(1.0, 4.0)
     }
 
     /// Instruction selection has made the constants, and no rule makes more.
@@ -146,9 +146,7 @@ impl Target for Arm {
     fn copy_size(&self, from: Bank, to: Shape) -> Option<Size> {
         match (from, to.bank, to.bits) {
             (CORE, CORE, _) | (FLOAT, FLOAT, _) => Some(Size::default()),
-            (CORE, FLOAT, S_BITS) | (FLOAT, CORE, S_BITS) => {
-                Some(Size { instructions: 1.0, bytes: 4.0 })
-            }
+            (CORE, FLOAT, S_BITS) | (FLOAT, CORE, S_BITS) => Some(Size::new(1.0, 4.0)),
             _ => None,
         }
     }

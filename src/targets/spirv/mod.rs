@@ -65,7 +65,7 @@ impl Target for Spirv {
 
     fn size(&self, info: &OpcodeInfo, _: &[Arg]) -> Size {
         let instructions = if info.has_tag("constant") { 0.0 } else { 1.0 };
-        Size { instructions, bytes: 0.0 }
+        Size::new(instructions, 0.0)
     }
 
     fn movers(&self, shape: Shape) -> &[&'static str] {

@@ -145,7 +145,9 @@ impl<'a> Encoder<'a> {
         result: u8,
         lane: TermId,
     ) -> Encoded {
-        let definition = self.book.definition(opcode).expect("`encode` has checked");
+        let Some(definition) = self.book.definition(opcode) else {
+            return self.named_operation(node, opcode, result, lane);
+        };
         let Some(root) = definition.result(&self.book.subtarget, result.into()) else {
             let nothing = self.formula.truth(false);
             return self.sound(nothing);
@@ -180,6 +182,26 @@ impl<'a> Encoder<'a> {
             }
         }
         value
+    }
+
+    /// An unknown function of the operands in every lane, active or not. One arbitrary lane, of which
+    /// no guard tells, stands for them all.
+    fn named_operation(
+        &mut self,
+        node: &'a TreeNode,
+        opcode: Opcode,
+        result: u8,
+        lane: TermId,
+    ) -> Encoded {
+        let name =
+            self.book.operation(self.book.subtarget.info(opcode)).expect("`encode` has checked");
+        let any = self.formula.apply("any lane", LANE_BITS, &[]);
+        let children = node.children.iter().map(|child| self.tree(child, any));
+        let (mut args, poison): (Vec<_>, Vec<_>) =
+            children.map(|each| (each.term, each.poison)).unzip();
+        args.push(lane);
+        let term = self.formula.apply(format!("opaque {name} {result}"), node.bits, &args);
+        Encoded { term, poison: self.formula.any(&poison) }
     }
 
     pub(super) fn nan(&mut self, bits: u16) -> TermId {

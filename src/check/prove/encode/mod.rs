@@ -210,7 +210,9 @@ impl<'a> Encoder<'a> {
         let mut fields = Vec::new();
         for node in [&self.claim.pattern, &self.claim.result].into_iter().filter_map(Tree::as_node)
         {
-            if let Head::Instr { opcode, result: 0 } = node.head {
+            if let Head::Instr { opcode, result: 0 } = node.head
+                && self.book.definition(opcode).is_some()
+            {
                 let open = self.open(opcode, node.flags);
                 fields.extend(open.outputs.iter().flat_map(|output| &output.floats));
             }

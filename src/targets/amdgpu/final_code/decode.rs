@@ -10,7 +10,6 @@ use crate::check::input::mix;
 use crate::check::run::FinalCode;
 use crate::machine::{OpcodeInfo, Traits};
 use crate::mir::{BlockId, Instr, MachineFunction, Operand, SymbolicKind};
-use crate::targets::amdgpu::issue;
 
 /// How the opcodes begin that change nothing that a wave computes: waits, hints and cache control.
 const INERT: [&str; 20] = [
@@ -129,7 +128,9 @@ impl<'a> Linker<'_, 'a> {
         });
         let stack = function.attribute("scratchRSrcReg");
         let stack = stack.and_then(|name| Register::parse(name.trim_start_matches('$')));
-        let decoder = Decoder { book, flags: instr.flags, stack };
+        let granted =
+            if has(Traits::FP_EXCEPTION) { function.granted_flags() } else { <_>::default() };
+        let decoder = Decoder { book, flags: instr.flags | granted, stack };
         let given = |operand: &Operand| {
             Ok::<_, String>(match (operand, register(operand)?) {
                 (_, Some(source)) => Given::Source(source),
@@ -194,7 +195,7 @@ impl<'a> Linker<'_, 'a> {
         let slots = match (name, instr.operands.first()) {
             ("S_NOP", Some(&Operand::Imm(waits))) => 1 + waits.clamp(0, 15) as u64,
             _ if has(Traits::META) || is_empty_assembly || name == "BUNDLE" => 0,
-            _ => issue::slots(&book.subtarget.features, name),
+            _ => info.and_then(|info| info.issue).map_or(1, |issue| issue.slots as u64),
         };
         Ok(Step { instr, action, target, slots })
     }

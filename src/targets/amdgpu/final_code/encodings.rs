@@ -212,7 +212,12 @@ impl<'a> Decoder<'a> {
         let implicit = info.implicit_defs.iter().chain(&info.implicit_uses).copied();
         let implicit = implicit.chain(target.roles().first().map(|lanes| lanes.0));
         let is_scalar = info.has_tag("salu") || info.has_tag("smem");
-        let words = info.text.split('_').filter(|word| !ENCODING_WORDS.contains(word));
+        let words = self
+            .book
+            .operation(info)
+            .unwrap_or(info.text)
+            .split('_')
+            .filter(|word| !ENCODING_WORDS.contains(word));
         Ok(Operation {
             info,
             definition: self.book.definition(info.id),

@@ -1,0 +1,49 @@
+//! What LLVM's SDWA, DPP and branch peepholes will make of an instruction after us.
+
+use super::{Amdgpu, SGPR};
+use crate::machine::{Arg, LaterPasses, Merge, OpcodeInfo};
+
+const SELECTS_SOURCE: Merge = Merge { is_into_producer: false, kind: 0 };
+const SELECTS_RESULT: Merge = Merge { is_into_producer: true, kind: 0 };
+const SELECTS_LANE: Merge = Merge { is_into_producer: false, kind: 1 };
+
+impl LaterPasses for Amdgpu {
+    fn merge(&self, info: &OpcodeInfo, args: &[Arg]) -> Option<Merge> {
+        use Arg::{Imm, Reg};
+        if info.text == "V_MOV_B32_dpp" {
+            return Some(SELECTS_LANE);
+        }
+        let operation = info.text.strip_suffix("_e64").or(info.text.strip_suffix("_e32"));
+        match (operation.filter(|_| self.has_sdwa)?, &args[info.defs..]) {
+            ("V_AND_B32", [Imm(0xff | 0xffff), Reg(..)] | [Reg(..), Imm(0xff | 0xffff)])
+            | ("V_LSHRREV_B32" | "V_ASHRREV_I32", [Imm(16 | 24), Reg(..)])
+            | ("V_LSHRREV_B16" | "V_ASHRREV_I16", [Imm(8), Reg(..)])
+            | (
+                "V_BFE_U32" | "V_BFE_I32",
+                [Reg(..), Imm(0 | 8 | 16 | 24), Imm(8)] | [Reg(..), Imm(0 | 16), Imm(16)],
+            ) => Some(SELECTS_SOURCE),
+            ("V_LSHLREV_B32", [Imm(16 | 24), Reg(..)]) | ("V_LSHLREV_B16", [Imm(8), Reg(..)]) => {
+                Some(SELECTS_RESULT)
+            }
+            _ => None,
+        }
+    }
+
+    fn takes(&self, merge: Merge, host: &OpcodeInfo) -> bool {
+        if merge == SELECTS_LANE {
+            return host.has_tag("to-dpp")
+                || self.has("gfx11-insts") && host.has_tag("to-long-dpp");
+        }
+        // SDWA has no accumulating form, and a select's mask would have to be in VCC.
+        let is_odd =
+            ["MAC_", "CNDMASK", "V_ADDC", "V_SUBB"].iter().any(|word| host.text.contains(word));
+        host.has_tag("to-sdwa") && !is_odd
+    }
+
+    fn needs_form(&self, info: &OpcodeInfo, args: &[Arg]) -> bool {
+        const LANES: Arg = Arg::Reg(SGPR, u64::MAX);
+        // A branch on a constant, which LLVM knows by this AND.
+        matches!(args, [_, LANES, Arg::Imm(0 | -1)] | [_, Arg::Imm(0 | -1), LANES])
+            && info.text.starts_with("S_AND_B")
+    }
+}
