@@ -17,6 +17,8 @@ cl::opt<bool> Twice("eqmir-twice", cl::desc("On AMDGPU, run again where LLVM fol
 
 /// The function that the first run optimized, unless it left that one to LLVM.
 thread_local const MachineFunction *Handled;
+/// Whether the function that was last optimized may be short of registers.
+thread_local bool IsCrowded;
 
 struct FoldOperands : MachineFunctionPass {
   static inline char ID;
@@ -28,15 +30,27 @@ struct FoldOperands : MachineFunctionPass {
   // Neither run preserves blocks: the second does the work of a first that was skipped.
   bool runOnMachineFunction(MachineFunction &Function) override {
     const bool IsDone = std::exchange(Handled, nullptr) == &Function && !IsFirst && !Twice;
-    if (skipFunction(Function.getFunction()) || IsDone)
+    if (skipFunction(Function.getFunction()))
       return false;
+    if (IsDone)
+      return recompute(Function);
     std::optional<bool> Changed;
     if (isSelected(Function)) {
       Bridge Handed(Function);
-      Changed = run(Handed, eqmir_optimize);
+      Changed = run(Handed, eqmir_optimize, &IsCrowded);
     }
     Handled = IsFirst && Changed ? &Function : nullptr;
-    return Changed ? *Changed : runStockPass(passNamed(StockPass), Function);
+    if (!Changed)
+      return runStockPass(passNamed(StockPass), Function);
+    return (!IsFirst && recompute(Function)) || *Changed;
+  }
+
+  /// LLVM has moved values out of loops since the first run.
+  static bool recompute(MachineFunction &Function) {
+    if (!IsCrowded)
+      return false;
+    Bridge Handed(Function);
+    return run(Handed, eqmir_recompute).value_or(false);
   }
 };
 

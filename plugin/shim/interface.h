@@ -23,7 +23,7 @@ constexpr uint32_t None = UINT32_MAX;
 enum class Kind : uint16_t { Virtual, Physical, Imm, Block, SubRegIndex, FrameIndex, Address, RegisterMask, Other };
 enum class Link : uint32_t { New, Beside, Changed, Same, Fixed };
 enum class Message : uint32_t { Error, Warning, Remark, Stats };
-enum class Verdict : uint32_t { Done, Unsupported };
+enum class Verdict : uint32_t { Done, Unsupported, Crowded };
 
 struct RawOperand {
   Kind Is;
@@ -72,3 +72,5 @@ using Entry = Verdict (*)(const RawFunction *, const RawOptions *, const Host *)
 
 extern "C" eqmir::Verdict eqmir_optimize(const eqmir::RawFunction *, const eqmir::RawOptions *,
                                          const eqmir::Host *);
+extern "C" eqmir::Verdict eqmir_recompute(const eqmir::RawFunction *, const eqmir::RawOptions *,
+                                          const eqmir::Host *);

@@ -91,13 +91,16 @@ bool isSelected(const MachineFunction &Function) {
   return (Only.empty() || is_contained(Only, Function.getName())) && !is_contained(Skip, Function.getName());
 }
 
-std::optional<bool> run(Bridge &Function, Entry Rust) {
+std::optional<bool> run(Bridge &Function, Entry Rust, bool *IsCrowded) {
   const std::vector<Text> Paths(Rules.begin(), Rules.end()), Names(DisabledRules.begin(), DisabledRules.end());
   const RawOptions Options{Paths, Names, NoDefaultRules, Stats, Explain, Check};
   const RawFunction Input = Function.raw();
   Call State{Function};
   const Host Callbacks{&State, applyResult, say};
-  if (Rust(&Input, &Options, &Callbacks) == Verdict::Unsupported)
+  const Verdict Said = Rust(&Input, &Options, &Callbacks);
+  if (IsCrowded)
+    *IsCrowded = Said == Verdict::Crowded;
+  if (Said == Verdict::Unsupported)
     return std::nullopt;
   return State.Changed;
 }

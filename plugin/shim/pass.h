@@ -21,7 +21,7 @@ bool isSelected(const llvm::MachineFunction &Function);
 
 /// Calls Rust on the function, and reports what it says. Returns whether the function changed, or
 /// nothing if Rust does not support its CPU.
-std::optional<bool> run(Bridge &Function, Entry Rust);
+std::optional<bool> run(Bridge &Function, Entry Rust, bool *IsCrowded = nullptr);
 
 /// The ID of one of LLVM's passes, by its command-line name.
 llvm::AnalysisID passNamed(llvm::StringRef Name);

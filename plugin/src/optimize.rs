@@ -10,18 +10,50 @@ use crate::raw::{Host, Message, RawFunction, RawOptions, Verdict};
 
 #[unsafe(no_mangle)]
 extern "C" fn eqmir_optimize(input: &RawFunction, options: &RawOptions, host: &Host) -> Verdict {
-    guarded(&input.name.text(), options, host, |optimizer| {
+    let mut is_crowded = false;
+    let verdict = guarded(&input.name.text(), options, host, |optimizer| {
         let mut function = import(input);
         let report = optimizer.optimize_function(&mut function)?;
+        is_crowded = report.is_crowded();
         announce(&report, options, host);
-        if *report.outcome() == Outcome::Improved
-            && (!options.check
-                || passes_check(optimizer, &import(input), &function, options, host)?)
-        {
-            export(input, &function, host);
+        hand_back(optimizer, &report, (input, &function), options, host)
+    });
+    if is_crowded { Verdict::Crowded } else { verdict }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn eqmir_recompute(input: &RawFunction, options: &RawOptions, host: &Host) -> Verdict {
+    guarded(&input.name.text(), options, host, |optimizer| {
+        let mut function = import(input);
+        let report = optimizer.recompute_function(&mut function)?;
+        let name = report.name();
+        for warning in report.warnings() {
+            host.say(Message::Warning, format!("function `{name}`: {warning}"));
         }
-        Ok(())
+        if let (Outcome::Improved, Some(before), Some(after), true) =
+            (report.outcome(), report.registers_before(), report.registers_after(), options.stats)
+        {
+            let words = format!("values recomputed in loops, live VGPRs {before} -> {after}");
+            host.say(Message::Stats, format!("eqmir-recompute: {name}: {words}\n"));
+        }
+        hand_back(optimizer, &report, (input, &function), options, host)
     })
+}
+
+/// Gives LLVM the result, if it is an improvement that passes any check asked for.
+fn hand_back(
+    optimizer: &Optimizer,
+    report: &FunctionReport,
+    (input, result): (&RawFunction, &MachineFunction),
+    options: &RawOptions,
+    host: &Host,
+) -> Result<(), Error> {
+    if *report.outcome() == Outcome::Improved
+        && (!options.check || passes_check(optimizer, &import(input), result, options, host)?)
+    {
+        export(input, result, host);
+    }
+    Ok(())
 }
 
 /// Runs both functions. A difference is an error, and a run that shows nothing is a warning.

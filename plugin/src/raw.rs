@@ -88,6 +88,8 @@ pub enum Verdict {
     Done,
     /// LLVM's own pass should run.
     Unsupported,
+    /// Done, and worth a call of `eqmir_recompute` later.
+    Crowded,
 }
 
 #[repr(C)]

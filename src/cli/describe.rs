@@ -80,6 +80,15 @@ impl Describe {
             "modelled cost with registers as sources: {cost} ({} bytes)",
             size.bytes
         );
+        if let Some(issue) = info.issue {
+            let unit = if issue.is_vector { "of" } else { "beside" };
+            let _ = write!(text, "issue slots {unit} the vector unit: {}", issue.slots);
+            text.extend((issue.latency > 0).then(|| format!(", latency {}", issue.latency)));
+            text.extend(
+                (issue.waits > 0.0).then(|| format!(", likely wait states {}", issue.waits)),
+            );
+            text.push_str(if issue.pairs > 0.0 { ", may issue in a pair\n" } else { "\n" });
+        }
         let _ = writeln!(
             text,
             "semantics: {}",

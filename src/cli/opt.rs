@@ -171,6 +171,8 @@ fn as_json(report: &Report) -> serde_json::Value {
             "outcome": function.outcome().to_string(),
             "instructions": { "before": function.instructions_before(), "after": function.instructions_after() },
             "cost": { "before": function.cost_before(), "after": function.cost_after() },
+            "cycles": function.cycles.map(|[before, after]| json!({ "before": before, "after": after })),
+            "registers": function.registers.map(|[before, after]| json!({ "before": before, "after": after })),
             "optimal": function.is_optimal(),
             "nodes": function.nodes,
             "rules": function.rules,

@@ -36,8 +36,6 @@ pub(crate) struct Value {
     /// The block at whose end it is computed instead, before the site's loop.
     pub hoisted_to: Option<BlockId>,
     pub shape: Shape,
-    /// How many 32-bit per-lane registers it takes.
-    pub(super) words: u16,
     /// The last site that reads it in the input, or else its own.
     pub(super) last_use: SiteId,
     /// The register that holds it in the input.

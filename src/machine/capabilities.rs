@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Arg, Hazard, Model, OpcodeInfo, Shape};
+use super::{Arg, Bank, Hazard, Model, OpcodeInfo, Shape};
 use crate::mir::{Instr, MachineFunction, Name, VReg};
 
 /// What an instruction does to the active lanes, and so to the values computed in them.
@@ -31,9 +31,15 @@ pub(crate) trait Lanes {
     /// `writes_lanes` says whether the instruction has the lane mask among its definitions.
     fn effect(&self, instr: &Instr, writes_lanes: bool) -> Option<LaneEffect>;
 
-    /// How many 32-bit per-lane registers a function that needs `needed` may have without fewer
-    /// waves running at once.
-    fn register_budget(&self, function: &MachineFunction, needed: u32) -> u32;
+    /// The banks that share each file of registers, the per-lane one first.
+    fn register_files(&self) -> &[Bank];
+
+    /// How many words after a register of this shape are lost to its alignment.
+    fn padding(&self, shape: Shape) -> u16;
+
+    /// How many 32-bit registers of a file a function that needs `needed` may have without fewer
+    /// waves running at once, and without spilling.
+    fn register_budget(&self, function: &MachineFunction, file: Bank, needed: u32) -> u32;
 
     /// The opcode whose sources are a word for the lanes outside a mask, one for those in it, and the mask.
     fn select_opcode(&self) -> Name;

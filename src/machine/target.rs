@@ -82,6 +82,8 @@ pub(crate) struct Policy {
     pub retries_failed_values: bool,
     /// Flags such as `nsw` end up in the final code, and so are worth more than known bits.
     pub keeps_poison_flags: bool,
+    /// A copy of a part of a register counts as that part, since LLVM joins the two.
+    pub trusts_coalescing: bool,
     /// Under `optsize` and `minsize`, bytes come before time.
     pub minimizes_bytes_on_request: bool,
     /// A PHI of copies out of this bank is made in the bank, and copied afterwards.

@@ -13,7 +13,7 @@ use crate::error::{Diagnostic, Error};
 use crate::lang::rules::{Library, RuleFile, Rulebook};
 use crate::machine::{Architecture, Subtarget, SubtargetKey};
 use crate::mir::{MachineFunction, Module};
-use crate::passes::{for_llc, optimize};
+use crate::passes::{for_llc, optimize, recompute};
 use crate::report::{FunctionReport, Report};
 use crate::targets;
 
@@ -92,6 +92,19 @@ impl Optimizer {
     ) -> Result<FunctionReport, Error> {
         let book = self.rulebook(function)?;
         Ok(self.optimize_with(function, &book))
+    }
+
+    /// On a GPU, computes cheap values again inside the loops that read them, where that is likely to
+    /// win a wave or avoid a spill. It adds at most 1% to the modelled cycles.
+    ///
+    /// Call it after LLVM's last `early-machinelicm`, which would undo it. The errors are those of
+    /// [`optimize_function`](Self::optimize_function).
+    pub fn recompute_function(
+        &self,
+        function: &mut MachineFunction,
+    ) -> Result<FunctionReport, Error> {
+        let book = self.rulebook(function)?;
+        Ok(recompute::run(function, &book))
     }
 
     fn optimize_with(&self, function: &mut MachineFunction, book: &Rulebook) -> FunctionReport {

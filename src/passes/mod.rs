@@ -2,7 +2,9 @@
 
 pub(crate) mod flatten;
 pub(crate) mod for_llc;
+mod measure;
 pub(crate) mod optimize;
 pub mod pipeline;
 mod prepare;
+pub(crate) mod recompute;
 mod schedule;

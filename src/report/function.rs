@@ -74,6 +74,8 @@ pub struct FunctionReport {
     pub(crate) instructions: [usize; 2],
     pub(crate) cost: [f64; 2],
     pub(crate) cycles: Option<[f64; 2]>,
+    pub(crate) registers: Option<[usize; 2]>,
+    pub(crate) is_crowded: bool,
     pub(crate) nodes: usize,
     pub(crate) rules: BTreeMap<String, usize>,
     pub(crate) stopped_rule: Option<String>,
@@ -92,6 +94,8 @@ impl FunctionReport {
             instructions: [instructions; 2],
             cost: [0.0; 2],
             cycles: None,
+            registers: None,
+            is_crowded: false,
             nodes: 0,
             rules: BTreeMap::new(),
             stopped_rule: None,
@@ -142,6 +146,23 @@ impl FunctionReport {
     /// write, so repairing one adds to them.
     pub fn cycles_after(&self) -> Option<f64> {
         self.cycles.map(|cycles| cycles[1])
+    }
+
+    /// On a GPU, the most per-lane registers that are live at once in the input, in its own order.
+    /// LLVM schedules and allocates later, and mostly needs some more.
+    pub fn registers_before(&self) -> Option<usize> {
+        self.registers.map(|registers| registers[0])
+    }
+
+    /// The same in the result.
+    pub fn registers_after(&self) -> Option<usize> {
+        self.registers.map(|registers| registers[1])
+    }
+
+    /// Whether it has loops, and enough registers for
+    /// [`recompute_function`](crate::Optimizer::recompute_function) to be worth a try.
+    pub fn is_crowded(&self) -> bool {
+        self.is_crowded
     }
 
     /// Each rule behind the result, with the number of values that it changed.
@@ -196,7 +217,7 @@ impl Report {
             .count()
     }
 
-    /// The sums of the figures, and of each rule's uses.
+    /// The sums of the figures and of each rule's uses, and the most registers.
     pub(crate) fn total(&self) -> FunctionReport {
         let mut total = FunctionReport::new("total", 0);
         for function in &self.functions {
@@ -205,6 +226,10 @@ impl Report {
                 total.cost[side] += function.cost[side];
                 if let Some(cycles) = function.cycles {
                     total.cycles.get_or_insert_default()[side] += cycles[side];
+                }
+                if let Some(registers) = function.registers {
+                    let most = &mut total.registers.get_or_insert_default()[side];
+                    *most = registers[side].max(*most);
                 }
             }
             function
@@ -261,6 +286,9 @@ impl fmt::Display for FunctionReport {
         if let Some([before, after]) = self.cycles {
             write!(f, ", modelled cycles {before:.0} -> {after:.0}")?;
         }
+        if let Some([before, after]) = self.registers {
+            write!(f, ", live VGPRs {before} -> {after}")?;
+        }
         self.rules().try_for_each(|(name, count)| write!(f, ", {name} x{count}"))
     }
 }
@@ -272,22 +300,29 @@ impl fmt::Display for Report {
             self.functions.iter().map(|function| function.name.chars().count()).fold(8, usize::max);
         let cycles_title =
             total.cycles.map_or(String::new(), |_| format!("{:^24} ", "modelled cycles"));
-        let row =
-            |f: &mut fmt::Formatter<'_>, function: &FunctionReport, note: &dyn fmt::Display| {
-                let ([before, after], [old, new]) = (function.instructions, function.cost);
-                let cycles = match function.cycles {
-                    Some([old, new]) => format!("{old:>10.0} -> {new:<10.0} "),
-                    None => " ".repeat(cycles_title.len()),
-                };
-                writeln!(
-                    f,
-                    "{:width$} {before:>7} -> {after:<7} {old:>10.0} -> {new:<10.0} {cycles}{note}",
-                    function.name
-                )
+        let registers_title =
+            total.registers.map_or(String::new(), |_| format!("{:^12} ", "live VGPRs"));
+        let row = |f: &mut fmt::Formatter<'_>,
+                   function: &FunctionReport,
+                   note: &dyn fmt::Display| {
+            let ([before, after], [old, new]) = (function.instructions, function.cost);
+            let cycles = match function.cycles {
+                Some([old, new]) => format!("{old:>10.0} -> {new:<10.0} "),
+                None => " ".repeat(cycles_title.len()),
             };
+            let registers = match function.registers {
+                Some([old, new]) => format!("{old:>4} -> {new:<4} "),
+                None => " ".repeat(registers_title.len()),
+            };
+            writeln!(
+                f,
+                "{:width$} {before:>7} -> {after:<7} {old:>10.0} -> {new:<10.0} {cycles}{registers}{note}",
+                function.name
+            )
+        };
         writeln!(
             f,
-            "{:width$} {:^18} {:^24} {cycles_title}outcome",
+            "{:width$} {:^18} {:^24} {cycles_title}{registers_title}outcome",
             "function", "instructions", "modelled cost"
         )?;
         self.functions.iter().try_for_each(|function| row(f, function, &function.outcome))?;

@@ -227,6 +227,8 @@ def build(cases, folder, cpu, small_buffers=True):
     # What Triton's JIT finds for tensors whose sizes 16 divides, and which are under 2 GB.
     aligned, small = [["tt.divisibility", 16]], [["tt.pointer_range", 32]] * small_buffers
     for name, kernel, types, constants, warps in cases(cpu):
+        if cpu.startswith("gfx10") and name.endswith(("bf16_gelu", "w4a16_bf16", "causal", "fp8")):
+            continue  # Triton has no product of these types for RDNA 2
         signature = dict(zip(kernel.arg_names, types.split())) | dict.fromkeys(constants, "constexpr")
         facts = {(i,): aligned + small * (t[0] == "*") for i, t in enumerate(types.split()) if t[0] in "*i"}
         built = triton.compile(

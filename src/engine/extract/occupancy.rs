@@ -5,55 +5,64 @@
 //! dearer and the search runs again. The changes that gain least are the first to go.
 
 use super::search::improve;
-use super::solution::{Prices, Solution};
-use crate::cost::{Cost, LiveRanges};
+use super::solution::{CostModel, Prices, Solution};
+use crate::cost::{Cost, Liveness, RegisterFile};
 use crate::engine::choices::{Choices, Form, ValueId};
 use crate::engine::egraph::SiteId;
 use crate::engine::lower::Lowered;
 use crate::index::{Idx, IndexVec};
-use crate::machine::Bank;
-use crate::mir::{BlockId, Operand, RegOperand, name};
+use crate::mir::{Operand, RegOperand, name};
 
 /// What each round adds for a register at a crowded site, in `instruction` weights.
 const SURCHARGES: [f64; 3] = [1.0, 5.0, 100.0];
-/// LLVM's scheduler overlaps computations, and so needs more registers than source order does.
-const OVERLAP_PERCENT: i32 = 125;
-/// The registers that allocation loses to gaps between wide ones.
-const WASTED: i32 = 4;
 /// A site this close to the input's peak may be the peak once the code is scheduled.
 const MARGIN: i32 = 6;
-/// How many blocks may be walked through for each value, on average. Beyond that, counts are too low.
-const MAX_STEPS_PER_VALUE: usize = 64;
 
-/// 32 bits of a per-lane register, by its value and its position there.
-type RegisterWord = (ValueId, u16);
+/// The words of one file of registers that each value takes.
+struct Sizes<'a> {
+    file: RegisterFile<'a>,
+    words: IndexVec<ValueId, u16>,
+}
 
 /// The default extractor's solution. It may raise prices.
 pub(super) fn choose(lowered: &Lowered, prices: &mut Prices, choices: &Choices) -> Solution {
-    let (mut solution, view) = (improve(prices), lowered.view);
-    let Some(lanes) = view.subtarget.target.lanes() else { return solution };
-    let budget = |needed| lanes.register_budget(view.function, needed);
-    let least = budget(0);
-    let within = |budget: u32| (budget as i32 - WASTED) * 100 / OVERLAP_PERCENT;
+    RegisterFile::all(lowered.view).fold(improve(prices), |solution, file| {
+        let words = choices.values.iter().map(|value| file.words(value.shape).0).collect();
+        relieve(lowered, prices, &Sizes { file, words }, solution)
+    })
+}
+
+fn relieve(
+    lowered: &Lowered,
+    prices: &mut Prices,
+    sizes: &Sizes,
+    mut solution: Solution,
+) -> Solution {
+    let harmless = RegisterFile::within(sizes.file.budget(0));
     let peak = |counts: &[i32]| counts.iter().copied().max().unwrap_or(0);
-    let live = choices.values.entries().filter(|&(id, _)| solution.is_live(id));
-    if live.map(|(_, value)| i32::from(value.words)).sum::<i32>() <= within(least) {
+    let live = sizes.words.entries().filter(|&(id, _)| solution.is_live(id));
+    if live.map(|(_, &words)| i32::from(words)).sum::<i32>() <= harmless {
         return solution;
     }
-    let mut counts = count_registers(lowered, choices, &solution);
-    if peak(&counts) <= within(least) {
+    let mut counts = count_registers(lowered, prices.choices(), sizes, &solution);
+    if peak(&counts) <= harmless {
         return solution;
     }
-    let before = count_registers(lowered, choices, &Solution::of_input(prices));
-    let budget = budget(peak(&before) as u32);
-    let limit = within(budget).max(peak(&before) - MARGIN);
+    let before = count_registers(lowered, prices.choices(), sizes, &Solution::of_input(prices));
+    let limit = RegisterFile::within(sizes.file.budget(peak(&before))).max(peak(&before) - MARGIN);
     for surcharge in SURCHARGES {
         let is_crowded = counts.iter().zip(&before).map(|(&now, &before)| now > limit.max(before));
-        if !charge(prices, choices, &solution, is_crowded, lowered.tariff.flat_cost(surcharge)) {
+        if !charge(
+            lowered,
+            prices,
+            (sizes, &solution),
+            is_crowded,
+            lowered.tariff.flat_cost(surcharge),
+        ) {
             break;
         }
         solution = improve(prices);
-        counts = count_registers(lowered, choices, &solution);
+        counts = count_registers(lowered, prices.choices(), sizes, &solution);
     }
     solution
 }
@@ -61,20 +70,38 @@ pub(super) fn choose(lowered: &Lowered, prices: &mut Prices, choices: &Choices) 
 /// Adds `price` to each candidate for every register that it keeps alive through a crowded site.
 /// Does nothing, and says so, if the solution has no such candidate.
 fn charge(
+    lowered: &Lowered,
     prices: &mut Prices,
-    choices: &Choices,
-    solution: &Solution,
+    (sizes, solution): (&Sizes, &Solution),
     is_crowded: impl Iterator<Item = bool>,
     price: Cost,
 ) -> bool {
-    let crowded_before: Vec<u32> = is_crowded
-        .scan(0, |sum, is_crowded| Some(std::mem::replace(sum, *sum + u32::from(is_crowded))))
-        .collect();
+    let (choices, loops) = (prices.all_choices(), &lowered.view.loops);
+    let mut crowded_loops = IndexVec::filled(false, loops.loops.len());
+    let mut crowded_before = vec![0];
+    for (site, is_crowded) in lowered.sites.iter().zip(is_crowded) {
+        crowded_before.push(crowded_before[crowded_before.len() - 1] + u32::from(is_crowded));
+        loops.around(site.block).for_each(|id| crowded_loops[id] |= is_crowded);
+    }
     let kept_words = |value: ValueId, candidate| -> Cost {
-        let here = crowded_before[choices.values[value].site.get()];
-        let inputs = choices.inputs(candidate).iter().map(|&input| &choices.values[input]);
-        let kept = inputs.filter(|input| crowded_before[input.last_use.get()] < here);
-        kept.map(|input| Cost::from(input.words)).sum()
+        let site = choices.values[value].site;
+        let is_kept = |&&input: &&ValueId| {
+            let last_use = choices.values[input].last_use;
+            // A register that enters a loop is alive in all of it.
+            let enters = |id| {
+                crowded_loops[id]
+                    && last_use < site
+                    && !loops.contains(id, lowered.sites[last_use].block)
+            };
+            crowded_before[last_use.get()] < crowded_before[site.get()]
+                || loops.around(lowered.sites[site].block).any(enters)
+        };
+        choices
+            .inputs(candidate)
+            .iter()
+            .filter(is_kept)
+            .map(|&input| Cost::from(sizes.words[input]))
+            .sum()
     };
     let mut live = choices.values.ids().filter(|&value| solution.is_live(value));
     if live.all(|value| kept_words(value, solution.chosen[value]) == 0) {
@@ -84,75 +111,34 @@ fn charge(
     true
 }
 
-/// The 32-bit per-lane registers that are live after each site, and a last count of 0.
-fn count_registers(lowered: &Lowered, choices: &Choices, solution: &Solution) -> Vec<i32> {
-    let (cfg, sites) = (&lowered.view.cfg, &lowered.sites);
-    // The first site of each block, and the one after its last.
-    let mut spans: IndexVec<BlockId, (usize, usize)> = IndexVec::filled((0, 0), cfg.idom.len());
-    for (at, site) in sites.entries() {
-        let span = &mut spans[site.block];
-        *span = (if span.1 == 0 { at.get() } else { span.0 }, at.get() + 1);
-    }
-    let firsts = choices
-        .values
-        .iter()
-        .scan(0, |end, value| Some(std::mem::replace(end, *end + usize::from(value.words))));
-    let firsts: IndexVec<ValueId, usize> = firsts.collect();
-    // Most words are read only in their own block, where the last read is all that matters.
-    let mut ends = vec![0; choices.values.iter().map(|value| usize::from(value.words)).sum()];
-    let mut distant = Vec::new();
-    for_each_read(lowered, choices, solution, |word, block, at| {
-        let end = at.map_or(spans[block].1, SiteId::get);
-        if block == sites[choices.values[word.0].site].block {
-            let last = &mut ends[firsts[word.0] + usize::from(word.1)];
-            *last = end.max(*last);
-        } else {
-            distant.push((word, block, end));
-        }
-    });
-    distant.sort_unstable_by_key(|&(word, ..)| word);
-    // All per-lane registers come out of one budget, so no bank is told from another.
-    let mut live = LiveRanges::new(sites.len());
-    let mut keep_alive = |start: usize, end: usize| live.add(start..end, (Bank::NONE, 1));
-    // For each block, the last word that was live in it, and up to where.
-    let mut covered: IndexVec<BlockId, Option<(RegisterWord, usize)>> =
-        IndexVec::filled(None, spans.len());
-    let (mut pending, mut steps) = (Vec::new(), MAX_STEPS_PER_VALUE * choices.values.len());
-    for (word, block, end) in distant {
-        let home = sites[choices.values[word.0].site].block;
-        ends[firsts[word.0] + usize::from(word.1)] = spans[home].1;
-        pending.push((block, end));
-        while let Some((block, end)) = pending.pop() {
-            let seen = covered[block].filter(|seen| seen.0 == word).map(|seen| seen.1);
-            let start = seen.unwrap_or(spans[block].0);
-            keep_alive(start, end);
-            covered[block] = Some((word, end.max(start)));
-            if seen.is_none() && steps > 0 {
-                steps -= 1;
-                let above = cfg.predecessors[block].iter().filter(|&&from| from != home);
-                pending.extend(above.map(|&from| (from, spans[from].1)));
-            }
-        }
-    }
-    for (id, value) in choices.values.entries() {
-        let ends = &ends[firsts[id]..][..value.words.into()];
-        ends.iter().for_each(|&end| keep_alive(value.site.get(), end));
-    }
-    live.counts(Bank::NONE).collect()
-}
-
-/// Visits each read of a word: in a block, at a site or else at the block's end.
-fn for_each_read(
+/// The 32-bit registers of one file that are live after each site, and a last count of 0.
+fn count_registers(
     lowered: &Lowered,
     choices: &Choices,
+    sizes: &Sizes,
     solution: &Solution,
-    mut visit: impl FnMut(RegisterWord, BlockId, Option<SiteId>),
+) -> Vec<i32> {
+    let mut liveness =
+        Liveness::new(&lowered.view.cfg, lowered.sites.iter().map(|site| site.block));
+    for (value, &words) in choices.values.iter().zip(sizes.words.iter()) {
+        let padding = if words > 2 { sizes.file.words(value.shape).1 } else { 0 };
+        liveness.define(lowered.sites[value.site].block, value.site.get(), words, padding);
+    }
+    add_reads(lowered, choices, (&sizes.words, solution), &mut liveness);
+    liveness.counts()
+}
+
+fn add_reads(
+    lowered: &Lowered,
+    choices: &Choices,
+    (words, solution): (&IndexVec<ValueId, u16>, &Solution),
+    liveness: &mut Liveness,
 ) {
     let view = lowered.view;
     // Where each value starts. A copy within a bank, or of a part, is the register that it copies.
-    let mut starts: IndexVec<ValueId, Option<RegisterWord>> =
+    let mut starts: IndexVec<ValueId, Option<(ValueId, u16)>> =
         IndexVec::filled(None, choices.values.len());
-    let whole = |value: ValueId| (value, 0..choices.values[value].words);
+    let whole = |value: ValueId| (value, 0..words[value]);
     let named = |operand: &RegOperand| {
         let (value, all) = whole(choices.registers[operand.vreg().filter(|_| operand.is_read())?]?);
         let part = operand.subreg.and_then(|index| view.subreg(index)).filter(|_| !all.is_empty());
@@ -177,25 +163,30 @@ fn for_each_read(
                 }))
             }
             Form::Original => reads.extend(instr.regs().filter_map(named).map(here)),
-            Form::Part(offset) if value.words > 0 => {
-                reads.push(here((inputs[0], offset / 32..offset / 32 + 1)))
+            Form::Part(offset) if words[id] > 0 => {
+                reads.push(here((inputs[0], offset / 32..offset / 32 + words[id])))
             }
             _ => reads.extend(inputs.iter().copied().map(whole).map(here)),
         }
         let is_original = |opcode| *form == Form::Original && instr.opcode == opcode;
         let is_copy = matches!(form, Form::Same | Form::Part(_)) || is_original(name!("COPY"));
         starts[id] = match &reads[first..] {
-            [((source, words), ..)] if is_copy && !words.is_empty() => {
-                let start = starts[*source].map(|(holder, start)| (holder, start + words.start));
+            [((source, read), ..)] if is_copy && words[id] > 0 && !read.is_empty() => {
+                let start = starts[*source].map(|(holder, start)| (holder, start + read.start));
                 reads.truncate(first);
                 start
             }
             _ => (!is_original(name!("IMPLICIT_DEF"))).then_some((id, 0)),
         };
     }
-    for ((value, words), block, at) in reads {
-        let Some((holder, start)) = starts[value] else { continue };
-        let end = (start + words.end).min(choices.values[holder].words);
-        (start + words.start..end).for_each(|word| visit((holder, word), block, at));
+    for ((value, read), block, at) in reads {
+        if let Some((holder, start)) = starts[value] {
+            liveness.read(
+                holder.get(),
+                start + read.start..start + read.end,
+                block,
+                at.map(SiteId::get),
+            );
+        }
     }
 }

@@ -28,6 +28,11 @@ impl<'c> Prices<'c> {
         Self { choices, prices: choices.candidates.iter().map(|each| each.cost).collect() }
     }
 
+    /// The choices, for longer than the prices stay as they are.
+    pub(super) fn all_choices(&self) -> &'c Choices {
+        self.choices
+    }
+
     /// Adds to the price of every candidate of every value.
     pub fn raise(&mut self, surcharge: impl Fn(ValueId, CandidateId) -> Cost) {
         for value in self.choices.values.ids() {

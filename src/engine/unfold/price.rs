@@ -39,8 +39,22 @@ impl Unfolder<'_, '_> {
         self.joined_weight(parts) + f32::from(moves) * self.tariff.weights.misplaced_half
     }
 
-    /// A PHI takes a move of a constant wherever that comes from, so sharing one saves nothing.
-    pub fn charge_shared_constant(&self, class: Option<Id>, drafts: &mut [Draft]) {
+    /// Whether the site's instruction is a copy within a bank that is left to the coalescer.
+    pub fn is_plain_copy(&self) -> bool {
+        let view = self.lowered.view;
+        let instr = &view.function.instrs(self.site.block)[self.site.index];
+        view.subtarget.policy.trusts_coalescing
+            && self.node.is_none()
+            && instr.opcode == name!("COPY")
+    }
+
+    /// A PHI takes a whole register of its own. So a copy of a part would only move to the end of its
+    /// block, and a constant takes a move wherever it comes from.
+    pub fn charge_phi_input(&self, class: Option<Id>, drafts: &mut [Draft]) {
+        let is_copy = self.is_plain_copy();
+        let parts =
+            drafts.iter_mut().filter(|draft| is_copy && matches!(draft.form, Form::Part(_)));
+        parts.for_each(|draft| draft.weight += 2.0 * self.tariff.weights.bookkeeping);
         let is_move = |draft: &&Draft| {
             matches!(draft.form, Form::Original | Form::Instr { .. }) && draft.inputs.is_empty()
         };

@@ -101,7 +101,7 @@ impl<'b> Unfolder<'b, '_> {
         let (vreg, class) =
             (single.and_then(|result| result.vreg), single.map(|result| result.class));
         if vreg.is_some_and(|vreg| self.feeds_phi[vreg]) {
-            self.charge_shared_constant(class, &mut drafts);
+            self.charge_phi_input(class, &mut drafts);
         }
         let value = self.add_value(ValueKind::Site, self.shape_of(class), vreg, class, drafts);
         if site.kind == SiteKind::Effect {
@@ -380,7 +380,10 @@ impl<'b> Unfolder<'b, '_> {
         for draft in drafts.drain(..) {
             let weight = draft.weight + self.unmerged_weight(class, &draft);
             let Draft { form, reason, inputs, .. } = draft;
-            let pressure = if form == Form::Original {
+            // LLVM joins a copy of a part to its register anyway.
+            let is_joined =
+                matches!(form, Form::Part(_)) && kind == ValueKind::Site && self.is_plain_copy();
+            let pressure = if form == Form::Original || is_joined {
                 0.0
             } else {
                 inputs.iter().map(|&input| self.pressure(input)).sum()
@@ -394,10 +397,8 @@ impl<'b> Unfolder<'b, '_> {
         }
         self.spare_drafts.push(drafts);
         let candidates = first..self.choices.candidates.len() as u32;
-        let is_uniform = self.lowered.view.subtarget.target.is_uniform(shape.bank);
         let value = self.choices.values.push(Value {
             last_use: vreg.map_or(self.at, |vreg| self.last_uses[vreg]),
-            words: if is_uniform { 0 } else { shape.bits.div_ceil(32) },
             kind,
             site: self.at,
             hoisted_to,

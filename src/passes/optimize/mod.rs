@@ -4,6 +4,7 @@ mod timing;
 
 use self::timing::CycleJudge;
 use super::flatten::{Flattened, RemovedBranch, flatten, refusals};
+use super::measure::{count, measure};
 use super::prepare::{prepare, rejoin};
 use crate::cost::{Tariff, in_weights};
 use crate::engine::extract::{CostModel, Extracted, Extraction, Prices, Solution, extract};
@@ -12,9 +13,9 @@ use crate::engine::materialize::materialize;
 use crate::engine::{Explored, Settings, explore};
 use crate::index::IndexVec;
 use crate::lang::rules::{RuleId, Rulebook};
-use crate::machine::{Traits, View, verify};
+use crate::machine::{View, verify};
 use crate::mir::verify::{Fault, ssa};
-use crate::mir::{BlockId, Instr, MachineFunction, name};
+use crate::mir::{BlockId, MachineFunction};
 use crate::report::changes::{changes, rules_used};
 use crate::report::picture::Picture;
 use crate::report::why::why_not;
@@ -48,6 +49,7 @@ pub(crate) fn run(
         report.warnings.push(format!("it is not in SSA form, and is left as it is: {fault}"));
         return FunctionReport { outcome: Outcome::NotSsa(fault.to_string()), ..report };
     }
+    measure(&view, book, &mut report, 0);
     if options.watched.as_deref() == Some(FLATTENING) {
         report.near_misses = refusals(&view, book);
     }
@@ -175,23 +177,7 @@ fn emit(
     let view = View::new(&result, &book.subtarget);
     verify::result(&view, |block, index| is_new[block][index])?;
     report.instructions[1] = count(&view);
+    measure(&view, book, &mut report, 1);
     report.instructions[1] -= book.subtarget.target.suit_later_passes(&mut result);
     Ok((Some(result), FunctionReport { outcome: Outcome::Improved, ..report }))
-}
-
-/// The instructions that will take room in the final code.
-fn count(view: &View) -> usize {
-    let is_free = |instr: &&Instr| {
-        let stays_in_bank = || {
-            let bank = |vreg| view.shape(vreg).bank;
-            instr.defs().all(|to| instr.uses().all(|from| bank(to).overlaps(bank(from))))
-        };
-        let is_bookkeeping =
-            [name!("COPY"), name!("REG_SEQUENCE"), name!("INSERT_SUBREG")].contains(&instr.opcode);
-        instr.is_phi()
-            || instr.is_debug()
-            || view.has_trait(instr, Traits::META)
-            || is_bookkeeping && stays_in_bank()
-    };
-    view.function.all_instrs().filter(|instr| !is_free(instr)).count()
 }

@@ -63,6 +63,8 @@ impl OptimizerPage<'_> {
             ("Modelled cost", html::change(total.cost, 0)),
         ];
         figures.extend(total.cycles.map(|cycles| ("Modelled cycles", html::change(cycles, 0))));
+        let registers = total.registers.map(|sides| sides.map(|count| count as f64));
+        figures.extend(registers.map(|sides| ("Most live VGPRs", html::change(sides, 0))));
         let warnings: usize = functions.iter().map(|function| function.warnings.len()).sum();
         figures.push(("Warnings", warnings.to_string()));
         html::totals(f, &figures)
@@ -99,7 +101,7 @@ impl OptimizerPage<'_> {
                     .iter()
                     .for_each(|rule| add(rule, change.saved / change.rules.len() as f64));
             }
-            if function.cycles.is_some() {
+            if function.cycles.is_some() && function.registers.is_none() {
                 let explained: f64 = function.changes.iter().map(|change| change.saved).sum();
                 add(
                     "(cycles, by all rules and reordering)",

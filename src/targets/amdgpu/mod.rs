@@ -19,6 +19,7 @@ use std::sync::LazyLock;
 use self::format::Format;
 use self::immediates::OperandKind;
 use self::timing::IssueModel;
+use self::waves::Limits;
 use crate::bits::Bits;
 use crate::machine::{
     Architecture, Arg, Bank, Features, Immediate, LaneEffect, Lanes, LaterPasses, OpcodeInfo,
@@ -118,6 +119,7 @@ impl Target for Amdgpu {
             hoists_above_branches: true,
             keeps_phis_in: Some(AGPR),
             minimizes_bytes_on_request: true,
+            trusts_coalescing: true,
             ..Policy::default()
         }
     }
@@ -301,8 +303,24 @@ impl Lanes for Amdgpu {
         })
     }
 
-    fn register_budget(&self, function: &MachineFunction, needed: u32) -> u32 {
-        waves::register_budget(self, function, needed)
+    fn register_files(&self) -> &[Bank] {
+        let has_own_accumulators = self.has("mai-insts") && !self.has("gfx90a-insts");
+        if has_own_accumulators { &[VGPR, AGPR, SGPR] } else { &[EITHER, SGPR] }
+    }
+
+    fn padding(&self, Shape { bank, bits }: Shape) -> u16 {
+        let words = bits.div_ceil(32);
+        let alignment = match words {
+            0..=2 => 1,
+            _ if bank == SGPR => 4,
+            _ => 1 + u16::from(self.has("vgpr-align2")),
+        };
+        words.next_multiple_of(alignment) - words
+    }
+
+    fn register_budget(&self, function: &MachineFunction, file: Bank, needed: u32) -> u32 {
+        let limits = Limits::new(self, function);
+        if file == SGPR { limits.scalar_budget(needed) } else { limits.vector_budget(needed) }
     }
 
     fn select_opcode(&self) -> Name {

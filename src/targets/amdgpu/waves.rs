@@ -1,4 +1,4 @@
-//! How many VGPRs a function may take before fewer waves run at once.
+//! How many registers a function may take before fewer waves run at once, or it spills.
 
 use super::Amdgpu;
 use crate::mir::{MachineFunction, name};
@@ -7,29 +7,90 @@ use crate::mir::{MachineFunction, name};
 /// LLVM leaves the others unused while it can, since they would have to be saved.
 const UNSAVED: u32 = 40;
 const STRIPE: u32 = 8;
+/// The SIMDs that share one workgroup, and its local data share.
+const SIMDS: u32 = 4;
+const MAX_WORKGROUP: u32 = 1024;
+/// Up to gfx9: the most SGPRs with which so many waves run.
+const SCALAR_STEPS: [(u32, u32); 4] = [(80, 10), (88, 9), (100, 8), (108, 7)];
+/// VCC, and the registers for the stack and for replaying a fault, come out of those.
+const RESERVED_SGPRS: u32 = 6;
+const RDNA_SGPRS: u32 = 106;
 
-pub(super) fn register_budget(target: &Amdgpu, function: &MachineFunction, needed: u32) -> u32 {
-    let returns = [name!("SI_RETURN"), name!("SI_TCRETURN")];
-    let mut ends = function.blocks().filter_map(|block| function.instrs(block).last());
-    if !ends.any(|instr| returns.contains(&instr.opcode)) {
-        return allotted(target, needed);
-    }
-    let skipped = needed.saturating_sub(UNSAVED).next_multiple_of(STRIPE);
-    let is_unsaved = |&number: &u32| number < UNSAVED || (number - UNSAVED) / STRIPE % 2 == 1;
-    (0..allotted(target, needed + skipped)).filter(is_unsaved).count() as u32
+pub(super) struct Limits {
+    /// The VGPRs of one SIMD, and the step in which a wave gets them.
+    total: u32,
+    step: u32,
+    /// The most VGPRs that one wave can have, with its whole workgroup running.
+    ceiling: u32,
+    /// The most waves that would run on a SIMD if registers were no object.
+    waves: u32,
+    is_rdna: bool,
+    is_called: bool,
 }
 
-/// The most registers with which as many waves run as with `needed`.
-fn allotted(target: &Amdgpu, needed: u32) -> u32 {
-    let per_lane = if target.wave32 { 2 } else { 1 };
-    // The registers of one SIMD, the step in which a wave gets them, and the most waves.
-    let (total, step, waves) = match () {
-        () if target.has("gfx90a-insts") => (512, 8, 8),
-        () if !target.gfx10 => (256, 4, 10),
-        () if target.has("allocate1_5xvgprs") => (768 * per_lane, 12 * per_lane, 16),
-        () if target.has("gfx10-3-insts") => (512 * per_lane, 8 * per_lane, 16),
-        () => (512 * per_lane, 4 * per_lane, 20),
-    };
-    let waves = (total / needed.max(1).next_multiple_of(step)).clamp(1, waves);
-    total / waves / step * step
+impl Limits {
+    pub fn new(target: &Amdgpu, function: &MachineFunction) -> Self {
+        let (lanes, per_lane) = if target.wave32 { (32, 2) } else { (64, 1) };
+        let (total, step, most) = match () {
+            () if target.has("gfx90a-insts") => (512, 8, 8),
+            () if !target.gfx10 => (256, 4, 10),
+            () if target.has("allocate1_5xvgprs") => (768 * per_lane, 12 * per_lane, 16),
+            () if target.has("gfx10-3-insts") => (512 * per_lane, 8 * per_lane, 16),
+            () => (512 * per_lane, 4 * per_lane, 20),
+        };
+        let local_bytes = match () {
+            () if target.gfx10 => 128 << 10,
+            () if target.has("gfx950-insts") => 160 << 10,
+            () => 64 << 10,
+        };
+        let number = |key: &str, position: usize| {
+            let word = function.attribute(key)?.split(',').nth(position)?;
+            word.trim().parse::<u32>().ok().filter(|&number| number > 0)
+        };
+        let group = number("amdgpu-flat-work-group-size", 1)
+            .map_or(MAX_WORKGROUP, |size| size.min(MAX_WORKGROUP))
+            .div_ceil(lanes);
+        let used = number("amdgpu-lds-size", 0).or(number("ldsSize", 0));
+        let by_memory = used.map(|bytes| ((local_bytes / bytes).max(1) * group).div_ceil(SIMDS));
+        let least =
+            group.div_ceil(SIMDS).max(number("amdgpu-waves-per-eu", 0).unwrap_or(1)).min(most);
+        let waves =
+            by_memory.into_iter().chain(number("amdgpu-waves-per-eu", 1)).fold(most, u32::min);
+        let addressable = if target.has("gfx90a-insts") { 512 } else { 256 };
+        let returns = [name!("SI_RETURN"), name!("SI_TCRETURN")];
+        let mut ends = function.blocks().filter_map(|block| function.instrs(block).last());
+        Self {
+            total,
+            step,
+            ceiling: (total / least / step * step).min(addressable),
+            waves,
+            is_rdna: target.gfx10,
+            is_called: ends.any(|instr| returns.contains(&instr.opcode)),
+        }
+    }
+
+    pub fn vector_budget(&self, needed: u32) -> u32 {
+        if !self.is_called {
+            return self.allotted(needed);
+        }
+        let skipped = needed.saturating_sub(UNSAVED).next_multiple_of(STRIPE);
+        let is_unsaved = |&number: &u32| number < UNSAVED || (number - UNSAVED) / STRIPE % 2 == 1;
+        (0..self.allotted(needed + skipped)).filter(is_unsaved).count() as u32
+    }
+
+    pub fn scalar_budget(&self, needed: u32) -> u32 {
+        if self.is_rdna {
+            return RDNA_SGPRS;
+        }
+        let fits = SCALAR_STEPS.iter().find(|step| needed + RESERVED_SGPRS <= step.0);
+        let waves = fits.map_or(0, |step| step.1).min(self.waves);
+        let step = SCALAR_STEPS.iter().rfind(|step| step.1 >= waves).unwrap_or(&SCALAR_STEPS[0]);
+        step.0 - RESERVED_SGPRS
+    }
+
+    /// The most VGPRs with which as many waves run as with `needed`.
+    fn allotted(&self, needed: u32) -> u32 {
+        let waves = (self.total / needed.max(1).next_multiple_of(self.step)).clamp(1, self.waves);
+        (self.total / waves / self.step * self.step).min(self.ceiling)
+    }
 }
