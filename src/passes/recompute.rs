@@ -19,6 +19,8 @@ use crate::report::{FunctionReport, Outcome};
 
 /// The share of a function's cycles that recomputing may add.
 const MAX_SLOWDOWN: f64 = 0.01;
+/// Scheduling and allocation move the final count by more than fewer registers would.
+const LEAST_FREED: i32 = 8;
 
 /// A value that could be computed at each of its readers.
 struct Cheap<'a> {
@@ -111,7 +113,7 @@ fn choose<'a>(view: &'a View<'a>, book: &Rulebook, cycles: f64) -> FxHashMap<VRe
     // The final count is known only roughly, so a step anywhere in its range is worth the try.
     let (least, most) =
         (RegisterFile::likely(counts[point] - freed)[0], RegisterFile::likely(counts[point])[1]);
-    if freed > 0 && file.budget(least) < most { chosen } else { FxHashMap::default() }
+    if freed >= LEAST_FREED && file.budget(least) < most { chosen } else { FxHashMap::default() }
 }
 
 /// Those of the `live` values that are computed before a loop, and read in it.

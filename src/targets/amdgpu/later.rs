@@ -1,5 +1,7 @@
 //! What LLVM's SDWA, DPP and branch peepholes will make of an instruction after us.
 
+use smallvec::SmallVec;
+
 use super::{Amdgpu, SGPR};
 use crate::machine::{Arg, LaterPasses, Merge, OpcodeInfo};
 
@@ -13,8 +15,20 @@ impl LaterPasses for Amdgpu {
         if info.text == "V_MOV_B32_dpp" {
             return Some(SELECTS_LANE);
         }
-        let operation = info.text.strip_suffix("_e64").or(info.text.strip_suffix("_e32"));
-        match (operation.filter(|_| self.has_sdwa)?, &args[info.defs..]) {
+        if !self.has_sdwa
+            || !["V_AND_B32", "V_LSH", "V_ASH", "V_BFE"]
+                .iter()
+                .any(|start| info.text.starts_with(start))
+        {
+            return None;
+        }
+        let operands = || info.sources().iter().zip(&args[info.defs..]);
+        let is_plain = operands().all(|(operand, arg)| operand.default.is_none() || *arg == Imm(0));
+        let sources: SmallVec<[Arg; 3]> =
+            operands().filter(|each| each.0.default.is_none()).map(|each| *each.1).collect();
+        let operation =
+            ["_opsel_e64", "_e64", "_e32"].iter().find_map(|form| info.text.strip_suffix(form));
+        match (operation.filter(|_| is_plain)?, &sources[..]) {
             ("V_AND_B32", [Imm(0xff | 0xffff), Reg(..)] | [Reg(..), Imm(0xff | 0xffff)])
             | ("V_LSHRREV_B32" | "V_ASHRREV_I32", [Imm(16 | 24), Reg(..)])
             | ("V_LSHRREV_B16" | "V_ASHRREV_I16", [Imm(8), Reg(..)])
