@@ -41,6 +41,10 @@ impl<'a> Liveness<'a> {
         Self { cfg, spans, registers: Vec::new(), ends: Vec::new(), distant: Vec::new() }
     }
 
+    pub fn block_at(&self, point: usize) -> Option<BlockId> {
+        self.spans.entries().find(|(_, span)| span.contains(&point)).map(|(block, _)| block)
+    }
+
     /// Registers are numbered in the order of these calls.
     pub fn define(&mut self, block: BlockId, point: usize, words: u16, padding: u16) {
         let words = self.ends.len()..self.ends.len() + usize::from(words);

@@ -13,14 +13,12 @@ use crate::lang::rules::Rulebook;
 use crate::machine::{LaneEffect, Role, Traits, View, verify};
 use crate::mir::verify::ssa;
 use crate::mir::{
-    BlockId, Instr, InstrFlags, MachineFunction, Reg, RegFlags, RegOperand, VReg, name,
+    BlockId, Instr, InstrFlags, MachineFunction, Operand, Reg, RegFlags, RegOperand, VReg, name,
 };
 use crate::report::{FunctionReport, Outcome};
 
 /// The share of a function's cycles that recomputing may add.
 const MAX_SLOWDOWN: f64 = 0.01;
-/// Scheduling and allocation move the final count by more than fewer registers would.
-const LEAST_FREED: i32 = 8;
 
 /// A value that could be computed at each of its readers.
 struct Cheap<'a> {
@@ -29,15 +27,16 @@ struct Cheap<'a> {
     added: f64,
 }
 
+/// The values to recompute, with their instructions.
+type Plan<'a> = FxHashMap<VReg, &'a Instr>;
+
 pub(crate) fn run(function: &mut MachineFunction, book: &Rulebook) -> FunctionReport {
     let view = View::new(function, &book.subtarget);
     let mut report = FunctionReport::new(function.name(), count(&view));
     measure(&view, book, &mut report, 0);
-    let chosen = choose(&view, book, report.cycles.map_or(0.0, |cycles| cycles[0]));
-    if chosen.is_empty() || ssa(function, &view.cfg).is_err() {
-        return report;
-    }
-    let result = recompute(function, &chosen);
+    let plan = choose(&view, book, report.cycles.map_or(0.0, |cycles| cycles[0]));
+    let Some(plan) = plan.filter(|_| ssa(function, &view.cfg).is_ok()) else { return report };
+    let result = recompute(&view, &plan);
     let view = View::new(&result, &book.subtarget);
     if let Err(fault) = verify::result(&view, |_, _| false) {
         report
@@ -51,26 +50,24 @@ pub(crate) fn run(function: &mut MachineFunction, book: &Rulebook) -> FunctionRe
     FunctionReport { outcome: Outcome::Improved, ..report }
 }
 
-/// The values to recompute, with their instructions.
-fn choose<'a>(view: &'a View<'a>, book: &Rulebook, cycles: f64) -> FxHashMap<VReg, &'a Instr> {
+fn choose<'a>(view: &'a View<'a>, book: &Rulebook, cycles: f64) -> Option<Plan<'a>> {
     let widens = |instr| view.subtarget.lane_effect(instr, false) == Some(LaneEffect::WidenInputs);
     let is_wanted = !view.is_for_size() && view.function.attribute("optnone").is_none();
     let file = RegisterFile::all(view).next();
-    let Some(file) = file.filter(|_| {
+    let file = file.filter(|_| {
         is_wanted && !view.loops.irreducible && !view.function.all_instrs().any(widens)
-    }) else {
-        return FxHashMap::default();
-    };
+    })?;
     let Occupied { mut liveness, registers } = file.occupied();
     let counts = liveness.counts();
-    let point = counts.iter().position_max().unwrap_or(0);
+    let point = counts.iter().position_max()?;
+    let crowded = liveness.block_at(point)?;
     let mut live = FxHashSet::default();
     liveness.visit(|register, points, _| {
         live.extend(points.contains(&point).then_some(registers[register]))
     });
 
     // The values that keep the same registers alive in their place stand or fall together.
-    let all = cheap_values(view, book, &live);
+    let all = cheap_values(view, book, (crowded, &live));
     let revived = |cheap: &Cheap| {
         let sources = cheap.instr.uses().filter(|source| !live.contains(source));
         sources.sorted().dedup().collect_vec()
@@ -113,14 +110,15 @@ fn choose<'a>(view: &'a View<'a>, book: &Rulebook, cycles: f64) -> FxHashMap<VRe
     // The final count is known only roughly, so a step anywhere in its range is worth the try.
     let (least, most) =
         (RegisterFile::likely(counts[point] - freed)[0], RegisterFile::likely(counts[point])[1]);
-    if freed >= LEAST_FREED && file.budget(least) < most { chosen } else { FxHashMap::default() }
+    (freed > 0 && file.budget(least) < most).then_some(chosen)
 }
 
-/// Those of the `live` values that are computed before a loop, and read in it.
+/// Those of the `live` values that only pass through the `crowded` block. Code put into that block
+/// would disturb its schedule, and hide which of its accesses share a base.
 fn cheap_values<'a>(
     view: &'a View<'a>,
     book: &Rulebook,
-    live: &FxHashSet<VReg>,
+    (crowded, live): (BlockId, &FxHashSet<VReg>),
 ) -> FxHashMap<VReg, Cheap<'a>> {
     let (function, frequencies) =
         (view.function, Tariff::new(view, &book.library.weights).frequencies);
@@ -134,6 +132,7 @@ fn cheap_values<'a>(
     let mut all = FxHashMap::default();
     for (block, instr) in code() {
         if let Ok(vreg) = instr.defs().exactly_one()
+            && block != crowded
             && live.contains(&vreg)
             && is_cheap(view, book, instr)
         {
@@ -141,21 +140,27 @@ fn cheap_values<'a>(
             homes[vreg] = Some(block);
         }
     }
-    let mut enters_loop = FxHashSet::default();
+    let mut last_reader = IndexVec::filled(None, function.registers.len());
     for (block, instr) in code().filter(|(_, instr)| !instr.is_debug()) {
+        // An `undef` operand would be left without its register.
+        for vreg in instr
+            .regs()
+            .filter(|each| !each.is_def() && !each.is_read())
+            .filter_map(RegOperand::vreg)
+        {
+            all.remove(&vreg);
+        }
         for (vreg, home) in instr.uses().filter_map(|vreg| Some((vreg, homes[vreg]?))).unique() {
             // A uniform source may change on later trips of a loop that some lanes have left.
             let leaves_loop = view.loops.around(home).any(|id| !view.loops.contains(id, block));
-            if leaves_loop || !reads_active_lanes(view, book, instr) {
+            if leaves_loop || block == crowded || !reads_active_lanes(view, book, instr) {
                 all.remove(&vreg);
             }
-            all.entry(vreg).and_modify(|cheap| cheap.added += frequencies[block]);
-            enters_loop.extend(
-                (view.loops.innermost[home] != view.loops.innermost[block]).then_some(vreg),
-            );
+            if last_reader[vreg].replace(block) != Some(block) {
+                all.entry(vreg).and_modify(|cheap| cheap.added += frequencies[block]);
+            }
         }
     }
-    all.retain(|vreg, _| enters_loop.contains(vreg));
     all
 }
 
@@ -192,40 +197,54 @@ fn reads_active_lanes(view: &View, book: &Rulebook, instr: &Instr) -> bool {
         && !instr.flags.contains(InstrFlags::BUNDLED)
 }
 
-/// The function with each chosen value computed just before each of its readers, and nowhere else.
-fn recompute(input: &MachineFunction, chosen: &FxHashMap<VReg, &Instr>) -> MachineFunction {
-    let mut function = input.clone();
-    let sources: FxHashSet<VReg> = chosen.values().flat_map(|instr| instr.uses()).collect();
+/// The function with each chosen value computed just before its readers, and nowhere else.
+fn recompute(view: &View, chosen: &Plan) -> MachineFunction {
+    let (input, mut function) = (view.function, view.function.clone());
+    let mut longer: FxHashSet<VReg> = chosen.values().flat_map(|instr| instr.uses()).collect();
     for block in input.blocks() {
         let mut code = Vec::with_capacity(input.instrs(block).len());
-        for instr in input.instrs(block) {
-            if instr.defs().any(|vreg| chosen.contains_key(&vreg)) {
-                continue;
+        let mut made: FxHashMap<VReg, VReg> = FxHashMap::default();
+        for instr in input
+            .instrs(block)
+            .iter()
+            .filter(|instr| !instr.defs().any(|vreg| chosen.contains_key(&vreg)))
+        {
+            for vreg in instr.uses().filter(|_| !instr.is_debug()) {
+                let (Some(original), Some(class)) =
+                    (chosen.get(&vreg), input.registers[vreg].class)
+                else {
+                    continue;
+                };
+                made.entry(vreg).or_insert_with(|| {
+                    let new = function.add_register(class);
+                    let sources = original.operands[1..].iter().cloned();
+                    code.push(
+                        Instr::new(original.opcode, [Operand::def(new)].into_iter().chain(sources))
+                            .beside(instr),
+                    );
+                    longer.insert(new);
+                    new
+                });
             }
             let mut reader = instr.clone();
-            for vreg in instr
-                .uses()
-                .chain(instr.regs().filter_map(RegOperand::vreg))
-                .filter(|vreg| chosen.contains_key(vreg))
-                .unique()
-            {
-                let class = input.registers[vreg].class.filter(|_| !instr.is_debug());
-                let new = class.map_or(Reg::None, |class| function.add_register(class).into());
-                let mut copy =
-                    Instr::new(chosen[&vreg].opcode, chosen[&vreg].operands.iter().cloned());
-                let named = copy
-                    .regs_mut()
-                    .chain(reader.regs_mut())
-                    .filter(|each| each.vreg() == Some(vreg));
-                named.for_each(|operand| operand.reg = new);
-                code.extend(class.map(|_| copy.beside(instr)));
+            for operand in reader.regs_mut() {
+                if let Some(vreg) = operand.vreg().filter(|vreg| chosen.contains_key(vreg)) {
+                    // Only a debug instruction can name a value that has not been made.
+                    let gone = RegOperand::new(Reg::None, operand.flags);
+                    *operand = made
+                        .get(&vreg)
+                        .map_or(gone, |&new| RegOperand { reg: new.into(), ..*operand });
+                }
             }
             code.push(reader);
+            if view.writes(instr, Role::Lanes) {
+                made.clear();
+            }
         }
         let operands = code.iter_mut().flat_map(Instr::regs_mut);
-        let longer =
-            operands.filter(|operand| operand.vreg().is_some_and(|vreg| sources.contains(&vreg)));
-        longer.for_each(|operand| operand.flags -= RegFlags::KILLED);
+        let stale =
+            operands.filter(|operand| operand.vreg().is_some_and(|vreg| longer.contains(&vreg)));
+        stale.for_each(|operand| operand.flags -= RegFlags::KILLED);
         function.blocks[block].instrs = code;
     }
     function

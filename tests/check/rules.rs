@@ -6,7 +6,7 @@ use eqmir::check::{RuleChecker, RuleOutcome, RuleReport, RuleVerdict};
 use crate::common::{Ran, eqmir};
 
 /// Rules that are right only because of something that their twin below lacks.
-const RIGHT: [&str; 8] = [
+const RIGHT: [&str; 10] = [
     "(V_OR_B32_e64 ?x -1) => -1",
     "(V_ADD_F32_e64 ?x 0 :flags (nsz nnan)) (where (keeps-input-denormals 32) (keeps-output-denormals 32)) => ?x",
     "(V_CMP_LT_U32_e64 (V_ADD_U32_e64 ?x ?y :flags nuw) ?x) => 0",
@@ -15,8 +15,10 @@ const RIGHT: [&str; 8] = [
     "(V_XOR_B32_e64 (V_MUL_F32_e64 ?a ?b) 0x80000000) (where (eq (rounding 32) 0) (is-zero ?b)) => (V_MUL_F32_e64 ?a ?b :src0_modifiers 1)",
     "(GLOBAL_STORE_DWORD ?p (V_OR_B32_e64 ?x 0) ?o) => (GLOBAL_STORE_DWORD ?p ?x ?o)",
     "(V_CNDMASK_B32_e64 ?x (V_OR_B32_e64 ?a ?b :flags disjoint) ?m) => (V_CNDMASK_B32_e64 ?x (V_XOR_B32_e64 ?a ?b) ?m)",
+    "(V_MFMA_F32_32X32X2F32_mac_e64 ?a ?b ?c) => (V_MFMA_F32_32X32X2F32_e64 ?a ?b ?c)",
+    "(bits 256 (part 256 (bits 512 (sequence (bits 256 ?a) ?b)))) => ?b",
 ];
-const WRONG: [&str; 8] = [
+const WRONG: [&str; 10] = [
     "(V_OR_B32_e64 ?x -1) => ?x",
     "(V_ADD_F32_e64 ?x 0 :flags nnan) (where (keeps-input-denormals 32) (keeps-output-denormals 32)) => ?x",
     "(V_CMP_LT_U32_e64 (V_ADD_U32_e64 ?x ?y :flags nsw) ?x) => 0",
@@ -25,6 +27,8 @@ const WRONG: [&str; 8] = [
     "(V_AND_B32_e64 (V_MUL_F32_e64 ?a ?b) 0x7fffffff) (where (eq (rounding 32) 0) (is-zero ?b)) => (V_MUL_F32_e64 ?a ?b :src0_modifiers 2 :src1_modifiers 2)",
     "(GLOBAL_STORE_DWORD ?p ?x ?o) => (GLOBAL_STORE_DWORD ?p ?x 0)",
     "(V_CNDMASK_B32_e64 ?a (V_OR_B32_e64 ?a ?b :flags disjoint) ?m) => (V_CNDMASK_B32_e64 (V_BFI_B32_e64 ?b 0 ?a) (V_XOR_B32_e64 ?a ?b) ?m)",
+    "(V_MFMA_F32_32X32X2F32_mac_e64 ?a ?b ?c) => (V_MFMA_F32_32X32X2F32_e64 ?b ?a ?c)",
+    "(bits 256 (part 256 (bits 512 (sequence (bits 256 ?a) ?b)))) => ?a",
 ];
 
 fn file(forms: &str) -> String {

@@ -12,5 +12,6 @@ mod limits;
 mod names;
 mod pages;
 mod properties;
+mod registers;
 mod snapshots;
 mod values;

@@ -1,0 +1,7 @@
+; gfx1100: A wide multiply-add takes four slots, and the three instructions that it would replace take three.
+; never: v_mad_i64_i32
+define amdgpu_ps float @f(ptr addrspace(1) %p, i32 %i) {
+  %at = getelementptr i8, ptr addrspace(1) %p, i32 %i
+  %r = load float, ptr addrspace(1) %at
+  ret float %r
+}
