@@ -16,7 +16,7 @@ use crate::mir::Instr;
 impl Unfolder<'_, '_> {
     pub fn add_patches(&mut self, instr: &Instr, drafts: &mut Vec<Draft>) {
         let (view, graph) = (self.lowered.view, &self.lowered.graph);
-        let Some(info) = view.info(instr) else { return };
+        let Some(info) = view.info(instr).filter(|info| info.is_available) else { return };
         let bare = self.lowered.bare_reads.get(&self.at).into_iter().flatten().copied();
         let children = (info.defs..info.operands.len())
             .zip(self.node.into_iter().flat_map(|node| node.children.iter().copied()));

@@ -13,43 +13,17 @@ use crate::mir::{Instr, VReg};
 const MAX_HELPER_DEPTH: usize = 8;
 /// How many of a class's nodes are considered at one site.
 const MAX_NODES: usize = 48;
-/// A value above its branches lives longer and leaves its neighbours, so it must gain more than a tie.
+/// A move above its branches leaves the neighbours that it could issue with, so it must gain more than a tie.
 const HOISTING_MARGIN: f32 = 1.15;
 
-impl<'b> Unfolder<'b, '_> {
-    /// The other instructions that give every result of the site's, each in the same position.
-    fn twins(&self, own: &'b Node) -> impl Iterator<Item = &'b Node> + use<'b> {
-        let graph = &self.lowered.graph;
-        let is_complete = self.site.results.iter().all(|each| each.vreg.is_some());
-        let twins = self.site.results.iter().enumerate().map(|(index, result)| {
-            let gives = move |node: &&Node| {
-                matches!(node.head(), Some(Head::Instr { result, .. }) if usize::from(result) == index)
-                    && node.owner == Owner::Shared
-            };
-            graph.nodes(result.class).iter().filter(gives).take(MAX_NODES).collect::<Vec<&'b Node>>()
-        });
-        let twins: Vec<Vec<&'b Node>> = twins.filter(|_| is_complete).collect();
-        let opcode = |node: &Node| match node.op {
-            Op::Head(Head::Instr { opcode, .. }) => Some(opcode),
-            _ => None,
-        };
-        let is_alike = |a: &Node, b: &Node| {
-            (opcode(a), &a.children, a.tokens.mode) == (opcode(b), &b.children, b.tokens.mode)
-        };
-        let is_first = matches!(own.head(), Some(Head::Instr { result: 0, .. }));
-        let firsts = twins.first().filter(|_| is_first).into_iter().flatten().copied();
-        let gives_all = |node: &&Node| {
-            opcode(node) != opcode(own)
-                && twins.iter().all(|nodes| nodes.iter().any(|other| is_alike(node, other)))
-        };
-        firsts.filter(gives_all).collect::<Vec<_>>().into_iter()
-    }
-
+impl Unfolder<'_, '_> {
     pub fn add_hoisted(&mut self, class: Id) {
         let (graph, mut drafts) =
             (&self.lowered.graph, self.spare_drafts.pop().unwrap_or_default());
         self.add_alternatives(class, self.helper_slot(), &mut drafts);
-        drafts.iter_mut().for_each(|draft| draft.weight *= HOISTING_MARGIN);
+        if graph[class].constant().is_some() {
+            drafts.iter_mut().for_each(|draft| draft.weight *= HOISTING_MARGIN);
+        }
         if !drafts.is_empty() {
             let shape = graph[class].shape;
             let value = self.add_value(ValueKind::Helper, shape, None, Some(class), drafts);
@@ -85,7 +59,7 @@ impl<'b> Unfolder<'b, '_> {
             (Some(result), _) if is_pure => self.add_alternatives(result.class, main, &mut drafts),
             (None, Some((node, _))) if is_pure && !site.results.is_empty() => {
                 self.add_node(node, main, &mut drafts);
-                self.twins(node).for_each(|twin| self.add_node(twin, main, &mut drafts));
+                self.add_twins(node, main, &mut drafts);
             }
             (_, Some((_, class))) if !is_pure => {
                 let owner = Owner::Site(self.at);
@@ -137,6 +111,32 @@ impl<'b> Unfolder<'b, '_> {
             let source = self.lowered.graph.source(result.class);
             if !source.is_refinement {
                 self.enter_scope(source.class, value);
+            }
+        }
+    }
+
+    /// Adds each other instruction that gives all the results of the site's `own`, in the same order.
+    fn add_twins(&mut self, own: &Node, slot: Slot, drafts: &mut Vec<Draft>) {
+        let graph = &self.lowered.graph;
+        let ([first, second], Some(Head::Instr { opcode: own, result: 0 })) =
+            (&*self.site.results, own.head())
+        else {
+            return;
+        };
+        let exact = |class| {
+            graph.nodes(class).iter().filter(|node| node.owner == Owner::Shared).take(MAX_NODES)
+        };
+        for node in exact(first.class).filter(|_| second.vreg.is_some()) {
+            let Some(Head::Instr { opcode, result: 0 }) = node.head() else { continue };
+            let is_other_half = |other: &&Node| {
+                other.head() == Some(Head::Instr { opcode, result: 1 })
+                    && (&other.children, other.tokens.mode) == (&node.children, node.tokens.mode)
+                    && other.tokens.join(self.site.tokens).is_some()
+            };
+            if let Some(other) = exact(second.class).find(is_other_half).filter(|_| opcode != own) {
+                let before = drafts.len();
+                self.add_node(node, slot, drafts);
+                drafts[before..].iter_mut().for_each(|draft| draft.reason = other.reason.0);
             }
         }
     }
