@@ -96,7 +96,8 @@ impl<'a> View<'a> {
             }
             (info, _) if instr.operands.len() < info.operands.len() => None,
             (info, _)
-                if info.operands.iter().all(|each| each.class.is_none()) && info.notes == 0 =>
+                if info.operands.iter().all(|each| each.class.is_none())
+                    && info.issue.is_none() =>
             {
                 None
             }

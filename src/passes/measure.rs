@@ -1,8 +1,9 @@
 //! The figures that a report gives of a function.
 
 use crate::cost::RegisterFile;
+use crate::index::IndexVec;
 use crate::lang::rules::Rulebook;
-use crate::machine::{Traits, View};
+use crate::machine::{Slots, Traits, View};
 use crate::mir::{Instr, name};
 use crate::report::FunctionReport;
 
@@ -11,15 +12,34 @@ use crate::report::FunctionReport;
 pub(super) fn measure(view: &View, book: &Rulebook, report: &mut FunctionReport, side: usize) {
     let Some(file) = RegisterFile::all(view).next() else { return };
     let (frequencies, weights) = (view.loops.frequencies(&view.cfg), &book.library.weights);
+    let mut readers = IndexVec::filled(0_u32, view.function.registers.len());
+    view.function
+        .all_instrs()
+        .filter(|instr| !instr.is_debug())
+        .flat_map(Instr::uses)
+        .for_each(|vreg| readers[vreg] += 1);
+    let cycles_of = |instr: &Instr| {
+        let (slots, info) = (view.size(instr)?.slots?, view.info(instr)?);
+        let tied =
+            instr.operands.iter().zip(&info.operands).filter(|each| each.1.tied_to.is_some());
+        // LLVM must keep a shared accumulator, and so takes a long encoding or a move.
+        let is_shared =
+            tied.filter_map(|each| each.0.as_reg()?.vreg()).any(|vreg| readers[vreg] > 1);
+        Some(f64::from(weights.cycles(if is_shared {
+            Slots { pairable: 0.0, ..slots }
+        } else {
+            slots
+        })))
+    };
     let cycles = view.function.blocks().map(|block| {
-        let slots = view.function.instrs(block).iter().filter_map(|instr| view.size(instr)?.slots);
-        frequencies[block] * slots.map(|slots| f64::from(weights.cycles(slots))).sum::<f64>()
+        frequencies[block] * view.function.instrs(block).iter().filter_map(cycles_of).sum::<f64>()
     });
     let peak = file.peak();
     report.cycles.get_or_insert_default()[side..].fill(cycles.sum());
     report.registers.get_or_insert_default()[side..].fill(peak as usize);
+    // LLVM may yet move as many values out of the loops as are live now.
     report.is_crowded =
-        view.loops.loops.len() > 0 && peak > RegisterFile::within(file.budget(0)) / 2;
+        view.loops.loops.iter().next().is_some() && peak > RegisterFile::within(file.budget(0)) / 2;
 }
 
 /// The instructions that will take room in the final code.

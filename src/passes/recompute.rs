@@ -13,7 +13,7 @@ use crate::lang::rules::Rulebook;
 use crate::machine::{LaneEffect, Role, Traits, View, verify};
 use crate::mir::verify::ssa;
 use crate::mir::{
-    BlockId, Instr, InstrFlags, MachineFunction, Operand, Reg, RegFlags, RegOperand, VReg, name,
+    BlockId, Instr, InstrFlags, MachineFunction, Operand, Reg, RegFlags, RegOperand, VReg,
 };
 use crate::report::{FunctionReport, Outcome};
 
@@ -193,8 +193,7 @@ fn reads_active_lanes(view: &View, book: &Rulebook, instr: &Instr) -> bool {
             .intersects(Traits::CONVERGENT | Traits::TERMINATOR | Traits::CALL | Traits::VARIADIC)
             && view.subtarget.has_role(&info.implicit_uses, Role::Lanes)
             && (book.has_definition(info) || is_access(info.traits))
-    }) && instr.opcode != name!("COPY")
-        && !instr.flags.contains(InstrFlags::BUNDLED)
+    }) && !instr.flags.contains(InstrFlags::BUNDLED)
 }
 
 /// The function with each chosen value computed just before its readers, and nowhere else.

@@ -106,11 +106,14 @@ fn calls_inline_asm_and_globalisel_verify_and_check() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn short_divergent_branches_leave_no_blocks_behind() {
+    let mut weight = tempfile::NamedTempFile::new().unwrap();
+    std::io::Write::write_all(&mut weight, b"(eqmir-rules 1 amdgpu) (weight branch 350)").unwrap();
+    let rules = format!("-eqmir-rules={}", weight.path().display());
     for (cpu, debug) in CPUS.into_iter().cartesian_product(["-g0", "-g"]) {
         let ir = opencl("tests/llvm/kernels/branches.cl", cpu, &[debug]);
         assert!(run("llc-22", &[], &ir).ok().contains("saveexec"), "{cpu}");
         for flag in ["-eqmir-check", "-eqmir-twice"] {
-            let ran = llc(&[flag], &ir);
+            let ran = llc(&[flag, &rules], &ir);
             assert_eq!(ran.stderr, "");
             let assembly = ran.ok();
             assert!(!assembly.contains("saveexec") && !assembly.contains("%bb.1"), "{assembly}");
@@ -166,7 +169,7 @@ fn clang_compiles_opencl_and_hip_with_remarks() {
     let source = path("tests/llvm/kernels/saxpy.hip");
     let hip = clang(&[
         "-xhip",
-        "--offload-arch=gfx1100",
+        "--offload-arch=gfx942",
         "--cuda-device-only",
         "-nogpuinc",
         "-mllvm",

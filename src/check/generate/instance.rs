@@ -98,7 +98,7 @@ impl Test<'_> {
             variables.push(match class.filter(|_| !is_field) {
                 _ if self.sampler.bound[slot].is_some() => None,
                 Some(class) => {
-                    Some(writer.input(class, lanes.iter().map(|lane| lane[slot]).collect()))
+                    Some(writer.wide_input(class, lanes.iter().map(|lane| lane[slot]).collect())?)
                 }
                 None => Some(Written::Constant(first[slot], bits.min(MAX_BITS))),
             });

@@ -104,7 +104,8 @@ impl<'a> Prover<'a> {
         let mut lines = shown.iter().zip(values).map(|((name, term), value)| {
             let number = u128::from_str_radix(value.trim_start_matches("0x"), 16).ok();
             let is_data = !name.starts_with('$')
-                && number.is_some_and(|n| n >> (formula.bits(*term) / 2) != 0);
+                && number
+                    .is_some_and(|n| n.checked_shr((formula.bits(*term) / 2).into()) > Some(0));
             let float = (number.filter(|_| has_floats && is_data))
                 .and_then(|number| float::describe(number, formula.bits(*term)));
             format!(

@@ -10,7 +10,7 @@ use super::ways::{Combination, Way, Ways};
 use crate::bits::mask;
 use crate::engine::choices::{Form, NewOperand};
 use crate::engine::egraph::{Derivation, Id, Op};
-use crate::machine::Arg;
+use crate::machine::{Arg, Role};
 use crate::mir::Instr;
 
 impl Unfolder<'_, '_> {
@@ -33,14 +33,24 @@ impl Unfolder<'_, '_> {
             ..Ways::default()
         };
         let mut ways: Vec<Ways> = args[info.defs..].iter().map(kept).collect();
+        // The target's limits do not count physical registers, so beside one only a free constant is safe.
+        let is_limited = instr.physical_regs().any(|(register, operand)| {
+            !operand.is_def()
+                && !matches!(
+                    view.subtarget.role(register),
+                    Some(Role::Lanes | Role::Mode | Role::Flag)
+                )
+        });
         let mut reason = Derivation::INPUT;
         for (index, class) in reads {
             let (operand, source) = (&info.operands[index], graph.source(class));
             let way = match graph[source.class].leaf {
                 Some(Op::Imm(value)) => target
                     .immediate(operand, u128::from(value) & mask(operand.bits))
+                    .filter(|found| found.is_free || !is_limited)
                     .map(|found| Way::Direct(NewOperand::Imm(found.value), Arg::Imm(found.value))),
-                None if source.shape.bits == operand.bits
+                None if !is_limited
+                    && source.shape.bits == operand.bits
                     && source.shape.bank < graph[class].shape.bank
                     && source.shape.bank.overlaps(operand.bank) =>
                 {

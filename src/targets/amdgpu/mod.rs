@@ -127,7 +127,8 @@ impl Target for Amdgpu {
     fn describe(&self, info: &mut OpcodeInfo) {
         let format = Format::of(info);
         info.notes = format.bits();
-        info.issue = Some(self.issue.of(info, format));
+        let is_own = !format.is_empty() || info.operands.iter().any(|each| each.class.is_some());
+        info.issue = is_own.then(|| self.issue.of(info, format));
         info.is_available &= self.has_generation || !format.intersects(Format::REAL);
         // These only ask to have their operands legalized, which ours already are.
         if format.intersects(Format::VOP2 | Format::BUFFER | Format::FLAT)
