@@ -108,3 +108,31 @@ fn a_branch_that_stays_says_why() {
         assert_eq!(why.contains("SI_IF"), !name.starts_with("flat_"), "{name}: {why}");
     }
 }
+
+#[test]
+fn arms_that_repeat_each_other_go_though_each_alone_would_stay() {
+    let branches_left = |constants: [u32; 2]| {
+        let mut text = String::from("name: f\nbody: |\n  bb.0:\n    %0:vgpr_32 = COPY $vgpr0\n");
+        let exec = "implicit-def dead $exec, implicit-def dead $scc, implicit $exec";
+        for (n, constant) in (1..).zip(constants) {
+            let (arm, join) = (2 * n - 1, 2 * n);
+            text += &format!(
+                "    %m{n}:sreg_64 = V_CMP_LT_U32_e64 {n}, %0, implicit $exec
+    %s{n}:sreg_64 = SI_IF %m{n}, %bb.{join}, {exec}
+    S_BRANCH %bb.{arm}
+  bb.{arm}:
+    %a{n}:vgpr_32 = V_MUL_HI_U32_e64 {constant}, %0, implicit $exec
+    %b{n}:vgpr_32 = V_MUL_HI_U32_e64 %a{n}, %0, implicit $exec
+  bb.{join}:
+    %p{n}:vgpr_32 = PHI %0, %bb.{}, %b{n}, %bb.{arm}
+    SI_END_CF %s{n}, {exec}\n",
+                arm - 1
+            );
+        }
+        text += "    S_ENDPGM 0, implicit %p1, implicit %p2\n";
+        let mut module = Module::parse("arms.mir", &text).unwrap();
+        Optimizer::builder().cpu("gfx900").build().unwrap().optimize_module(&mut module).unwrap();
+        module.to_string().matches("SI_IF").count()
+    };
+    assert_eq!((branches_left([7, 7]), branches_left([7, 9])), (0, 2));
+}

@@ -189,9 +189,12 @@ impl<'a> Finder<'_, 'a> {
         self.size += 1 + code.clone().take(MAX_SIZE).count();
         require(self.size <= MAX_SIZE, Obstacle::TooBig)?;
         require(self.can_vanish(block), Obstacle::Shared)?;
-        let skipped = if view.is_for_size() { 0.0 } else { 1.0 - share };
+        let share = if view.is_for_size() { 1.0 } else { share };
         for instr in code.filter(|instr| !super::is_control(view, instr)) {
-            self.region.gain -= skipped * self.speculation.admit(instr)?;
+            // Outside their branches, equal instructions become one.
+            let twins = instr.defs().next().map_or(1, |vreg| self.speculation.usage(vreg).twins);
+            let added = (1.0 / twins as f32 - share).max(0.0);
+            self.region.gain -= added * self.speculation.admit(instr)?;
         }
         self.region.steps.push(RegionStep::Code(block));
         Ok(())

@@ -5,8 +5,9 @@
 //! bitwise operations to such places.
 
 use std::cell::OnceCell;
+use std::hash::{BuildHasher, Hash, Hasher};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 
 use super::refusal::{Obstacle, require};
 use crate::index::IndexVec;
@@ -28,6 +29,8 @@ pub(super) enum Holding {
 pub(super) struct Usage {
     pub content: Holding,
     pub readers: u32,
+    /// How many instructions of the function are spelt like the one that computes it, and on equal values.
+    pub twins: u32,
 }
 
 pub(super) struct Speculation<'a> {
@@ -75,7 +78,40 @@ impl<'a> Speculation<'a> {
         }
         let instrs = function.all_instrs().filter(|instr| !instr.is_debug());
         instrs.flat_map(Instr::uses).for_each(|vreg| all[vreg].readers += 1);
+        self.count_twins(&mut all);
         all
+    }
+
+    /// Numbers the values by a hash. It only sets a price, so a collision does no harm.
+    fn count_twins(&self, all: &mut IndexVec<VReg, Usage>) {
+        let (view, mut counts) = (self.view, FxHashMap::<u64, u32>::default());
+        let mut numbers: IndexVec<VReg, u64> =
+            view.function.registers().map(|vreg| FxBuildHasher.hash_one(vreg)).collect();
+        for instr in
+            view.cfg.reverse_postorder.iter().flat_map(|&block| view.function.instrs(block))
+        {
+            let is_computed = !instr.is_phi() && !view.has_trait(instr, Traits::EFFECTS);
+            let Some(result) = instr.defs().next().filter(|_| is_computed) else { continue };
+            let mut hasher = FxHasher::default();
+            instr.opcode.hash(&mut hasher);
+            for operand in &instr.operands[1..] {
+                match operand {
+                    Operand::Reg(read) => read
+                        .vreg()
+                        .filter(|_| !read.is_def())
+                        .map(|vreg| (numbers[vreg], read.subreg))
+                        .hash(&mut hasher),
+                    other => other.hash(&mut hasher),
+                }
+            }
+            if instr.opcode != name!("COPY") || instr.uses().next().is_some() {
+                numbers[result] = hasher.finish();
+            }
+            *counts.entry(numbers[result]).or_default() += 1;
+        }
+        numbers
+            .entries()
+            .for_each(|(vreg, number)| all[vreg].twins = counts.get(number).copied().unwrap_or(1));
     }
 
     fn is_move(&self, instr: &Instr) -> bool {
