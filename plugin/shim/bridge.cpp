@@ -28,9 +28,10 @@ std::optional<unsigned> findPseudo(const MCInstrInfo &Info, StringRef Name) {
   return Found != Own.end() && Info.getName(*Found) == Name ? std::optional(*Found) : std::nullopt;
 }
 
-/// The name that IR text gives a convention, for those that decide the floating-point mode.
+/// The name that IR text gives a convention, for those that decide how a function starts.
 StringRef conventionName(CallingConv::ID Convention) {
   const std::pair<CallingConv::ID, StringRef> Names[] = {
+      {CallingConv::AMDGPU_KERNEL, "amdgpu_kernel"},
       {CallingConv::AMDGPU_VS, "amdgpu_vs"}, {CallingConv::AMDGPU_LS, "amdgpu_ls"},
       {CallingConv::AMDGPU_HS, "amdgpu_hs"}, {CallingConv::AMDGPU_ES, "amdgpu_es"},
       {CallingConv::AMDGPU_GS, "amdgpu_gs"}, {CallingConv::AMDGPU_PS, "amdgpu_ps"},

@@ -109,6 +109,11 @@ pub(crate) trait Target: Send + Sync {
     /// What is known of the mode register on entry to the function.
     fn entry_mode(&self, function: &MachineFunction) -> Bits;
 
+    /// The greatest value that a per-lane physical register can have as the function starts.
+    fn entry_bound(&self, _function: &MachineFunction, _register: Name) -> Option<u32> {
+        None
+    }
+
     /// The banks that a register can be in, cheapest first.
     fn banks(&self) -> &[Bank];
 

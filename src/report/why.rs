@@ -3,12 +3,14 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use crate::bits::Bits;
 use crate::engine::choices::Choices;
 use crate::engine::egraph::{Id, SiteId};
 use crate::engine::extract::Solution;
 use crate::engine::lower::Lowered;
 use crate::engine::saturate::{Miss, RuleRefusal, Trace};
 use crate::lang::rules::RuleId;
+use crate::lang::semantics::{Known, Range};
 use crate::mir::InstrFlags;
 
 fn in_words(refusal: RuleRefusal) -> String {
@@ -33,6 +35,24 @@ fn in_words(refusal: RuleRefusal) -> String {
             format!("its result reads `${register}`, whose value is not followed")
         }
     }
+}
+
+/// What is known of a variable, as a line of its own.
+fn describe(name: &str, width: u16, known: Known) -> String {
+    let Known { bits, range } = known.sharpened(width);
+    let digit = |bit: u16| match bits.slice(bit, 1).constant() {
+        Some(0) => '0',
+        Some(_) => '1',
+        None => '?',
+    };
+    let digits: String = (0..width).rev().map(digit).collect();
+    let facts = match bits.constant() {
+        Some(value) => format!("is {value:#x}"),
+        None if known == Bits::unknown(width).into() => "may be anything".into(),
+        None if range == Range::ALL => format!("has the bits {digits}"),
+        None => format!("is from {} to {}, with the bits {digits}", range.low, range.high),
+    };
+    format!("\n    where {name} {facts}")
 }
 
 /// One line for each instruction at which the rule was traced.
@@ -65,7 +85,7 @@ pub(crate) fn why_not(
         trace.iter().filter_map(|(class, event)| Some((*homes.get(&graph.find(*class))?, event)));
     // The attempt that got furthest is the one to tell of.
     let progress = |event: &Trace| match *event {
-        Trace::Missed(_, Miss::Guard(index)) => (1, index),
+        Trace::Missed(_, Miss::Guard(index), _) => (1, index),
         Trace::Missed(..) => (0, 0),
         Trace::Refused(_) => (2, 0),
         Trace::Applied => (3, 0),
@@ -73,7 +93,7 @@ pub(crate) fn why_not(
     let furthest = places
         .sorted_by_key(|&(at, event)| (at, std::cmp::Reverse(progress(event))))
         .dedup_by(|a, b| a.0 == b.0);
-    let describe = |(at, event): (SiteId, &Trace)| {
+    let line = |(at, event): (SiteId, &Trace)| {
         let why = match (event, led_to.get(&at)) {
             (Trace::Applied, Some(true)) => "it applied".into(),
             (Trace::Applied, Some(false)) => {
@@ -83,19 +103,21 @@ pub(crate) fn why_not(
                 "legality: the target cannot encode its result with these operands here".into()
             }
             (&Trace::Refused(refusal), _) => format!("legality: {}", in_words(refusal)),
-            (Trace::Missed(_, Miss::State), _) => {
+            (Trace::Missed(_, Miss::State, _), _) => {
                 "its instructions run under different lane masks or modes".into()
             }
-            (Trace::Missed(_, Miss::Flags(lacking)), _) => {
+            (Trace::Missed(_, Miss::Flags(lacking), _), _) => {
                 let words = InstrFlags::KEYWORDS
                     .iter()
                     .filter(|(_, flag)| lacking.contains(*flag))
                     .map(|(word, _)| word);
                 format!("the instruction lacks the flags `{}`", words.format(" "))
             }
-            (Trace::Missed(instance, Miss::Guard(index)), _) => {
+            (Trace::Missed(instance, Miss::Guard(index), evidence), _) => {
                 let guard = graph.book.library.guard_text(*instance, *index).unwrap_or_default();
-                format!("the guard `{guard}` is not known to hold")
+                let facts =
+                    evidence.iter().map(|(name, width, known)| describe(name, *width, *known));
+                format!("the guard `{guard}` is not known to hold{}", facts.format(""))
             }
         };
         let site = &lowered.sites[at];
@@ -105,5 +127,5 @@ pub(crate) fn why_not(
             function.display(&function.instrs(site.block)[site.index])
         )
     };
-    furthest.map(describe).collect()
+    furthest.map(line).collect()
 }

@@ -7,7 +7,7 @@ use crate::bits::{Bits, MAX_BITS, mask};
 use crate::check::claim::Claim;
 use crate::check::input::edge_value;
 use crate::lang::rules::{Guard, Head, Rulebook, Tree};
-use crate::lang::semantics::{Evaluator, MODE_BITS, Prim, TermId, TermInput, Terms};
+use crate::lang::semantics::{Evaluator, MODE_BITS, TermId, TermInput, Terms};
 use crate::machine::{OperandInfo, Role};
 
 /// How many times to change one variable before giving up on the guards.
@@ -54,15 +54,8 @@ impl<'a> Sampler<'a> {
 
     /// The slots that one of the claim's terms depends on.
     pub fn slots_read(&self, term: TermId) -> Vec<usize> {
-        let (terms, mut pending, mut seen) = (&self.claim.terms, vec![term], Vec::new());
-        while let Some(id) = pending.pop() {
-            if !seen.contains(&id) {
-                seen.push(id);
-                pending.extend(&terms[id].args);
-            }
-        }
-        let slots = seen.into_iter().flat_map(|id| match terms[id].prim {
-            Prim::Input(TermInput::Operand(slot)) => match self.bound[usize::from(slot)] {
+        let slots = self.claim.terms.inputs(term).into_iter().flat_map(|input| match input {
+            TermInput::Operand(slot) => match self.bound[usize::from(slot)] {
                 None => vec![slot.into()],
                 Some(tree) => (tree.walk().into_iter())
                     .filter_map(
@@ -70,7 +63,7 @@ impl<'a> Sampler<'a> {
                     )
                     .collect(),
             },
-            Prim::Input(TermInput::Register(_)) => vec![self.bound.len()],
+            TermInput::Register(_) => vec![self.bound.len()],
             _ => Vec::new(),
         });
         slots.collect()

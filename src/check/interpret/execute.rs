@@ -120,14 +120,17 @@ impl LaneInputs<'_, '_> {
         value
     }
 
-    /// The argument of `read-lane` or `first-lane`, which is defined only in an active lane.
+    /// The argument of `read-lane`, `first-lane` or `exchange`, which is defined only in an active lane.
     fn other_lane(&mut self, evaluator: &mut Evaluator, id: TermId) -> Bits {
         let (term, registers) = (&self.terms[id], self.registers);
-        let lane = term.args.get(1).map(|&lane| self.eval(evaluator, lane).constant());
+        let lane = term.args[1..].last().map(|&lane| self.eval(evaluator, lane).constant());
         let is_wanted =
             |&slot: &usize| lane.is_none_or(|lane| lane == Some(registers.lane(slot).into()));
         let Some(slot) = registers.active.iter().copied().find(is_wanted) else {
-            return registers.undefined(term.bits);
+            return match (term.prim, lane) {
+                (Prim::Exchange, Some(Some(_))) => self.eval(evaluator, term.args[1]),
+                _ => registers.undefined(term.bits),
+            };
         };
         let own = self.slot;
         self.enter(evaluator, slot);
@@ -346,7 +349,9 @@ impl<'a> Interpreter<'_, 'a> {
                     continue;
                 }
                 let mut value = match term.prim {
-                    Prim::ReadLane | Prim::FirstLane => [context.other_lane(evaluator, *id)].into(),
+                    Prim::ReadLane | Prim::FirstLane | Prim::Exchange => {
+                        [context.other_lane(evaluator, *id)].into()
+                    }
                     _ => context.wide(evaluator, *id),
                 };
                 value[0] = context.widen(evaluator, value[0], openings);

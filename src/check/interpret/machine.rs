@@ -227,6 +227,14 @@ impl SsaProgram<'_> {
             let mode = mode.min() | noise((input.seed, "mode")) & mode.unknown;
             registers.write(place, wave, 0, MODE_BITS, Bits::exact(mode));
         }
+        for (&name, place) in &self.physical {
+            let Some(greatest) = target.entry_bound(self.function, name) else { continue };
+            for slot in 0..wave {
+                let value = registers.read_place(place, slot, 0, ROW_BITS).value;
+                let value = Bits::exact(value % (u128::from(greatest) + 1));
+                registers.write(place, slot, 0, ROW_BITS, value);
+            }
+        }
         for (name, values) in input.registers.iter().filter(|(_, values)| !values.is_empty()) {
             let Some(place) = self.physical.get(&name.as_str().into()) else { continue };
             for slot in (0..=wave).rev() {

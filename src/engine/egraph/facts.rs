@@ -1,13 +1,16 @@
-//! The e-class analysis: what is known of each class. Known bits come from the semantics.
+//! The e-class analysis: what is known of each class. Known bits and ranges come from the semantics.
 
 use egg::{DidMerge, EGraph, Id};
 
 use super::{Derivation, Node, Op, Owner};
 use crate::bits::{Bits, MAX_BITS};
 use crate::lang::rules::{Head, Rulebook};
-use crate::lang::semantics::{Evaluator, TermInput};
+use crate::lang::semantics::{Evaluator, Known, Range, RangeEvaluator, TermInput};
 use crate::machine::{Bank, Role, Shape};
 use crate::mir::{InstrFlags, VReg};
+
+/// The widths of the results whose range is worked out. Wider ones are mostly addresses or masks.
+const RANGED_WIDTHS: [u16; 2] = [16, 32];
 
 /// Another class that a reader of this one may read instead, such as the source of a copy.
 #[derive(Clone, Copy, Debug)]
@@ -28,18 +31,31 @@ pub(crate) struct Facts {
     pub register: Option<VReg>,
     /// The low 128 bits.
     pub known: Bits,
+    /// [`Range::ALL`], unless it says more than `known`.
+    pub range: Range,
     pub substitute: Option<Substitute>,
     /// The [`head_bit`](crate::lang::rules::head_bit) of each node, in every spelling.
     pub heads: u64,
     /// How many operands of the input read it.
     pub uses: u32,
-    /// Whether `known` has grown since the class was made.
+    /// Whether `known` or `range` has sharpened since the class was made.
     pub is_refined: bool,
     /// Whether it has more nodes than the one that it was made for.
     pub is_merged: bool,
 }
 
 impl Facts {
+    pub fn all(&self) -> Known {
+        Known { bits: self.known, range: self.range }
+    }
+
+    /// Adds what else is known of the value. Returns whether that is news.
+    pub fn learn(&mut self, Known { bits, range }: Known) -> bool {
+        let old = (self.known.unknown, self.range);
+        (self.known, self.range) = (self.known.both(bits), self.range.both(range));
+        old != (self.known.unknown, self.range)
+    }
+
     pub fn constant(&self) -> Option<u128> {
         self.known.constant().filter(|_| (1..=MAX_BITS).contains(&self.shape.bits))
     }
@@ -52,6 +68,7 @@ pub(crate) struct Analysis<'a> {
     /// What is known of the mode register, by its token.
     pub modes: Vec<Bits>,
     pub evaluator: Evaluator,
+    pub ranges: RangeEvaluator,
 }
 
 /// The class's canonical id, and its facts.
@@ -65,25 +82,25 @@ fn of<'g>(egraph: &'g EGraph<Node, Analysis>, class: Id) -> &'g Facts {
 }
 
 /// What the node's children tell of its value.
-pub(super) fn known_bits(egraph: &mut EGraph<Node, Analysis>, node: &Node) -> Bits {
-    let unknown = Bits::unknown(node.shape.bits);
+pub(super) fn derive(egraph: &mut EGraph<Node, Analysis>, node: &Node) -> Known {
+    let unknown = Known::from(Bits::unknown(node.shape.bits));
     let child = |index: usize| of(egraph, node.children[index]);
     let (opcode, result) = match node.op {
         // Extraction may pick another member of the class, which need not have these bits.
         _ if matches!(node.owner, Owner::Refines(_)) => return unknown,
-        Op::Imm(value) => return Bits::exact(value.into()),
-        Op::Head(Head::Copy) => return child(0).known,
+        Op::Imm(value) => return Bits::exact(value.into()).into(),
+        Op::Head(Head::Copy) => return child(0).all(),
         Op::Head(Head::Part(offset)) if offset + node.shape.bits <= MAX_BITS => {
-            return child(0).known.slice(offset, node.shape.bits);
+            return child(0).all().slice(child(0).shape.bits, offset, node.shape.bits);
         }
         Op::Head(Head::Insert(offset)) => {
-            return child(0).known.insert(offset, child(1).shape.bits, child(1).known);
+            return child(0).known.insert(offset, child(1).shape.bits, child(1).known).into();
         }
         Op::Head(Head::Sequence) => {
             let join = |(all, offset): (Bits, u16), part: &Facts| {
                 (all.insert(offset, part.shape.bits, part.known), offset + part.shape.bits)
             };
-            return (0..node.children.len()).map(child).fold((unknown, 0), join).0;
+            return (0..node.children.len()).map(child).fold((unknown.bits, 0), join).0.into();
         }
         Op::Head(Head::Instr { opcode, result }) => (opcode, result),
         _ => return unknown,
@@ -104,18 +121,24 @@ pub(super) fn known_bits(egraph: &mut EGraph<Node, Analysis>, node: &Node) -> Bi
     }
     let defs = subtarget.info(opcode).defs;
     let mut evaluator = std::mem::take(&mut egraph.analysis.evaluator);
-    evaluator.reset(&definition.terms);
-    let known = evaluator.eval(&definition.terms, term, &mut |input, bits| match input {
-        TermInput::Operand(index) => of(egraph, node.children[usize::from(index) - defs]).known,
+    let mut ranges = std::mem::take(&mut egraph.analysis.ranges);
+    let inputs = |input, bits| match input {
+        TermInput::Operand(index) => of(egraph, node.children[usize::from(index) - defs]).all(),
         TermInput::Register(register) => match (subtarget.role(register), node.children.last()) {
-            (Some(Role::Flag), Some(&flag)) => of(egraph, flag).known,
-            (Some(Role::Mode), _) => egraph.analysis.modes[node.tokens.mode as usize],
-            _ => Bits::unknown(bits),
+            (Some(Role::Flag), Some(&flag)) => of(egraph, flag).all(),
+            (Some(Role::Mode), _) => egraph.analysis.modes[node.tokens.mode as usize].into(),
+            _ => Bits::unknown(bits).into(),
         },
-        _ => Bits::unknown(bits),
-    });
-    egraph.analysis.evaluator = evaluator;
-    Bits { value: known.min(), ..known }
+        _ => Bits::unknown(bits).into(),
+    };
+    let known = if RANGED_WIDTHS.contains(&node.shape.bits) && node.tokens.mode == 0 {
+        ranges.eval(&definition.terms, term, inputs)
+    } else {
+        evaluator.reset(&definition.terms);
+        evaluator.eval(&definition.terms, term, &mut |input, bits| inputs(input, bits).bits).into()
+    };
+    (egraph.analysis.evaluator, egraph.analysis.ranges) = (evaluator, ranges);
+    known.reduced(node.shape.bits)
 }
 
 impl egg::Analysis<Node> for Analysis<'_> {
@@ -123,11 +146,13 @@ impl egg::Analysis<Node> for Analysis<'_> {
     type Data = Id;
 
     fn make(egraph: &mut EGraph<Node, Self>, node: &Node, class: Id) -> Id {
+        let Known { bits: known, range } = derive(egraph, node);
         let facts = Facts {
             shape: node.shape,
             leaf: (node.shape.bank == Bank::NONE).then_some(node.op),
             register: if let Op::Register(vreg) = node.op { Some(vreg) } else { None },
-            known: known_bits(egraph, node),
+            known,
+            range,
             substitute: None,
             heads: node.head().map_or(0, |head| egraph.analysis.book.head_bits(head)),
             uses: 0,
@@ -143,8 +168,9 @@ impl egg::Analysis<Node> for Analysis<'_> {
     fn merge(&mut self, into: &mut Id, from: Id) -> DidMerge {
         let from = self.facts[usize::from(from)];
         let into = &mut self.facts[usize::from(*into)];
-        into.is_refined |= from.is_refined || into.known.unknown != from.known.unknown;
-        into.known = into.known.both(from.known);
+        into.is_refined |=
+            from.is_refined || (into.known.unknown, into.range) != (from.known.unknown, from.range);
+        into.learn(from.all());
         into.register = into.register.or(from.register);
         into.is_merged = true;
         into.heads |= from.heads;

@@ -4,7 +4,7 @@ use egg::{EGraph, Id};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::facts::{self, Analysis, Facts, Substitute, known_bits};
+use super::facts::{self, Analysis, Facts, Substitute, derive};
 use super::{Derivation, Node, Op, Owner};
 use crate::bits::{Bits, mask, sign_extend};
 use crate::lang::rules::{Head, RuleId, Rulebook, head_bit};
@@ -63,6 +63,7 @@ impl<'a> Graph<'a> {
             facts: Vec::with_capacity(2 * size),
             modes: vec![Bits::unknown(MODE_BITS)],
             evaluator: Evaluator::default(),
+            ranges: <_>::default(),
         };
         let (operands, operand_numbers, constants, merges, reasons) = Default::default();
         Self {
@@ -237,10 +238,9 @@ impl<'a> Graph<'a> {
             self.union(class, twin);
         }
         if node.children.iter().any(|&child| self[child].is_refined) {
-            let known = known_bits(&mut self.egraph, node);
+            let known = derive(&mut self.egraph, node);
             let facts = &mut self[class];
-            facts.is_refined |= facts.known.unknown & !known.unknown != 0;
-            facts.known = facts.known.both(known);
+            facts.is_refined |= facts.learn(known);
         }
     }
 

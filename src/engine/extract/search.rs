@@ -14,6 +14,15 @@ const MAX_ROUNDS: usize = 4;
 /// After the first, a round that saves less than one part in so many is the last.
 const LEAST_GAIN: Cost = 500;
 
+/// What a value that is live anyway adds to the estimate of a reader that is not.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sharing {
+    Free,
+    /// Its own estimate, divided among its readers. It may die with them, so this finds a cheaper
+    /// tree of several new instructions where no one step towards it pays.
+    Amortized,
+}
+
 struct Search<'a> {
     prices: &'a Prices<'a>,
     choices: &'a Choices,
@@ -29,9 +38,10 @@ struct Search<'a> {
 /// A solution that costs no more than the input.
 pub(crate) fn improve(prices: &Prices) -> Solution {
     let (choices, mut search) = (prices.choices(), Search::new(prices));
+    choices.values.ids().for_each(|value| search.settle(value, Sharing::Amortized));
     for round in 0..MAX_ROUNDS {
         let before = search.solution.cost;
-        choices.values.ids().for_each(|value| search.settle(value));
+        choices.values.ids().for_each(|value| search.settle(value, Sharing::Free));
         for value in choices.values.ids().rev() {
             if search.solution.is_live(value) {
                 search.try_without(value)
@@ -49,7 +59,7 @@ pub(crate) fn improve(prices: &Prices) -> Solution {
 /// What changing one value at a time, each once, comes to.
 pub(super) fn greedy(prices: &Prices) -> Solution {
     let (choices, mut search) = (prices.choices(), Search::new(prices));
-    choices.values.ids().for_each(|value| search.settle(value));
+    choices.values.ids().for_each(|value| search.settle(value, Sharing::Free));
     search.solution
 }
 
@@ -88,14 +98,16 @@ impl<'a> Search<'a> {
     }
 
     /// Gives one value its best candidate, with all else as it is.
-    fn settle(&mut self, value: ValueId) {
+    fn settle(&mut self, value: ValueId, sharing: Sharing) {
         let choices = self.choices;
         let estimate = |candidate: CandidateId| {
-            let dead =
-                choices.inputs(candidate).iter().filter(|&&input| !self.solution.is_live(input));
-            dead.fold(self.prices.price(candidate), |sum, &input| {
-                sum.saturating_add(self.revival[input])
-            })
+            let share = |&input: &ValueId| match self.solution.readers[input] {
+                0 => self.revival[input],
+                _ if sharing == Sharing::Free => 0,
+                readers => self.revival[input] / Cost::from(readers),
+            };
+            let shares = choices.inputs(candidate).iter().map(share);
+            shares.fold(self.prices.price(candidate), Cost::saturating_add)
         };
         let (mut cost, mut candidate) = (Cost::MAX, self.solution.chosen[value]);
         for each in choices.candidates_of(value) {
@@ -154,6 +166,10 @@ impl<'a> Search<'a> {
         }
         self.undo.clear();
         self.avoid(value, 1);
+        // A reader's other way may have brought a helper to life that reads it too.
+        if self.solution.is_live(value) {
+            self.avoid(value, 0);
+        }
         self.keep_if_below(before);
     }
 

@@ -3,6 +3,7 @@
 mod holes;
 mod instruction;
 mod lanes;
+mod leaves;
 mod physical;
 mod state;
 mod structural;
@@ -15,12 +16,11 @@ use self::holes::VectorParts;
 use self::lanes::Reach;
 use self::state::{States, Touches, liveness};
 use super::egraph::{Clobbers, Graph, Id, Node, Op, Site, SiteId, SiteKind, SiteResult, Tokens};
-use crate::bits::Bits;
 use crate::cost::Tariff;
 use crate::index::IndexVec;
 use crate::lang::rules::{Head, Rulebook};
 use crate::machine::{LaneEffect, OpcodeInfo, Role, Shape, Traits, View};
-use crate::mir::{BlockId, Instr, InstrFlags, MachineFunction, Operand, RegOperand, VReg, name};
+use crate::mir::{BlockId, Instr, InstrFlags, MachineFunction, RegOperand, VReg, name};
 
 /// How many copies to look through for the instruction that made a lane mask.
 const MAX_MASK_COPIES: usize = 16;
@@ -215,8 +215,9 @@ pub(super) fn tokens_for(
     here: Tokens,
 ) -> Tokens {
     let subtarget = &graph.book.subtarget;
-    // A result with one value for all lanes is made from exactly the active ones.
-    let gathers_lanes = subtarget.target.is_uniform(shape.bank)
+    // A result with one value for all lanes, or from another lane, depends on which are active.
+    let gathers_lanes = (subtarget.target.is_uniform(shape.bank)
+        || info.traits.contains(Traits::CONVERGENT))
         && subtarget.has_role(&info.implicit_uses, Role::Lanes);
     let names_lanes = !subtarget.has_role(&info.implicit_uses, Role::Lanes)
         && children.iter().any(|&child| graph[child].leaf == Some(Op::Lanes));
@@ -284,13 +285,17 @@ impl Lowering<'_> {
             self.note_bare_reads(instr, info);
             site.kind = if site.kind == SiteKind::Pure { SiteKind::Pinned } else { site.kind };
         }
-        let known =
-            if instr.is_phi() { self.incoming_bits(instr) } else { self.copied_bits(instr) };
+        let known = match instr.is_phi() {
+            true => self.incoming(instr),
+            false => self.arriving(block, index).or_else(|| Some(self.copied_bits(instr)?.into())),
+        };
         for vreg in instr.defs() {
             let leaf = Node::new(Op::Register(vreg), view.shape(vreg), &[]);
-            let is_constant = known.is_some_and(|known| known.unknown == 0);
+            let is_constant = known.is_some_and(|known| known.bits.unknown == 0);
             let class = if is_constant { self.add(leaf) } else { self.out.graph.add(leaf) };
-            self.out.graph[class].known = known.unwrap_or(self.out.graph[class].known);
+            if let Some(known) = known {
+                self.out.graph[class].learn(known);
+            }
             if instr.opcode == name!("IMPLICIT_DEF") {
                 self.partial.insert(class, VectorParts::new());
             }
@@ -360,40 +365,17 @@ impl Lowering<'_> {
         }
     }
 
-    /// What all of a PHI's inputs have in common, if none comes round a loop.
-    fn incoming_bits(&self, phi: &Instr) -> Option<Bits> {
-        let known = |operand: &RegOperand| {
-            let (class, _) = self.out.values
-                [operand.vreg().filter(|_| operand.is_read() && operand.subreg.is_none())?]?;
-            Some(self.out.graph[class].known)
-        };
-        let all: Option<Vec<Bits>> =
-            phi.regs().filter(|operand| !operand.is_def()).map(known).collect();
-        all?.into_iter().reduce(Bits::either).map(|known| Bits { value: known.min(), ..known })
-    }
-
-    /// What a copy between registers of different widths passes on, which is the low bits.
-    fn copied_bits(&mut self, instr: &Instr) -> Option<Bits> {
-        let [Operand::Reg(to), Operand::Reg(from), ..] = &instr.operands[..] else { return None };
-        if instr.opcode != name!("COPY") || instr.defs().count() != 1 {
-            return None;
-        }
-        let (bits, source) = (self.out.view.shape(to.vreg()?).bits, self.read(from)?);
-        let source = &self.out.graph[source];
-        Some(Bits::unknown(bits).insert(0, source.shape.bits.min(bits), source.known))
-    }
-
     /// The class that a register operand reads here.
     fn read(&mut self, operand: &RegOperand) -> Option<Id> {
         let (view, vreg) = (self.out.view, operand.vreg().filter(|_| operand.is_read())?);
         view.class(vreg)?;
         let (mut class, defined_at) = self.out.values[vreg]?;
-        let known = self.out.graph[class].known;
-        if known.unknown != 0
+        let known = self.out.graph[class].all();
+        if known.bits.unknown != 0
             && !self.out.reach.reaches(&view.cfg, &view.loops, defined_at, self.site)
         {
             class = self.leaf(Op::Register(vreg), view.shape(vreg));
-            self.out.graph[class].known = known;
+            self.out.graph[class].learn(known);
         }
         if let Some(index) = operand.subreg {
             let (subreg, whole) = (view.subreg(index)?, view.shape(vreg));

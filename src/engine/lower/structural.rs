@@ -36,10 +36,16 @@ impl Lowering<'_> {
                 Some(_) => return None,
                 None => (0, shape.bits),
             };
-            let found = self.out.graph[class].shape;
-            let fits = found.bits == bits && offset + bits <= shape.bits;
-            (fits && view.subtarget.target.copy_size(found.bank, Shape { bits, ..shape }).is_some())
-                .then_some((offset, bits, class))
+            let (found, wanted) = (self.out.graph[class].shape, Shape { bits, ..shape });
+            let is_undefined = self.partial.get(&class).is_some_and(VectorParts::is_empty);
+            let can_copy = view.subtarget.target.copy_size(found.bank, wanted).is_some();
+            // Where a half is wanted, LLVM may name the word whose low half it is.
+            let is_word = (found.bits, bits) == (32, 16) && (can_copy || is_undefined);
+            if offset + bits > shape.bits || !(is_word || found.bits == bits && can_copy) {
+                return None;
+            }
+            let low_half = || Node::new(Op::Head(Head::Part(0)), Shape { bits, ..found }, &[class]);
+            Some((offset, bits, if is_word { self.add(low_half()) } else { class }))
         };
         let (head, children): (_, SmallVec<[Id; 8]>) = match explicit.get(1..)? {
             [source] if instr.opcode == name!("COPY") => {

@@ -8,7 +8,9 @@ use smallvec::SmallVec;
 use crate::bits::Bits;
 use crate::engine::egraph::{Derivation, Graph, Id, Node, Op, Owner, Tokens};
 use crate::lang::rules::{Guard, Head, MatchStep, Rule, VariableKind, head_bit};
-use crate::lang::semantics::{Evaluator, TermInput};
+use crate::lang::semantics::{
+    Evaluator, Known, Prim, Range, RangeEvaluator, Term, TermId, TermInput,
+};
 use crate::machine::{Bank, Shape};
 use crate::mir::{InstrFlags, Operand, SymbolicKind};
 
@@ -82,8 +84,11 @@ pub(super) struct Matcher<'g, 'r> {
     pub graph: &'g Graph<'r>,
     pub registers: &'g mut Vec<Matched>,
     pub evaluator: &'g mut Evaluator,
+    pub ranges: &'g mut RangeEvaluator,
     pub matches: &'g mut Vec<Match<'r>>,
     pub miss: Option<Miss>,
+    /// For a rule that is traced, what was known of the variables of the guard that last failed.
+    pub evidence: Option<Vec<(String, u16, Known)>>,
     pub attempts: usize,
 }
 
@@ -151,7 +156,12 @@ impl<'r> Matcher<'_, 'r> {
                 let variables = rule.program.variables.iter().map(|&each| self.registers[each]);
                 self.matches.push(Match { rule, variables: variables.collect(), context });
             }
-            miss => self.miss = miss,
+            miss => {
+                self.miss = miss;
+                if let (Some(Miss::Guard(index)), Some(_)) = (miss, &self.evidence) {
+                    self.evidence = Some(self.facts_read(rule, &rule.guards[index]));
+                }
+            }
         }
     }
 
@@ -223,6 +233,47 @@ impl<'r> Matcher<'_, 'r> {
         }
     }
 
+    /// Whether a guard that known bits leave open holds by its variables' ranges. The first variable
+    /// that may have either sign is taken as negative and then as not, so that it does not matter
+    /// whether the guard compares it or looks at its bits.
+    fn holds_by_ranges(&mut self, rule: &Rule, guard: TermId, tokens: Tokens) -> bool {
+        let (graph, registers) = (self.graph, &*self.registers);
+        let facts = |slot: usize| &graph[registers[rule.program.variables[slot]].class];
+        // Without sums, ranges that only repeat the bits settle nothing more.
+        let is_sum = |term: &Term| matches!(term.prim, Prim::Add | Prim::Sub | Prim::Mul);
+        if (0..rule.variables.len()).all(|slot| facts(slot).range == Range::ALL)
+            && !rule.terms.all.iter().any(is_sum)
+        {
+            return false;
+        }
+        let mut split = None;
+        (0..2).all(|half| {
+            if half == 1 && split.is_none() {
+                return true;
+            }
+            let verdict = self.ranges.eval(&rule.terms, guard, |input, bits| match input {
+                TermInput::Operand(slot) => {
+                    let known = facts(slot.into()).all();
+                    let halves = known.range.by_sign().filter(|_| known.range != Range::ALL);
+                    let halves = halves.filter(|_| *split.get_or_insert(slot) == slot);
+                    halves.map_or(known, |halves| Known { range: halves[half], ..known })
+                }
+                TermInput::Register(_) => graph.mode(tokens.mode).into(),
+                _ => Bits::unknown(bits).into(),
+            });
+            verdict.bits.constant() == Some(1)
+        })
+    }
+
+    fn facts_read(&self, rule: &Rule, guard: &Guard) -> Vec<(String, u16, Known)> {
+        let Guard::Holds(term) = *guard else { return Vec::new() };
+        let inputs = rule.terms.inputs(term);
+        let variables = rule.variables.iter().zip(&rule.program.variables).zip(0..);
+        let read = variables.filter(|&(_, slot)| inputs.contains(&TermInput::Operand(slot)));
+        let facts = |register: usize| self.graph[self.registers[register].class].all();
+        read.map(|((each, &at), _)| (each.name.clone(), each.bits, facts(at))).collect()
+    }
+
     fn passes(&mut self, rule: &Rule, guard: &Guard, tokens: Tokens) -> bool {
         let (graph, registers) = (self.graph, &*self.registers);
         let bound = |slot: usize| &registers[rule.program.variables[slot]];
@@ -230,7 +281,10 @@ impl<'r> Matcher<'_, 'r> {
             Guard::Is { kind, variable, negated } => (kind, bound(variable), negated),
             Guard::Holds(term) => {
                 let mut inputs = inputs(graph, bound, tokens);
-                return self.evaluator.eval(&rule.terms, term, &mut inputs) == Bits::exact(1);
+                let verdict = self.evaluator.eval(&rule.terms, term, &mut inputs).constant();
+                drop(inputs);
+                return verdict
+                    .map_or_else(|| self.holds_by_ranges(rule, term, tokens), |bit| bit == 1);
             }
         };
         let symbol = || match graph[value.source].leaf {

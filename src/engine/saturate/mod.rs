@@ -15,12 +15,14 @@ use super::egraph::{Derivation, Graph, Id, Node, Op, Owner, Tokens};
 use super::lower::Lowered;
 use crate::aside::Aside;
 use crate::lang::rules::{Head, RuleId, TreeNode};
-use crate::lang::semantics::Evaluator;
+use crate::lang::semantics::{Evaluator, Known, RangeEvaluator};
 use crate::machine::{Bank, Opcode, Shape};
 use crate::mir::InstrFlags;
 
 pub(crate) use self::apply::RuleRefusal;
 pub(crate) use self::matcher::Miss;
+
+const WORD: u16 = 32;
 
 /// How much the rules may add for each instruction of the input. Counting work and not time keeps
 /// the output the same from run to run.
@@ -39,7 +41,7 @@ impl Default for Limits {
 
 #[derive(Debug, Default)]
 pub(crate) struct Saturation {
-    /// The first rule that was cut short by the limits.
+    /// The first of the user's rules that was cut short by the limits, or else the first of ours.
     pub stopped: Option<RuleId>,
     pub nodes: usize,
     /// What became of the watched rule at each class where it came close.
@@ -48,8 +50,8 @@ pub(crate) struct Saturation {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Trace {
-    /// With the rule's instance.
-    Missed(usize, Miss),
+    /// With the rule's instance, and each variable of a failed guard with its width and its facts.
+    Missed(usize, Miss, Vec<(String, u16, Known)>),
     Refused(RuleRefusal),
     Applied,
 }
@@ -65,6 +67,7 @@ struct Saturator<'g, 'a> {
     /// Empty lists that have room already.
     spare_matches: Vec<Vec<Match<'a>>>,
     evaluator: Evaluator,
+    ranges: RangeEvaluator,
     /// The size of the graph at which the present instruction's budget ends.
     ceiling: usize,
     depth: usize,
@@ -88,6 +91,7 @@ pub(super) fn saturate(
         children: Vec::new(),
         spare_matches: Vec::new(),
         evaluator,
+        ranges: RangeEvaluator::default(),
         ceiling: 0,
         depth: 0,
         home,
@@ -183,7 +187,17 @@ impl<'a> Saturator<'_, 'a> {
             (node.flags, constants)
         };
         let (registers, evaluator) = (&mut self.registers, &mut self.evaluator);
-        let mut matcher = Matcher { graph, registers, evaluator, matches, miss: None, attempts: 0 };
+        let (ranges, evidence) = (&mut self.ranges, self.watched.map(|_| Vec::new()));
+        let mut matcher = Matcher {
+            graph,
+            registers,
+            evaluator,
+            ranges,
+            matches,
+            miss: None,
+            evidence,
+            attempts: 0,
+        };
         let opcodes_below = LazyCell::new(|| opcodes_below(graph, node));
         let is_below = |wanted| opcodes_below.contains(&wanted);
         // Errors were reported when the rules were loaded.
@@ -194,7 +208,8 @@ impl<'a> Saturator<'_, 'a> {
             if rule.program.constants & !constants == 0 && rule.pattern.as_node().is_none_or(fits) {
                 matcher.run(rule, node);
                 if let Some(miss) = matcher.miss.filter(|_| self.watched == Some(rule.id)) {
-                    self.outcome.trace.push((class, Trace::Missed(rule.instance, miss)));
+                    let evidence = matcher.evidence.clone().unwrap_or_default();
+                    self.outcome.trace.push((class, Trace::Missed(rule.instance, miss, evidence)));
                 }
             }
         });
@@ -214,6 +229,13 @@ impl<'a> Saturator<'_, 'a> {
                 let part = self.part(inner, inner_offset, node.shape.bits, reason);
                 self.graph.equate(class, part, is_refinement, reason);
             }
+        }
+        // Rules know a half as a part of its word, however wide the register around that is.
+        let whole = node.children[0];
+        if node.shape.bits < WORD && self.graph[whole].shape.bits > WORD && self.has_budget() {
+            let word = self.part(whole, offset - offset % WORD, WORD, node.reason.0);
+            let half = self.part(word, offset % WORD, node.shape.bits, node.reason.0);
+            self.graph.equate(class, half, node.is_refinement(), node.reason.0);
         }
     }
 
@@ -253,7 +275,11 @@ impl<'a> Saturator<'_, 'a> {
 
     fn apply(&mut self, found: &Match, root: &Node, class: Id) {
         if !self.has_budget() {
-            self.outcome.stopped.get_or_insert(found.rule.id);
+            let rules = &self.graph.book.library.rules;
+            let is_users = |rule: &RuleId| !rules[*rule].is_shipped;
+            let stopped =
+                self.outcome.stopped.filter(|old| is_users(old) || !is_users(&found.rule.id));
+            self.outcome.stopped = stopped.or(Some(found.rule.id));
             return;
         }
         let applied = self.try_apply(found, root, class);

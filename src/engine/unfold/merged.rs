@@ -9,7 +9,7 @@ use crate::engine::choices::Form;
 use crate::engine::egraph::{Id, Node};
 use crate::engine::lower::Lowered;
 use crate::lang::rules::Head;
-use crate::machine::{Arg, Merge, OpcodeInfo};
+use crate::machine::{Arg, Merge, OpcodeInfo, Traits};
 
 /// What is left of a merged instruction's weight, since merging may yet fail.
 const RESIDUE: f32 = 0.1;
@@ -36,7 +36,16 @@ impl Merged {
         for site in lowered.sites.iter() {
             let (Some(node), [result]) = (lowered.node(site), &*site.results) else { continue };
             let Some(info) = info_of(node) else { continue };
-            let Some(merge) = later.merge(info, &graph.args(info, &node.children)) else {
+            let merge_of = |node: &Node| {
+                let info = info_of(node)?;
+                later.merge(info, &graph.args(info, &node.children))
+            };
+            // A move between lanes may have a form that merges, though the input's does not.
+            let others =
+                info.traits.contains(Traits::CONVERGENT).then(|| graph.nodes(result.class));
+            let Some(merge) =
+                [node].into_iter().chain(others.unwrap_or_default()).find_map(merge_of)
+            else {
                 continue;
             };
             if merge.is_into_producer {

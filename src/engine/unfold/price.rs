@@ -2,7 +2,7 @@
 
 use super::unfolder::{Draft, Unfolder};
 use crate::engine::choices::{Form, Value, ValueId};
-use crate::engine::egraph::{Id, Node};
+use crate::engine::egraph::{Id, Node, SiteId, SiteKind};
 use crate::index::Idx;
 use crate::lang::rules::{Head, head_bit};
 use crate::machine::{Bank, Shape, Traits};
@@ -67,12 +67,21 @@ impl Unfolder<'_, '_> {
         }
     }
 
-    /// The weight of keeping `value` alive until here, beyond where the input last reads it.
-    pub fn pressure(&self, value: ValueId) -> f32 {
-        let Value { shape, last_use, .. } = self.choices.values[value];
-        let longer =
-            if shape == Shape::FLAG { 0 } else { self.at.get().saturating_sub(last_use.get()) };
-        self.tariff.live_range(self.site.block, shape, longer)
+    /// The weight of keeping `inputs` alive until here, beyond where the input last reads them. In an
+    /// instruction with an effect, they may take the place of an operand that was alive until here.
+    pub fn pressure(&self, inputs: &[ValueId], is_main: bool) -> f32 {
+        let since = |value: ValueId, start: fn(&Value) -> SiteId| {
+            let value = &self.choices.values[value];
+            let sites = self.at.get().saturating_sub(start(value).get());
+            let sites = if value.shape == Shape::FLAG { 0 } else { sites };
+            self.tariff.live_range(self.site.block, value.shape, sites)
+        };
+        let added: f32 = inputs.iter().map(|&each| since(each, |value| value.last_use)).sum();
+        if added == 0.0 || !is_main || self.site.kind != SiteKind::Effect {
+            return added;
+        }
+        let dropped = self.own_inputs.iter().filter(|own| !inputs.contains(own));
+        (added - dropped.map(|&each| since(each, |value| value.site)).sum::<f32>()).max(0.0)
     }
 
     /// The weight of the site's instruction as it is in the input.

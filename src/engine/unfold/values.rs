@@ -386,7 +386,7 @@ impl Unfolder<'_, '_> {
             let pressure = if form == Form::Original || is_joined {
                 0.0
             } else {
-                inputs.iter().map(|&input| self.pressure(input)).sum()
+                self.pressure(&inputs, kind == ValueKind::Site)
             };
             let weight = weight + self.widened_weight(&inputs);
             let start = self.choices.inputs.len() as u32;

@@ -109,7 +109,8 @@ fn root_items(pattern: &Sexp) -> &[Sexp] {
 /// The head of the first list among the operands of a pattern's root.
 pub(super) fn inner_word<'s>(pattern: &'s Sexp, bindings: &'s Bindings) -> Option<Cow<'s, str>> {
     let operands = root_items(pattern).iter().take_while(|item| !item.is(":flags"));
-    let inner = operands.map(unwrapped).find(|item| item.list().is_some())?;
+    // A list, or a name for which a row has one.
+    let inner = operands.map(unwrapped).find(|item| bindings.word(item).is_none())?;
     Some(root_word(inner, bindings))
 }
 

@@ -69,6 +69,7 @@ pub(crate) fn apply(prim: Prim, bits: u16, args: &[(Bits, u16)]) -> Bits {
         Prim::LaneBit => (a.value, all_if(a.max() != 0 && a.min() != mask(width))),
         Prim::Ballot => (0, all_if(a.max() != 0)),
         Prim::ReadLane | Prim::FirstLane => return a,
+        Prim::Exchange => return a.either(b),
         _ => return float::apply(prim, bits, args),
     };
     Bits { value: value & mask(bits), unknown: unknown & mask(bits) }

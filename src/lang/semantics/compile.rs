@@ -41,7 +41,7 @@ const UNIFORM: [(&str, Prim, bool); 13] = [
 /// The other primitives. In a signature, `x` is an argument of the shared width and `f` a float of
 /// it, `i` has any width, `r` is a rounding mode, and `w` and `W` give the width of an integer or
 /// float result. After the colon, `b` means a result of one bit and `m` a lane mask.
-const PRIMITIVES: [(&str, Prim, &str); 28] = [
+const PRIMITIVES: [(&str, Prim, &str); 29] = [
     ("not", Prim::Not, "x"),
     ("eq", Prim::Eq, "xx:b"),
     ("ult", Prim::Ult, "xx:b"),
@@ -70,6 +70,7 @@ const PRIMITIVES: [(&str, Prim, &str); 28] = [
     ("ballot", Prim::Ballot, "x:m"),
     ("read-lane", Prim::ReadLane, "xi"),
     ("first-lane", Prim::FirstLane, "x"),
+    ("exchange", Prim::Exchange, "xxi"),
 ];
 
 const SPECIAL_FORMS: [&str; 11] = [

@@ -166,7 +166,7 @@ impl Definition {
                     let wide = wide_name(&compiler, value)
                         .filter(|&term| compiler.terms[term].bits == bits);
                     let term = wide.map_or_else(|| compiler.term(value, bits), Ok)?;
-                    if compiler.terms[term].prim == Prim::ReadLane
+                    if matches!(compiler.terms[term].prim, Prim::ReadLane | Prim::Exchange)
                         && !info.traits.contains(Traits::CONVERGENT)
                     {
                         let message = format!(

@@ -8,6 +8,7 @@ mod eval;
 pub(crate) mod float;
 mod functions;
 mod prim;
+mod ranges;
 mod term;
 
 pub(crate) use apply::apply;
@@ -16,4 +17,5 @@ pub(crate) use definition::{Definition, MODE_BITS, Output, register_bits};
 pub(crate) use eval::{Evaluator, Inputs};
 pub(crate) use functions::Functions;
 pub(crate) use prim::{Prim, TermInput};
+pub(crate) use ranges::{Known, Range, RangeEvaluator};
 pub(crate) use term::{Term, TermId, Terms};

@@ -84,4 +84,7 @@ pub(crate) enum Prim {
     ReadLane,
     /// The argument in the lowest active lane. Only as a whole result.
     FirstLane,
+    /// The first argument in the lane that the third numbers, if there is one and it is active, and
+    /// otherwise the second. Only as a whole result.
+    Exchange,
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::apply::apply;
-use super::prim::Prim;
+use super::prim::{Prim, TermInput};
 use crate::bits::{Bits, MAX_BITS, mask};
 use crate::index::{IndexVec, index_type};
 
@@ -51,6 +51,20 @@ impl Terms {
             Prim::Const(value) => Some(value),
             _ => None,
         }
+    }
+
+    /// The inputs that a term depends on.
+    pub fn inputs(&self, term: TermId) -> Vec<TermInput> {
+        let (mut pending, mut seen) = (vec![term], Vec::new());
+        while let Some(id) = pending.pop() {
+            if !seen.contains(&id) {
+                seen.push(id);
+                pending.extend(&self[id].args);
+            }
+        }
+        let input =
+            |id: TermId| if let Prim::Input(input) = self[id].prim { Some(input) } else { None };
+        seen.into_iter().filter_map(input).collect()
     }
 
     /// Adds a term, or finds a simpler one with the same value.

@@ -45,9 +45,11 @@ pub(super) fn annotate(function: &mut MachineFunction, ir: &EmbeddedIr) {
                 function.set_attribute(word, "");
             }
         }
-        for window in pieces[1..].windows(3).step_by(2) {
-            if let [key, "=", value] = window {
-                function.set_attribute(key, value);
+        for index in (1..pieces.len()).step_by(2) {
+            match pieces[index - 1..] {
+                [_, key, "=", value, ..] => function.set_attribute(key, value),
+                [before, key, ..] if before != "=" => function.set_attribute(key, ""),
+                _ => {}
             }
         }
     }

@@ -204,7 +204,7 @@ impl<'a> Speculation<'a> {
         definition: &Definition,
     ) -> Result<(), Obstacle> {
         let (terms, refusal) = (&definition.terms, Obstacle::CrossLane(instr.opcode));
-        let crosses = |prim| matches!(prim, Prim::ReadLane | Prim::FirstLane);
+        let crosses = |prim| matches!(prim, Prim::ReadLane | Prim::FirstLane | Prim::Exchange);
         require(terms.all.iter().all(|term| !crosses(term.prim)), refusal)?;
         if !self.view.subtarget.has_role(&info.implicit_uses, Role::Lanes) {
             require(!info.traits.contains(Traits::CONVERGENT), refusal)?;

@@ -133,7 +133,9 @@ fn rewrite(
     }
     report.cost = [choices.input_cost, solution.cost].map(in_weights);
     report.stopped_rule = saturation.stopped.map(rule_name);
-    let stopped = report.stopped_rule.iter().map(|rule| {
+    // Ours end by themselves, and meet a limit only on a long chain of like instructions.
+    let stopped = saturation.stopped.filter(|&rule| !book.library.rules[rule].is_shipped);
+    let stopped = stopped.map(rule_name).map(|rule| {
         format!("rule `{rule}` used up its budget, so this is the best result found by then")
     });
     report.warnings.extend(stopped);

@@ -188,6 +188,16 @@ impl Target for Amdgpu {
         mode::on_entry(function, self.has("gfx12-insts"))
     }
 
+    fn entry_bound(&self, function: &MachineFunction, register: Name) -> Option<u32> {
+        // A kernel starts with its work-item's number, which some CPUs pack with those in y and z.
+        let lacks = |name: &str| function.attribute(name).is_some();
+        let is_number = register == name!("vgpr0")
+            && function.attribute("calling-convention") == Some("amdgpu_kernel")
+            && (!self.has("packed-tid")
+                || lacks("amdgpu-no-workitem-id-y") && lacks("amdgpu-no-workitem-id-z"));
+        is_number.then(|| waves::workgroup_size(function) - 1)
+    }
+
     fn immediate(&self, operand: &OperandInfo, value: u128) -> Option<Immediate> {
         OperandKind::unpack(operand.notes).encode(value, operand.splat_bits.unwrap_or(operand.bits))
     }

@@ -16,6 +16,19 @@ const SCALAR_STEPS: [(u32, u32); 4] = [(80, 10), (88, 9), (100, 8), (108, 7)];
 const RESERVED_SGPRS: u32 = 6;
 const RDNA_SGPRS: u32 = 106;
 
+/// One of the positive numbers that an attribute lists.
+fn number(function: &MachineFunction, key: &str, position: usize) -> Option<u32> {
+    let word = function.attribute(key)?.split(',').nth(position)?;
+    word.trim().parse().ok().filter(|&number| number > 0)
+}
+
+/// The most work-items in a workgroup. Like LLVM, this ignores a request that makes no sense.
+pub(super) fn workgroup_size(function: &MachineFunction) -> u32 {
+    let [least, most] = [0, 1].map(|at| number(function, "amdgpu-flat-work-group-size", at));
+    let is_valid = |most: &u32| least.is_some_and(|least| least <= *most) && *most <= MAX_WORKGROUP;
+    most.filter(is_valid).unwrap_or(MAX_WORKGROUP)
+}
+
 pub(super) struct Limits {
     /// The VGPRs of one SIMD, and the step in which a wave gets them.
     total: u32,
@@ -43,13 +56,8 @@ impl Limits {
             () if target.has("gfx950-insts") => 160 << 10,
             () => 64 << 10,
         };
-        let number = |key: &str, position: usize| {
-            let word = function.attribute(key)?.split(',').nth(position)?;
-            word.trim().parse::<u32>().ok().filter(|&number| number > 0)
-        };
-        let group = number("amdgpu-flat-work-group-size", 1)
-            .map_or(MAX_WORKGROUP, |size| size.min(MAX_WORKGROUP))
-            .div_ceil(lanes);
+        let number = |key: &str, position: usize| number(function, key, position);
+        let group = workgroup_size(function).div_ceil(lanes);
         let used = number("amdgpu-lds-size", 0).or(number("ldsSize", 0));
         let by_memory = used.map(|bytes| ((local_bytes / bytes).max(1) * group).div_ceil(SIMDS));
         let least =

@@ -220,6 +220,7 @@ impl<'a> Encoder<'a> {
         let value = match term.prim {
             Prim::Input(input) => self.input(scope, terms, input, bits, lane),
             Prim::Ballot | Prim::ReadLane | Prim::FirstLane => self.across_lanes(scope, terms, id),
+            Prim::Exchange => self.exchange(scope, terms, id, lane),
             Prim::If => {
                 let condition = self.term(scope, terms, term.args[0], lane);
                 let arms = match self.formula.terms.value_of(condition.term) {
@@ -255,6 +256,30 @@ impl<'a> Encoder<'a> {
         };
         scope.values.insert((id, lane), value);
         value
+    }
+
+    fn exchange(
+        &mut self,
+        scope: &mut Scope<'a>,
+        terms: &Terms,
+        id: TermId,
+        own: TermId,
+    ) -> Encoded {
+        let (args, lanes, exec) = (&terms[id].args, self.book.subtarget.lanes, self.exec());
+        let [otherwise, number] = [1, 2].map(|index| self.term(scope, terms, args[index], own));
+        let formula = &mut self.formula;
+        let wide = formula.resize(number.term, formula.bits(number.term).max(LANE_BITS));
+        let lane = formula.with_constant(Prim::And, wide, (lanes - 1).into());
+        let exists = formula.equal(lane, wide);
+        let lane = formula.resize(lane, LANE_BITS);
+        let is_active = formula.lane_bit(exec, lane);
+        let is_read = formula.all(&[exists, is_active]);
+        let value = self.term(scope, terms, args[0], lane);
+        let taken = self.formula.choose(is_read, value.poison, otherwise.poison);
+        Encoded {
+            term: self.formula.choose(is_read, value.term, otherwise.term),
+            poison: self.formula.any(&[number.poison, taken]),
+        }
     }
 
     fn across_lanes(&mut self, scope: &mut Scope<'a>, terms: &Terms, id: TermId) -> Encoded {

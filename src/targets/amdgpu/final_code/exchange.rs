@@ -171,3 +171,50 @@ impl Exchange {
         (pick, is_open.get())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use itertools::iproduct;
+
+    use super::{dpp_lane, swizzled_lane};
+    use crate::Optimizer;
+    use crate::bits::Bits;
+    use crate::lang::semantics::{Evaluator, Output, TermInput};
+    use crate::targets::amdgpu::ARCHITECTURE;
+
+    /// For each value of a field and each lane, the lane that the opcode's definition reads.
+    fn lanes_read(opcode: &str, field: &str, values: Vec<u16>) -> Vec<(u16, u8, Option<u8>)> {
+        let key = ARCHITECTURE.sample_keys().next().unwrap();
+        let book = Optimizer::builder().build().unwrap().rulebook_for(&key).unwrap();
+        let info = book.subtarget.opcode(opcode).unwrap();
+        let definition = book.definition(info.id).unwrap();
+        let number = definition.terms[definition.output(Output::Operand(0)).unwrap()].args[2];
+        let mut evaluator = Evaluator::default();
+        let read = |(value, lane): (u16, u8)| {
+            evaluator.reset(&definition.terms);
+            let found = evaluator.eval(&definition.terms, number, &mut |input, _| match input {
+                TermInput::Operand(at) if info.operands[usize::from(at)].name == field => {
+                    Bits::exact(value.into())
+                }
+                TermInput::Lane => Bits::exact(lane.into()),
+                // Every row and bank is enabled.
+                _ => Bits::exact(15),
+            });
+            (value, lane, found.constant().filter(|&lane| lane < 64).map(|lane| lane as u8))
+        };
+        iproduct!(values, 0..64).map(read).collect()
+    }
+
+    #[test]
+    fn the_semantics_read_the_same_lanes() {
+        // A shift or a rotation by nothing is reserved.
+        let controls = (0..0x180).filter(|control| ![0x100, 0x110, 0x120].contains(control));
+        for (control, lane, found) in lanes_read("V_MOV_B32_dpp", "dpp_ctrl", controls.collect()) {
+            assert_eq!(found, dpp_lane(control, lane), "{control:#x} in lane {lane}");
+        }
+        let patterns = (0..=u16::MAX).step_by(7).collect();
+        for (pattern, lane, found) in lanes_read("DS_SWIZZLE_B32", "offset", patterns) {
+            assert_eq!(found, Some(swizzled_lane(pattern, lane)), "{pattern:#x} in lane {lane}");
+        }
+    }
+}
