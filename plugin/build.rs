@@ -41,18 +41,29 @@ fn build() -> Result<(), Box<dyn Error>> {
     sources.retain(|path| path.extension().is_some_and(|extension| extension == "cpp"));
     sources.sort();
 
+    if !Path::new(&ask("--includedir")?).join("clang/Frontend").is_dir() {
+        return Err(
+            format!("the plugin needs clang's headers. Install libclang-{LLVM_MAJOR}-dev").into()
+        );
+    }
+
     let mut compiler = cc::Build::new();
     compiler
         .cpp(true)
         .warnings(false)
         .define("NDEBUG", None)
+        .define("EQMIR_VERSION", &*format!("{:?}", env::var("CARGO_PKG_VERSION")?))
         .flags(ask("--cxxflags")?.split_whitespace());
     compiler.flag("-fvisibility-inlines-hidden");
     let objects = compiler.clone().files(sources).try_compile_intermediates()?;
     // With weak references another LLVM can still load the plugin, which then says what is wrong.
     let objcopy = Path::new(&ask("--bindir")?).join("llvm-objcopy");
     for object in &objects {
-        output(Command::new(&objcopy).args(["--wildcard", "--weaken-symbol=*4llvm*"]).arg(object))?;
+        output(
+            Command::new(&objcopy)
+                .args(["--wildcard", "--weaken-symbol=*4llvm*", "--weaken-symbol=*5clang*"])
+                .arg(object),
+        )?;
     }
     // Nothing refers to the shim: its constructors register it.
     Ok(compiler.objects(objects).link_lib_modifier("+whole-archive").try_compile("shim")?)

@@ -26,6 +26,8 @@ pub enum ErrorKind {
     Target,
     /// An option has a value that cannot be used.
     Options,
+    /// Another program, such as llc, is missing or has failed.
+    Tool,
 }
 
 /// One or more faults in the input. Displaying it shows file, line, column and a caret for each.

@@ -15,7 +15,7 @@ static SAID: Mutex<Vec<(bool, String)>> = Mutex::new(Vec::new());
 
 extern "C" fn apply(_: *mut std::ffi::c_void, _: &RawFunction) {}
 
-extern "C" fn say(_: *mut std::ffi::c_void, kind: Message, text: Text) {
+extern "C" fn say(_: *mut std::ffi::c_void, kind: Message, text: Text, _: u32) {
     SAID.lock().unwrap().push((matches!(kind, Message::Warning), text.text().into()));
 }
 
@@ -25,6 +25,7 @@ fn a_panic_becomes_a_warning_that_names_the_function_and_the_next_one_runs() {
     let options = RawOptions {
         rules: Slice::new(&[]),
         disabled: Slice::new(&[]),
+        strategy: Slice::new(&[]),
         without_default_rules: false,
         stats: false,
         explain: false,

@@ -17,6 +17,8 @@ cl::opt<bool> Twice("eqmir-twice", cl::desc("On AMDGPU, run again where LLVM fol
 
 /// The function that the first run optimized, unless it left that one to LLVM.
 thread_local const MachineFunction *Handled;
+/// The function that it left to LLVM, of which the user has then been told.
+thread_local const MachineFunction *Declined;
 /// Whether the function that was last optimized may be short of registers.
 thread_local bool IsCrowded;
 
@@ -29,17 +31,21 @@ struct FoldOperands : MachineFunctionPass {
 
   // Neither run preserves blocks: the second does the work of a first that was skipped.
   bool runOnMachineFunction(MachineFunction &Function) override {
-    const bool IsDone = std::exchange(Handled, nullptr) == &Function && !IsFirst && !Twice;
+    const bool IsTwice = Twice || strategyFor(Function) == "twice";
+    const bool IsDone = std::exchange(Handled, nullptr) == &Function && !IsFirst && !IsTwice;
+    if (IsFirst && Function.getFunction().hasOptNone())
+      tellIdle(Function.getFunction(), "it is optnone");
     if (skipFunction(Function.getFunction()))
       return false;
     if (IsDone)
       return recompute(Function);
     std::optional<bool> Changed;
-    if (isSelected(Function)) {
+    if (isSelected(Function) && (IsFirst || std::exchange(Declined, nullptr) != &Function)) {
       Bridge Handed(Function);
       Changed = run(Handed, eqmir_optimize, &IsCrowded);
     }
     Handled = IsFirst && Changed ? &Function : nullptr;
+    Declined = IsFirst && !Changed ? &Function : nullptr;
     if (!Changed)
       return runStockPass(passNamed(StockPass), Function);
     return (!IsFirst && recompute(Function)) || *Changed;

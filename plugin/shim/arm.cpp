@@ -59,8 +59,13 @@ struct ArmRewriter : MachineFunctionPass {
   bool runOnMachineFunction(MachineFunction &Function) override {
     Stock.IsReplaced = false;
     auto Has = [&](StringRef Feature) { return Function.getSubtarget().checkFeatures(Feature); };
-    if (none_of(Features, Has) || skipFunction(Function.getFunction()) || !isSelected(Function))
+    if (skipFunction(Function.getFunction()) || !isSelected(Function))
       return false;
+    if (none_of(Features, Has)) {
+      if (!Function.getSubtarget().enableMachinePipeliner())
+        tellIdle(Function.getFunction(), Function.getSubtarget().getCPU() + " has neither the stalls that our rules avoid nor a pipeliner");
+      return false;
+    }
     Bridge Handed(Function);
     std::optional<bool> Changed = run(Handed, eqmir_optimize);
     Stock.IsReplaced = Changed.has_value();

@@ -310,6 +310,8 @@ void Bridge::apply(const RawFunction &Result) {
     } else {
       Code.push_back(create(Result, Raw, Raws));
     }
+    if (Raw.Is != Link::Same && Raw.Is != Link::Fixed)
+      Rewritten.push_back(Code.back());
     Raws += Raw.Operands;
   }
   for (auto [Index, Instr] : enumerate(Originals))

@@ -26,6 +26,8 @@ public:
   llvm::MachineFunction &Function;
   /// The instructions, by their origin numbers.
   std::vector<llvm::MachineInstr *> Originals;
+  /// The instructions that `apply` changed or made.
+  std::vector<llvm::MachineInstr *> Rewritten;
   /// The operands that Rust knows only by number.
   std::vector<llvm::MachineOperand> Symbols;
 

@@ -22,7 +22,7 @@ constexpr uint32_t None = UINT32_MAX;
 
 enum class Kind : uint16_t { Virtual, Physical, Imm, Block, SubRegIndex, FrameIndex, Address, RegisterMask, Other };
 enum class Link : uint32_t { New, Beside, Changed, Same, Fixed };
-enum class Message : uint32_t { Error, Warning, Remark, Stats };
+enum class Message : uint32_t { Error, Warning, Remark, Stats, Idle };
 enum class Verdict : uint32_t { Done, Unsupported, Crowded };
 
 struct RawOperand {
@@ -57,13 +57,14 @@ struct RawFunction {
 
 struct RawOptions {
   Slice<Text> Rules, Disabled;
+  Text Strategy;
   bool WithoutDefaultRules, Stats, Explain, Check;
 };
 
 struct Host {
   void *Context;
   void (*Apply)(void *Context, const RawFunction *Result);
-  void (*Say)(void *Context, Message Is, Text Words);
+  void (*Say)(void *Context, Message Is, Text Words, uint32_t Block);
 };
 
 using Entry = Verdict (*)(const RawFunction *, const RawOptions *, const Host *);

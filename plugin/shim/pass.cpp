@@ -1,5 +1,8 @@
 #include "pass.h"
 
+#include "llvm/ADT/StringMap.h"
+#include "llvm/CodeGen/MachineDominators.h"
+#include "llvm/CodeGen/MachineLoopInfo.h"
 #include "llvm/CodeGen/MachineOptimizationRemarkEmitter.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/IR/DiagnosticInfo.h"
@@ -36,7 +39,9 @@ __attribute__((constructor(101))) void checkVersion() {
 }
 
 cl::OptionCategory Category("eqmir options");
-cl::opt<bool> Disable("eqmir-disable", cl::cat(Category), cl::desc("Compile as if the plugin were not loaded"));
+/// Outside its option, so that it can still be read at exit.
+bool Disable;
+cl::opt<bool, true> DisableOption("eqmir-disable", cl::location(Disable), cl::cat(Category), cl::desc("Compile as if the plugin were not loaded"));
 cl::opt<bool> Stats("eqmir-stats", cl::cat(Category), cl::desc("Print each function's gain, and the rules behind it"));
 cl::opt<bool> Explain("eqmir-explain", cl::cat(Category), cl::desc("Print each change, with its rules"));
 cl::opt<bool> Check("eqmir-check", cl::cat(Category), cl::desc("Compare each result with its input by running both"));
@@ -45,21 +50,52 @@ cl::list<std::string> Rules("eqmir-rules", cl::cat(Category), cl::value_desc("pa
 cl::list<std::string> DisabledRules("eqmir-disable-rule", cl::cat(Category), cl::CommaSeparated, cl::value_desc("names"), cl::desc("Switch off rules or sets"));
 cl::list<std::string> Only("eqmir-only", cl::cat(Category), cl::CommaSeparated, cl::value_desc("functions"), cl::desc("Leave all other functions to LLVM"));
 cl::list<std::string> Skip("eqmir-skip", cl::cat(Category), cl::CommaSeparated, cl::value_desc("functions"), cl::desc("Leave these functions to LLVM"));
+cl::list<std::string> Strategies("eqmir-strategy", cl::Hidden, cl::value_desc("name[=function]"), cl::desc("For `eqmir compile --best`"));
 
 struct Call {
   Bridge &Function;
   bool Changed = false;
+  /// What to say of the whole function, once it is known where that changed.
+  std::string Remark;
 };
 
-void say(void *Context, Message Is, Text Raw) {
+void remark(MachineBasicBlock &Block, const DebugLoc &Place, StringRef Words) {
+  MachineFunction &Function = *Block.getParent();
+  const DiagnosticLocation Where = Place ? DiagnosticLocation(Place) : DiagnosticLocation(Function.getFunction().getSubprogram());
+  MachineOptimizationRemarkEmitter(Function, nullptr).emit([&] {
+    return MachineOptimizationRemark("eqmir", "Optimized", Where, &Block) << Words;
+  });
+}
+
+/// Points at the first instruction that changed in the deepest loop.
+void remarkOnChanges(Bridge &Handed, StringRef Words) {
+  MachineFunction &Function = Handed.Function;
+  if (!MachineOptimizationRemarkEmitter(Function, nullptr).allowExtraAnalysis("eqmir"))
+    return;
+  MachineDominatorTree Dominators(Function);
+  const MachineLoopInfo Loops(Dominators);
+  auto Rank = [&](const MachineInstr *Instr) {
+    return std::pair(Instr->getDebugLoc() && Instr->getDebugLoc().getLine(), Loops.getLoopDepth(Instr->getParent()));
+  };
+  const auto Best = max_element(Handed.Rewritten, [&](auto *A, auto *B) { return Rank(A) < Rank(B); });
+  if (Best == Handed.Rewritten.end())
+    remark(Function.front(), DebugLoc(), Words);
+  else
+    remark(*(*Best)->getParent(), (*Best)->getDebugLoc(), Words);
+}
+
+void say(void *Context, Message Is, Text Raw, uint32_t Block) {
   MachineFunction &Function = static_cast<Call *>(Context)->Function.Function;
   StringRef Words(Raw.Data, Raw.Size);
   if (Is == Message::Stats) {
     errs() << Words;
+  } else if (Is == Message::Idle) {
+    tellIdle(Function.getFunction(), Words);
+  } else if (Is == Message::Remark && Block == None) {
+    static_cast<Call *>(Context)->Remark = Words;
   } else if (Is == Message::Remark) {
-    MachineOptimizationRemarkEmitter(Function, nullptr).emit([&] {
-      return MachineOptimizationRemark("eqmir", "Optimized", Function.getFunction().getSubprogram(), &Function.front()) << Words;
-    });
+    MachineBasicBlock &Loop = *std::next(Function.begin(), Block);
+    remark(Loop, Loop.findBranchDebugLoc(), Words);
   } else {
     Function.getFunction().getContext().diagnose(DiagnosticInfoGeneric("eqmir: " + Words, Is == Message::Error ? DS_Error : DS_Warning));
   }
@@ -81,6 +117,21 @@ template struct Limits<&TargetPassConfig::StartBefore, &TargetPassConfig::StartA
 
 } // namespace
 
+bool isDisabled() { return Disable; }
+
+bool wantsStats() { return Stats; }
+
+StringRef strategyFor(const MachineFunction &Function) {
+  static const StringMap<StringRef> ByFunction = [] {
+    StringMap<StringRef> All;
+    for (StringRef Each : Strategies)
+      All[Each.split('=').second] = Each.split('=').first;
+    return All;
+  }();
+  const StringRef Name = GlobalValue::dropLLVMManglingEscape(Function.getName());
+  return ByFunction.lookup(ByFunction.contains(Name) ? Name : "");
+}
+
 bool isEnabled(const TargetMachine &Machine) { return !Disable && Machine.getOptLevel() != CodeGenOptLevel::None; }
 
 bool isEnabledOnArm(const TargetMachine &Machine) {
@@ -88,16 +139,19 @@ bool isEnabledOnArm(const TargetMachine &Machine) {
 }
 
 bool isSelected(const MachineFunction &Function) {
-  return (Only.empty() || is_contained(Only, Function.getName())) && !is_contained(Skip, Function.getName());
+  return (Only.empty() || is_contained(Only, Function.getName())) && !is_contained(Skip, Function.getName()) &&
+         strategyFor(Function) != "stock";
 }
 
 std::optional<bool> run(Bridge &Function, Entry Rust, bool *IsCrowded) {
   const std::vector<Text> Paths(Rules.begin(), Rules.end()), Names(DisabledRules.begin(), DisabledRules.end());
-  const RawOptions Options{Paths, Names, NoDefaultRules, Stats, Explain, Check};
+  const RawOptions Options{Paths, Names, strategyFor(Function.Function), NoDefaultRules, Stats, Explain, Check};
   const RawFunction Input = Function.raw();
   Call State{Function};
   const Host Callbacks{&State, applyResult, say};
   const Verdict Said = Rust(&Input, &Options, &Callbacks);
+  if (!State.Remark.empty())
+    remarkOnChanges(Function, State.Remark);
   if (IsCrowded)
     *IsCrowded = Said == Verdict::Crowded;
   if (Said == Verdict::Unsupported)

@@ -5,10 +5,26 @@
 
 #include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
+#include "llvm/IR/Function.h"
+#include "llvm/Target/TargetMachine.h"
 
 #include <optional>
 
 namespace eqmir {
+
+/// -eqmir-disable and -eqmir-stats.
+bool isDisabled();
+bool wantsStats();
+
+/// Whether some pass of ours is for this target.
+bool isOurs(const llvm::Triple &Target);
+
+/// Says why a function, or a whole module, is left to LLVM: under -eqmir-stats, and as a missed remark.
+void tellIdle(const llvm::Function &Left, const llvm::Twine &Why);
+void tellIdle(const llvm::Module &Unit, const llvm::Twine &Why);
+
+/// What -eqmir-strategy says for this function, or nothing for the default.
+llvm::StringRef strategyFor(const llvm::MachineFunction &Function);
 
 /// Whether to touch the pipeline at all: not at -O0, and not under -eqmir-disable.
 bool isEnabled(const llvm::TargetMachine &Machine);
@@ -16,7 +32,7 @@ bool isEnabled(const llvm::TargetMachine &Machine);
 /// The same, on a 32-bit ARM target.
 bool isEnabledOnArm(const llvm::TargetMachine &Machine);
 
-/// Whether -eqmir-only and -eqmir-skip leave this function to us.
+/// Whether -eqmir-only, -eqmir-skip and -eqmir-strategy leave this function to us.
 bool isSelected(const llvm::MachineFunction &Function);
 
 /// Calls Rust on the function, and reports what it says. Returns whether the function changed, or

@@ -14,15 +14,31 @@ thread_local! {
     static LAST_PANIC: Cell<String> = const { Cell::new(String::new()) };
 }
 
+/// The other weights that `eqmir compile --best` tries. The user's own come after them.
+const STRATEGIES: [(&str, &str); 2] = [
+    ("sparing", "(eqmir-rules 1 amdgpu) (weight pressure 160) (weight branch 0)"),
+    (
+        "eager",
+        "(eqmir-rules 1 amdgpu) (weight pressure 0) (weight branch 400) (weight paired-share 0)",
+    ),
+];
+
 /// Built on the first call, since options cannot change within a compiler's run. The user hears of
 /// a bad rule file once.
 fn optimizer(options: &RawOptions, host: &Host) -> Option<&'static Optimizer> {
-    static OPTIMIZER: OnceLock<Option<Optimizer>> = OnceLock::new();
+    static OPTIMIZERS: [OnceLock<Option<Optimizer>>; STRATEGIES.len() + 1] =
+        [const { OnceLock::new() }; _];
+    let strategy =
+        STRATEGIES.iter().position(|(name, _)| name.as_bytes() == options.strategy.get());
     let build = || {
         panic::set_hook(Box::new(|panic| LAST_PANIC.set(panic.to_string().replace('\n', " "))));
         let builder = Optimizer::builder()
             .default_rules(!options.without_default_rules)
             .explain(options.explain);
+        let builder = strategy
+            .iter()
+            .map(|&index| STRATEGIES[index])
+            .fold(builder, |builder, (name, weights)| builder.rules_text(name, weights));
         let builder = options
             .rules
             .get()
@@ -39,7 +55,7 @@ fn optimizer(options: &RawOptions, host: &Host) -> Option<&'static Optimizer> {
         }
         Some(optimizer)
     };
-    OPTIMIZER.get_or_init(build).as_ref()
+    OPTIMIZERS[strategy.unwrap_or(STRATEGIES.len())].get_or_init(build).as_ref()
 }
 
 fn report(error: &Error, host: &Host) {
@@ -57,7 +73,10 @@ pub fn guarded(
     match panic::catch_unwind(AssertUnwindSafe(|| optimizer(options, host).map_or(Ok(()), action)))
     {
         Ok(Ok(())) => {}
-        Ok(Err(error)) if error.kind() == ErrorKind::Target => return Verdict::Unsupported,
+        Ok(Err(error)) if error.kind() == ErrorKind::Target => {
+            host.say(Message::Idle, error.diagnostics()[0].message());
+            return Verdict::Unsupported;
+        }
         Ok(Err(error)) => report(&error, host),
         Err(_) => host.say(
             Message::Warning,

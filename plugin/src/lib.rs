@@ -4,6 +4,7 @@
 mod call;
 mod convert;
 mod optimize;
+mod pass_plugin;
 mod pipeline;
 mod raw;
 mod spirv;

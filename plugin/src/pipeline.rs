@@ -15,7 +15,8 @@ extern "C" fn eqmir_pipeline(input: &RawFunction, options: &RawOptions, host: &H
         let loops = optimizer.pipeline_function(&mut function, &request)?;
         for report in &loops {
             let is_fault = matches!(report.outcome(), Err(Reason::FellBack(_)));
-            host.say(if is_fault { Message::Warning } else { Message::Remark }, report.to_string());
+            let kind = if is_fault { Message::Warning } else { Message::Remark };
+            host.say_at(kind, report.to_string(), report.block());
             if options.stats {
                 host.say(Message::Stats, format!("eqmir: {report:#}\n"));
             }

@@ -80,6 +80,8 @@ pub enum Message {
     Remark,
     /// Text for standard error, as it is.
     Stats,
+    /// Why the function is left to LLVM.
+    Idle,
 }
 
 #[derive(Clone, Copy)]
@@ -142,6 +144,8 @@ pub struct RawFunction<'a> {
 pub struct RawOptions<'a> {
     pub rules: Slice<'a, Text<'a>>,
     pub disabled: Slice<'a, Text<'a>>,
+    /// For this function, and empty for the default.
+    pub strategy: Text<'a>,
     pub without_default_rules: bool,
     pub stats: bool,
     pub explain: bool,
@@ -153,7 +157,7 @@ pub struct RawOptions<'a> {
 pub struct Host {
     pub context: *mut c_void,
     pub apply: extern "C" fn(*mut c_void, &RawFunction),
-    pub say: extern "C" fn(*mut c_void, Message, Text),
+    pub say: extern "C" fn(*mut c_void, Message, Text, u32),
 }
 
 impl Host {
@@ -162,6 +166,11 @@ impl Host {
     }
 
     pub fn say(&self, kind: Message, words: impl AsRef<str>) {
-        (self.say)(self.context, kind, Text::new(words.as_ref().as_bytes()));
+        self.say_at(kind, words, NONE);
+    }
+
+    /// `block` is a position in the input's layout. Only a remark has a place.
+    pub fn say_at(&self, kind: Message, words: impl AsRef<str>, block: u32) {
+        (self.say)(self.context, kind, Text::new(words.as_ref().as_bytes()), block);
     }
 }

@@ -2,11 +2,23 @@
 
 pub(super) const EQMIR: &str = "\
 Examples:
+  eqmir compile kernel.ll --compare
   eqmir opt kernel.mir -o better.mir --stats
   llc-22 -mcpu=gfx1100 -stop-before=si-fold-operands kernel.ll -o - | eqmir opt -
   eqmir opt kernel.mir --rules mine.rules --explain
 
 Exit status: 0 for success, 1 for a negative verdict, 2 for bad input or usage.";
+
+pub(super) const COMPILE: &str = "\
+Examples:
+  eqmir compile kernel.ll --compare
+  eqmir compile kernel.ll --mcpu gfx1100 --best -o kernel.hsaco --report kernel.html
+  eqmir compile kernel.ll -S -o - --stats -- -fp-contract=fast";
+
+pub(super) const WRAP: &str = "\
+Examples:
+  eqmir wrap --stats -- clang-22 --target=amdgcn-amd-amdhsa -mcpu=gfx1100 -O3 -nogpulib kernel.ll -o kernel.hsaco
+  eqmir wrap --dry-run --rules mine.rules -- clang-22 --target=amdgcn-amd-amdhsa -mcpu=gfx1100 -nogpulib -flto kernel.ll";
 
 pub(super) const OPT: &str = "\
 Examples:

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::fs;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
 use crate::mir::Module;
@@ -35,9 +35,12 @@ pub(super) fn read_selected(path: &Path) -> Result<Module, Error> {
     Ok(module)
 }
 
-fn write_to(stream: impl Write, text: impl Display) -> io::Result<()> {
+/// Writes something to the stream that it is given.
+type Content<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
+
+fn write_to(stream: impl Write, content: Content) -> io::Result<()> {
     let mut stream = BufWriter::new(stream);
-    match write!(stream, "{text}").and_then(|()| stream.flush()) {
+    match content(&mut stream).and_then(|()| stream.flush()) {
         // Whoever was reading has seen enough.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
@@ -46,12 +49,12 @@ fn write_to(stream: impl Write, text: impl Display) -> io::Result<()> {
 
 /// Writes to standard output.
 pub(super) fn print(text: impl Display) -> Result<(), Error> {
-    write_to(io::stdout().lock(), text).map_err(|error| Error::io(Path::new("<stdout>"), &error))
+    write(Path::new("-"), text)
 }
 
 /// Writes to standard error, where a failure has nowhere to be reported.
 pub(super) fn note(text: impl Display) {
-    let _ = write_to(io::stderr().lock(), text);
+    let _ = write_to(io::stderr().lock(), &|stream| write!(stream, "{text}"));
 }
 
 pub(super) fn warn(function: &str, warning: &str) {
@@ -63,10 +66,27 @@ pub(super) fn warn_of_version(module: &Module) {
     module.version_warning().iter().for_each(|warning| note(format_args!("warning: {warning}\n")));
 }
 
-/// Replaces a file in one step, so that it is never half written.
 pub(super) fn write(path: &Path, text: impl Display) -> Result<(), Error> {
+    replace(path, &|stream| write!(stream, "{text}"))
+}
+
+pub(super) fn write_bytes(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    replace(path, &|stream| stream.write_all(bytes))
+}
+
+pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
+    let read = || match path == Path::new("-") {
+        true => io::stdin().lock().bytes().collect(),
+        false => fs::read(path),
+    };
+    read().map_err(|error| Error::io(Path::new(&*name(path)), &error))
+}
+
+/// Replaces a file in one step, so that it is never half written.
+fn replace(path: &Path, text: Content) -> Result<(), Error> {
     if path == Path::new("-") {
-        return print(text);
+        let printed = write_to(io::stdout().lock(), text);
+        return printed.map_err(|error| Error::io(Path::new("<stdout>"), &error));
     }
     let replace = || {
         // Write through a link, and straight to a device or a pipe.

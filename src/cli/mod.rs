@@ -1,6 +1,7 @@
 //! The `eqmir` command. Not part of the library's interface.
 
 mod check;
+mod compile;
 mod describe;
 mod examples;
 mod io;
@@ -10,6 +11,8 @@ mod options;
 mod pipeline;
 mod prelegalize;
 mod rules;
+mod toolchain;
+mod wrap;
 
 use std::process::ExitCode;
 
@@ -27,6 +30,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Compile(compile::Compile),
+    Wrap(wrap::Wrap),
     Opt(opt::Opt),
     #[command(flatten)]
     Check(check::Commands),
@@ -60,6 +65,11 @@ impl From<bool> for Answer {
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
     let verdict: Result<Answer, Error> = match Arguments::parse().command {
+        Command::Compile(command) => command.run(),
+        Command::Wrap(command) => match command.run() {
+            Ok(status) => return status,
+            Err(error) => Err(error),
+        },
         Command::Opt(command) => command.run(),
         Command::Check(command) => command.run(),
         Command::Pipeline(command) => command.run(),

@@ -1,10 +1,13 @@
 //! The flags that several commands share.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
+use itertools::Itertools;
 
-use crate::OptimizerBuilder;
+use super::toolchain::joined;
+use crate::{Error, Optimizer, OptimizerBuilder};
 
 #[derive(Args)]
 #[command(next_help_heading = "Target (by default, what the input says)")]
@@ -59,5 +62,60 @@ impl RuleFlags {
             .iter()
             .fold(builder, OptimizerBuilder::disable)
             .default_rules(!self.no_default_rules)
+    }
+}
+
+/// The flags of the commands that run LLVM with the plugin in it.
+#[derive(Args)]
+pub(super) struct PluginFlags {
+    /// Print each function's gain, and the rules behind it, to standard error.
+    #[arg(long)]
+    pub stats: bool,
+    /// Print each change to standard error, with its rules and the cost saved.
+    #[arg(long)]
+    explain: bool,
+    /// Run each function before and after it is rewritten. A difference is an error.
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    rules: RuleFlags,
+}
+
+impl PluginFlags {
+    /// The plugin's options that choose the rules. A fault in those is an error here.
+    pub fn rule_options(&self) -> Result<Vec<OsString>, Error> {
+        let RuleFlags { rules, no_default_rules, disable } = &self.rules;
+        if !(rules.is_empty() && disable.is_empty()) {
+            self.rules.apply(Optimizer::builder()).build()?;
+        }
+        // A linker may run in another folder.
+        let absolute =
+            |path: &PathBuf| std::path::absolute(path).map_err(|error| Error::io(path, &error));
+        let paths = rules.iter().map(|path| Ok(joined("-eqmir-rules=", absolute(path)?)));
+        let names = disable.iter().map(|name| Ok(joined("-eqmir-disable-rule=", name)));
+        paths
+            .chain(names)
+            .chain(no_default_rules.then(|| Ok("-eqmir-no-default-rules".into())))
+            .collect()
+    }
+
+    /// The plugin's options that leave the code as it is.
+    pub fn report_options(&self) -> Vec<OsString> {
+        let all = [
+            (self.stats, "-eqmir-stats"),
+            (self.explain, "-eqmir-explain"),
+            (self.check, "-eqmir-check"),
+        ];
+        all.into_iter().filter(|each| each.0).map(|each| each.1.into()).collect()
+    }
+
+    /// Each file or folder of rules, and the files in such a folder.
+    pub fn rule_files(&self) -> Vec<PathBuf> {
+        let within = |path: &PathBuf| {
+            let entries = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+            let files = entries.filter(|file| file.extension().is_some_and(|end| end == "rules"));
+            files.chain([path.clone()]).sorted()
+        };
+        self.rules.rules.iter().flat_map(within).collect()
     }
 }

@@ -1,5 +1,7 @@
 //! What users are told: statistics, explanations, the HTML page, DOT, and mined patterns.
 
+#[cfg(feature = "cli")]
+pub(crate) mod assembly;
 pub(crate) mod changes;
 mod function;
 pub(crate) mod loops;

@@ -3,6 +3,8 @@
 mod amdgpu;
 mod arm;
 mod spirv;
+#[cfg(feature = "cli")]
+pub(crate) mod toolchain;
 
 pub use spirv::prelegalize;
 

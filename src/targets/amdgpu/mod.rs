@@ -1,5 +1,7 @@
 //! AMD GPUs from gfx900 to gfx1201.
 
+#[cfg(feature = "cli")]
+pub(super) mod assembly;
 mod branches;
 pub(super) mod final_code;
 mod format;

@@ -1,0 +1,42 @@
+// Keeps the IR that code generation starts from, from which `eqmir wrap --report` makes its pages.
+#include "pass.h"
+
+#include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Target/RegisterTargetPassConfigCallback.h"
+
+using namespace llvm;
+
+namespace eqmir {
+namespace {
+
+cl::opt<std::string> Folder("eqmir-save-ir", cl::Hidden, cl::value_desc("folder"), cl::desc("Write each module there as bitcode"));
+
+struct Save : ModulePass {
+  static inline char ID;
+  Save() : ModulePass(ID) {}
+  StringRef getPassName() const override { return "eqmir: save the IR"; }
+
+  bool runOnModule(Module &Unit) override {
+    int File;
+    SmallString<128> Path;
+    if (std::error_code Failure = sys::fs::createUniqueFile(Folder + "/%%%%%%%%.bc", File, Path)) {
+      Unit.getContext().emitError("eqmir: cannot write in " + Folder + ": " + Failure.message());
+      return false;
+    }
+    raw_fd_ostream Stream(File, /*shouldClose=*/true);
+    WriteBitcodeToFile(Unit, Stream, /*ShouldPreserveUseListOrder=*/true);
+    return false;
+  }
+};
+
+RegisterTargetPassConfigCallback Hook([](TargetMachine &Machine, PassManagerBase &Passes, TargetPassConfig *) {
+  if (!Folder.empty() && isOurs(Machine.getTargetTriple()))
+    Passes.add(new Save());
+});
+
+} // namespace
+} // namespace eqmir

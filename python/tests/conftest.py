@@ -1,0 +1,41 @@
+"""Builds the wheel and installs it in a new environment, which also sees this one's Triton."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="session")
+def environment(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a place")
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    subprocess.run([*pip, "wheel", "--no-build-isolation", "--no-index", "-w", folder, ROOT / "python"], check=True)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "venv"], check=True)
+    install = ["--python", folder / "venv/bin/python", "install", "--no-index", *folder.glob("*.whl")]
+    subprocess.run([*pip, *install], check=True)
+    [packages] = folder.glob("venv/lib/*/site-packages")
+    (packages / "outer.pth").write_text(sysconfig.get_path("purelib"))
+    return folder / "venv"
+
+
+@pytest.fixture
+def python(environment, tmp_path):
+    """Runs a script there, beside the examples, and gives what it printed. A warning is an error."""
+    shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)
+
+    def run(script, warns=None, **variables):
+        variables = os.environ | {"TRITON_CACHE_DIR": str(tmp_path / "cache")} | variables
+        command = [environment / "bin/python", "-c", script]
+        done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        assert warns in done.stderr if warns else done.stderr == "", done.stderr
+        return done.stdout
+
+    return run

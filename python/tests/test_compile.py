@@ -1,0 +1,29 @@
+import subprocess
+
+import pytest
+
+READ = "import eqmir; ir = open('quantized.ll').read()\n"
+
+
+def test_the_wheel_has_the_command_and_its_plugin(environment, python, tmp_path):
+    command = [environment / "bin/eqmir", "compile", "quantized.ll", "-S", "-o", "-"]
+    assembly = subprocess.check_output(command, cwd=tmp_path, text=True)
+    stock = ["llc-22", "-O3", "-mcpu=gfx1100", "quantized.ll", "-o", "-"]
+    assert assembly != subprocess.check_output(stock, cwd=tmp_path, text=True)
+    assert python(READ + "print(eqmir.compile(ir, cpu='gfx1100'), end='')") == assembly
+
+
+def test_objects_and_code_objects_come_as_bytes(python):
+    script = "for kind in 'object', 'code-object': code = eqmir.compile(ir.encode(), output=kind); print(code[1:4], code[16])"
+    assert python(READ + script) == "b'ELF' 1\nb'ELF' 3\n"
+
+
+@pytest.mark.parametrize(("call", "message"), [
+    ("'define nonsense', cpu='gfx942'", ":1:8: error: expected type"),
+    ("ir, cpu='gfx942'", "was made for gfx1100"),
+    ("ir, rules='absent.rules'", "absent.rules"),
+    ("ir, disable='no-such-rule'", "no-such-rule"),
+    ("ir, output='text'", "must be one of"),
+])
+def test_a_failure_is_an_exception(python, call, message):
+    assert message in python(READ + f"try: eqmir.compile({call})\nexcept eqmir.Error as error: print(error)")

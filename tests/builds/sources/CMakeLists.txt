@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.21)
+set(CMAKE_SYSTEM_NAME Generic)
+set(CMAKE_C_COMPILER clang-22)
+set(CMAKE_C_COMPILER_TARGET thumbv7em-none-eabihf)
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+project(scale C)
+find_package(eqmir REQUIRED)
+add_compile_options(-mcpu=cortex-m7 -O3 -fno-unroll-loops)
+
+add_library(compiled STATIC scale.c)
+eqmir_optimize(compiled RULES mine.rules OPTIONS --stats)
+
+add_executable(linked scale.c)
+target_compile_options(linked PRIVATE -flto)
+target_link_options(linked PRIVATE -mcpu=cortex-m7 -O3 -flto -fuse-ld=lld -nostdlib -e scale)
+eqmir_optimize(linked OPTIONS --stats)
