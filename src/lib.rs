@@ -11,6 +11,7 @@ mod aside;
 mod bits;
 pub mod check;
 mod cost;
+pub mod discover;
 mod engine;
 mod error;
 mod index;

@@ -8,7 +8,7 @@ use regex::Regex;
 /// Each folder may import those before it.
 const LAYERS: [&str; 7] = ["mir", "machine", "cost", "lang", "engine", "report", "passes"];
 /// These import any of the layers, and no layer imports them.
-const ABOVE: [&str; 4] = ["optimizer", "check", "targets", "cli"];
+const ABOVE: [&str; 5] = ["optimizer", "check", "discover", "targets", "cli"];
 
 /// Each Rust file's path, with its code: no comments, and no unit tests.
 fn sources(folder: &Path) -> Vec<(PathBuf, String)> {

@@ -46,6 +46,11 @@ pub(super) const MINE: &str = "\
 Examples:
   eqmir mine kernel.mir --length 3 --top 10";
 
+pub(super) const DISCOVER: &str = "\
+Examples:
+  eqmir discover kernel.ll --budget 10 --no-cache -o found.rules
+  eqmir opt kernel.mir -o better.mir --rules found.rules --stats";
+
 pub(super) const DESCRIBE: &str = "\
 Examples:
   eqmir describe V_FMA_F32_e64 --mcpu gfx1100

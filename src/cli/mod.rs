@@ -3,6 +3,7 @@
 mod check;
 mod compile;
 mod describe;
+mod discover;
 mod examples;
 mod io;
 mod mine;
@@ -38,6 +39,7 @@ enum Command {
     Pipeline(pipeline::Pipeline),
     Prelegalize(prelegalize::Prelegalize),
     Mine(mine::Mine),
+    Discover(discover::Discover),
     Describe(describe::Describe),
     /// Print completions for a shell.
     #[command(after_help = examples::COMPLETIONS)]
@@ -81,6 +83,7 @@ pub fn main() -> ExitCode {
             io::print(String::from_utf8_lossy(&script)).map(|()| Answer::Positive)
         }
         Command::Mine(command) => command.run(),
+        Command::Discover(command) => command.run(),
         Command::Rules(command) => command.run(),
     };
     match verdict {

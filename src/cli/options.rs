@@ -14,13 +14,13 @@ use crate::{Error, Optimizer, OptimizerBuilder};
 pub(super) struct TargetFlags {
     /// The target triple.
     #[arg(long, value_name = "TRIPLE")]
-    mtriple: Option<String>,
+    pub mtriple: Option<String>,
     /// The CPU, such as gfx1100.
     #[arg(long, value_name = "CPU")]
-    mcpu: Option<String>,
+    pub mcpu: Option<String>,
     /// Features to add or remove, such as +wavefrontsize64.
     #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
-    mattr: Vec<String>,
+    pub mattr: Vec<String>,
     /// Fields of the floating-point mode, such as ieee=false,fp32-output-denormals=false.
     #[arg(long, value_name = "FIELD=BOOL", value_delimiter = ',', value_parser = mode_field)]
     fp_mode: Vec<(String, bool)>,

@@ -27,9 +27,9 @@ pub(crate) struct FinalFunction {
     pub brief_time: Time,
     /// The hottest loop first, and the rest of the function last.
     pub regions: Vec<Region>,
-    /// The next four are `None` where the assembly gives no number, as for what a callee decides.
-    pub vector_registers: Option<u32>,
-    pub scalar_registers: Option<u32>,
+    /// By the name of their bank. These and the next two are `None` where the assembly gives no
+    /// number, as for what a callee decides.
+    pub registers: [(&'static str, Option<u32>); 2],
     /// Waves on each SIMD.
     pub occupancy: Option<u32>,
     /// Bytes for each lane.
@@ -52,8 +52,8 @@ impl FinalFunction {
         [
             ("cycles", Some(self.time.cycles)),
             ("vector slots", Some(self.time.vector)),
-            ("VGPRs", count(self.vector_registers)),
-            ("SGPRs", count(self.scalar_registers)),
+            (self.registers[0].0, count(self.registers[0].1)),
+            (self.registers[1].0, count(self.registers[1].1)),
             ("occupancy", count(self.occupancy)),
             ("scratch", count(self.scratch)),
         ]
@@ -85,7 +85,8 @@ pub(crate) fn ratio([before, after]: [&FinalFunction; 2]) -> f64 {
 impl Display for FinalComparison<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let number = |value: Option<f64>| value.map_or("?".into(), |value| format!("{value:.0}"));
-        let titles = FinalFunction::default().figures().map(|(title, _)| title.to_owned());
+        let Some([first, _]) = self.0.first() else { return writeln!(f, "There is no function.") };
+        let titles = first.figures().map(|(title, _)| title.to_owned());
         let mut rows = vec![("ratio".to_owned(), titles, "function")];
         for &pair @ [before, after] in &self.0 {
             let [old, new] = pair.map(FinalFunction::figures);

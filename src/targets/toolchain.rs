@@ -1,7 +1,7 @@
 //! What the commands that drive llc and clang need to know of each target.
 
-use super::{ARCHITECTURES, amdgpu, subtarget};
-use crate::error::Error;
+use super::{ARCHITECTURES, amdgpu, arm, subtarget};
+use crate::error::{Error, ErrorKind};
 use crate::machine::SubtargetKey;
 use crate::report::assembly::FinalFunction;
 
@@ -22,6 +22,25 @@ pub(crate) fn is_device(triple: &str) -> bool {
 /// Also true of those CPUs that LLVM knows and we do not.
 pub(crate) fn is_device_cpu(cpu: &str) -> bool {
     cpu.starts_with("gfx")
+}
+
+/// The triple of a module of IR that names none. Shaders need their own.
+pub(crate) fn implied_triple(cpu: &str, ir: &str) -> Option<&'static str> {
+    let has_shader = ["ps", "vs", "gs", "hs", "cs"]
+        .iter()
+        .any(|stage| ir.contains(&format!(" amdgpu_{stage} ")));
+    is_device_cpu(cpu).then_some(if has_shader { "amdgcn-amd-amdpal" } else { DEVICE_TRIPLE })
+}
+
+/// The flag with which llc stops where the plugin applies rules.
+pub(crate) fn stop_flag(triple: &str) -> Result<&'static str, Error> {
+    if is_device(triple) {
+        Ok("-stop-before=si-fold-operands")
+    } else if arm::ARCHITECTURE.triples.iter().any(|start| triple.starts_with(start)) {
+        Ok("-stop-after=arm-mve-vpt-opts")
+    } else {
+        Err(Error::new(ErrorKind::Target, format!("{triple} is neither AMDGPU nor 32-bit ARM")))
+    }
 }
 
 /// The functions of a device's assembly, with their modelled time.

@@ -104,7 +104,7 @@ fn stores_are_compared_by_what_they_leave() {
 fn an_instruction_without_semantics_depends_on_its_inputs_and_is_counted() {
     let with = |source| {
         text(&format!(
-            "%r:vgpr_32 = V_SAD_U8_e64 %0, {source}, 0, 0, implicit $exec\nS_ENDPGM 0, implicit %r"
+            "%r:vgpr_32 = V_CUBEID_F32_e64 0, %0, 0, {source}, 0, 0, 0, 0, implicit $mode, implicit $exec\nS_ENDPGM 0, implicit %r"
         ))
     };
     assert!(check(&with("%1"), &with("%1")).ok().contains("80.0% with real semantics"));

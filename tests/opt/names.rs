@@ -95,9 +95,9 @@ fn check_tells_of_a_rule_that_can_never_fire() {
     let file = folder.path().join("mine.rules");
     for (rule, words) in [
         ("(SI_LOOP ?m ?to) => (SI_LOOP ?m ?to)", "can never fire: `SI_LOOP` ends its block"),
-        ("(V_SAD_U8_e64 0 0 ?x) => ?x", "can never fire: `V_SAD_U8_e64` has no semantics"),
-        ("(V_NOT_B32_e32 (V_SAD_U8_e64 0 0 ?x)) => (V_NOT_B32_e32 ?x)", "can never fire"),
-        ("(V_NOT_B32_e32 ?x) => (V_SAD_U8_e64 0 0 ?x)", "cannot be proved or tested"),
+        ("(V_CUBEID_F32_e64 0 0 ?x) => ?x", "can never fire: `V_CUBEID_F32_e64` has no semantics"),
+        ("(V_NOT_B32_e32 (V_CUBEID_F32_e64 0 0 ?x)) => (V_NOT_B32_e32 ?x)", "can never fire"),
+        ("(V_NOT_B32_e32 ?x) => (V_CUBEID_F32_e64 0 0 ?x)", "cannot be proved or tested"),
     ] {
         std::fs::write(&file, format!("(eqmir-rules 1 amdgpu)\n(rule idle {rule})")).unwrap();
         let ran = eqmir(&["rules", "check", file.to_str().unwrap()], "");

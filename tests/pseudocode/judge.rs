@@ -61,6 +61,9 @@ pub fn judge(
         return Verdict::Differs(format!("it ignores `{}`", ignored.name));
     }
     let program = match manual.find(name) {
+        _ if name.ends_with("_dpp") => {
+            return Verdict::NotJudged("the pseudocode is that of the plain move".into());
+        }
         Some(Ok(program)) => program,
         Some(Err(error)) => return Verdict::NotJudged(error),
         None => return Verdict::NotJudged("there is no pseudocode".into()),

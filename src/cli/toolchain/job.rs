@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
 
 use itertools::Itertools;
 use tempfile::TempDir;
@@ -9,7 +10,7 @@ use tempfile::TempDir;
 use super::{Llvm, joined, plugin, run};
 use crate::cli::io;
 use crate::mir::ir::EmbeddedIr;
-use crate::targets::toolchain::{DEVICE_TRIPLE, is_device_cpu};
+use crate::targets::toolchain::{implied_triple, stop_flag};
 use crate::{Error, ErrorKind};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,7 +23,6 @@ pub(in crate::cli) enum FileType {
 
 pub(in crate::cli) struct Job {
     llvm: Llvm,
-    plugin: PathBuf,
     folder: TempDir,
     input: PathBuf,
     pub triple: String,
@@ -36,7 +36,7 @@ pub(in crate::cli) struct Job {
 impl Job {
     /// `triple` and `cpu` override the module's. A CPU may have features after it, as in `NAME:xnack+`.
     pub fn new(input: &Path, triple: Option<&str>, cpu: Option<&str>) -> Result<Self, Error> {
-        let (llvm, plugin) = (Llvm::find()?, plugin()?);
+        let llvm = Llvm::find()?;
         let folder = TempDir::new().map_err(|error| Error::io(&std::env::temp_dir(), &error))?;
         let bytes = io::read_bytes(input)?;
         // Several programs read it, which a pipe would not allow.
@@ -59,7 +59,7 @@ impl Job {
             (None, _) => None,
         };
         let fault = |message: String, hint| Error::new(ErrorKind::Target, message).with_hint(hint);
-        let implied = cpu.filter(|cpu| is_device_cpu(cpu)).map(|_| DEVICE_TRIPLE);
+        let implied = cpu.and_then(|cpu| implied_triple(cpu, &text));
         let triple = triple.or(ir.triple).or(implied);
         let triple = triple.ok_or_else(|| {
             fault(format!("{} names no target", io::name(input)), "give --mtriple and --mcpu")
@@ -81,7 +81,14 @@ impl Job {
             .chain(features.map(|(name, sign)| format!("-mattr={sign}{name}").into()))
             .collect();
         let (triple, cpu) = (triple.into(), cpu.map(String::from));
-        Ok(Self { llvm, plugin, folder, input: path, triple, cpu, flags, options: Vec::new() })
+        Ok(Self { llvm, folder, input: path, triple, cpu, flags, options: Vec::new() })
+    }
+
+    /// The module at the point where the plugin would take it.
+    pub fn machine_ir(&self) -> Result<String, Error> {
+        let mut llc = self.llvm.llc();
+        llc.args(&self.flags).arg(stop_flag(&self.triple)?).arg(&self.input).args(["-o", "-"]);
+        Ok(String::from_utf8_lossy(&run_llc(&mut llc)?.stdout).into_owned())
     }
 
     /// The result and what LLVM said. The plugin gets `more` options, and is not loaded for `None`.
@@ -100,22 +107,13 @@ impl Job {
                 format!("\"{}\"", word.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""))
             };
             io::write(listed.path(), more.iter().map(quoted).join("\n"))?;
-            llc.arg(joined("-load=", &self.plugin))
+            llc.arg(joined("-load=", plugin()?))
                 .args(&self.options)
                 .arg(joined("@", listed.path()));
         }
         let file_type = if kind == FileType::Assembly { "-filetype=asm" } else { "-filetype=obj" };
-        let done = run(llc.args(&self.flags).arg(&self.input).args([file_type, "-o", "-"]))?;
+        let done = run_llc(llc.args(&self.flags).arg(&self.input).args([file_type, "-o", "-"]))?;
         let said = String::from_utf8_lossy(&done.stderr).into_owned();
-        // llc takes these for warnings, and goes on to make other code than was asked for.
-        let is_fatal =
-            |line: &&str| line.contains("is not a recognized") || line.starts_with("Error opening");
-        if let Some(line) = said.lines().find(is_fatal) {
-            return Err(Error::new(
-                ErrorKind::Tool,
-                format!("llc: {}", line.split(" (ignoring").next().unwrap_or(line)),
-            ));
-        }
         if kind != FileType::CodeObject {
             return Ok((done.stdout, said));
         }
@@ -130,4 +128,15 @@ impl Job {
             .arg(linked.path()))?;
         Ok((io::read_bytes(linked.path())?, said))
     }
+}
+
+fn run_llc(llc: &mut Command) -> Result<Output, Error> {
+    let done = run(llc)?;
+    let said = String::from_utf8_lossy(&done.stderr);
+    // llc takes these for warnings, and goes on to make other code than was asked for.
+    let is_fatal =
+        |line: &&str| line.contains("is not a recognized") || line.starts_with("Error opening");
+    let Some(line) = said.lines().find(is_fatal) else { return Ok(done) };
+    let message = line.split(" (ignoring").next().unwrap_or(line);
+    Err(Error::new(ErrorKind::Tool, format!("llc: {message}")))
 }

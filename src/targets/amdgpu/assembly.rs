@@ -140,8 +140,10 @@ impl<'a> Reader<'a> {
             time: total(&many),
             brief_time: total(&few),
             regions,
-            vector_registers: note("; TotalNumVgprs:").or_else(|| note("; NumVgprs:")),
-            scalar_registers: note("; TotalNumSgprs:").or_else(|| note("; NumSgprs:")),
+            registers: [
+                ("VGPRs", note("; TotalNumVgprs:").or_else(|| note("; NumVgprs:"))),
+                ("SGPRs", note("; TotalNumSgprs:").or_else(|| note("; NumSgprs:"))),
+            ],
             occupancy: note("; Occupancy:"),
             scratch: note("; ScratchSize:"),
         }

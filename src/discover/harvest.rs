@@ -1,0 +1,216 @@
+//! Cuts slices out of an optimized function.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::operation::{MASK_BITS, Operation};
+use super::slice::{Part, Slice};
+use crate::bits::Bits;
+use crate::engine::egraph::{Id, Op, Site, SiteKind};
+use crate::engine::lower::Lowered;
+use crate::engine::{Settings, explore};
+use crate::lang::rules::{Head, Rulebook};
+use crate::machine::{Opcode, View};
+use crate::mir::MachineFunction;
+
+/// Every slice of up to this many instructions is taken. Longer ones grow in two ways only.
+const SHORT: usize = 3;
+const MAX_INSTRUCTIONS: usize = 24;
+const MAX_VARIABLES: usize = 4;
+
+#[derive(Clone, Copy)]
+struct Operand {
+    class: Id,
+    known: Bits,
+    bits: u16,
+    /// The instruction that computes it, if that can be in a slice.
+    definer: Option<usize>,
+}
+
+struct Instr {
+    operation: Arc<Operation>,
+    operands: SmallVec<[Operand; 3]>,
+    readers: u32,
+    frequency: f64,
+}
+
+type Fields = Vec<(&'static str, u128)>;
+
+#[derive(Default)]
+struct Harvest {
+    /// In the order of their definitions.
+    instrs: Vec<Instr>,
+    definers: FxHashMap<Id, usize>,
+    operations: FxHashMap<(Opcode, Fields), Option<Arc<Operation>>>,
+}
+
+/// The slices of a function in SSA form, each with how often it runs in one call.
+pub(super) fn harvest(function: &MachineFunction, book: &Rulebook) -> Vec<(Slice, f64)> {
+    let view = View::new(function, &book.subtarget);
+    let lowered = explore(&view, book, Settings::default()).lowered;
+    let graph = &lowered.graph;
+    let nodes = lowered.sites.iter().filter_map(|site| lowered.node(site));
+    let reads =
+        nodes.filter(|node| node.head() != Some(Head::Copy)).flat_map(|node| &node.children);
+    let readers = reads.map(|&child| graph.source(child).class).counts();
+    let mut all = Harvest::default();
+    for site in lowered.sites.iter().filter(|site| site.kind == SiteKind::Pure) {
+        if let ([result], Some(mut instr)) = (&*site.results, all.instr(&lowered, site))
+            && result.vreg.is_some()
+        {
+            let class = graph.find(result.class);
+            instr.readers = graph[class].uses.max(readers.get(&class).copied().unwrap_or(0) as u32);
+            all.definers.insert(class, all.instrs.len());
+            all.instrs.push(instr);
+        }
+    }
+    let roots =
+        all.instrs.iter().enumerate().filter(|(_, root)| root.operation.shape.bits != MASK_BITS);
+    let slices = |(index, root): (usize, &Instr)| {
+        all.cuts(index)
+            .iter()
+            .filter_map(|cut| Some((all.slice(cut)?, root.frequency)))
+            .collect_vec()
+    };
+    roots.flat_map(slices).collect()
+}
+
+impl Harvest {
+    fn instr(&mut self, lowered: &Lowered, site: &Site) -> Option<Instr> {
+        let (graph, node) = (&lowered.graph, lowered.node(site)?);
+        let Op::Head(Head::Instr { opcode, result: 0 }) = node.op else { return None };
+        let info = graph.book.subtarget.info(opcode);
+        let mut fields = Fields::new();
+        for (operand, &child) in info.sources().iter().zip(&node.children) {
+            if let Some(default) = operand.default {
+                let value = graph[child].constant()?;
+                let is_default = value == Bits::exact(default as u128).slice(0, operand.bits).value;
+                fields.extend((!is_default).then_some((operand.name, value)));
+            }
+        }
+        let make = |key: &(Opcode, Fields)| Operation::new(graph.book, info, &key.1).map(Arc::new);
+        let operation = self.operations.entry((opcode, fields)).or_insert_with_key(make).clone()?;
+        let mut operands = SmallVec::new();
+        for source in &operation.sources {
+            let (child, bits) = (*node.children.get(source.index)?, source.bits);
+            let class = graph.source(child).class;
+            let known = if bits == MASK_BITS {
+                Bits::unknown(bits)
+            } else {
+                graph[child].known.slice(0, bits)
+            };
+            let fits = |index: &usize| {
+                known.unknown != 0 && self.instrs[*index].operation.shape.bits == bits
+            };
+            let definer = self.definers.get(&class).copied().filter(fits);
+            operands.push(Operand {
+                class,
+                known: Bits { value: known.min(), ..known },
+                bits,
+                definer,
+            });
+        }
+        Some(Instr {
+            operation,
+            operands,
+            readers: 0,
+            frequency: lowered.tariff.frequencies[site.block],
+        })
+    }
+
+    /// The instructions just outside a cut that it reads.
+    fn frontier(&self, cut: &[usize]) -> impl Iterator<Item = usize> {
+        let operands = cut.iter().flat_map(|&index| &self.instrs[index].operands);
+        operands.filter_map(|each| each.definer).filter(|index| !cut.contains(index))
+    }
+
+    /// Whether only `readers` read the instruction.
+    fn is_private(&self, index: usize, readers: &[usize]) -> bool {
+        let operands = readers.iter().flat_map(|&reader| &self.instrs[reader].operands);
+        operands.filter(|each| each.definer == Some(index)).count()
+            >= self.instrs[index].readers as usize
+    }
+
+    /// Connected sets of instructions that end in `root`, each with the latest first.
+    fn cuts(&self, root: usize) -> Vec<Vec<usize>> {
+        let with = |cut: &[usize], more: usize| {
+            cut.iter().copied().chain([more]).sorted().rev().collect_vec()
+        };
+        let (mut all, mut next) = (vec![vec![root]], 0);
+        while let Some(cut) = all.get(next).filter(|cut| cut.len() < SHORT).cloned() {
+            all.extend(self.frontier(&cut).map(|more| with(&cut, more)));
+            next += 1;
+        }
+        // Taking the latest first, paths that part from one value meet there again.
+        for takes_shared in [false, true] {
+            let longer = |cut: &Vec<usize>| {
+                let allowed =
+                    self.frontier(cut).filter(|&each| takes_shared || self.is_private(each, cut));
+                allowed.max().map(|more| with(cut, more))
+            };
+            all.extend(std::iter::successors(Some(vec![root]), longer).take(MAX_INSTRUCTIONS));
+        }
+        all.into_iter().unique().collect()
+    }
+
+    fn slice(&self, cut: &[usize]) -> Option<Slice> {
+        let operands = cut.iter().flat_map(|&index| &self.instrs[index].operands);
+        let is_inside = |each: &Operand| each.definer.is_some_and(|index| cut.contains(&index));
+        let variables = operands.filter(|each| each.known.unknown != 0 && !is_inside(each));
+        if !(1..=MAX_VARIABLES)
+            .contains(&variables.map(|each| each.class).collect::<FxHashSet<Id>>().len())
+        {
+            return None;
+        }
+        let mut private = vec![cut[0]];
+        for &index in &cut[1..] {
+            private.extend(self.is_private(index, &private).then_some(index));
+        }
+        let mut writer = Writer { all: self, cut, private, parts: Vec::new(), known: Vec::new() };
+        writer.instr(cut[0]);
+        Some(Slice(writer.parts))
+    }
+}
+
+/// Numbers the parts depth first, so that equal slices come out equal wherever they were.
+struct Writer<'a> {
+    all: &'a Harvest,
+    cut: &'a [usize],
+    private: Vec<usize>,
+    parts: Vec<Part>,
+    known: Vec<((Id, u16), usize)>,
+}
+
+impl Writer<'_> {
+    fn push(&mut self, part: Part) -> usize {
+        self.parts.push(part);
+        self.parts.len() - 1
+    }
+
+    fn instr(&mut self, index: usize) -> usize {
+        let Instr { operation, operands, .. } = &self.all.instrs[index];
+        let args = operands.iter().map(|operand| self.operand(operand)).collect();
+        self.push(Part::Instr {
+            operation: operation.clone(),
+            args,
+            is_shared: !self.private.contains(&index),
+        })
+    }
+
+    fn operand(&mut self, &Operand { class, known, bits, definer }: &Operand) -> usize {
+        if let Some(value) = known.constant() {
+            return self.push(Part::Constant { value, bits });
+        } else if let Some(&(_, part)) = self.known.iter().find(|each| each.0 == (class, bits)) {
+            return part;
+        }
+        let part = match definer.filter(|index| self.cut.contains(index)) {
+            Some(index) => self.instr(index),
+            None => self.push(Part::Variable { known, bits }),
+        };
+        self.known.push(((class, bits), part));
+        part
+    }
+}

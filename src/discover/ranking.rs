@@ -1,0 +1,73 @@
+//! Merges the equal slices of all inputs, and ranks them by the time that they take.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::Input;
+use super::harvest::harvest;
+use super::slice::Slice;
+use crate::error::Error;
+use crate::lang::rules::Rulebook;
+use crate::{Optimizer, Outcome};
+
+/// How many functions' slices are in memory at once, before equal ones are merged.
+const FUNCTIONS_AT_ONCE: usize = 64;
+
+pub(super) struct Ranked<'a> {
+    pub slice: Slice,
+    pub book: Arc<Rulebook>,
+    /// Summed over its sightings: the share of its function's cost that one of its instructions has, on average.
+    pub weight: f64,
+    pub sightings: usize,
+    /// The smallest function that has it.
+    pub example: &'a Input<'a>,
+}
+
+/// The slices that `optimizer` leaves, the weightiest first.
+pub(super) fn ranking<'a>(
+    optimizer: &Optimizer,
+    inputs: &'a [Input<'a>],
+) -> Result<Vec<Ranked<'a>>, Error> {
+    let slices_of = |example: &'a Input<'a>| {
+        let (mut function, book) =
+            (example.function.clone(), optimizer.rulebook(example.function)?);
+        let report = optimizer.optimize_function(&mut function)?;
+        if matches!(report.outcome(), Outcome::NotSsa(_) | Outcome::NotRequested) {
+            return Ok(Vec::new());
+        }
+        let ranked = |(slice, frequency): (Slice, f64)| {
+            let mean = f64::from(slice.cost()) / slice.operations().count() as f64;
+            Ranked {
+                weight: frequency * mean / report.cost_after().max(1.0),
+                slice,
+                book: book.clone(),
+                sightings: 1,
+                example,
+            }
+        };
+        Ok(harvest(&function, &book).into_iter().map(ranked).collect_vec())
+    };
+    let (mut all, mut places): (Vec<Ranked>, FxHashMap<(&str, u64), usize>) = Default::default();
+    for some in inputs.chunks(FUNCTIONS_AT_ONCE) {
+        for new in
+            some.par_iter().map(slices_of).collect::<Result<Vec<_>, Error>>()?.into_iter().flatten()
+        {
+            let place = *places
+                .entry((new.book.subtarget.cpu, super::fingerprint(&new.slice)))
+                .or_insert(all.len());
+            match all.get_mut(place) {
+                Some(old) => {
+                    (old.weight, old.sightings) = (old.weight + new.weight, old.sightings + 1);
+                    old.example =
+                        std::cmp::min_by_key(old.example, new.example, |each| each.size());
+                }
+                None => all.push(new),
+            }
+        }
+    }
+    all.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+    Ok(all)
+}

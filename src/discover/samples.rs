@@ -1,0 +1,80 @@
+//! Concrete inputs, on which most wrong guesses fail long before a solver is asked.
+
+use itertools::Itertools;
+
+use super::operation::MASK_BITS;
+use super::slice::{Part, Row, Slice};
+use crate::bits::{Bits, mask};
+
+const ROWS: usize = 256;
+/// The first rows are uniformly random, which tells most candidates apart at once.
+const UNIFORM_ROWS: usize = 4;
+
+/// SplitMix64, from a fixed seed.
+#[derive(Default)]
+pub(super) struct Random(u64);
+
+impl Random {
+    pub fn word(&mut self) -> u128 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mix = |x: u64, shift: u32, factor: u64| (x ^ x >> shift).wrapping_mul(factor);
+        mix(mix(mix(self.0, 30, 0xbf58_476d_1ce4_e5b9), 27, 0x94d0_49bb_1331_11eb), 31, 1).into()
+    }
+
+    pub fn below(&mut self, end: usize) -> usize {
+        self.word() as usize % end
+    }
+
+    /// Mostly of a kind that code treats specially, or close to one of `others`.
+    pub fn value(&mut self, bits: u16, others: &[u128]) -> u128 {
+        let (word, count) = (self.word(), self.below(usize::from(bits) + 1) as u16);
+        let other = others.get(self.below(others.len().max(1))).copied().unwrap_or(0);
+        let near = |random: &mut Self, value: u128| {
+            value.wrapping_add(random.below(3) as u128).wrapping_sub(1)
+        };
+        mask(bits)
+            & match self.below(12) {
+                0 | 1 => count.into(),
+                2 => near(self, 1 << count),
+                3 => !mask(count),
+                4 => mask(count) << self.below(bits.into()),
+                5 => word & mask(count),
+                6 => word | !mask(count),
+                7 => other,
+                8 => near(self, other),
+                9 => [!other, other.wrapping_neg(), u128::from(bits).wrapping_sub(other)]
+                    [self.below(3)],
+                _ => word,
+            }
+    }
+}
+
+/// `value`, with the bits that are known put right.
+pub(super) fn within(known: Bits, value: u128) -> u128 {
+    known.min() | value & known.unknown
+}
+
+/// Runs of the slice on inputs that agree with what is known of them.
+pub(super) fn rows(slice: &Slice) -> Vec<Row> {
+    let (mut random, constants) =
+        (Random::default(), slice.0.iter().filter_map(Part::constant).collect_vec());
+    let row = |number: usize| {
+        let mut others = constants.clone();
+        slice.eval(|index, _| match slice.0[index] {
+            Part::Variable { known, bits } => {
+                let value =
+                    if number < UNIFORM_ROWS { random.word() } else { random.value(bits, &others) };
+                others.push(within(known, value));
+                within(known, value)
+            }
+            ref part => part.constant().unwrap_or_default(),
+        })
+    };
+    (0..ROWS).map(row).collect()
+}
+
+/// Whether each comparison went both ways. If not, the rows say too little.
+pub(super) fn are_telling(slice: &Slice, rows: &[Row]) -> bool {
+    let mut masks = slice.0.iter().positions(|part| part.bits() == MASK_BITS);
+    masks.all(|index| !rows.iter().map(|row| row[index]).all_equal())
+}

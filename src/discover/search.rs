@@ -1,0 +1,242 @@
+//! Looks for a cheaper sequence that agrees with a slice on its rows.
+//!
+//! Sequences of opcodes are tried from the simplest on, each with every way to wire its operands.
+
+use itertools::Itertools;
+use smallvec::SmallVec;
+
+use super::constants::solve;
+use super::operation::MASK_BITS;
+use super::samples::within;
+use super::slice::{Part, Read, Replacement, Row, Slice};
+use super::vocabulary::{Digit, Solving, Word};
+use crate::bits::{Bits, mask};
+
+const MAX_CONSTANTS: usize = 3;
+/// Sequences of three draw on this many of the simplest words.
+const COMMON_WORDS: usize = 16;
+/// On how many rows a variable is changed, to see whether it matters.
+const RELEVANCE_ROWS: usize = 64;
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub(super) struct Effort {
+    pub instructions: usize,
+    /// In evaluated instructions.
+    pub work: u64,
+}
+
+struct Search<'a> {
+    rows: &'a [Row],
+    /// The parts that a replacement may read, each with its width and the variables behind it.
+    inputs: Vec<(usize, u16, u128)>,
+    /// The variables that the result depends on, as a mask of parts.
+    needed: u128,
+    guesses: Vec<u128>,
+    words: &'a [&'a Word],
+    candidate: Replacement,
+    work: u64,
+    limit: u64,
+}
+
+/// A replacement that costs at most `ceiling`, and the work that was done.
+pub(super) fn search(
+    slice: &Slice,
+    rows: &[Row],
+    vocabulary: &[Word],
+    ceiling: f32,
+    effort: Effort,
+) -> (Option<Replacement>, u64) {
+    let (inputs, needed) = (inputs(slice), needed(slice, rows));
+    let mut work = ((rows.len() + RELEVANCE_ROWS) * slice.0.len()) as u64;
+    let result = (rows[0][slice.0.len() - 1].min(), slice.0[slice.0.len() - 1].bits());
+    let bare = |result_read| Replacement {
+        steps: Vec::new(),
+        constants: vec![(Bits::exact(result.0), result.1)],
+        result: result_read,
+    };
+    let reads = inputs.iter().filter(|each| each.1 == result.1).map(|each| Read::Part(each.0));
+    if let Some(found) = reads
+        .chain([Read::Constant(0)])
+        .map(bare)
+        .find(|each| rows.iter().all(|row| each.holds(row)))
+    {
+        return (Some(found), work);
+    }
+    let guesses = guesses(slice);
+    for words in sequences(slice, vocabulary, ceiling, effort.instructions) {
+        let steps = words.iter().map(|word| (word.operation.clone(), SmallVec::new())).collect();
+        let candidate =
+            Replacement { steps, constants: Vec::new(), result: Read::Step(words.len() - 1) };
+        let (inputs, guesses) = (inputs.clone(), guesses.clone());
+        let mut search = Search {
+            rows,
+            inputs,
+            needed,
+            guesses,
+            words: &words,
+            candidate,
+            work,
+            limit: effort.work,
+        };
+        let is_found = search.wire(0, 0);
+        work = search.work;
+        if is_found || work >= effort.work {
+            return (is_found.then_some(search.candidate), work);
+        }
+    }
+    (None, work)
+}
+
+fn inputs(slice: &Slice) -> Vec<(usize, u16, u128)> {
+    let mut behind: Vec<u128> = Vec::new();
+    for (index, part) in slice.0.iter().enumerate() {
+        behind.push(match part {
+            Part::Instr { args, .. } => args.iter().fold(0, |all, &arg| all | behind[arg]),
+            _ => u128::from(part.is_variable()) << index,
+        });
+    }
+    let stays =
+        |part: &Part| matches!(part, Part::Variable { .. } | Part::Instr { is_shared: true, .. });
+    slice
+        .0
+        .iter()
+        .positions(stays)
+        .map(|index| (index, slice.0[index].bits(), behind[index]))
+        .collect()
+}
+
+fn needed(slice: &Slice, rows: &[Row]) -> u128 {
+    let matters = |&changed: &usize| {
+        rows.iter().tuple_windows().take(RELEVANCE_ROWS).any(|(row, other)| {
+            slice.eval(|index, _| if index == changed { other } else { row }[index].value).last()
+                != row.last()
+        })
+    };
+    slice
+        .0
+        .iter()
+        .positions(Part::is_variable)
+        .filter(matters)
+        .fold(0, |all, index| all | 1 << index)
+}
+
+/// The slice's constants, and its results at the extremes, which give away factors and bounds.
+fn guesses(slice: &Slice) -> Vec<u128> {
+    let result = |extreme: fn(u16) -> u128| {
+        let row = slice.eval(|index, _| match slice.0[index] {
+            Part::Variable { known, bits } => within(known, extreme(bits)),
+            ref part => part.constant().unwrap_or_default(),
+        });
+        row[row.len() - 1].min()
+    };
+    let extremes: [fn(u16) -> u128; 5] =
+        [|_| 0, |_| 1, mask, |bits| mask(bits - 1), |bits| 1 << (bits - 1)];
+    slice
+        .0
+        .iter()
+        .filter_map(Part::constant)
+        .chain([0])
+        .chain(extremes.map(result))
+        .unique()
+        .collect()
+}
+
+/// Those that are cheap enough. Single instructions come first, by cost, and then the others, by how plain they are.
+fn sequences<'a>(
+    slice: &Slice,
+    vocabulary: &'a [Word],
+    ceiling: f32,
+    length: usize,
+) -> Vec<SmallVec<[&'a Word; 3]>> {
+    let shape = slice.operations().next_back().map(|root| root.shape);
+    let words = vocabulary
+        .iter()
+        .filter(|word| Some(word.operation.shape) == shape && word.operation.cost <= ceiling);
+    let oddity = |word: &Word| {
+        let plain =
+            word.operation.complexity().min(8) + 3 * usize::from(word.operation.sources.len() > 2);
+        let is_used = slice.operations().any(|each| each.opcode == word.operation.opcode);
+        2 + if is_used { plain.min(2) } else { plain }
+    };
+    let singles = words.clone().map(|word| SmallVec::from_slice(&[word]));
+    let ranked = words.map(|word| (oddity(word), word)).sorted_by_key(|each| each.0).collect_vec();
+    let longer = (2..=length).flat_map(|length| {
+        let words = ranked.iter().take(if length > 2 { COMMON_WORDS } else { usize::MAX });
+        std::iter::repeat_n(words, length).multi_cartesian_product()
+    });
+    let longer =
+        longer.filter(|all| all.iter().map(|each| each.1.operation.cost).sum::<f32>() <= ceiling);
+    let longer = longer.sorted_by_cached_key(|all| all.iter().map(|each| each.0).sum::<usize>());
+    singles.chain(longer.map(|all| all.iter().map(|each| each.1).collect())).collect()
+}
+
+impl Search<'_> {
+    /// Fills the next operand of this step in every way. `covered` are the variables behind the earlier ones.
+    fn wire(&mut self, step: usize, covered: u128) -> bool {
+        self.work += 1;
+        let Some(word) = self.words.get(step) else {
+            return self.needed & !covered == 0 && self.finish();
+        };
+        let reads = &self.candidate.steps[step].1;
+        let Some(&source) = word.operation.sources.get(reads.len()) else {
+            let is_ordered = word.commuting.iter().all(|&(a, b)| reads[a] <= reads[b]);
+            let is_constant = reads.iter().all(|read| matches!(read, Read::Constant(_)));
+            return is_ordered && !is_constant && self.wire(step + 1, covered);
+        };
+        let parts =
+            self.inputs.iter().map(|&(index, bits, behind)| (Read::Part(index), bits, behind));
+        let steps =
+            (0..step).map(|index| (Read::Step(index), self.words[index].operation.shape.bits, 0));
+        let registers =
+            parts.chain(steps).filter(|each| source.takes_register && each.1 == source.bits);
+        let count = self.candidate.constants.len();
+        let constant = (count < MAX_CONSTANTS && source.bits != MASK_BITS).then_some((
+            Read::Constant(count),
+            source.bits,
+            0,
+        ));
+        for (read, bits, behind) in registers.chain(constant).collect::<SmallVec<[_; 8]>>() {
+            self.candidate
+                .constants
+                .extend((read == Read::Constant(count)).then_some((Bits::default(), bits)));
+            self.candidate.steps[step].1.push(read);
+            if self.work < self.limit && self.wire(step, covered | behind) {
+                return true;
+            }
+            self.candidate.steps[step].1.pop();
+            self.candidate.constants.truncate(count);
+        }
+        false
+    }
+
+    fn finish(&mut self) -> bool {
+        let steps = &self.candidate.steps;
+        let is_read = |index| steps.iter().any(|step| step.1.contains(&Read::Step(index)));
+        if !(0..steps.len() - 1).all(is_read) {
+            return false;
+        }
+        let operands =
+            self.words.iter().zip(steps).flat_map(|(word, step)| word.solving.iter().zip(&step.1));
+        let ways: SmallVec<[&Solving; MAX_CONSTANTS]> = operands
+            .filter(|each| matches!(each.1, Read::Constant(_)))
+            .map(|each| each.0)
+            .collect();
+        let guess = |(way, &(_, bits)): (&&Solving, &(Bits, u16))| {
+            let guesses = self.guesses.iter().filter(|_| matches!(way, Solving::Guessing));
+            Digit { mask: mask(bits), values: guesses.map(|value| value & mask(bits)).collect() }
+        };
+        let guessed = ways.iter().zip(&self.candidate.constants).map(guess).collect_vec();
+        let digits = ways.iter().enumerate().flat_map(|(constant, way)| {
+            let (is_last, digits) = match way {
+                Solving::Narrow(digits) => (false, &digits[..]),
+                Solving::Guessing => (false, &guessed[constant..=constant]),
+                Solving::Upwards(digits) => (true, &digits[..]),
+            };
+            digits
+                .iter()
+                .map(move |digit| (is_last.then(|| digit.mask.trailing_zeros()), (constant, digit)))
+        });
+        let digits = digits.sorted_by_key(|each| each.0).map(|each| each.1).collect_vec();
+        solve(&mut self.candidate, &digits, self.rows, &mut self.work)
+    }
+}
