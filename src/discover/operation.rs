@@ -37,6 +37,7 @@ pub(super) struct Operation {
     pub fields: Vec<(&'static str, u128)>,
     pub sources: SmallVec<[Source; 3]>,
     pub shape: Shape,
+    /// Without what the weights add for its opcode, which mostly breaks ties and is no gain to search for.
     pub cost: f32,
     steps: Vec<Step>,
 }
@@ -118,7 +119,7 @@ impl Operation {
             fields: fields.to_vec(),
             sources,
             shape: Shape { bits: terms[result].bits, ..info.operands[0].shape() },
-            cost: book.library.weights.of_opcode(info),
+            cost: book.library.weights.of_opcode(info) - book.library.weights.extra(info.id),
             steps: steps(&terms, result)?,
         })
     }

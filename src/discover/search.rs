@@ -158,7 +158,10 @@ fn sequences<'a>(
         let is_used = slice.operations().any(|each| each.opcode == word.operation.opcode);
         2 + if is_used { plain.min(2) } else { plain }
     };
-    let singles = words.clone().map(|word| SmallVec::from_slice(&[word]));
+    let singles = words
+        .clone()
+        .sorted_by_key(|word| (word.operation.cost.to_bits(), word.operation.sources.len()));
+    let singles = singles.map(|word| SmallVec::from_slice(&[word]));
     let ranked = words.map(|word| (oddity(word), word)).sorted_by_key(|each| each.0).collect_vec();
     let longer = (2..=length).flat_map(|length| {
         let words = ranked.iter().take(if length > 2 { COMMON_WORDS } else { usize::MAX });
