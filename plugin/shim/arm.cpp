@@ -1,7 +1,8 @@
-// Takes the place of ARM's MLx expansion and of its Cortex-A15 S-to-D optimizer.
+// Runs the rules on ARM, on some CPUs in the place of MLx expansion and of the Cortex-A15 S-to-D optimizer.
 #include "pass.h"
 
 #include "llvm/CodeGen/MachineFunction.h"
+#include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
 #include "llvm/IR/Module.h"
@@ -19,6 +20,36 @@ constexpr StringLiteral Anchor = "arm-mve-vpt-opts";
 constexpr StringLiteral StockPasses[] = {"ARM MLA / MLS expansion pass", "ARM A15 S->D optimizer"};
 /// The CPUs with one of these have the stalls that our ARM rules are about.
 constexpr StringLiteral Features[] = {"+vmlx-hazards", "+expand-fp-mlx", "+splat-vfp-neon"};
+
+/// Any other CPU gets the rules after this pass, and so before the pipeliner.
+constexpr StringLiteral EarlyAnchor = "peephole-opt";
+
+bool hasStalls(const MachineFunction &Function) {
+  return any_of(Features, [&](StringRef Feature) { return Function.getSubtarget().checkFeatures(Feature); });
+}
+
+/// Rust may load two halves as one word, which then has the memory operand of the first.
+void widenAccess(MachineInstr &Instr) {
+  MachineFunction &Function = *Instr.getMF();
+  const StringRef Opcode = Function.getSubtarget().getInstrInfo()->getName(Instr.getOpcode());
+  if (!is_contained({"t2LDRi12", "t2LDRi8", "t2LDRs"}, Opcode) || !Instr.hasOneMemOperand())
+    return;
+  const MachineMemOperand &Half = *Instr.memoperands()[0];
+  if (Half.getSize() == LocationSize::precise(2))
+    Instr.setMemRefs(Function, Function.getMachineMemOperand(Half.getPointerInfo(), MachineMemOperand::MOLoad, LLT::scalar(32), Half.getBaseAlign()));
+}
+
+std::optional<bool> optimize(MachineFunction &Function) {
+  Bridge Handed(Function);
+  std::string Unordered;
+  for (const MachineInstr *Instr : Handed.Originals)
+    Unordered += Instr->hasOneMemOperand() && !Instr->memoperands()[0]->isVolatile() && !Instr->memoperands()[0]->isAtomic() ? '1' : '0';
+  Handed.addAttribute("unordered-accesses", Unordered);
+  const std::optional<bool> Changed = run(Handed, eqmir_optimize);
+  for (MachineInstr *Instr : Handed.Rewritten)
+    widenAccess(*Instr);
+  return Changed;
+}
 
 /// LLVM's two passes have no IDs to substitute, and their options hold for the whole process. But
 /// each asks its context's gate before it runs, which lets us decide function by function.
@@ -58,26 +89,38 @@ struct ArmRewriter : MachineFunctionPass {
 
   bool runOnMachineFunction(MachineFunction &Function) override {
     Stock.IsReplaced = false;
-    auto Has = [&](StringRef Feature) { return Function.getSubtarget().checkFeatures(Feature); };
-    if (skipFunction(Function.getFunction()) || !isSelected(Function))
+    if (!hasStalls(Function) || skipFunction(Function.getFunction()) || !isSelected(Function))
       return false;
-    if (none_of(Features, Has)) {
-      if (!Function.getSubtarget().enableMachinePipeliner())
-        tellIdle(Function.getFunction(), Function.getSubtarget().getCPU() + " has neither the stalls that our rules avoid nor a pipeliner");
-      return false;
-    }
-    Bridge Handed(Function);
-    std::optional<bool> Changed = run(Handed, eqmir_optimize);
+    std::optional<bool> Changed = optimize(Function);
     Stock.IsReplaced = Changed.has_value();
     return Changed.value_or(false);
   }
 };
 
+struct EarlyRewriter : MachineFunctionPass {
+  static inline char ID;
+  EarlyRewriter() : MachineFunctionPass(ID) {}
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.setPreservesCFG();
+    MachineFunctionPass::getAnalysisUsage(Usage);
+  }
+
+  bool runOnMachineFunction(MachineFunction &Function) override {
+    if (hasStalls(Function) || skipFunction(Function.getFunction()) || !isSelected(Function))
+      return false;
+    return optimize(Function).value_or(false);
+  }
+};
+
 RegisterPass<ArmRewriter> Registration("eqmir-arm", "eqmir e-graph optimizer for ARM");
+RegisterPass<EarlyRewriter> EarlyRegistration("eqmir-thumb", "eqmir e-graph optimizer for ARM, before pipelining");
 
 RegisterTargetPassConfigCallback Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Config) {
-  if (isEnabledOnArm(Machine))
-    Config->insertPass(passNamed(Anchor), &ArmRewriter::ID);
+  if (!isEnabledOnArm(Machine))
+    return;
+  Config->insertPass(passNamed(EarlyAnchor), &EarlyRewriter::ID);
+  Config->insertPass(passNamed(Anchor), &ArmRewriter::ID);
 });
 
 } // namespace

@@ -1,17 +1,18 @@
-// Takes the place of LLVM's software pipeliner on ARM.
+// Pipelines loops on ARM, and hands those that it leaves to LLVM's pipeliner.
+#include "alias.h"
 #include "pass.h"
 
-#include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/LoopInfo.h"
-#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/CodeGen/LiveIntervals.h"
+#include "llvm/CodeGen/MachineDominators.h"
 #include "llvm/CodeGen/MachineLoopInfo.h"
 #include "llvm/CodeGen/PseudoSourceValue.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
-#include "llvm/IR/GlobalVariable.h"
 #include "llvm/Pass.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Target/RegisterTargetPassConfigCallback.h"
+#include "llvm/Target/TargetMachine.h"
 
 using namespace llvm;
 
@@ -30,6 +31,10 @@ cl::opt<Expander> Forced("eqmir-expander", cl::desc("Pipeline every loop that th
                                     clEnumValN(Expander::Peel, "peel", "Copies peeled from the kernel"),
                                     clEnumValN(Expander::Mve, "mve", "An unrolled kernel and a remainder loop")));
 
+cl::opt<unsigned> MaxGrowth("eqmir-max-growth", cl::value_desc("instructions"), cl::desc("Let no pipelined loop grow by more than this"));
+
+constexpr StringLiteral Disable = "llvm.loop.pipeline.disable";
+
 bool isStockEnabled() {
   auto *Option = static_cast<cl::opt<bool> *>(cl::getRegisteredOptions().lookup("enable-pipeliner"));
   return !Option || *Option;
@@ -39,26 +44,7 @@ bool isStockEnabled() {
 bool isExcluded(const MachineBasicBlock &Block) {
   const BasicBlock *Source = Block.getBasicBlock();
   MDNode *Loop = Source && Source->getTerminator() ? Source->getTerminator()->getMetadata(LLVMContext::MD_loop) : nullptr;
-  return Loop && findOptionMDForLoopID(Loop, "llvm.loop.pipeline.disable");
-}
-
-/// What holds for an access in every iteration, as plugin/src/pipeline.rs reads it.
-std::string describeMemory(const MachineInstr &Instr, DenseMap<const Value *, unsigned> &Numbers) {
-  if (!Instr.hasOneMemOperand() || Instr.memoperands()[0]->isVolatile() || Instr.memoperands()[0]->isAtomic())
-    return "ordered";
-  const MachineMemOperand &Access = *Instr.memoperands()[0];
-  if (Access.getPseudoValue() && Access.getPseudoValue()->isConstantPool())
-    return "constant";
-  SmallVector<const Value *, 2> Objects;
-  if (Access.getValue())
-    getUnderlyingObjects(Access.getValue(), Objects);
-  if (Objects.size() != 1)
-    return "anywhere";
-  const Value *Object = Objects[0];
-  std::string Number = std::to_string(Numbers.try_emplace(Object, Numbers.size()).first->second);
-  if (isIdentifiedFunctionLocal(Object))
-    return "private:" + Number;
-  return isa<GlobalVariable>(Object) ? "global:" + Number : isa<Argument>(Object) ? "argument:" + Number : "anywhere";
+  return Loop && findOptionMDForLoopID(Loop, Disable);
 }
 
 /// Later passes would compare IR pointers as if all instructions of a block were from one iteration.
@@ -75,49 +61,78 @@ void forgetPointers(MachineInstr &Instr) {
   Instr.setMemRefs(Function, Weakened);
 }
 
-/// Returns whether the function changed, or nothing if Rust does not support its CPU.
-std::optional<bool> pipeline(MachineFunction &Function) {
+/// Returns the loops that are new, of which there is none if the function is as it was.
+SmallVector<MachineBasicBlock *> pipeline(MachineFunction &Function) {
   Bridge Handed(Function);
-  DenseMap<const Value *, unsigned> Numbers;
-  std::string Memory, Excluded;
-  for (const MachineInstr *Instr : Handed.Originals)
-    Memory += (Instr->getParent()->isSuccessor(Instr->getParent()) ? describeMemory(*Instr, Numbers) : "ordered") + " ";
+  std::string Excluded;
   for (const MachineBasicBlock &Block : Function)
     Excluded += isExcluded(Block) ? '1' : '0';
-  Handed.addAttribute("pipeline.memory", Memory);
+  Handed.addAttribute("pipeline.memory", describeAccesses(Handed));
   Handed.addAttribute("pipeline.excluded", Excluded);
   Handed.addAttribute("pipeline.expander", ExpanderNames[unsigned(Forced.getValue())]);
+  Handed.addAttribute("pipeline.max-growth", MaxGrowth.getNumOccurrences() ? std::to_string(MaxGrowth) : "");
 
   const int OldBlocks = Function.getNumBlockIDs();
-  std::optional<bool> Changed = run(Handed, eqmir_pipeline);
-  for (MachineBasicBlock &Block : Function)
-    if (Block.getNumber() >= OldBlocks)
-      for (MachineInstr &Instr : Block)
-        forgetPointers(Instr);
-  return Changed;
+  run(Handed, eqmir_pipeline);
+  SmallVector<MachineBasicBlock *> Loops;
+  for (MachineBasicBlock &Block : Function) {
+    if (Block.getNumber() < OldBlocks)
+      continue;
+    for (MachineInstr &Instr : Block)
+      forgetPointers(Instr);
+    if (Block.isSuccessor(&Block))
+      Loops.push_back(&Block);
+  }
+  return Loops;
 }
 
+bool isForUs(const MachineFunction &Function) {
+  const TargetSubtargetInfo &Subtarget = Function.getSubtarget();
+  return isStockEnabled() && isSelected(Function) && (Subtarget.enableMachinePipeliner() || Subtarget.checkFeatures("+mclass,+thumb2"));
+}
+
+/// At -O3, in the place of LLVM's pass.
 struct Pipeliner : MachineFunctionPass {
   static inline char ID;
-  /// For the functions that are left to LLVM. We ask for the analyses that it needs.
+  /// For the loops that are left to LLVM. We ask for the analyses that it needs.
   std::unique_ptr<Pass> Stock{Pass::createPass(passNamed(StockPass))};
   Pipeliner() : MachineFunctionPass(ID) {}
 
   void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.addRequired<MachineDominatorTreeWrapperPass>();
     Usage.addRequired<MachineLoopInfoWrapperPass>();
+    Usage.addRequired<LiveIntervalsWrapperPass>();
     Stock->getAnalysisUsage(Usage);
   }
 
-  bool runOnMachineFunction(MachineFunction &Function) override {
-    if (!Function.getSubtarget().enableMachinePipeliner() || !isStockEnabled() ||
-        getAnalysis<MachineLoopInfoWrapperPass>().getLI().empty())
-      return false;
-    if (isSelected(Function)) {
-      if (skipFunction(Function.getFunction()))
-        return false;
-      if (std::optional<bool> Changed = pipeline(Function))
-        return *Changed;
+  /// Brings the analyses up to date, and takes our loops out of those that LLVM's pass will visit.
+  void reanalyze(MachineFunction &Function, ArrayRef<MachineBasicBlock *> Ours) {
+    MachineDominatorTree &Dominators = getAnalysis<MachineDominatorTreeWrapperPass>().getDomTree();
+    MachineLoopInfo &Loops = getAnalysis<MachineLoopInfoWrapperPass>().getLI();
+    LiveIntervals &Intervals = getAnalysis<LiveIntervalsWrapperPass>().getLIS();
+    Dominators.recalculate(Function);
+    Loops.calculate(Dominators);
+    Intervals.getSlotIndexes()->reanalyze(Function);
+    Intervals.reanalyze(Function);
+    for (MachineBasicBlock *Block : Ours) {
+      MachineLoop *Loop = Loops.getLoopFor(Block);
+      if (!Loop)
+        continue;
+      Loops.changeLoopFor(Block, Loop->getParentLoop());
+      Loops.destroy(Loop->isOutermost() ? Loops.removeLoop(find(Loops, Loop)) : Loop->getParentLoop()->removeChildLoop(Loop));
     }
+  }
+
+  bool runOnMachineFunction(MachineFunction &Function) override {
+    if (getAnalysis<MachineLoopInfoWrapperPass>().getLI().empty())
+      return false;
+    SmallVector<MachineBasicBlock *> Ours;
+    if (isForUs(Function) && !skipFunction(Function.getFunction()))
+      Ours = pipeline(Function);
+    if (!Function.getSubtarget().enableMachinePipeliner())
+      return !Ours.empty();
+    if (!Ours.empty())
+      reanalyze(Function, Ours);
     if (!Stock->getResolver())
       Stock->setResolver(new AnalysisResolver(getResolver()->getPMDataManager()));
     AnalysisUsage Usage;
@@ -125,15 +140,29 @@ struct Pipeliner : MachineFunctionPass {
     Stock->getResolver()->clearAnalysisImpls();
     for (AnalysisID Needed : Usage.getRequiredSet())
       Stock->getResolver()->addAnalysisImplsPair(Needed, getResolver()->findImplPass(Needed));
-    return runStockPass(*Stock, Function);
+    return runStockPass(*Stock, Function) || !Ours.empty();
+  }
+};
+
+/// At -O2, where LLVM has none.
+struct OwnPipeliner : MachineFunctionPass {
+  static inline char ID;
+  OwnPipeliner() : MachineFunctionPass(ID) {}
+
+  bool runOnMachineFunction(MachineFunction &Function) override {
+    return isForUs(Function) && !skipFunction(Function.getFunction()) && !pipeline(Function).empty();
   }
 };
 
 RegisterPass<Pipeliner> Registration("eqmir-pipeliner", "eqmir software pipeliner");
+RegisterPass<OwnPipeliner> OwnRegistration("eqmir-own-pipeliner", "eqmir software pipeliner at -O2");
 
 RegisterTargetPassConfigCallback Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Config) {
-  if (isEnabledOnArm(Machine))
-    replacePass(*Config, StockPass, &Pipeliner::ID);
+  if (!isEnabledOnArm(Machine))
+    return;
+  replacePass(*Config, StockPass, &Pipeliner::ID);
+  if (Machine.getOptLevel() == CodeGenOptLevel::Default)
+    Config->insertPass(passNamed("eqmir-thumb"), &OwnPipeliner::ID);
 });
 
 } // namespace

@@ -5,6 +5,7 @@ use eqmir::pipeline::{Memory, Object, Reason, Request};
 
 use crate::call::guarded;
 use crate::convert::{export, import};
+use crate::optimize::passes_check;
 use crate::raw::{Host, Message, RawFunction, RawOptions, Verdict};
 
 #[unsafe(no_mangle)]
@@ -21,7 +22,10 @@ extern "C" fn eqmir_pipeline(input: &RawFunction, options: &RawOptions, host: &H
                 host.say(Message::Stats, format!("eqmir: {report:#}\n"));
             }
         }
-        if loops.iter().any(|report| report.outcome().is_ok()) {
+        if loops.iter().any(|report| report.outcome().is_ok())
+            && (!options.check
+                || passes_check(optimizer, &import(input), &function, options, host)?)
+        {
             export(input, &function, host);
         }
         Ok(())
@@ -33,6 +37,8 @@ fn request(function: &MachineFunction) -> Request {
     let attribute = |key| function.attribute(key).unwrap_or_default();
     let request =
         attribute("pipeline.expander").parse().into_iter().fold(Request::new(), Request::expander);
+    let request =
+        attribute("pipeline.max-growth").parse().into_iter().fold(request, Request::max_growth);
     let blocks = function.blocks().zip(attribute("pipeline.excluded").bytes());
     let request = blocks
         .filter(|&(_, digit)| digit == b'1')
@@ -41,10 +47,20 @@ fn request(function: &MachineFunction) -> Request {
     let places = function
         .blocks()
         .flat_map(|block| (0..function.instrs(block).len()).map(move |index| (block, index)));
-    let facts = places.zip(attribute("pipeline.memory").split(' ').map(memory));
-    facts
-        .filter(|(_, memory)| *memory != Memory::Ordered)
-        .fold(request, |request, ((block, index), memory)| request.memory(block, index, memory))
+    places.zip(attribute("pipeline.memory").split(' ')).fold(
+        request,
+        |request, ((block, index), word)| {
+            // What is known of the access, and then the positions of those that it never meets.
+            let mut items = word.split(',');
+            let request = match memory(items.next().unwrap_or_default()) {
+                Memory::Ordered => request,
+                memory => request.memory(block, index, memory),
+            };
+            items
+                .flat_map(str::parse)
+                .fold(request, |request, other| request.apart(block, index, other))
+        },
+    )
 }
 
 fn memory(word: &str) -> Memory {

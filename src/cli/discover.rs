@@ -13,7 +13,8 @@ use super::toolchain::Job;
 use super::{Answer, examples, io};
 use crate::discover::{DEFAULT_BUDGET, Discoverer};
 use crate::mir::Module;
-use crate::{Error, Optimizer};
+use crate::targets::toolchain::is_device;
+use crate::{Error, ErrorKind, Optimizer};
 
 /// Find, prove and write rules for what is left after optimizing.
 #[derive(Args)]
@@ -91,6 +92,10 @@ impl Discover {
             return io::read_selected(path);
         }
         let mut job = Job::new(path, self.target.mtriple.as_deref(), self.target.mcpu.as_deref())?;
+        if is_device(&job.triple) && job.cpu.is_none() {
+            let message = format!("{} names no one CPU", io::name(path));
+            return Err(Error::new(ErrorKind::Target, message).with_hint("give --mcpu"));
+        }
         job.flags
             .extend(self.target.mattr.iter().map(|features| format!("-mattr={features}").into()));
         Module::parse(&io::name(path), &job.machine_ir()?)

@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::options::{RuleFlags, TargetFlags};
 use super::{Answer, examples, io};
-use crate::passes::pipeline::{Expander, Reason};
+use crate::passes::pipeline::{Expander, Reason, Request};
 use crate::report::page::PipelinePage;
 use crate::{Error, Optimizer};
 
@@ -26,6 +26,9 @@ pub(super) struct Pipeline {
     /// Use this expander on every loop that it can take, instead of the cheapest where it gains.
     #[arg(long, value_name = "NAME", value_parser = expander())]
     expander: Option<Expander>,
+    /// Let no loop grow by more than this.
+    #[arg(long, value_name = "INSTRUCTIONS", conflicts_with = "expander")]
+    max_growth: Option<usize>,
     /// Print each loop's stages and cycles, or why it is left alone, to standard error.
     #[arg(long)]
     stats: bool,
@@ -44,12 +47,16 @@ fn expander() -> impl TypedValueParser<Value = Expander> {
 
 impl Pipeline {
     pub fn run(self) -> Result<Answer, Error> {
-        let Self { input, output, expander, stats, report, target, rules } = self;
+        let Self { input, output, expander, max_growth, stats, report, target, rules } = self;
         let optimizer = io::build(rules.apply(target.apply(Optimizer::builder())))?;
         let mut module = io::read_selected(&input)?;
         io::warn_of_version(&module);
         let page = report.map(|path| (path, module.clone()));
-        let loops = optimizer.pipeline_module(&mut module, expander)?;
+        let request = expander.into_iter().fold(Request::new(), Request::expander);
+        let loops = optimizer.pipeline_all(
+            &mut module,
+            &max_growth.into_iter().fold(request, Request::max_growth),
+        )?;
         if let Some((path, before)) = page {
             let (file, modules) = (&*io::name(&input), [&before, &module]);
             io::write(&path, PipelinePage { file, modules, loops: &loops })?;

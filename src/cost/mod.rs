@@ -22,5 +22,5 @@ pub(crate) use live::LiveRanges;
 pub(crate) use liveness::Liveness;
 pub(crate) use registers::{Occupied, RegisterFile};
 pub(crate) use simulator::{Issuing, Producer, Read, Simulator, WriteBack};
-pub(crate) use tariff::{Cost, Tariff, in_weights, loop_cost};
+pub(crate) use tariff::{Cost, Tariff, in_weights};
 pub(crate) use weights::Weights;

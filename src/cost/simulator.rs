@@ -11,7 +11,7 @@ use crate::machine::{Hazard, Model, Relation, Scheduling, Timing};
 /// Whether, on an in-order CPU, a short instruction waits so as not to finish before a long one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum WriteBack {
-    /// As in a single pipeline, and as llvm-mca has it.
+    /// As llvm-mca has it, which also knows none of the hazards.
     InOrder,
     /// As where the floating-point unit runs beside the integer one.
     AnyOrder,
@@ -68,6 +68,8 @@ pub(crate) struct Simulator<'m> {
     units: Vec<SmallVec<[u32; 2]>>,
     /// The hazard sets of the last instruction that has any, and how many have issued since.
     previous: (u32, u32),
+    /// For each hazard, the cycle until which it holds up its second instruction.
+    blocked: SmallVec<[u32; 4]>,
 }
 
 impl Issuing<'_> {
@@ -78,7 +80,8 @@ impl Issuing<'_> {
 
 impl<'m> Simulator<'m> {
     pub fn new(scheduling: &'m dyn Scheduling, write_back: WriteBack) -> Self {
-        let (model, hazards) = (scheduling.model(), scheduling.hazards());
+        let model = scheduling.model();
+        let hazards = if write_back == WriteBack::InOrder { &[] } else { scheduling.hazards() };
         let units = model.units.iter().map(|&count| (0..count).map(|_| 0).collect()).collect();
         Self {
             model,
@@ -90,6 +93,7 @@ impl<'m> Simulator<'m> {
             written_back: 0,
             units,
             previous: (0, 0),
+            blocked: hazards.iter().map(|_| 0).collect(),
         }
     }
 
@@ -137,7 +141,10 @@ impl<'m> Simulator<'m> {
         let follows = |relation| relation == Relation::Follows && since < 2;
         let stall = self.stall(previous, next.hazard_sets, follows);
         let room = self.room(next.timing) + u32::from(next.needs_copy && next.hazard_sets != 0);
-        let issued = ready.fold(room, u32::max) + stall;
+        let hazards = self.hazards.iter().zip(&self.blocked);
+        let blocked =
+            hazards.filter(|each| each.0.second & next.hazard_sets != 0).map(|each| *each.1);
+        let issued = ready.chain(blocked).fold(room, u32::max) + stall;
         if self.model.is_out_of_order {
             return (room + stall, issued);
         }
@@ -170,6 +177,11 @@ impl<'m> Simulator<'m> {
                 .min()
                 .into_iter()
                 .for_each(|free| *free = dispatched + cycles);
+        }
+        for (hazard, blocked) in self.hazards.iter().zip(&mut self.blocked) {
+            if hazard.relation == Relation::Within && hazard.first & next.hazard_sets != 0 {
+                *blocked = issued + hazard.cycles;
+            }
         }
         self.previous = match next.hazard_sets {
             0 => (self.previous.0, self.previous.1 + 1),

@@ -15,17 +15,10 @@ const SCALE: f64 = 1024.0;
 const MAX_FREQUENCY: f64 = 1e5;
 /// Keeping a register alive for this many more instructions costs the whole `pressure` weight.
 const LONG_LIVE_RANGE: f32 = 64.0;
-/// The cycles that one more instruction of code must save in each run of a pipelined loop.
-const CYCLES_PER_INSTRUCTION: f64 = 0.5;
 
 /// A cost in the unit of the weights, for users to read.
 pub(crate) fn in_weights(cost: Cost) -> f64 {
     cost as f64 / SCALE
-}
-
-/// A whole run of a loop, in cycles, with the charge for its size.
-pub(crate) fn loop_cost(cycles: f64, instructions: usize) -> f64 {
-    cycles + instructions as f64 * CYCLES_PER_INSTRUCTION
 }
 
 pub(crate) struct Tariff<'a> {

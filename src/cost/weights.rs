@@ -34,6 +34,8 @@ pub(crate) struct Weights {
     pub partial_write: f32,
     /// For each cycle of a block, on a CPU with a machine model.
     pub cycle: f32,
+    /// The cycles that one more instruction of a pipelined loop must save in each run of it.
+    pub loop_growth: f32,
     /// Added for each use of an opcode.
     pub opcodes: FxHashMap<Opcode, f32>,
 }
@@ -70,7 +72,7 @@ impl Weights {
     }
 
     /// Each weight, by its name in a rule file.
-    pub fn named(&mut self) -> [(&'static str, &mut f32); 13] {
+    pub fn named(&mut self) -> [(&'static str, &mut f32); 14] {
         [
             ("instruction", &mut self.instruction),
             ("byte", &mut self.byte),
@@ -85,6 +87,7 @@ impl Weights {
             ("branch", &mut self.branch),
             ("partial-write", &mut self.partial_write),
             ("cycle", &mut self.cycle),
+            ("loop-growth", &mut self.loop_growth),
         ]
     }
 }

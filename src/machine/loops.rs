@@ -63,13 +63,31 @@ pub(crate) struct Increment {
     pub amount: i64,
 }
 
-/// A load or store of `bytes` at `base + index * scale + offset`.
+/// `left + (right << shift)`
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Sum {
+    pub left: Option<VReg>,
+    pub right: VReg,
+    pub shift: u32,
+}
+
+/// A load or store of `bytes` at `base + (index << shift) + offset`.
 pub(crate) struct MemoryAccess {
     /// The position of the base among the operands.
     pub base: usize,
-    pub index: Option<(VReg, i64)>,
+    pub index: Option<(VReg, u32)>,
     pub offset: i64,
     pub bytes: i64,
+}
+
+impl MemoryAccess {
+    /// The address without its offset, if the base is a whole virtual register. `instr` is the access.
+    pub fn sum(&self, instr: &Instr) -> Option<Sum> {
+        let base = instr.operands[self.base].as_reg();
+        let base = base.filter(|base| base.is_read() && base.subreg.is_none())?.vreg()?;
+        let (right, shift) = self.index.unwrap_or((base, 0));
+        Some(Sum { left: self.index.map(|_| base), right, shift })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,6 +115,9 @@ pub(crate) trait LoopControl: Sync {
 
     fn read_increment(&self, instr: &Instr) -> Option<Increment>;
 
+    /// The result and the operands of an instruction that does nothing else.
+    fn read_sum(&self, instr: &Instr) -> Option<(VReg, Sum)>;
+
     fn read_constant(&self, instr: &Instr) -> Option<i64>;
 
     fn read_access(&self, instr: &Instr) -> Option<MemoryAccess>;
@@ -118,6 +139,8 @@ pub(crate) trait LoopControl: Sync {
 
     fn constant(&self, result: VReg, value: i64) -> Instr;
 
+    fn sum(&self, result: VReg, sum: Sum) -> Instr;
+
     /// `None` only for an immediate that cannot be encoded.
     fn arithmetic(
         &self,
@@ -127,7 +150,7 @@ pub(crate) trait LoopControl: Sync {
         right: LoopTerm,
     ) -> Option<Instr>;
 
-    /// `access`, which has no index, at `base + offset`. It leaves that address in `updated` if
+    /// `access` at `base + offset`, with no index. It leaves that address in `updated` if
     /// there is one, and otherwise changes no base. With an offset of 0 and no update, it exists.
     fn rebase(
         &self,

@@ -17,7 +17,7 @@ mod view;
 
 pub(crate) use architecture::{Architecture, SubtargetKey};
 pub(crate) use capabilities::{
-    LaneEffect, Lanes, LaterPasses, Merge, PseudoContext, Pseudos, Scheduling,
+    HalfLoads, LaneEffect, Lanes, LaterPasses, Merge, PseudoContext, Pseudos, Scheduling,
 };
 pub(crate) use model::{Hazard, Model, Relation, Timing};
 pub(crate) use opcode::{FIELD_BITS, Issue, OpcodeInfo, OperandInfo, Traits};

@@ -49,6 +49,8 @@ pub(crate) struct Timing {
 pub(crate) enum Relation {
     /// The second issues next, or next but for one instruction that is in none of the sets.
     Follows,
+    /// The second would issue fewer cycles after the first than the stall lasts, and waits out the rest.
+    Within,
     /// The second reads the result of the first.
     Reads,
     /// The second reads the result of the first in an operand that is tied to its own result.

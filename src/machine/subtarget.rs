@@ -23,6 +23,7 @@ pub(crate) struct Subtarget {
     pub policy: Policy,
     /// How many lanes run each instruction.
     pub lanes: u16,
+    pub is_big_endian: bool,
     variant: usize,
     /// The CPU's features that this subtarget lacks.
     switched_off: Features,
@@ -92,6 +93,11 @@ impl Subtarget {
             policy: target.policy(),
             lanes: target.lanes().map_or(1, |lanes| lanes.count()),
             target,
+            is_big_endian: key
+                .triple
+                .as_deref()
+                .and_then(|triple| triple.split('-').next())
+                .is_some_and(|arch| arch.contains("eb")),
             variant,
             shapes,
             opcodes,

@@ -1,6 +1,6 @@
 //! The part of a target that is code.
 
-use super::capabilities::{Lanes, LaterPasses, Pseudos, Scheduling};
+use super::capabilities::{HalfLoads, Lanes, LaterPasses, Pseudos, Scheduling};
 use super::loops::LoopControl;
 use super::{Bank, OpcodeInfo, OperandInfo, Shape};
 use crate::bits::{Bits, mask};
@@ -69,6 +69,9 @@ pub(crate) struct Slots {
 /// The choices in which targets differ, where either would be correct. By default, none is made.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Policy {
+    /// A function is only changed where a rule gains, and keeps its order. LLVM's passes have done the
+    /// rest, and any change may upset its register allocation.
+    pub changes_only_by_rules: bool,
     /// A value that several branches compute may be computed once, above them.
     pub hoists_above_branches: bool,
     /// A new value that does not change in a loop is computed before it, since no later pass would
@@ -180,6 +183,10 @@ pub(crate) trait Target: Send + Sync {
     }
 
     fn loop_control(&self) -> Option<&dyn LoopControl> {
+        None
+    }
+
+    fn half_loads(&self) -> Option<&dyn HalfLoads> {
         None
     }
 

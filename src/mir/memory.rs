@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::Instr;
 use super::scan::split_commas;
+use super::{Instr, MachineFunction, Origin};
 
 const PREPOSITIONS: [&str; 3] = [" from ", " into ", " on "];
 const ORDERINGS: [&str; 7] =
@@ -71,7 +71,37 @@ impl<'a> MemoryOperand<'a> {
     }
 }
 
+impl MachineFunction {
+    /// Whether the access is known to be neither volatile nor atomic. Where the caller keeps the memory
+    /// operands, the attribute `unordered-accesses` has a digit for each origin.
+    pub(crate) fn is_unordered(&self, access: &Instr) -> bool {
+        match (access.origin, self.attribute("unordered-accesses")) {
+            (Some(Origin::Is(number)), Some(digits)) => {
+                digits.as_bytes().get(number as usize) == Some(&b'1')
+            }
+            _ => matches!(access.memory_operands().as_deref(), Some([only]) if !only.is_ordered()),
+        }
+    }
+}
+
 impl Instr {
+    /// Makes the memory operand of a load of 16 bits one of 32, without its alias metadata.
+    pub(crate) fn double_access(&mut self) {
+        let text = self.memory_operands().and_then(|all| {
+            let MemoryOperand { place, notes, .. } = all.first()?;
+            let from = if place.is_empty() { "" } else { " from " };
+            let align = notes.iter().find(|note| note.starts_with("align ")).unwrap_or(&"align 2");
+            Some(format!("(load (s32){from}{place}, {align})"))
+        });
+        self.set_memory_text(text);
+    }
+
+    fn set_memory_text(&mut self, text: Option<String>) {
+        if let Some(annotations) = self.annotations.as_mut().filter(|all| all.memory.is_some()) {
+            Arc::make_mut(annotations).memory = text.map(String::into_boxed_str);
+        }
+    }
+
     /// `None` if the instruction has none, or one that is malformed.
     pub(crate) fn memory_operands(&self) -> Option<Vec<MemoryOperand<'_>>> {
         split_commas(self.annotations.as_ref()?.memory.as_deref()?)
@@ -84,8 +114,6 @@ impl Instr {
         let text = self
             .memory_operands()
             .map(|all| all.iter().map(MemoryOperand::without_pointer).join(", "));
-        if let Some(annotations) = self.annotations.as_mut().filter(|all| all.memory.is_some()) {
-            Arc::make_mut(annotations).memory = text.map(String::into_boxed_str);
-        }
+        self.set_memory_text(text);
     }
 }

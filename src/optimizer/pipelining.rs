@@ -21,14 +21,22 @@ impl Optimizer {
         module: &mut Module,
         expander: Option<Expander>,
     ) -> Result<Vec<LoopReport>, Error> {
-        let request = expander.into_iter().fold(Request::new(), Request::expander);
+        self.pipeline_all(module, &expander.into_iter().fold(Request::new(), Request::expander))
+    }
+
+    /// The same, with a request that names no block.
+    pub(crate) fn pipeline_all(
+        &self,
+        module: &mut Module,
+        request: &Request,
+    ) -> Result<Vec<LoopReport>, Error> {
         let ir = EmbeddedIr::scan(&module.preamble);
         let globals = globals(&ir);
         let run = |function: &MachineFunction| {
             run(
                 function,
                 &*self.rulebook(function)?,
-                &request,
+                request,
                 &Pointers::new(&ir, &globals, function.name()),
             )
         };

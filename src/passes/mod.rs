@@ -4,6 +4,7 @@ pub(crate) mod flatten;
 pub(crate) mod for_llc;
 mod measure;
 pub(crate) mod optimize;
+mod pair_loads;
 pub mod pipeline;
 mod prepare;
 pub(crate) mod recompute;

@@ -59,6 +59,8 @@ pub enum Reason {
     Control,
     /// It has too many instructions.
     TooLong,
+    /// It contains a call.
+    Call,
     /// An instruction with this opcode cannot be moved or repeated.
     Immovable(Name),
     /// A physical register carries a value into it or out of it.
@@ -71,6 +73,8 @@ pub enum Reason {
     Registers,
     /// No schedule saves enough to pay for its code.
     NoGain,
+    /// Every schedule that does would add more code than the caller allows.
+    Growth,
     /// The result failed our own checks. This is a bug in eqmir.
     FellBack(String),
 }
@@ -82,15 +86,27 @@ impl fmt::Display for Reason {
             Self::NotRequested => "it is not to be optimized",
             Self::NotSsa => "the function is not in SSA form",
             Self::Target => "eqmir cannot pipeline for this CPU",
-            Self::Shape => "it is not one block with one way in and one way out",
+            Self::Shape => "it has a branch inside, or several ways in or out",
             Self::Control => "it does not end in a comparison and a branch",
             Self::TooLong => "it has too many instructions",
-            Self::Immovable(opcode) => return write!(f, "its {opcode} cannot be moved"),
-            Self::PhysicalRegister => "a physical register is live across it",
+            Self::Call => "it contains a call",
+            Self::Immovable(opcode) if opcode.as_str().starts_with("INLINEASM") => {
+                "it contains inline assembly"
+            }
+            Self::Immovable(opcode) => {
+                return write!(
+                    f,
+                    "it contains an instruction that must stay in its place ({opcode})"
+                );
+            }
+            Self::PhysicalRegister => {
+                "it carries the flags or a fixed register from one iteration to the next"
+            }
             Self::NotCounted => "its trip count is not known on entry",
             Self::NoOverlap => "its iterations cannot overlap",
             Self::Registers => "overlapping its iterations takes too many registers",
             Self::NoGain => "no schedule is enough faster",
+            Self::Growth => "it would grow by more than the limit",
             Self::FellBack(fault) => return write!(f, "the result failed our checks: {fault}"),
         })
     }
@@ -109,6 +125,7 @@ pub struct Pipelined {
     pub(crate) expander: Expander,
     pub(crate) stages: u32,
     pub(crate) unroll: u32,
+    pub(crate) overlap_tests: usize,
     pub(crate) interval: Option<u32>,
     /// From resources, and from recurrences.
     pub(crate) bounds: [i64; 2],
@@ -131,6 +148,11 @@ impl Pipelined {
     /// How many iterations one trip of the kernel starts.
     pub fn unroll(&self) -> u32 {
         self.unroll
+    }
+
+    /// How many pairs of arrays are tested for overlap on entry. If one overlaps, a plain loop runs.
+    pub fn overlap_tests(&self) -> usize {
+        self.overlap_tests
     }
 
     /// The schedule's initiation interval, without loop control. A given schedule has none.
@@ -177,14 +199,26 @@ impl LoopReport {
 impl fmt::Display for LoopReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}, bb.{}: ", self.function, self.block)?;
-        let Pipelined { expander, stages, unroll, interval, bounds, cycles, instructions, rows } =
-            match &self.outcome {
-                Ok(pipelined) => pipelined,
-                Err(reason) => return write!(f, "left alone: {reason}"),
-            };
+        let Pipelined {
+            expander,
+            stages,
+            unroll,
+            overlap_tests,
+            interval,
+            bounds,
+            cycles,
+            instructions,
+            rows,
+        } = match &self.outcome {
+            Ok(pipelined) => pipelined,
+            Err(reason) => return write!(f, "left alone: {reason}"),
+        };
         write!(f, "pipelined by {expander}, stages {stages}, unroll {unroll}, ")?;
         write!(f, "cycles per iteration {:.1} -> {:.1}, ", cycles[0], cycles[1])?;
         write!(f, "instructions {} -> {}", instructions[0], instructions[1])?;
+        if *overlap_tests > 0 {
+            write!(f, ", tests for overlap {overlap_tests}")?;
+        }
         if f.alternate() {
             let interval = interval.map_or("as given".into(), |interval| interval.to_string());
             write!(

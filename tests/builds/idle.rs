@@ -10,7 +10,6 @@ fn the_reason_is_given_in_statistics_and_as_a_missed_remark() {
         ("$CL -flto shade.cl", "only emits bitcode"),
         ("$CL -O0 shade.cl", "-O0"),
         ("$CL -mcpu=gfx1250 shade.cl", "gfx1250"),
-        ("$M7 -mcpu=cortex-m4 scale.c", "cortex-m4"),
         ("clang-22 --target=x86_64 -O2 scale.c", "no rules for x86_64"),
     ] {
         for (flag, mark) in

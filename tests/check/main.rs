@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod compare;
+mod discover;
 mod final_code;
 mod ground_truth;
 mod mutants;

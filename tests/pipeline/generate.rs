@@ -95,7 +95,7 @@ pub struct Loop {
 pub const APART: i32 = 0x10_0000;
 
 pub fn recipes(with_floats: bool) -> impl Strategy<Value = Recipe> {
-    let operation = (0..if with_floats { 15 } else { 13_u8 }, prop::array::uniform3(0..60_usize));
+    let operation = (0..if with_floats { 18 } else { 16_u8 }, prop::array::uniform3(0..60_usize));
     let shape = (
         0..CONTROLS.len(),
         prop::array::uniform2(select(&STEPS[..])),
@@ -147,7 +147,7 @@ impl Recipe {
                 ((offset.abs() / 4) | if offset < 0 { 256 } else { 0 }, self.steps[side]);
             let (size, bits) = [("", 32), ("", 32), ("H", 16), ("B", 8)][y / 2 % 4];
             let (load, store) = (format!(":: (load (s{bits}))"), format!(":: (store (s{bits}))"));
-            let update = ["PRE", "POST"][z % 2];
+            let (update, base) = (["PRE", "POST"][z % 2], ["%a", "%b"][side]);
             let text = match kind {
                 0 => format!("{v}:rgpr = t2ADDrr {a}, {b}, AL, $noreg"),
                 1 => format!("{v}:rgpr = t2EORrs {a}, {b}, 59, AL, $noreg"),
@@ -169,7 +169,12 @@ impl Recipe {
                     "%k{index}:rgpr = t2ANDri %i, 7, AL, $noreg; {v}:rgpr = t2LDR{size}s {p}, %k{index}, 2, AL {load}"
                 ),
                 12 => format!("%c{index}:gpr = COPY {a}; {v}:rgpr = COPY %c{index}"),
-                13 => format!(
+                13 => format!("{v}:rgpr = t2LDR{size}s {base}, %i, {}, AL {load}", z % 3),
+                14 => format!("t2STR{size}s {a}, {base}, %i, {}, AL {store}", z % 3),
+                15 => format!(
+                    "%d{index}:rgpr = t2ADDrs %a, %i, 18, AL, $noreg; {v}:rgpr = t2LDR{size}{form} %d{index}, {offset}, AL {load}"
+                ),
+                16 => format!(
                     "%l{index}:spr = VLDRS {p}, {words}, AL :: (load (s32)); %g{index}:spr = nofpexcept VMLAS {float}, %l{index}, %s, AL, implicit $fpscr_rm"
                 ),
                 _ => format!("VSTRS {float}, {p}, {words}, AL :: (store (s32))"),
@@ -180,7 +185,7 @@ impl Recipe {
             if let 9 | 10 = kind {
                 (pointers[side], moved[side]) = (format!("%q{index}"), moved[side] + 1);
             }
-            if kind == 13 {
+            if kind == 16 {
                 float = format!("%g{index}");
             }
             values.extend(text.contains(&format!("{v}:")).then_some(v));
@@ -226,7 +231,7 @@ impl Recipe {
         {
             write!(after, "; t2STRi12 {value}, %out, {}, AL", 8 + 4 * index).unwrap();
         }
-        let arguments = "liveins: $r0, $r1, $r2, $r3; %a:gpr = COPY $r0; %b:gprnopc = COPY $r1; %n:rgpr = COPY $r2; %out:gpr = COPY $r3; %s:spr = COPY %n";
+        let arguments = "liveins: $r0, $r1, $r2, $r3; %a:gprnopc = COPY $r0; %b:gprnopc = COPY $r1; %n:rgpr = COPY $r2; %out:gpr = COPY $r3; %s:spr = COPY %n";
         let (head, body) = (phis.join("; "), units.join("; "));
         let code = format!(
             "  bb.0:; {arguments}; {before}\n  bb.1:; {head}; {body}; {end}\n  bb.2:; {after}; tBX_RET AL\n"

@@ -56,6 +56,65 @@ fn the_kernels_beat_llvm_and_are_right_with_each_expander() {
 }
 
 #[test]
+#[ignore = "needs LLVM 22 and qemu"]
+fn ordinary_flags_gain_too_and_buffers_may_overlap() {
+    let plain = path("benches/corpus/arm/plain.c");
+    for arguments in
+        [&["loops", "--cflags=-O3 -Drestrict="][..], &["loops", "--cflags=-O3", "--source", &plain]]
+    {
+        let figure = figures("score-arm", arguments, "-eqmir-check");
+        assert!(figure("cycles") <= 0.92 && figure("worst") <= 1.02 && figure("bytes") <= 1.5);
+        assert!(figure("second_cycles") < 1.0 && figure("wrong") == 0.0);
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn types_and_scopes_keep_accesses_apart_only_where_they_hold_across_iterations() {
+    let (text, load) = (ir("tests/pipeline/files/aliases.c", &[]), format!("-load={}", plugin()));
+    let said =
+        llc(&[&load, "-eqmir-stats", "-eqmir-check", "-eqmir-expander=classic"], &text).stderr;
+    for (function, is_apart) in
+        [("by_type", true), ("by_scope", true), ("by_scope_of_one_iteration", false)]
+    {
+        let line =
+            said.lines().find(|line| line.starts_with(&format!("eqmir: {function}, "))).unwrap();
+        assert_eq!(!line.contains("stages 1") && !line.contains("overlap"), is_apart, "{said}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn declined_loops_get_llvms_pipeliner_and_other_levels_and_cpus_get_ours() {
+    let (kernels, load) = (ir("benches/corpus/arm/loops.c", &[]), format!("-load={}", plugin()));
+    let declined = llc(&[&load, "-eqmir-max-growth=0", "-eqmir-no-default-rules"], &kernels).ok();
+    assert!(
+        declined == llc(&[], &kernels).ok()
+            && declined != llc(&["-enable-pipeliner=0"], &kernels).ok()
+    );
+    for cpu in ["cortex-m4", "cortex-m7", "cortex-m33"] {
+        let (cpu, source) = (format!("-mcpu={cpu}"), path("benches/corpus/arm/plain.c"));
+        let plugin = format!("-fplugin={}", plugin());
+        let flags = [
+            "--target=thumbv7em-none-eabihf",
+            &cpu,
+            "-O2",
+            &plugin,
+            "-Rpass=eqmir",
+            "-S",
+            "-o-",
+            &source,
+        ];
+        let ran = run("clang-22", &flags, "");
+        assert!(
+            ran.stderr.contains("pipelined by") && ran.stdout.contains("smlad"),
+            "{cpu}: {}",
+            ran.stderr
+        );
+    }
+}
+
+#[test]
 #[ignore = "needs LLVM 22, qemu and a download"]
 fn cmsis_dsp_verifies_and_gives_the_same_bits() {
     let figure = figures("score-cmsis", &["--rolled", "--no-cycles"], "");
@@ -79,9 +138,9 @@ fn the_plugin_pipelines_where_llvm_would_and_leaves_the_rest_to_it() {
         let said = stats(&[&format!("-eqmir-expander={expander}")], &kernels);
         assert_eq!(said.matches(&format!("pipelined by {expander}")).count(), 10, "{said}");
     }
-    assert_eq!(stats(&["-enable-pipeliner=0"], &kernels), "");
+    assert!(!stats(&["-enable-pipeliner=0"], &kernels).contains(", bb."));
     let with_debug_info = stats(&[], &ir("benches/corpus/arm/loops.c", &["-g"]));
-    let summaries = |said: &str| said.lines().filter(|line| line.starts_with("eqmir")).join("\n");
+    let summaries = |said: &str| said.lines().filter(|line| line.contains(", bb.")).join("\n");
     assert_eq!(summaries(&with_debug_info), summaries(&stats(&[], &kernels)));
     let said = stats(&[], &ir("tests/pipeline/files/control.c", &[]));
     assert!(

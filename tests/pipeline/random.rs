@@ -27,7 +27,7 @@ pub fn runner(cases: u32) -> TestRunner {
 /// Says which array each access is in, where the two are apart.
 fn facts(recipe: &Recipe, built: &Loop, function: &MachineFunction) -> Request {
     let (block, mut request) = (function.blocks().nth(1).unwrap(), Request::new());
-    let mut second = vec!["%p1,".to_string()];
+    let mut second = vec!["%p1,".to_string(), "%b,".to_string()];
     for unit in built.units.iter().filter(|_| recipe.gap == APART) {
         for (position, line) in unit.positions.clone().zip(unit.text.split("; ")) {
             let Some((results, sources)) =

@@ -146,6 +146,43 @@ fn alias_facts_of_one_iteration_are_not_used_across_iterations() {
     }
 }
 
+/// `q[i] = p[i] + p[i] * p[i]`, with one index for both arrays, as LLVM often has it.
+const INDEXED: &str = "
+    %k:rgpr = PHI %out, %bb.0, %k2, %bb.1
+    %from:rgpr = t2ADDrr %a, %k, 14, $noreg, $noreg
+    %x:rgpr = t2LDRi12 %from, 0, 14, $noreg :: (load (s32))
+    %y:rgpr = t2MLA %x, %x, %x, 14, $noreg
+    %z:rgpr = t2MUL %y, %y, 14, $noreg
+    t2STRs %z, %b, %k, 0, 14, $noreg :: (store (s32))
+    %k2:rgpr = t2ADDri %k, 4, 14, $noreg, $noreg";
+
+#[test]
+fn arrays_that_may_overlap_are_tested_at_run_time() {
+    let before = parse(&counted(INDEXED));
+    let requests = EXPANDERS.map(|expander| Request::new().expander(expander));
+    for request in requests.into_iter().chain([Request::new()]) {
+        let mut after = before.clone();
+        let reports = M7.pipeline_function(&mut after, &request).unwrap();
+        assert_eq!(reports[0].outcome().unwrap().overlap_tests(), 1, "{after}");
+        for gap in -44..=44 {
+            assert_same(&before, &after, [0x1000, 0x1000_u32.wrapping_add_signed(gap), 19, 8]);
+        }
+    }
+}
+
+#[test]
+fn the_caller_can_rule_out_overlap_and_limit_growth() {
+    let before = parse(&counted(INDEXED));
+    let outcome =
+        |request: Request| M7.pipeline_function(&mut before.clone(), &request).unwrap().remove(0);
+    let apart = outcome(Request::new().apart(before.blocks().nth(1).unwrap(), 8, 5));
+    assert!(
+        apart.outcome().is_ok_and(|each| each.stages() > 1 && each.overlap_tests() == 0),
+        "{apart}"
+    );
+    assert_eq!(outcome(Request::new().max_growth(3)).outcome().map(|each| each.stages()), Ok(1));
+}
+
 #[test]
 fn volatile_accesses_keep_their_order() {
     let loads = |kind: &str| {
@@ -242,6 +279,9 @@ fn each_loop_that_is_left_alone_says_why() {
         reason
     };
     assert_eq!(reason(&squares, "nounwind"), None);
+    let limited =
+        M7.pipeline_function(&mut parse(&squares), &Request::new().max_growth(0)).unwrap();
+    assert_eq!(limited[0].outcome().err(), Some(&Reason::Growth));
     assert_eq!(reason(&squares, "optsize"), Some(Reason::Size));
     assert_eq!(reason(&squares, "optnone"), Some(Reason::NotRequested));
     for (old, new, expected) in [
@@ -265,7 +305,8 @@ fn each_loop_that_is_left_alone_says_why() {
         ("%n:rgpr = COPY $r2", "%n:rgpr = t2MOVi 1, 14, $noreg, $noreg", Reason::NoGain),
         ("t2Bcc %bb.1, 1, $cpsr", "tCBNZ %j, %bb.1", Reason::Control),
         ("%x:spr = VLDRS", "%y:spr = IMPLICIT_DEF\n    %x:spr = VLDRS", Reason::NotSsa),
-        ("VSTRS %y, %p, 0", "VSTRS %y, %q, 0", Reason::NoOverlap),
+        ("VSTRS %y, %p, 0", "VSTRS %y, %p, 1", Reason::NoOverlap),
+        ("%p2:rgpr =", "tBL 14, $noreg, &g\n    %p2:rgpr =", Reason::Call),
     ] {
         assert_eq!(reason(&squares.replace(old, new), "nounwind"), Some(expected), "{new}");
     }

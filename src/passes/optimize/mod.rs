@@ -5,6 +5,7 @@ mod timing;
 use self::timing::CycleJudge;
 use super::flatten::{Flattened, RemovedBranch, flatten, refusals};
 use super::measure::{count, measure};
+use super::pair_loads::pair_loads;
 use super::prepare::{prepare, rejoin};
 use crate::cost::{Tariff, in_weights};
 use crate::engine::extract::{CostModel, Extracted, Extraction, Prices, Solution, extract};
@@ -59,6 +60,7 @@ pub(crate) fn run(
     let prepared = prepare(flat_view, book);
     let added = flat_view.function.registers.len()
         ..prepared.as_ref().map_or(0, |each| each.registers.len());
+    let prepared = prepared.or_else(|| pair_loads(flat_view));
     let prepared_view = prepared.as_ref().map(|each| View::new(each, &book.subtarget));
     match rewrite(
         prepared_view.as_ref().unwrap_or(flat_view),
@@ -147,6 +149,11 @@ fn rewrite(
         }
         Some(timing) => timing.finish(emit(report.clone())?, report),
         None if solution.cost >= choices.input_cost && !is_new => Ok((None, report)),
+        None if book.subtarget.policy.changes_only_by_rules
+            && rules_used::<Vec<_>>(&lowered, &choices, &solution).is_empty() =>
+        {
+            Ok((None, FunctionReport { cost: [report.cost[0]; 2], ..report }))
+        }
         None => emit(report),
     }?;
     if options.draws {

@@ -16,7 +16,10 @@ pub(super) struct CycleJudge<'l, 'a> {
 
 impl<'l, 'a> CycleJudge<'l, 'a> {
     pub fn new(lowered: &'l Lowered<'a>) -> Option<Self> {
-        Some(Self { lowered, scheduling: lowered.view.subtarget.target.scheduling()? })
+        let subtarget = lowered.view.subtarget;
+        let scheduling =
+            subtarget.target.scheduling().filter(|_| !subtarget.policy.changes_only_by_rules)?;
+        Some(Self { lowered, scheduling })
     }
 
     pub fn refine(&self, prices: &Prices, solution: &mut Solution) {

@@ -33,7 +33,7 @@ pub(super) fn rewritten<'a>(body: &Body<'a>, book: &Rulebook) -> Option<Body<'a>
         let key = (instr.opcode, instr.flags);
         if is_pure && scheduled.contains(&index) && !without.contains(&key) {
             if let Some(instrs) = alternative(view.function, instr, book, &mut registers) {
-                members.extend(instrs.into_iter().map(|instr| Member { instr, ..*member }));
+                members.extend(instrs.into_iter().map(|instr| Member { instr, ..member.clone() }));
                 has_changed = true;
                 continue;
             }
@@ -41,7 +41,7 @@ pub(super) fn rewritten<'a>(body: &Body<'a>, book: &Rulebook) -> Option<Body<'a>
         }
         members.push(member.clone());
     }
-    has_changed.then(|| Body::new(body.context, body.block, members, registers).ok())?
+    has_changed.then(|| Body::new(body.context, body.block, members, registers, true).ok())?
 }
 
 /// The cheapest instructions without this one's opcode that compute the same.

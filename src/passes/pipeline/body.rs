@@ -13,15 +13,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Reason;
 use super::alias::Memory;
 use super::context::{LoopContext, LoopRegisters};
+use super::inductions::Induction;
 use crate::index::Idx;
 use crate::machine::Traits;
-use crate::machine::loops::{Condition, LoopTerm};
+use crate::machine::loops::{Condition, LoopTerm, Sum};
 use crate::mir::{BlockId, Instr, InstrFlags, Name, Operand, RegFlags, VReg};
 
 /// The most instructions, PHIs included, in a loop that is looked at.
 const MAX_INSTRUCTIONS: usize = 256;
-/// The largest offset within an induction. It keeps multiples of a step well within 32 bits.
-const MAX_OFFSET: i64 = 1 << 20;
 
 /// An instruction of the loop.
 #[derive(Clone)]
@@ -30,6 +29,8 @@ pub(super) struct Member {
     /// The position in the block of the instruction that it is, or stands in for.
     pub index: usize,
     pub memory: Memory,
+    /// The positions of accesses that it is known never to meet.
+    pub apart: Vec<usize>,
 }
 
 /// An induction's value at the start of an iteration, plus an offset.
@@ -37,11 +38,6 @@ pub(super) struct Member {
 pub(super) struct Affine {
     pub induction: usize,
     pub offset: i64,
-}
-
-pub(super) struct Induction {
-    pub start: VReg,
-    pub step: i64,
 }
 
 /// Where a register that the loop defines gets its value.
@@ -80,14 +76,16 @@ pub(super) struct Body<'a> {
     pub test: Vec<usize>,
     pub continues_if: Condition,
     pub live_outs: Vec<VReg>,
-    sources: FxHashMap<VReg, Provenance>,
+    pub sources: FxHashMap<VReg, Provenance>,
+    /// The addresses with an index that have become inductions.
+    pub indexed: FxHashMap<Sum, Affine>,
 }
 
 /// The block's instructions before its terminators, if we can move and repeat them all.
 pub(super) fn members(
     context: &LoopContext,
     block: BlockId,
-    memory: impl Fn(usize, &Instr) -> Memory,
+    memory: impl Fn(usize, &Instr) -> (Memory, Vec<usize>),
 ) -> Result<Vec<Member>, Reason> {
     let view = context.view;
     let instrs =
@@ -95,11 +93,13 @@ pub(super) fn members(
     let instrs = instrs.take_while(|(_, instr)| !view.has_trait(instr, Traits::TERMINATOR));
     if instrs.clone().count() > MAX_INSTRUCTIONS {
         return Err(Reason::TooLong);
+    } else if instrs.clone().any(|(_, instr)| view.has_trait(instr, Traits::CALL)) {
+        return Err(Reason::Call);
     }
     let member = |(index, original): (usize, &Instr)| {
         let instr = super::annotation::without_annotation(original);
         let is_observed = |traits: Traits| {
-            traits.intersects(Traits::CALL | Traits::SIDE_EFFECTS | Traits::CONVERGENT)
+            traits.intersects(Traits::SIDE_EFFECTS | Traits::CONVERGENT)
                 || traits.contains(Traits::FP_EXCEPTION)
                     && !instr.flags.contains(InstrFlags::NOFPEXCEPT)
         };
@@ -124,7 +124,8 @@ pub(super) fn members(
         {
             return Err(Reason::Immovable(instr.opcode));
         }
-        Ok(Member { memory: memory(index, original), instr, index })
+        let (memory, apart) = memory(index, original);
+        Ok(Member { instr, index, memory, apart })
     };
     instrs.map(member).collect()
 }
@@ -135,6 +136,7 @@ impl<'a> Body<'a> {
         block: BlockId,
         members: Vec<Member>,
         registers: LoopRegisters<'a>,
+        derives_inductions: bool,
     ) -> Result<Self, Reason> {
         let view = context.view;
         let others = |blocks: &mut dyn Iterator<Item = BlockId>| {
@@ -172,9 +174,13 @@ impl<'a> Body<'a> {
             inductions: Vec::new(),
             test: Vec::new(),
             sources: FxHashMap::default(),
+            indexed: FxHashMap::default(),
         };
         body.find_sources()?;
         body.find_inductions();
+        if derives_inductions {
+            body.derive_inductions();
+        }
         let setters = body.flag_setters(&terminators[0])?;
         body.find_test(&setters)?;
         body.find_operations(&setters);
@@ -225,25 +231,35 @@ impl<'a> Body<'a> {
     }
 
     /// The address of an access that can be rebased on any value of an induction, and the
-    /// position of its base among the operands.
-    pub fn walk(&self, instr: &Instr) -> Option<(Affine, usize)> {
-        let access =
-            self.context.control.read_access(instr).filter(|access| access.index.is_none())?;
-        let base = instr.operands[access.base]
-            .as_reg()
-            .filter(|base| base.is_read() && base.subreg.is_none())?;
-        let affine = self.affine(base.vreg()?)?;
-        Some((Affine { offset: affine.offset + access.offset, ..affine }, access.base))
+    /// positions of its base and its index among the operands.
+    pub fn walk(&self, instr: &Instr) -> Option<(Affine, Range<usize>)> {
+        let access = self.context.control.read_access(instr)?;
+        let (affine, registers) = match access.sum(instr)? {
+            Sum { left: None, right, .. } => (self.affine(right)?, 1),
+            sum => (*self.indexed.get(&sum)?, 2),
+        };
+        Some((
+            Affine { offset: affine.offset + access.offset, ..affine },
+            access.base..access.base + registers,
+        ))
     }
 
     /// The values of inductions that an instruction needs in registers.
     pub fn affine_reads(&self, instr: &Instr) -> impl Iterator<Item = Affine> {
-        let base = self.walk(instr).map(|(_, base)| base);
+        let address = self.walk(instr).map_or(0..0, |(_, address)| address);
         let operands =
-            instr.operands.iter().enumerate().filter(move |&(index, _)| Some(index) != base);
+            instr.operands.iter().enumerate().filter(move |(index, _)| !address.contains(index));
         let reads =
             operands.filter_map(|(_, operand)| operand.as_reg()).filter(|each| each.is_read());
         reads.filter_map(|each| self.affine(each.vreg()?))
+    }
+
+    /// How many elements of its arrays an iteration takes, which is more than one if LLVM has unrolled it.
+    pub fn elements(&self) -> u32 {
+        let walks = self.members.iter().filter_map(|member| Some(self.walk(&member.instr)?.0));
+        let walks = walks.unique_by(|affine| (affine.induction, affine.offset));
+        let accesses = walks.counts_by(|affine| affine.induction);
+        accesses.into_values().min().unwrap_or(1) as u32
     }
 
     /// The id that an expansion's block has until it is put into the function.
@@ -282,14 +298,15 @@ impl<'a> Body<'a> {
     /// About how often the loop runs, where that is a constant.
     pub fn trips(&self) -> Option<u32> {
         let Count { tested, bound, .. } = self.count()?;
-        let Induction { start, step } = self.inductions[tested.induction];
-        let (from, first) = self.context.root(start);
+        let Induction { terms, bias, step } =
+            self.inductions[tested.induction].normalized(self.context);
         let (to, last) = match bound {
             LoopTerm::Reg(bound) => self.context.root(bound),
             LoopTerm::Imm(value) => (None, value),
         };
-        let gap = ((last - first - tested.offset) * step.signum()) as u32;
-        (from == to).then(|| gap.div_ceil(step.unsigned_abs() as u32).saturating_add(1))
+        let gap = ((last - bias - tested.offset) * step.signum()) as u32;
+        let is_constant = terms.into_iter().eq(to.map(|to| (to, 0)));
+        is_constant.then(|| gap.div_ceil(step.unsigned_abs() as u32).saturating_add(1))
     }
 
     fn find_sources(&mut self) -> Result<(), Reason> {
@@ -315,37 +332,6 @@ impl<'a> Body<'a> {
             self.sources.extend(instr.defs().map(|vreg| (vreg, source)));
         }
         Ok(())
-    }
-
-    fn find_inductions(&mut self) {
-        // Each register that is a PHI plus a constant.
-        let mut sums: FxHashMap<VReg, (VReg, i64)> = FxHashMap::default();
-        for Member { instr, .. } in &self.members {
-            let increment = self.context.control.read_increment(instr);
-            for vreg in instr.defs() {
-                let sum = match (self.sources[&vreg], &increment) {
-                    (Provenance::Phi { .. }, _) => Some((vreg, 0)),
-                    (Provenance::Same(other), _) => sums.get(&other).copied(),
-                    (_, Some(sum)) if sum.result == vreg => {
-                        sums.get(&sum.source).map(|&(phi, offset)| (phi, offset + sum.amount))
-                    }
-                    _ => None,
-                };
-                sums.extend(sum.filter(|sum| sum.1.abs() <= MAX_OFFSET).map(|sum| (vreg, sum)));
-            }
-        }
-        for phi in self.members.iter().flat_map(|member| member.instr.defs()) {
-            if let Provenance::Phi { first, next } = self.sources[&phi]
-                && let Some(&(_, step)) =
-                    sums.get(&next).filter(|&&(root, step)| root == phi && step != 0)
-            {
-                let induction = self.inductions.len();
-                self.inductions.push(Induction { start: first, step });
-                for (&vreg, &(_, offset)) in sums.iter().filter(|(_, sum)| sum.0 == phi) {
-                    self.sources.insert(vreg, Provenance::Affine(Affine { induction, offset }));
-                }
-            }
-        }
     }
 
     /// For each member, and then the branch, the members whose flags it reads.

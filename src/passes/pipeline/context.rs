@@ -8,12 +8,14 @@ use crate::mir::{BlockId, Instr, Name, RegOperand, VReg, name};
 /// How many definitions are followed to find what a register is made from.
 const MAX_CHAIN: usize = 16;
 
-pub(super) struct LoopContext<'a> {
+pub(in crate::passes) struct LoopContext<'a> {
     pub view: &'a View<'a>,
     pub control: &'a dyn LoopControl,
     definitions: IndexVec<VReg, Option<(BlockId, &'a Instr)>>,
     /// Whether a block other than its own reads the register.
     escapes: IndexVec<VReg, bool>,
+    /// Each block's share of the instructions that a call of the function executes.
+    pub shares: IndexVec<BlockId, f64>,
 }
 
 impl<'a> LoopContext<'a> {
@@ -33,7 +35,19 @@ impl<'a> LoopContext<'a> {
                 escapes[vreg] |= definitions[vreg].is_some_and(|(home, _)| home != block);
             }
         }
-        Self { view, control, definitions, escapes }
+        let mut shares = view.loops.frequencies(&view.cfg);
+        let is_real =
+            |instr: &&Instr| !instr.is_debug() && !instr.is_phi() && whole_copy(instr).is_none();
+        function.blocks().for_each(|block| {
+            shares[block] *= function.instrs(block).iter().filter(is_real).count() as f64
+        });
+        let total = shares.iter().sum::<f64>().max(f64::EPSILON);
+        shares.iter_mut().for_each(|share| *share /= total);
+        Self { view, control, definitions, escapes, shares }
+    }
+
+    pub fn definition(&self, vreg: VReg) -> Option<(BlockId, &'a Instr)> {
+        self.definitions[vreg]
     }
 
     pub fn escapes(&self, vreg: VReg) -> bool {

@@ -11,28 +11,113 @@ use smallvec::SmallVec;
 
 use super::body::Body;
 use super::context::LoopRegisters;
-use super::expand::{BlockRole, Expansion};
+use super::expand::{BlockRole, Expansion, NewBlock};
 use super::machine::LoopTimings;
-use crate::cost::{Issuing, LiveRanges, Producer, Read, Simulator, WriteBack, loop_cost};
+use crate::cost::{Issuing, LiveRanges, Producer, Read, Simulator, Weights, WriteBack};
+use crate::index::Idx;
+use crate::machine::loops::Budget;
 use crate::machine::{Timing, Traits};
-use crate::mir::{BlockId, Instr, Operand, Reg};
+use crate::mir::{BlockId, Instr, Operand, Reg, VReg};
 
-/// The trip counts over which cycles are averaged, where the real one is not a constant.
-const TRIPS: [u32; 6] = [5, 16, 23, 32, 64, 101];
+/// The lengths of arrays over which cycles are averaged, where the trip count is not a constant.
+const LENGTHS: [u32; 6] = [5, 16, 23, 32, 64, 101];
+/// A plan must gain under each.
+const MODELS: [WriteBack; 2] = [WriteBack::InOrder, WriteBack::AnyOrder];
+/// The least gain, as a share of the loop's time under each model. Less is within their error.
+const MIN_GAINS: [f64; 2] = [0.08, 0.05];
+/// The same as a share of the function's time, since any change may upset its register allocation.
+const MIN_FUNCTION_GAIN: f64 = 0.06;
+/// The cycles that the two shortest runs may lose. In a nest, short runs are often the usual ones.
+const BRIEF_LOSSES: [f64; 2] = [10.0, 2.0];
+const NESTED_BRIEF_LOSSES: [f64; 2] = [2.0, 0.0];
+/// A loop with this share of its function's time is hot, and a cooler one may grow less.
+const HOT_SHARE: f64 = 0.25;
+/// How much more a loop counts for being inside another.
+const NESTED_HEAT: f64 = 2.0;
 /// Saving and restoring a register, or spilling and reloading one.
 const CYCLES_PER_SAVE: f64 = 2.0;
 /// A repeating block is timed over this many trips, after as many to settle.
 const SAMPLES: u32 = 2;
 
+/// What to expect of the runs of one loop.
+pub(super) struct Outlook {
+    /// From the fewest up.
+    trips: Vec<u32>,
+    /// The cycles that one more instruction of code must save in each run.
+    cycles_per_instruction: f64,
+    is_nested: bool,
+    /// Of its function's time.
+    share: f64,
+    /// The registers from before the loop that are read after it.
+    bystanders: Vec<VReg>,
+}
+
+impl Outlook {
+    pub fn new(body: &Body, bystanders: &[VReg], weights: &Weights) -> Self {
+        let (context, elements) = (body.context, body.elements());
+        let unknown = || LENGTHS.iter().map(|length| (length / elements).max(1)).collect();
+        let is_nested = context.view.loops.around(body.block).count() > 1;
+        let nesting = if is_nested { NESTED_HEAT } else { 1.0 };
+        let share = context.shares[body.block];
+        let heat = (share / HOT_SHARE).clamp(f64::EPSILON, 1.0) * nesting;
+        Self {
+            is_nested,
+            share,
+            bystanders: bystanders.to_vec(),
+            trips: body.trips().map_or_else(unknown, |trips| vec![trips]),
+            cycles_per_instruction: f64::from(weights.loop_growth) / heat,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Estimate {
     /// Of one iteration, in the steady state.
     pub cycles_per_iteration: f64,
-    /// Of a whole run of the loop, with the charge for its size.
-    pub cost: f64,
+    /// Of a whole run of the loop, on average, under each of the models.
+    cycles: [f64; 2],
+    /// Of the two shortest runs that are expected.
+    brief_cycles: [f64; 2],
+    /// How many registers are live beyond all that there are, with those that the kernel does not read.
+    crowding: usize,
+    /// For its size.
+    charge: f64,
     pub instructions: usize,
     /// How many more registers the kernel needs than there are.
     pub spills: usize,
+}
+
+impl Estimate {
+    pub fn cost(&self) -> f64 {
+        self.cycles[0].midpoint(self.cycles[1]) + self.charge
+    }
+
+    /// With the other's time, where that is less.
+    pub fn or_better(self, other: Self) -> Self {
+        Self {
+            cycles: [0, 1].map(|model| self.cycles[model].min(other.cycles[model])),
+            brief_cycles: [0, 1].map(|run| self.brief_cycles[run].min(other.brief_cycles[run])),
+            ..self
+        }
+    }
+
+    /// Whether it pays for its size, and gains more than either model could be wrong by.
+    pub fn beats(&self, rival: &Self, outlook: &Outlook) -> bool {
+        let gains =
+            |model: usize, share: f64| self.cycles[model] <= rival.cycles[model] * (1.0 - share);
+        let losses = if outlook.is_nested { NESTED_BRIEF_LOSSES } else { BRIEF_LOSSES };
+        outlook.trips != [1]
+            && self.cost() < rival.cost()
+            && gains(0, MIN_FUNCTION_GAIN / outlook.share)
+            && (0..MODELS.len()).all(|model| gains(model, MIN_GAINS[model]))
+            && (0..losses.len())
+                .all(|run| self.brief_cycles[run] <= rival.brief_cycles[run] + losses[run])
+    }
+
+    /// Whether it would make the allocator spill more than for `input`, in the loop or around it.
+    pub fn is_crowded(&self, input: &Self) -> bool {
+        self.spills > 0 || self.crowding > input.crowding
+    }
 }
 
 /// An instruction as it issues. Reads are by operand position.
@@ -56,6 +141,8 @@ struct Code<'a> {
     steps: Vec<TimedStep<'a>>,
     /// Each PHI, and its value from the block itself.
     carried: Vec<(Reg, Reg)>,
+    /// The result of each free copy, and its source.
+    same: FxHashMap<Reg, Reg>,
 }
 
 impl<'a> Code<'a> {
@@ -66,8 +153,10 @@ impl<'a> Code<'a> {
         block: BlockId,
         instrs: impl Iterator<Item = &'i Instr>,
     ) -> Self {
-        let (mut code, mut same) =
-            (Self { steps: Vec::new(), carried: Vec::new() }, FxHashMap::default());
+        let (mut code, mut same) = (
+            Self { steps: Vec::new(), carried: Vec::new(), same: FxHashMap::default() },
+            FxHashMap::default(),
+        );
         for instr in instrs.filter(|instr| !instr.is_debug()) {
             let root = |reg: Reg| same.get(&reg).copied().unwrap_or(reg);
             let reg = |index: usize| Some(instr.operands.get(index)?.as_reg()?.reg);
@@ -112,6 +201,7 @@ impl<'a> Code<'a> {
         code.carried
             .iter_mut()
             .for_each(|(_, next)| *next = same.get(next).copied().unwrap_or(*next));
+        code.same = same;
         if !code.carried.is_empty() {
             code.add_copies(machine, registers);
         }
@@ -151,32 +241,37 @@ impl<'a> Code<'a> {
         }
     }
 
-    /// How many registers the block needs beyond those that are free to use, and beyond all.
-    fn excess(&self, body: &Body, registers: &LoopRegisters) -> (usize, usize) {
+    /// The most words of each bank that are live at once. `waiting` registers are live all along, and
+    /// `original` looks through the copies before the block.
+    fn peaks(
+        &self,
+        registers: &LoopRegisters,
+        waiting: &[VReg],
+        original: impl Fn(Reg) -> Reg,
+    ) -> LiveRanges {
         // Point n is just before step n. What no step writes is live from the start.
         let (mut ranges, end) = (FxHashMap::<Reg, Range<usize>>::default(), self.steps.len() + 1);
         for (at, step) in self.steps.iter().enumerate() {
             for &(_, reg) in &step.reads {
                 let is_phi = || self.carried.iter().any(|&(phi, _)| phi == reg);
-                let range = ranges.entry(reg).or_insert_with(|| 0..if is_phi() { 0 } else { end });
+                let range = ranges
+                    .entry(original(reg))
+                    .or_insert_with(|| 0..if is_phi() { 0 } else { end });
                 range.end = range.end.max(at + 1);
             }
             ranges.extend(step.writes.iter().map(|&reg| (reg, at + 1..at + 1)));
         }
-        self.carried.iter().for_each(|&(_, next)| ranges.entry(next).or_default().end = end);
+        self.carried
+            .iter()
+            .for_each(|&(_, next)| ranges.entry(original(next)).or_default().end = end);
+        ranges.extend(waiting.iter().map(|&vreg| (original(vreg.into()), 0..end)));
         let mut live = LiveRanges::new(end);
         for (reg, range) in ranges {
             let Reg::Virtual(vreg) = reg else { continue };
             let shape = registers.shape(vreg);
             live.add(range, (shape.bank, (shape.bits / 32).into()));
         }
-        let (mut saved, mut spilled) = (0, 0);
-        for &bank in body.context.view.subtarget.target.banks() {
-            let (most, budget) = (live.peak(bank) as usize, body.context.control.budget(bank));
-            saved += most.min(budget.all).saturating_sub(budget.scratch);
-            spilled += most.saturating_sub(budget.all);
-        }
-        (saved, spilled)
+        live
     }
 }
 
@@ -187,11 +282,8 @@ struct Clock<'a> {
 }
 
 impl<'a> Clock<'a> {
-    fn new(machine: &LoopTimings<'a>) -> Self {
-        Self {
-            simulator: Simulator::new(machine.scheduling, WriteBack::InOrder),
-            values: FxHashMap::default(),
-        }
+    fn new(machine: &LoopTimings<'a>, model: WriteBack) -> Self {
+        Self { simulator: Simulator::new(machine.scheduling, model), values: FxHashMap::default() }
     }
 
     /// Runs the block once, and returns the cycles that have passed.
@@ -225,7 +317,7 @@ impl<'a> Clock<'a> {
     }
 }
 
-/// The parts of a loop's time.
+/// The parts of a loop's time, under one model.
 #[derive(Default)]
 struct Times {
     always: f64,
@@ -235,32 +327,9 @@ struct Times {
     kernel: f64,
     unroll: u32,
     remainder: Option<f64>,
-    instructions: usize,
-    spills: usize,
 }
 
 impl Times {
-    fn add(
-        &mut self,
-        body: &Body,
-        machine: &LoopTimings,
-        registers: &LoopRegisters,
-        role: BlockRole,
-        code: &Code,
-    ) {
-        self.instructions += code.steps.len();
-        match role {
-            BlockRole::Once => self.once += Clock::new(machine).run(code),
-            BlockRole::Remainder => self.remainder = Some(Clock::new(machine).per_trip(code)),
-            BlockRole::Rare => {}
-            BlockRole::Kernel => {
-                let (saved, spills) = code.excess(body, registers);
-                self.kernel = Clock::new(machine).per_trip(code) + spills as f64 * CYCLES_PER_SAVE;
-                (self.always, self.spills) = (saved as f64 * CYCLES_PER_SAVE, spills);
-            }
-        }
-    }
-
     fn cycles(&self, trips: u32) -> f64 {
         let in_kernel = trips.saturating_sub(self.overlap);
         let (passes, rest) = (in_kernel / self.unroll, in_kernel % self.unroll);
@@ -275,41 +344,113 @@ impl Times {
                 }
             }
     }
+}
 
-    fn estimate(&self, body: &Body) -> Estimate {
-        let known = body.trips().map(|trips| [trips]);
-        let trips = known.as_ref().map_or(&TRIPS[..], |known| known);
-        let cycles = trips.iter().map(|&each| self.cycles(each)).sum::<f64>() / trips.len() as f64;
-        Estimate {
-            cycles_per_iteration: self.kernel / f64::from(self.unroll),
-            cost: loop_cost(cycles, self.instructions),
-            instructions: self.instructions,
-            spills: self.spills,
+/// `blocks` have one kernel, which starts `unroll` iterations once `overlap` are under way.
+/// The `waiting` registers are live across it.
+fn estimate(
+    (body, registers): (&Body, &LoopRegisters),
+    machine: &LoopTimings,
+    outlook: &Outlook,
+    (blocks, waiting): (&[(BlockRole, Code)], &[VReg]),
+    (overlap, unroll): (u32, u32),
+) -> Estimate {
+    let kernel = blocks.iter().position(|block| block.0 == BlockRole::Kernel).unwrap_or(0);
+    let original = |reg: Reg| blocks[0].1.same.get(&reg).copied().unwrap_or(reg);
+    let beyond = |waiting: &[VReg], limit: fn(Budget) -> usize| {
+        let (live, banks) = (
+            blocks[kernel].1.peaks(registers, waiting, original),
+            body.context.view.subtarget.target.banks(),
+        );
+        banks
+            .iter()
+            .map(|&bank| {
+                (live.peak(bank) as usize).saturating_sub(limit(body.context.control.budget(bank)))
+            })
+            .sum::<usize>()
+    };
+    let spills = beyond(&[], |budget| budget.all);
+    let crowding = beyond(waiting, |budget| budget.all);
+    let saved = beyond(waiting, |budget| budget.scratch);
+    let times = MODELS.map(|model| {
+        let mut times =
+            Times { always: saved as f64 * CYCLES_PER_SAVE, overlap, unroll, ..Times::default() };
+        for (role, code) in blocks {
+            let mut clock = Clock::new(machine, model);
+            match role {
+                BlockRole::Once => times.once += clock.run(code),
+                BlockRole::Remainder => times.remainder = Some(clock.per_trip(code)),
+                BlockRole::Kernel => {
+                    times.kernel =
+                        clock.per_trip(code) + (spills * unroll as usize) as f64 * CYCLES_PER_SAVE
+                }
+                BlockRole::Rare => {}
+            }
         }
+        times
+    });
+    let mean = |times: &Times| {
+        outlook.trips.iter().map(|&trips| times.cycles(trips)).sum::<f64>()
+            / outlook.trips.len() as f64
+    };
+    let instructions = blocks.iter().map(|block| block.1.steps.len()).sum();
+    Estimate {
+        cycles_per_iteration: times[0].kernel / f64::from(unroll),
+        cycles: times.each_ref().map(mean),
+        brief_cycles: [0, 1]
+            .map(|run| times[0].cycles(outlook.trips[run.min(outlook.trips.len() - 1)])),
+        crowding,
+        charge: instructions as f64 * outlook.cycles_per_instruction,
+        instructions,
+        spills,
     }
 }
 
 /// The loop as it is in the input.
-pub(super) fn of_input(body: &Body, machine: &LoopTimings) -> Estimate {
+pub(super) fn of_input(body: &Body, machine: &LoopTimings, outlook: &Outlook) -> Estimate {
     let instrs = body.context.view.function.instrs(body.block).iter();
     let code = Code::new(body, machine, &body.registers, body.block, instrs);
-    let mut times = Times { unroll: 1, ..Times::default() };
-    times.add(body, machine, &body.registers, BlockRole::Kernel, &code);
-    times.estimate(body)
+    estimate(
+        (body, &body.registers),
+        machine,
+        outlook,
+        (&[(BlockRole::Kernel, code)], &outlook.bystanders),
+        (0, 1),
+    )
 }
 
 pub(super) fn of_expansion(
     body: &Body,
     machine: &LoopTimings,
-    expansion: &Expansion,
+    outlook: &Outlook,
+    Expansion { blocks, registers }: &Expansion,
     stages: i64,
     unroll: i64,
 ) -> Estimate {
-    let mut times = Times { overlap: stages as u32 - 1, unroll: unroll as u32, ..Times::default() };
-    for (index, block) in expansion.blocks.iter().enumerate() {
-        let code =
-            Code::new(body, machine, &expansion.registers, body.new_block(index), block.all());
-        times.add(body, machine, &expansion.registers, block.role, &code);
-    }
-    times.estimate(body)
+    // The plain loop is another way round the kernel, and keeps nothing alive across it.
+    let kernel = blocks.iter().position(|block| block.role == BlockRole::Kernel).unwrap_or(0);
+    let (earlier, later) = blocks.split_at(kernel);
+    let later =
+        later.iter().filter(|block| block.role != BlockRole::Rare).flat_map(|block| &block.instrs);
+    let is_earlier = |&vreg: &VReg| {
+        let is_outside =
+            vreg.get() < body.context.view.function.registers.len() && body.source(vreg).is_none();
+        is_outside || earlier.iter().flat_map(NewBlock::all).flat_map(Instr::defs).contains(&vreg)
+    };
+    let waiting = later
+        .flat_map(Instr::uses)
+        .unique()
+        .filter(is_earlier)
+        .chain(outlook.bystanders.iter().copied())
+        .collect_vec();
+    let blocks = blocks.iter().enumerate().map(|(index, block)| {
+        (block.role, Code::new(body, machine, registers, body.new_block(index), block.all()))
+    });
+    estimate(
+        (body, registers),
+        machine,
+        outlook,
+        (&blocks.collect_vec(), &waiting),
+        (stages as u32 - 1, unroll as u32),
+    )
 }

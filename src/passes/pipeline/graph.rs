@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use super::body::Body;
 use super::machine::LoopTimings;
-use super::memory;
+use super::memory::{Conflict, conflict};
+use super::overlap::Assumption;
 use crate::machine::Traits;
 use crate::mir::Reg;
 
@@ -27,8 +28,11 @@ pub(super) struct Reservation {
     pub amount: u32,
 }
 
+#[derive(Default)]
 pub(super) struct DependenceGraph {
     pub edges: Vec<Dependence>,
+    /// The dependences that are left to a test at run time.
+    pub assumptions: Vec<Assumption>,
     /// By operation.
     pub claims: Vec<Vec<Reservation>>,
     /// The operations that feed the exit test, each with the last stage in which it is in time.
@@ -38,11 +42,10 @@ pub(super) struct DependenceGraph {
 }
 
 impl DependenceGraph {
-    pub fn new(body: &Body, machine: &LoopTimings) -> Self {
+    pub fn new(body: &Body, machine: &LoopTimings, may_assume: bool) -> Self {
         let (model, members) = (machine.model, &body.members);
         let capacities = model.units.iter().copied().chain([model.issue_width]).collect();
-        let mut graph =
-            Self { edges: Vec::new(), claims: Vec::new(), deadlines: Vec::new(), capacities };
+        let mut graph = Self { capacities, ..Self::default() };
         // Each member's operation, and how many cycles into it the member issues.
         let mut places = vec![(0, 0); members.len()];
         for (operation, parts) in body.operations.iter().enumerate() {
@@ -103,16 +106,21 @@ impl DependenceGraph {
         {
             let matters =
                 |member: usize| has(member, Traits::STORE) || members[member].memory.is_ordered();
-            if (matters(first) || matters(second))
-                && let Some(distance) = memory::distance(
-                    body,
-                    &members[first],
-                    &members[second],
-                    (first > second).into(),
-                )
-            {
-                add(first, second, has(first, Traits::STORE).into(), distance, false);
+            if !matters(first) && !matters(second) {
+                continue;
             }
+            let least = i64::from(first > second);
+            let distance = match conflict(body, &members[first], &members[second], least) {
+                None => continue,
+                Some(Conflict::Parallel(walkers)) if may_assume => {
+                    let (from, to) = (places[first].0, places[second].0);
+                    graph.assumptions.push(Assumption { from, to, least, walkers });
+                    continue;
+                }
+                Some(Conflict::Parallel(_)) => least,
+                Some(Conflict::At(distance)) => distance,
+            };
+            add(first, second, has(first, Traits::STORE).into(), distance, false);
         }
         let inputs = body.test.iter().flat_map(|&test| members[test].instr.uses());
         graph.deadlines.extend(

@@ -1,71 +1,79 @@
 //! Which accesses can touch the same bytes, and how many iterations apart.
 
-use super::body::{Body, Member};
+use super::body::{Affine, Body, Member};
+use super::inductions::Induction;
 use super::schedule::MAX_STAGES;
-use crate::mir::{Instr, Operand, SymbolicKind, VReg};
+use crate::mir::{Instr, Operand, SymbolicKind};
 
-/// A sum of values that do not change in the loop, plus `offset + stride * iteration`.
-#[derive(Default)]
-struct AffineAddress<'a> {
+/// The bytes that an access touches in each iteration.
+struct Footprint<'a> {
     frame_index: Option<&'a Operand>,
-    terms: Vec<(VReg, i64)>,
-    offset: i64,
-    stride: i64,
+    address: Induction,
     bytes: i64,
 }
 
-impl<'a> AffineAddress<'a> {
+impl<'a> Footprint<'a> {
     fn of(body: &Body, instr: &'a Instr) -> Option<Self> {
         let access = body.context.control.read_access(instr)?;
-        let mut address = Self { offset: access.offset, bytes: access.bytes, ..Self::default() };
-        match &instr.operands[access.base] {
-            Operand::Reg(base) if base.subreg.is_none() && base.is_read() => {
-                address.add(body, base.vreg()?, 1)?
+        let (frame_index, mut address) = match &instr.operands[access.base] {
+            slot @ Operand::Symbolic(symbol)
+                if symbol.kind == SymbolicKind::FrameIndex && access.index.is_none() =>
+            {
+                (Some(slot), Induction::default())
             }
-            slot @ Operand::Symbolic(symbol) if symbol.kind == SymbolicKind::FrameIndex => {
-                address.frame_index = Some(slot);
-            }
-            _ => return None,
-        }
-        access.index.map_or(Some(()), |(index, scale)| address.add(body, index, scale))?;
-        address.terms.sort_unstable();
-        Some(address)
-    }
-
-    fn add(&mut self, body: &Body, vreg: VReg, scale: i64) -> Option<()> {
-        let (start, offset, step) = match body.affine(vreg) {
-            Some(affine) => {
-                let induction = &body.inductions[affine.induction];
-                (induction.start, affine.offset, induction.step)
-            }
-            None => (body.invariant(vreg)?, 0, 0),
+            _ => (None, body.sum(access.sum(instr)?)?.normalized(body.context)),
         };
-        let (root, more) = body.context.root(start);
-        self.terms.extend(root.map(|root| (root, scale)));
-        self.offset += (offset + more) * scale;
-        self.stride += step * scale;
-        Some(())
+        address.bias += access.offset;
+        Some(Self { frame_index, address, bytes: access.bytes })
     }
 }
 
-/// The least number of iterations, from `least` on, by which `second` can come after `first` and
-/// touch the same bytes. `None` if no schedule could overlap iterations that far apart.
-pub(super) fn distance(body: &Body, first: &Member, second: &Member, least: i64) -> Option<i64> {
+/// An access that walks with an induction.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Walker {
+    pub address: Affine,
+    pub bytes: i64,
+}
+
+/// How a later access depends on an earlier one.
+pub(super) enum Conflict {
+    /// From so many iterations later on.
+    At(i64),
+    /// They keep one distance, which is only known when the loop is entered.
+    Parallel([Walker; 2]),
+}
+
+/// How `second` depends on `first` of at least `least` iterations earlier. `None` if it does not, as
+/// far as any schedule could overlap iterations.
+pub(super) fn conflict(
+    body: &Body,
+    first: &Member,
+    second: &Member,
+    least: i64,
+) -> Option<Conflict> {
     if first.memory.is_apart_from(second.memory) {
         return None;
+    } else if first.memory.is_ordered() || second.memory.is_ordered() {
+        return Some(Conflict::At(least));
+    } else if first.apart.contains(&second.index) || second.apart.contains(&first.index) {
+        return None;
     }
-    let is_ordered = first.memory.is_ordered() || second.memory.is_ordered();
-    match (AffineAddress::of(body, &first.instr), AffineAddress::of(body, &second.instr)) {
-        (Some(a), Some(b))
-            if !is_ordered
-                && (a.frame_index, &a.terms, a.stride) == (b.frame_index, &b.terms, b.stride) =>
-        {
-            (least..=MAX_STAGES).find(|distance| {
-                // Addresses wrap.
-                let gap = i64::from((b.offset + distance * b.stride - a.offset) as i32);
-                -b.bytes < gap && gap < a.bytes
-            })
+    match (Footprint::of(body, &first.instr), Footprint::of(body, &second.instr)) {
+        (Some(a), Some(b)) if a.address.step == b.address.step => {
+            if (a.frame_index, &a.address.terms) == (b.frame_index, &b.address.terms) {
+                let meets = |distance: &i64| {
+                    // Addresses wrap.
+                    let gap = b.address.bias + distance * b.address.step - a.address.bias;
+                    (1 - b.bytes..a.bytes).contains(&i64::from(gap as i32))
+                };
+                return (least..=MAX_STAGES).find(meets).map(Conflict::At);
+            }
+            let walker = |member: &Member, bytes| {
+                Some(Walker { address: body.walk(&member.instr)?.0, bytes })
+            };
+            let both = walker(first, a.bytes).zip(walker(second, b.bytes));
+            Some(both.map_or(Conflict::At(least), |both| Conflict::Parallel(both.into())))
         }
-        _ => Some(least),
+        _ => Some(Conflict::At(least)),
     }
 }

@@ -34,16 +34,19 @@ mod alias;
 mod alternatives;
 mod annotation;
 mod body;
-mod context;
+pub(super) mod context;
 mod cost;
 mod expand;
 mod given;
 mod graph;
+mod inductions;
 mod machine;
 mod memory;
 mod modulo;
 pub(crate) mod objects;
+mod overlap;
 mod plan;
+mod pressure;
 mod request;
 mod schedule;
 mod validate;
@@ -54,6 +57,7 @@ use rustc_hash::FxHashSet;
 pub use self::alias::{Memory, Object};
 use self::body::Body;
 use self::context::{LoopContext, LoopRegisters};
+use self::cost::Outlook;
 use self::expand::{Replacement, splice};
 use self::graph::DependenceGraph;
 use self::machine::LoopTimings;
@@ -65,7 +69,7 @@ use crate::index::Idx;
 use crate::lang::rules::Rulebook;
 use crate::machine::{Traits, View, verify};
 use crate::mir::verify::ssa;
-use crate::mir::{BlockId, MachineFunction};
+use crate::mir::{BlockId, MachineFunction, VReg};
 pub use crate::report::loops::{Expander, LoopReport, Pipelined, Reason};
 
 type Planned = Result<(Replacement, Pipelined), Reason>;
@@ -87,10 +91,17 @@ pub(crate) fn run(
         _ if ssa(function, &view.cfg).is_err() => Err(Reason::NotSsa),
         control => control.map(|control| LoopContext::new(&view, control)).ok_or(Reason::Target),
     };
+    let bystanders = context.as_ref().map(pressure::bystanders).unwrap_or_default();
     let (mut replacements, mut reports) = (Vec::new(), Vec::new());
     for block in headers {
         let planned = match &context {
-            Ok(context) => plan(context, block, book, request, pointers)?,
+            Ok(context) => plan(
+                context,
+                (block, bystanders.get(&block).map_or(&[], Vec::as_slice)),
+                book,
+                request,
+                pointers,
+            )?,
             Err(reason) => Err(reason.clone()),
         };
         let outcome = planned.map(|(replacement, pipelined)| {
@@ -126,7 +137,7 @@ pub(crate) fn run(
 
 fn plan(
     context: &LoopContext,
-    block: BlockId,
+    (block, bystanders): (BlockId, &[VReg]),
     book: &Rulebook,
     request: &Request,
     pointers: &Pointers,
@@ -143,29 +154,42 @@ fn plan(
             return Err(Reason::Shape);
         }
         let memory = |index, instr: &_| {
-            request.memory.get(&(block, index)).copied().unwrap_or_else(|| pointers.memory(instr))
+            let given = request.memory.get(&(block, index)).copied();
+            let apart = request.apart.get(&(block, index)).cloned().unwrap_or_default();
+            (given.unwrap_or_else(|| pointers.memory(instr)), apart)
         };
-        let body = Body::new(
-            context,
-            block,
-            body::members(context, block, memory)?,
-            LoopRegisters::new(context.view),
-        )?;
-        Ok((LoopTimings::new(context).ok_or(Reason::Target)?, body))
+        let members = body::members(context, block, memory)?;
+        let body = |derives| {
+            Body::new(context, block, members.clone(), LoopRegisters::new(context.view), derives)
+        };
+        Ok((LoopTimings::new(context).ok_or(Reason::Target)?, body(false)?, body(true)?))
     };
-    let (machine, body) = match prepare() {
+    let (machine, body, derived) = match prepare() {
         Ok(prepared) => prepared,
         Err(reason) => return Ok(Err(reason)),
     };
-    let rewritten = if is_given { None } else { alternatives::rewritten(&body, book) };
-    let forms = [&body]
-        .into_iter()
-        .chain(&rewritten)
-        .map(|body| BodyForm { body, graph: DependenceGraph::new(body, &machine) })
-        .collect_vec();
-    let schedule = is_given.then(|| given::read(&body, &forms[0].graph, request)).transpose()?;
-    Ok(Planner::new(&body, &machine, request.expander).and_then(|planner| match &schedule {
-        Some(schedule) => planner.expand_given(&forms[0], schedule),
-        None => planner.search(&forms),
-    }))
+    let form = |body, may_assume| BodyForm {
+        body,
+        graph: DependenceGraph::new(body, &machine, may_assume),
+    };
+    let outlook = Outlook::new(&derived, bystanders, &book.library.weights);
+    let planner = Planner::new(&body, &machine, outlook, request);
+    let mut forms = vec![form(&body, false)];
+    if is_given {
+        let schedule = given::read(&body, &forms[0].graph, request)?;
+        return Ok(planner.and_then(|planner| planner.expand_given(&forms[0], &schedule)));
+    }
+    let is_different = derived.inductions.len() > body.inductions.len()
+        || derived.operations.len() < body.operations.len();
+    let rewritten = alternatives::rewritten(&derived, book);
+    forms.extend(
+        is_different
+            .then_some(&derived)
+            .into_iter()
+            .chain(&rewritten)
+            .map(|body| form(body, false)),
+    );
+    let assuming = [&derived].into_iter().chain(&rewritten).map(|body| form(body, true));
+    forms.extend(assuming.filter(|form| !form.graph.assumptions.is_empty()));
+    Ok(planner.and_then(|planner| planner.search(&forms)))
 }

@@ -1,15 +1,13 @@
 //! Chooses, for one loop, among its forms, its schedules and the expanders.
 
-use itertools::Itertools;
-
 use super::body::Body;
-use super::cost::{self, Estimate};
+use super::cost::{self, Estimate, Outlook};
 use super::expand::{Expansion, Replacement, expand};
 use super::graph::DependenceGraph;
 use super::machine::LoopTimings;
 use super::schedule::Schedule;
 use super::validate::validate;
-use super::{Expander, Reason, modulo};
+use super::{Expander, Reason, Request, modulo, overlap};
 use crate::mir::verify::Fault;
 use crate::report::loops::{Pipelined, ScheduleRow};
 
@@ -18,8 +16,10 @@ const MAX_INTERVALS: usize = 6;
 /// A kernel is unrolled further than its lifetimes need only up to these.
 const MAX_UNROLL: i64 = 8;
 const MAX_UNROLLED_OPERATIONS: i64 = 64;
-/// The share of a loop's cost that must be saved. A smaller gain is within the model's error.
-const MIN_GAIN: f64 = 0.05;
+const MAX_OVERLAP_TESTS: usize = 4;
+/// From the furthest from being taken to the nearest.
+const REFUSALS: [Reason; 4] =
+    [Reason::NoOverlap, Reason::Registers, Reason::NoGain, Reason::Growth];
 
 /// One form of a loop.
 pub(super) struct BodyForm<'a> {
@@ -32,14 +32,21 @@ struct Plan<'a> {
     schedule: Schedule,
     expander: Expander,
     unroll: i64,
+    overlap_tests: usize,
     expansion: Expansion<'a>,
     estimate: Estimate,
 }
 
 pub(super) struct Planner<'a> {
     machine: &'a LoopTimings<'a>,
+    outlook: Outlook,
     forced: Option<Expander>,
+    max_growth: usize,
     input: Estimate,
+    /// What a plan must beat, if it is not forced.
+    rival: Option<Estimate>,
+    /// Why the best of the plans that did not was turned down.
+    refusal: Reason,
     best: Option<Plan<'a>>,
 }
 
@@ -53,12 +60,22 @@ impl<'a> Planner<'a> {
     pub fn new(
         body: &Body,
         machine: &'a LoopTimings<'a>,
-        forced: Option<Expander>,
+        outlook: Outlook,
+        request: &Request,
     ) -> Result<Self, Reason> {
-        if forced == Some(Expander::Mve) && body.count().is_none() {
+        if request.expander == Some(Expander::Mve) && body.count().is_none() {
             return Err(Reason::NotCounted);
         }
-        Ok(Self { machine, forced, input: cost::of_input(body, machine), best: None })
+        Ok(Self {
+            machine,
+            input: cost::of_input(body, machine, &outlook),
+            outlook,
+            forced: request.expander,
+            max_growth: request.max_growth.unwrap_or(usize::MAX),
+            rival: None,
+            refusal: Reason::NoOverlap,
+            best: None,
+        })
     }
 
     pub fn expand_given(
@@ -72,37 +89,43 @@ impl<'a> Planner<'a> {
 
     /// The first form is the input's.
     pub fn search(mut self, forms: &'a [BodyForm<'a>]) -> Result<(Replacement, Pipelined), Reason> {
+        let serial = |graph: &DependenceGraph| modulo::schedule(graph, graph.serial_length());
+        if self.forced.is_none() {
+            // LLVM will schedule the block anyway, so that much of the gain is not ours.
+            let BodyForm { body, graph } = &forms[0];
+            let expansion =
+                serial(graph).map(|serial| expand(Expander::Classic, body, &serial, 1, &[]));
+            let scheduled = expansion
+                .transpose()?
+                .map(|each| cost::of_expansion(body, self.machine, &self.outlook, &each, 1, 1));
+            self.rival =
+                Some(scheduled.map_or(self.input, |scheduled| self.input.or_better(scheduled)));
+        }
         for form in forms {
             for schedule in overlapping_schedules(&form.graph) {
                 self.consider(form, &checked(&form.graph, schedule)?)?;
             }
         }
-        let BodyForm { body, graph } = &forms[0];
-        let serial = modulo::schedule(graph, graph.serial_length())
-            .map(|found| checked(graph, found))
-            .transpose()?;
-        if self.forced.is_some() {
-            serial
-                .filter(|_| self.best.is_none())
-                .map_or(Ok(()), |serial| self.consider(&forms[0], &serial))?;
-            return self.finish();
+        // New inductions and a test for overlap also gain within one iteration.
+        let others = match (self.forced, &self.best) {
+            (None, _) => &forms[1..],
+            (_, None) => &forms[..1],
+            _ => &[],
+        };
+        for form in others {
+            if let Some(schedule) = serial(&form.graph) {
+                self.consider(form, &checked(&form.graph, schedule)?)?;
+            }
         }
-        // LLVM will schedule the block anyway, so that much of the gain is not ours.
-        let mut bar = self.input.cost;
-        if let Some(serial) = serial {
-            let expansion = expand(Expander::Classic, body, &serial, 1)?;
-            bar = bar
-                .min(cost::of_expansion(body, self.machine, &expansion, serial.stages(), 1).cost);
-        }
-        match &self.best {
-            Some(best) if best.estimate.spills > self.input.spills => Err(Reason::Registers),
-            Some(best) if best.estimate.cost > bar * (1.0 - MIN_GAIN) => Err(Reason::NoGain),
-            _ => self.finish(),
-        }
+        self.finish()
     }
 
     fn consider(&mut self, form: &'a BodyForm<'a>, schedule: &Schedule) -> Result<(), Fault> {
         let (body, least) = (form.body, least_unroll(&form.graph, schedule));
+        let tests = overlap::tests(body, &form.graph.assumptions, schedule);
+        if tests.len() > MAX_OVERLAP_TESTS {
+            return Ok(());
+        }
         let is_small = |&unroll: &i64| {
             unroll <= MAX_UNROLL && unroll * form.graph.len() as i64 <= MAX_UNROLLED_OPERATIONS
         };
@@ -116,16 +139,28 @@ impl<'a> Planner<'a> {
             if self.forced.is_some_and(|forced| forced != expander) {
                 continue;
             }
-            let expansion = expand(expander, body, schedule, unroll)?;
-            let estimate =
-                cost::of_expansion(body, self.machine, &expansion, schedule.stages(), unroll);
-            let rank = |each: &Estimate| (each.spills.saturating_sub(self.input.spills), each.cost);
-            if self.best.as_ref().is_none_or(|best| rank(&estimate) < rank(&best.estimate)) {
+            let expansion = expand(expander, body, schedule, unroll, &tests)?;
+            let estimate = cost::of_expansion(
+                body,
+                self.machine,
+                &self.outlook,
+                &expansion,
+                schedule.stages(),
+                unroll,
+            );
+            let rank =
+                |each: &Estimate| (each.spills.saturating_sub(self.input.spills), each.cost());
+            if let Some(objection) = self.objection(&estimate) {
+                let nearness = |reason: &Reason| REFUSALS.iter().position(|each| each == reason);
+                self.refusal = std::cmp::max_by_key(objection, self.refusal.clone(), nearness);
+            } else if self.best.as_ref().is_none_or(|best| rank(&estimate) < rank(&best.estimate)) {
+                let (schedule, overlap_tests) = (schedule.clone(), tests.len());
                 self.best = Some(Plan {
                     form,
-                    schedule: schedule.clone(),
+                    schedule,
                     expander,
                     unroll,
+                    overlap_tests,
                     expansion,
                     estimate,
                 });
@@ -134,15 +169,28 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
+    fn objection(&self, estimate: &Estimate) -> Option<Reason> {
+        let rival = self.rival.as_ref()?;
+        if estimate.is_crowded(&self.input) {
+            Some(Reason::Registers)
+        } else if !estimate.beats(rival, &self.outlook) {
+            Some(Reason::NoGain)
+        } else {
+            let growth = estimate.instructions.saturating_sub(self.input.instructions);
+            (growth > self.max_growth).then_some(Reason::Growth)
+        }
+    }
+
     fn finish(self) -> Result<(Replacement, Pipelined), Reason> {
         let Plan {
             form: BodyForm { body, graph },
             schedule,
             expander,
             unroll,
+            overlap_tests,
             expansion,
             estimate,
-        } = self.best.ok_or(Reason::NoOverlap)?;
+        } = self.best.ok_or(self.refusal)?;
         let function = body.context.view.function;
         let rows = schedule.order().iter().flat_map(|&operation| {
             body.operations[operation].iter().map(move |&member| (operation, member))
@@ -166,6 +214,7 @@ impl<'a> Planner<'a> {
             expander,
             stages: schedule.stages() as u32,
             unroll: unroll as u32,
+            overlap_tests,
             interval: schedule.interval.map(|interval| interval as u32),
             bounds: [graph.resource_bound(), graph.recurrence_bound()],
             cycles: [self.input, estimate].map(|each| each.cycles_per_iteration),
@@ -194,13 +243,7 @@ fn overlapping_schedules(graph: &DependenceGraph) -> Vec<Schedule> {
 
 /// How many copies of the kernel it takes for each value to be dead when its register is needed.
 fn least_unroll(graph: &DependenceGraph, schedule: &Schedule) -> i64 {
-    let positions = schedule
-        .order()
-        .iter()
-        .enumerate()
-        .sorted_by_key(|&(_, &operation)| operation)
-        .map(|(position, _)| position)
-        .collect_vec();
+    let positions = schedule.positions();
     let copies = graph.edges.iter().filter(|edge| edge.is_value).map(|edge| {
         let kernels = schedule.stage(edge.to) + edge.distance - schedule.stage(edge.from);
         kernels + i64::from(positions[edge.to] > positions[edge.from])

@@ -13,6 +13,8 @@ pub struct Request {
     pub(super) expander: Option<Expander>,
     pub(super) places: FxHashMap<(BlockId, usize), (u32, i32)>,
     pub(super) memory: FxHashMap<(BlockId, usize), Memory>,
+    pub(super) apart: FxHashMap<(BlockId, usize), Vec<usize>>,
+    pub(super) max_growth: Option<usize>,
     pub(super) excluded: FxHashSet<BlockId>,
 }
 
@@ -38,6 +40,18 @@ impl Request {
     /// Says what is known about a load or a store, in place of its memory operand.
     pub fn memory(mut self, block: BlockId, index: usize, memory: Memory) -> Self {
         self.memory.insert((block, index), memory);
+        self
+    }
+
+    /// Says that two accesses of a block never touch the same bytes, in whichever iterations they run.
+    pub fn apart(mut self, block: BlockId, first: usize, second: usize) -> Self {
+        self.apart.entry((block, first)).or_default().push(second);
+        self
+    }
+
+    /// Lets no loop grow by more than so many instructions, unless its expander or schedule is given.
+    pub fn max_growth(mut self, instructions: usize) -> Self {
+        self.max_growth = Some(instructions);
         self
     }
 

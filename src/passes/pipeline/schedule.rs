@@ -39,6 +39,11 @@ impl Schedule {
         &self.order
     }
 
+    /// Each operation's place in that order.
+    pub fn positions(&self) -> Vec<usize> {
+        (0..self.order.len()).sorted_by_key(|&position| self.order[position]).collect()
+    }
+
     /// The operations as one iteration meets them.
     pub fn one_iteration(&self) -> impl Iterator<Item = usize> {
         self.order.iter().copied().sorted_by_key(|&each| self.stage(each))

@@ -84,8 +84,8 @@ mod tests {
         DependenceGraph {
             edges: edges.iter().map(edge).collect(),
             claims: holds.iter().map(claims).collect(),
-            deadlines: vec![],
             capacities: vec![1],
+            ..DependenceGraph::default()
         }
     }
 

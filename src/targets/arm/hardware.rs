@@ -24,10 +24,10 @@ struct HardwareCase<'b> {
     immediate: i64,
 }
 
-struct Random(u64);
+pub(super) struct Random(pub u64);
 
 impl Random {
-    fn next(&mut self) -> u64 {
+    pub fn next(&mut self) -> u64 {
         self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         (self.0 ^ self.0 >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
     }
@@ -98,7 +98,7 @@ fn function(book: &Rulebook, number: usize, case: &HardwareCase) -> String {
 }
 
 /// What the functions print for these lines of input.
-fn run(functions: &[String], input: &str) -> String {
+pub(super) fn run(architecture: &str, functions: &[String], input: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     let names = || (0..functions.len()).map(|number| format!("f{number}"));
     let table = format!(
@@ -110,12 +110,17 @@ fn run(functions: &[String], input: &str) -> String {
         std::fs::write(folder.path().join(name), text).unwrap();
     }
     let driver = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/arm/programs/evaluate.c");
-    let script = "llc-22 -mtriple=armv7a-linux-gnueabihf -mcpu=cortex-a15 -mattr=+neon -filetype=obj \
+    let script = "llc-22 -mtriple=$1-linux-gnueabihf -mcpu=cortex-a15 -mattr=+neon -filetype=obj \
         -start-before=detect-dead-lanes -verify-machineinstrs all.mir -o all.o &&
         clang-22 --target=armv7a-linux-gnueabihf -O1 -static -fuse-ld=lld \"$0\" table.c all.o -o all &&
         qemu-arm -cpu cortex-a15 all <input";
-    let done =
-        Command::new("sh").args(["-c", script]).arg(driver).current_dir(&folder).output().unwrap();
+    let done = Command::new("sh")
+        .args(["-c", script])
+        .arg(driver)
+        .arg(architecture)
+        .current_dir(&folder)
+        .output()
+        .unwrap();
     assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
     String::from_utf8(done.stdout).unwrap()
 }
@@ -160,7 +165,7 @@ fn semantics_agree_with_qemu() {
         }
     }
     let functions = cases.iter().enumerate().map(|(number, case)| function(&book, number, case));
-    let output = run(&functions.collect_vec(), &input);
+    let output = run("armv7a", &functions.collect_vec(), &input);
 
     let mut evaluator = Evaluator::default();
     for ((case, lane, mode, operands), line) in trials.into_iter().zip_eq(output.lines()) {

@@ -9,9 +9,18 @@ const COMPUTES: u32 = 1 << 1;
 const ADDS: u32 = 1 << 2;
 const MULTIPLIES: u32 = 1 << 3;
 const ACCUMULATES: u32 = 1 << 4;
+const FUSES: u32 = 1 << 5;
+const ACCESSES: u32 = 1 << 6;
 
-/// LLVM's figure, for all of these.
+/// LLVM's figure, for the CPUs that it knows to stall.
 const STALL: u32 = 4;
+/// From published measurements of an STM32H743: a multiply-accumulate pairs with no VLDR or VSTR,
+/// and keeps an addition waiting.
+const CORTEX_M7: [(u32, u32, u32); 3] = [
+    (ACCUMULATES | FUSES, ACCESSES, 1),
+    (ACCESSES, ACCUMULATES | FUSES, 1),
+    (ACCUMULATES | FUSES, ADDS, 4),
+];
 
 pub(super) fn sets(info: &OpcodeInfo) -> u32 {
     if !info.has_tag("vfp") && !info.has_tag("neon") {
@@ -22,6 +31,8 @@ pub(super) fn sets(info: &OpcodeInfo) -> u32 {
         Some("VADD" | "VSUB") => ADDS,
         Some("VMUL" | "VNMUL") => MULTIPLIES,
         Some("VMLA" | "VMLS" | "VNMLA" | "VNMLS") => ACCUMULATES,
+        Some("VFMA" | "VFMS" | "VFNMA" | "VFNMS") => FUSES,
+        Some("VLDR" | "VSTR") => ACCESSES,
         _ => 0,
     };
     let transfers = info.traits.intersects(Traits::LOAD | Traits::STORE)
@@ -40,8 +51,15 @@ fn of(features: &Features) -> Vec<Hazard> {
         (features.contains("swift"), MULTIPLIES, Relation::Updates, ACCUMULATES),
     ];
     let present = all.into_iter().filter(|row| row.0);
+    let measured = CORTEX_M7.into_iter().filter(|_| features.contains("m7"));
     present
         .map(|(_, first, relation, second)| Hazard { first, second, relation, cycles: STALL })
+        .chain(measured.map(|(first, second, cycles)| Hazard {
+            first,
+            second,
+            relation: Relation::Within,
+            cycles,
+        }))
         .collect()
 }
 

@@ -3,13 +3,16 @@
 use super::{ALWAYS, CORE};
 use crate::machine::loops::{
     Arithmetic, Budget, Condition, Increment, LoopBranch, LoopControl, LoopTerm, LoopTest,
-    MemoryAccess,
+    MemoryAccess, Sum,
 };
 use crate::machine::{Bank, Shape};
 use crate::mir::{BlockId, Instr, Name, Operand, Reg, RegFlags, RegOperand, VReg, name};
 
 /// The bit of a VFP address operand that makes its offset negative.
 const SUBTRACTS: i64 = 1 << 8;
+
+/// In the low three bits of a shifted operand's field. The count is above them.
+const SHIFT_LEFT: i64 = 2;
 
 /// By condition code.
 const CONDITIONS: [Condition; 14] = [
@@ -111,7 +114,7 @@ fn always(instr: &Instr, predicate: usize) -> bool {
     immediate(instr, predicate) == Some(ALWAYS)
 }
 
-fn unconditional(opcode: &str, operands: impl IntoIterator<Item = Operand>) -> Instr {
+pub(super) fn unconditional(opcode: &str, operands: impl IntoIterator<Item = Operand>) -> Instr {
     Instr::new(opcode, operands.into_iter().chain([Operand::Imm(ALWAYS), Operand::read(Reg::None)]))
 }
 
@@ -172,6 +175,21 @@ impl LoopControl for Thumb2 {
         })
     }
 
+    fn read_sum(&self, instr: &Instr) -> Option<(VReg, Sum)> {
+        let (left, right, shift, predicate) = match instr.opcode.as_str() {
+            "t2ADDrr" => (Some(register(instr, 1)?), 2, 0, 3),
+            "t2ADDrs" => {
+                let field = immediate(instr, 3).filter(|field| field & 7 == SHIFT_LEFT)?;
+                (Some(register(instr, 1)?), 2, field >> 3, 4)
+            }
+            "t2LSLri" => (None, 1, immediate(instr, 2)?, 3),
+            _ => return None,
+        };
+        let sum = Sum { left, right: register(instr, right)?, shift: shift.try_into().ok()? };
+        let is_plain = always(instr, predicate) && instr.physical_regs().next().is_none();
+        is_plain.then_some((register(instr, 0)?, sum))
+    }
+
     fn read_constant(&self, instr: &Instr) -> Option<i64> {
         match instr.opcode.as_str() {
             "t2MOVi" | "t2MOVi16" if always(instr, 2) => immediate(instr, 1),
@@ -187,7 +205,7 @@ impl LoopControl for Thumb2 {
             Mode::Offset | Mode::Pre => (None, offset(instr, base + 1)?),
             Mode::Post => (None, offset(instr, base + 1).map(|_| 0)?),
             Mode::Indexed => {
-                (Some((register(instr, base + 1)?, 1 << (immediate(instr, base + 2)? & 3))), 0)
+                (Some((register(instr, base + 1)?, immediate(instr, base + 2)? as u32 & 3)), 0)
             }
             Mode::Words => {
                 let field = immediate(instr, base + 1)?;
@@ -234,6 +252,19 @@ impl LoopControl for Thumb2 {
         Instr::new("t2MOVi32imm", [Operand::def(result), Operand::Imm((value as i32).into())])
     }
 
+    fn sum(&self, result: VReg, Sum { left, right, shift }: Sum) -> Instr {
+        let (opcode, field) = match (left, i64::from(shift)) {
+            (None, count) => ("t2LSLri", Some(count)),
+            (_, 0) => ("t2ADDrr", None),
+            (_, count) => ("t2ADDrs", Some(count << 3 | SHIFT_LEFT)),
+        };
+        let sources =
+            left.into_iter().chain([right]).map(Operand::read).chain(field.map(Operand::Imm));
+        let mut instr = unconditional(opcode, [Operand::def(result)].into_iter().chain(sources));
+        instr.operands.push(Operand::read(Reg::None));
+        instr
+    }
+
     fn arithmetic(
         &self,
         kind: Arithmetic,
@@ -277,7 +308,7 @@ impl LoopControl for Thumb2 {
             (Mode::Words, None, -1020..=1020) if offset % 4 == 0 => {
                 ("", (offset.abs() / 4) | if offset < 0 { SUBTRACTS } else { 0 })
             }
-            (Mode::Words | Mode::Indexed, ..) => return None,
+            (Mode::Words, ..) => return None,
             (_, None, 0..4096) => ("i12", offset),
             (_, None, -255..0) => ("i8", offset),
             (_, Some(_), -255..=255) => ("_PRE", offset),

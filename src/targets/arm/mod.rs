@@ -1,20 +1,24 @@
 //! 32-bit ARM, in ARM and Thumb mode.
 
 mod extensions;
+mod halves;
 #[cfg(test)]
 mod hardware;
 mod hazards;
+mod immediates;
 mod loops;
 mod pseudos;
 mod text;
+#[cfg(test)]
+mod thumb_hardware;
 
 use std::sync::LazyLock;
 
 use self::hazards::Timed;
 use crate::bits::Bits;
 use crate::machine::{
-    Architecture, Arg, Bank, Features, Immediate, Model, OpcodeInfo, OperandInfo, Policy, Pseudos,
-    Role, Scheduling, Shape, Size, Tables, Target, Traits,
+    Architecture, Arg, Bank, Features, HalfLoads, Immediate, Model, OpcodeInfo, OperandInfo,
+    Policy, Pseudos, Role, Scheduling, Shape, Size, Tables, Target, Traits,
 };
 use crate::mir::{MachineFunction, Name};
 
@@ -23,6 +27,8 @@ const CORE: Bank = Bank(1);
 const FLOAT: Bank = Bank(2);
 const S_BITS: u16 = 32;
 
+/// On the CPUs with one of these, eqmir does the work of LLVM's passes against stalls.
+const STALLS: [&str; 3] = ["vmlx-hazards", "expand-fp-mlx", "splat-vfp-neon"];
 /// The condition code that always holds.
 const ALWAYS: i64 = 14;
 /// The bits of FPSCR that hold the rounding mode.
@@ -83,8 +89,10 @@ impl Arm {
 impl Target for Arm {
     fn policy(&self) -> Policy {
         // With a model we choose between a multiply-accumulate and its parts, and schedule the result.
-        let is_timed = self.timed.is_some();
+        let has_stalls = STALLS.iter().any(|feature| self.has(feature));
+        let is_timed = self.timed.is_some() && has_stalls;
         Policy {
+            changes_only_by_rules: !has_stalls,
             hoists_out_of_loops: is_timed,
             drops_weaker_copies: is_timed,
             retries_failed_values: true,
@@ -115,6 +123,10 @@ impl Target for Arm {
         Some(&loops::Thumb2)
     }
 
+    fn half_loads(&self) -> Option<&dyn HalfLoads> {
+        (self.has("dsp") && !self.has("strict-align")).then_some(&loops::Thumb2)
+    }
+
     fn roles(&self) -> &[(Name, Role)] {
         &self.roles
     }
@@ -132,6 +144,18 @@ impl Target for Arm {
     fn immediate(&self, operand: &OperandInfo, value: u128) -> Option<Immediate> {
         let value = i64::from(value as i32);
         operand.class.is_none().then_some(Immediate { value, is_free: true })
+    }
+
+    /// An offset from a stack object is only settled later.
+    fn is_legal(&self, info: &OpcodeInfo, args: &[Arg]) -> bool {
+        let field = |name| match args.get(info.operand_index(name)?)? {
+            Arg::Imm(value) => Some(*value),
+            _ => None,
+        };
+        args.iter().any(|arg| matches!(arg, Arg::Symbol(..)))
+            || field("imm").is_none_or(|first| {
+                immediates::can_encode(info.text, first, field("imm2").unwrap_or(0))
+            })
     }
 
     fn size(&self, _: &OpcodeInfo, _: &[Arg]) -> Size {

@@ -12,11 +12,13 @@
 use super::emit::{Edge, LoopEmitter};
 use super::{BlockRole, Expansion, pass};
 use crate::mir::verify::Fault;
-use crate::passes::pipeline::body::Body;
 use crate::passes::pipeline::schedule::Schedule;
 
-pub(super) fn expand<'a>(body: &'a Body<'a>, schedule: &Schedule) -> Result<Expansion<'a>, Fault> {
-    let (mut out, stages) = (LoopEmitter::new(body), schedule.stages());
+pub(super) fn expand<'a>(
+    mut out: LoopEmitter<'a>,
+    schedule: &Schedule,
+) -> Result<Expansion<'a>, Fault> {
+    let stages = schedule.stages();
     let ramp = super::add_ramp(&mut out, stages);
     // Block `k` finishes the oldest of `k + 1` iterations. Block 0 also leaves the loop.
     let mut epilogues: Vec<usize> =
@@ -36,5 +38,6 @@ pub(super) fn expand<'a>(body: &'a Body<'a>, schedule: &Schedule) -> Result<Expa
         }
         from = epilogue;
     }
-    out.finish(epilogues[0])
+    let last = out.add_plain_loop(epilogues[0]);
+    out.finish(last)
 }

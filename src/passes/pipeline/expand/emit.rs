@@ -5,6 +5,8 @@
 //! shortest way to it, and each edge says how much larger the numbers are at its start. So iteration
 //! 0 may be the loop's first, and no other can be. PHIs appear where a name is looked up at a join.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::{BlockRole, Expansion, NewBlock};
@@ -14,6 +16,7 @@ use crate::mir::verify::Fault;
 use crate::mir::{Instr, Name, Operand, Reg, RegFlags, VReg};
 use crate::passes::pipeline::body::{Affine, Body, Provenance};
 use crate::passes::pipeline::context::LoopRegisters;
+use crate::passes::pipeline::overlap::OverlapTest;
 
 /// Probabilities are out of this.
 const CERTAIN: u32 = 1 << 31;
@@ -54,6 +57,10 @@ struct State {
 pub(super) struct LoopEmitter<'a> {
     pub body: &'a Body<'a>,
     pub control: &'a dyn LoopControl,
+    /// The block from which an expander goes on, once the tests for overlap have passed.
+    pub start: usize,
+    /// Each such test's block, which has no branch yet, and the block after it.
+    pub open_tests: Vec<(usize, usize)>,
     registers: LoopRegisters<'a>,
     blocks: Vec<NewBlock>,
     states: Vec<State>,
@@ -68,10 +75,12 @@ impl<'a> LoopEmitter<'a> {
     /// The block that takes the loop's place, so that nothing before the loop has to change.
     pub const ENTRY: usize = 0;
 
-    pub fn new(body: &'a Body<'a>) -> Self {
+    pub fn new(body: &'a Body<'a>, tests: &[OverlapTest]) -> Self {
         let mut emitter = Self {
             body,
             control: body.context.control,
+            start: Self::ENTRY,
+            open_tests: Vec::new(),
             registers: body.registers.clone(),
             blocks: Vec::new(),
             states: Vec::new(),
@@ -81,9 +90,10 @@ impl<'a> LoopEmitter<'a> {
         };
         emitter.add_block(BlockRole::Once);
         for induction in &body.inductions {
-            let register = emitter.integer(Self::ENTRY, induction.start);
-            emitter.states[Self::ENTRY].cursors.push(Cursor { register, at: 0 });
+            let cursor = emitter.first_cursor(induction);
+            emitter.states[Self::ENTRY].cursors.push(cursor);
         }
+        tests.iter().for_each(|test| emitter.add_overlap_test(test));
         emitter
     }
 
@@ -121,6 +131,10 @@ impl<'a> LoopEmitter<'a> {
         }
     }
 
+    pub fn push(&mut self, block: usize, instr: Instr) {
+        self.blocks[block].instrs.push(instr);
+    }
+
     pub fn jump(&mut self, block: usize, to: usize) {
         let to = self.body.new_block(to);
         self.blocks[block].end.push(self.control.jump(to));
@@ -140,7 +154,7 @@ impl<'a> LoopEmitter<'a> {
     pub fn test(&mut self, block: usize, iteration: i64, more: usize, done: usize) {
         for &member in &self.body.test {
             let original = &self.body.members[member].instr;
-            let instr = self.renamed(block, original, iteration, None);
+            let instr = self.renamed(block, original, iteration, 0..0);
             // Where the test also steps an induction, that need not be done again.
             for (old, register) in original.defs().zip(instr.defs()) {
                 if let Some(affine) = self.body.affine(old) {
@@ -237,7 +251,7 @@ impl<'a> LoopEmitter<'a> {
         if plan.start.is_none()
             && let Some((last, at)) = addresses.clone().next_back()
         {
-            let any = body.inductions[induction].start;
+            let any = self.cursor(Self::ENTRY, induction).register;
             plan.updater =
                 self.control.rebase(instrs[last].0, any, stride, Some(any)).map(|_| last);
             plan.start = plan.updater.map(|_| at - stride).or(addresses.map(|(_, at)| at).min());
@@ -248,7 +262,8 @@ impl<'a> LoopEmitter<'a> {
     /// Copies one instruction. With `updates`, an access also leaves its address in its induction.
     fn emit(&mut self, block: usize, original: &Instr, iteration: i64, updates: bool) {
         let walk = self.body.walk(original);
-        let mut instr = self.renamed(block, original, iteration, walk.map(|(_, base)| base));
+        let mut instr =
+            self.renamed(block, original, iteration, walk.clone().map_or(0..0, |walk| walk.1));
         self.states[block]
             .values
             .extend(original.defs().map(|old| (old, iteration)).zip(instr.defs()));
@@ -281,17 +296,17 @@ impl<'a> LoopEmitter<'a> {
         self.blocks[block].instrs.push(instr);
     }
 
-    /// The instruction with new results and with its inputs in `iteration`, but for operand `skipped`.
+    /// The instruction with new results and with its inputs in `iteration`, but for the `skipped` operands.
     fn renamed(
         &mut self,
         block: usize,
         original: &Instr,
         iteration: i64,
-        skipped: Option<usize>,
+        skipped: Range<usize>,
     ) -> Instr {
         let mut instr = original.clone();
         for (_, operand) in
-            instr.operands.iter_mut().enumerate().filter(|&(index, _)| Some(index) != skipped)
+            instr.operands.iter_mut().enumerate().filter(|(index, _)| !skipped.contains(index))
         {
             let Some(operand) = operand.as_reg_mut() else { continue };
             operand.flags -= RegFlags::KILLED;
@@ -385,6 +400,10 @@ impl<'a> LoopEmitter<'a> {
         register
     }
 
+    pub fn cursor(&self, block: usize, induction: usize) -> Cursor {
+        self.states[block].cursors[induction]
+    }
+
     pub fn set_cursor(&mut self, block: usize, induction: usize, cursor: Cursor) {
         self.states[block].cursors[induction] = cursor;
     }
@@ -393,7 +412,7 @@ impl<'a> LoopEmitter<'a> {
         self.registers.add(self.control.integer_class())
     }
 
-    fn integer(&mut self, block: usize, value: VReg) -> VReg {
+    pub fn integer(&mut self, block: usize, value: VReg) -> VReg {
         self.narrow(block, value, self.control.integer_class())
     }
 

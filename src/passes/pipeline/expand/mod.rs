@@ -2,6 +2,7 @@
 
 mod classic;
 mod emit;
+mod entry;
 mod mve;
 mod peel;
 mod splice;
@@ -12,6 +13,7 @@ pub(super) use self::splice::{Replacement, splice};
 use super::Expander;
 use super::body::Body;
 use super::context::LoopRegisters;
+use super::overlap::OverlapTest;
 use super::schedule::Schedule;
 use crate::mir::verify::Fault;
 use crate::mir::{BlockId, Instr};
@@ -56,11 +58,13 @@ pub(super) fn expand<'a>(
     body: &'a Body<'a>,
     schedule: &Schedule,
     unroll: i64,
+    tests: &[OverlapTest],
 ) -> Result<Expansion<'a>, Fault> {
+    let out = LoopEmitter::new(body, tests);
     let mut expansion = match expander {
-        Expander::Classic => classic::expand(body, schedule),
-        Expander::Peel => peel::expand(body, schedule),
-        Expander::Mve => mve::expand(body, schedule, unroll),
+        Expander::Classic => classic::expand(out, schedule),
+        Expander::Peel => peel::expand(out, schedule),
+        Expander::Mve => mve::expand(out, schedule, unroll),
     }?;
     tidy::remove_unused(&mut expansion, body);
     tidy::split_lifetimes(&mut expansion, body);
@@ -90,7 +94,7 @@ fn fill_ramp(
     ramp: &[usize],
     way_out: impl Fn(usize) -> usize,
 ) -> usize {
-    let mut from = LoopEmitter::ENTRY;
+    let mut from = out.start;
     out.jump(from, ramp[0]);
     for (index, &block) in ramp.iter().enumerate() {
         let (time, edges) = (index as i64, [Edge { from, shift: 0 }]);

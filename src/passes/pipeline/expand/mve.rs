@@ -8,31 +8,32 @@
 //!
 //! The check measures the gap between the tested induction and its bound. Iteration `n` exists if
 //! `n` steps fit in the gap, so the kernel counts the gap down and stops when it would borrow. The
-//! count may fall short, since the loop's own test decides whether the remainder runs.
+//! count may fall short, since the loop's own test decides whether the remainder runs. Where arrays
+//! overlap, the remainder runs all iterations.
 
 use super::emit::{Cursor, Edge, KernelSlot, LoopEmitter};
 use super::{BlockRole, Expansion, pass};
 use crate::machine::loops::{Arithmetic, Condition, LoopTerm};
 use crate::mir::verify::Fault;
-use crate::passes::pipeline::body::{Body, Count};
+use crate::passes::pipeline::body::Count;
 use crate::passes::pipeline::schedule::Schedule;
 
 const NO_BORROW: Condition = Condition::AtLeast { signed: false };
 
 pub(super) fn expand<'a>(
-    body: &'a Body<'a>,
+    mut out: LoopEmitter<'a>,
     schedule: &Schedule,
     unroll: i64,
 ) -> Result<Expansion<'a>, Fault> {
+    let (body, start, stages) = (out.body, out.start, schedule.stages());
     let count = body.count().ok_or_else(|| Fault::new("the loop is not counted"))?;
-    let (mut out, stages) = (LoopEmitter::new(body), schedule.stages());
     let Count { tested, bound, is_ordered } = count;
     let step = body.inductions[tested.induction].step;
     // The iterations that have started by the end of the kernel's first trip.
     let started = stages - 1 + unroll;
     let passes = |times: std::ops::Range<i64>| times.flat_map(|time| pass(schedule, time, started));
 
-    let check = if is_ordered { out.add_block(BlockRole::Once) } else { LoopEmitter::ENTRY };
+    let check = if is_ordered { out.add_block(BlockRole::Once) } else { start };
     let roles = [
         BlockRole::Once,
         BlockRole::Kernel,
@@ -45,11 +46,12 @@ pub(super) fn expand<'a>(
         roles.map(|role| out.add_block(role));
     let mut to_resume =
         vec![Edge { from: epilogue, shift: started }, Edge { from: check, shift: 0 }];
+    to_resume.extend(out.close_overlap_tests(resume));
     if is_ordered {
         // An induction that starts beyond its bound has no gap.
-        out.test(LoopEmitter::ENTRY, 0, check, resume);
-        out.enter(check, &[Edge { from: LoopEmitter::ENTRY, shift: 0 }]);
-        to_resume.push(Edge { from: LoopEmitter::ENTRY, shift: 0 });
+        out.test(start, 0, check, resume);
+        out.enter(check, &[Edge { from: start, shift: 0 }]);
+        to_resume.push(Edge { from: start, shift: 0 });
     }
     let gap = gap(&mut out, check, count);
     let first =
@@ -86,7 +88,10 @@ pub(super) fn expand<'a>(
 
     out.enter(resume, &to_resume);
     out.jump(resume, remainder);
-    let slots: Vec<KernelSlot> = schedule.one_iteration().map(|operation| (operation, 0)).collect();
+    let slots: Vec<KernelSlot> = match out.open_tests.is_empty() {
+        true => schedule.one_iteration().map(|operation| (operation, 0)).collect(),
+        false => out.plain_iteration(),
+    };
     out.run_repeatedly(remainder, &[Edge { from: resume, shift: 0 }], &slots, 1, Some(0));
     out.test(remainder, 0, remainder, done);
 

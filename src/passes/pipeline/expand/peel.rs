@@ -7,11 +7,13 @@
 use super::emit::{Edge, LoopEmitter};
 use super::{BlockRole, Expansion, pass};
 use crate::mir::verify::Fault;
-use crate::passes::pipeline::body::Body;
 use crate::passes::pipeline::schedule::Schedule;
 
-pub(super) fn expand<'a>(body: &'a Body<'a>, schedule: &Schedule) -> Result<Expansion<'a>, Fault> {
-    let (mut out, stages) = (LoopEmitter::new(body), schedule.stages());
+pub(super) fn expand<'a>(
+    mut out: LoopEmitter<'a>,
+    schedule: &Schedule,
+) -> Result<Expansion<'a>, Fault> {
+    let stages = schedule.stages();
     let ramp = super::add_ramp(&mut out, stages);
     // Block `k` finishes `k + 1` iterations. The kernel leaves as many as the last prologue.
     let role = |index| if index == 1 { BlockRole::Once } else { BlockRole::Rare };
@@ -34,5 +36,6 @@ pub(super) fn expand<'a>(body: &'a Body<'a>, schedule: &Schedule) -> Result<Expa
         ways_out.push(Edge { from: drain, shift: started - 1 });
     }
     out.enter(done, &ways_out);
-    out.finish(done)
+    let last = out.add_plain_loop(done);
+    out.finish(last)
 }

@@ -1,0 +1,140 @@
+//! `eqmir discover`, on small functions with a known best form.
+
+use eqmir::discover::{Discoverer, Discovery};
+use eqmir::mir::Module;
+use eqmir::{ErrorKind, Optimizer};
+
+use crate::common::{eqmir, shell};
+
+const OR_LESS_AND: &str = "%o:vgpr_32 = V_OR_B32_e64 %a, %b, implicit $exec
+    %n:vgpr_32 = V_AND_B32_e64 %a, %b, implicit $exec
+    %r:vgpr_32 = V_SUB_U32_e64 %o, %n, 0, implicit $exec";
+
+/// A function that computes `%r` from `%a` and `%b`.
+fn text(body: &str) -> String {
+    format!(
+        "name: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    liveins: $vgpr0, $vgpr1
+    %a:vgpr_32 = COPY $vgpr0\n    %b:vgpr_32 = COPY $vgpr1\n    {body}\n    S_ENDPGM 0, implicit %r\n"
+    )
+}
+
+/// What is found, and the function once it has been optimized with that.
+fn discover(cpu: &str, disabled: &[&str], text: &str) -> (Discovery, String) {
+    let builder = || {
+        disabled.iter().fold(Optimizer::builder().cpu(cpu), |builder, name| builder.disable(*name))
+    };
+    let mut module = Module::parse("f.mir", text).unwrap();
+    let found = Discoverer::new(&builder().build().unwrap())
+        .input("f.mir", &module)
+        .budget(100)
+        .run()
+        .unwrap();
+    builder()
+        .rules_text("found.rules", found.to_string())
+        .build()
+        .unwrap()
+        .optimize_module(&mut module)
+        .unwrap();
+    (found, module.to_string())
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn an_identity_is_found_and_applied() {
+    let (found, after) = discover("gfx1030", &[], &text(OR_LESS_AND));
+    assert!(found.rules().len() == 1 && found.is_complete(), "{found}");
+    assert!(after.contains("V_XOR_B32") && !after.contains("V_SUB"), "{after}");
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn constants_become_variables_with_a_guard() {
+    let field = |shift: u32, mask: u32| {
+        text(&format!(
+            "%s:vgpr_32 = V_LSHRREV_B32_e64 {shift}, %a, implicit $exec
+    %r:vgpr_32 = V_AND_B32_e64 {mask}, %s, implicit $exec"
+        ))
+    };
+    let disabled = ["bitwise", "fields"];
+    let (found, _) = discover("gfx1030", &disabled, &field(5, 63));
+    let builder = disabled
+        .into_iter()
+        .fold(Optimizer::builder().cpu("gfx1030"), |builder, name| builder.disable(name));
+    let optimizer = builder.rules_text("found.rules", found.to_string()).build().unwrap();
+    for (shift, mask, is_field) in [(5, 63, true), (11, 7, true), (11, 5, false)] {
+        let mut module = Module::parse("other.mir", &field(shift, mask)).unwrap();
+        optimizer.optimize_module(&mut module).unwrap();
+        assert_eq!(module.to_string().contains("V_BFE_U32"), is_field, "{found}{module}");
+    }
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn what_holds_for_all_but_one_input_is_not_written() {
+    let rare = "%k:vgpr_32 = V_MUL_LO_U32_e64 %a, 625341585, implicit $exec
+    %d:vgpr_32 = V_XOR_B32_e64 19088743, %k, implicit $exec
+    %m:vgpr_32 = V_MIN_U32_e64 1, %d, implicit $exec
+    %r:vgpr_32 = V_MUL_LO_U32_e64 %m, %b, implicit $exec";
+    let (found, after) = discover("gfx1030", &[], &text(rare));
+    assert!(after.contains("19088743") && after.contains("625341585"), "{found}{after}");
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn arm_code_is_searched_too() {
+    let text = "name: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    liveins: $r0, $r1
+    %a:rgpr = COPY $r0\n    %b:rgpr = COPY $r1
+    %o:rgpr = t2ORRrr %a, %b, 14, $noreg, $noreg\n    %n:rgpr = t2ANDrr %a, %b, 14, $noreg, $noreg
+    %r:rgpr = t2SUBrr %o, %n, 14, $noreg, $noreg\n    $r0 = COPY %r\n    tBX_RET 14, $noreg, implicit $r0\n";
+    let (found, after) = discover("cortex-m7", &[], text);
+    assert!(after.contains("t2EORrr") && !after.contains("t2SUB"), "{found}{after}");
+}
+
+#[test]
+fn with_nothing_found_the_file_is_valid_and_empty() {
+    let (found, _) =
+        discover("gfx1030", &[], &text("%r:vgpr_32 = V_XOR_B32_e64 %a, %b, implicit $exec"));
+    assert!(
+        found.rules().is_empty() && found.to_string().ends_with("(eqmir-rules 1 amdgpu)\n"),
+        "{found}"
+    );
+    let optimizer = Optimizer::builder().build().unwrap();
+    assert_eq!(Discoverer::new(&optimizer).run().unwrap_err().kind(), ErrorKind::Options);
+}
+
+#[test]
+fn without_an_answer_from_the_solver_there_is_no_rule() {
+    let with = |solver| {
+        eqmir(
+            &["discover", "-", "--mcpu=gfx1030", "--no-cache", "--timeout=1", solver],
+            text(OR_LESS_AND),
+        )
+    };
+    let missing = with("--solver=no-such-solver");
+    assert!(
+        missing.code == Some(2)
+            && missing.stderr.contains("no-such-solver")
+            && missing.stdout.is_empty(),
+        "{missing:?}"
+    );
+    let silent = with("--solver=sleep 30");
+    assert!(
+        silent.stderr.contains("warning: left out") && !silent.stdout.contains("(rule"),
+        "{silent:?}"
+    );
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn threads_and_a_cache_that_was_cut_short_change_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("f.mir"), text(OR_LESS_AND)).unwrap();
+    let script = "run() { eqmir discover f.mir --mcpu gfx1030 --budget 20 \"$@\"; }
+        RAYON_NUM_THREADS=1 run --no-cache -o one.rules
+        RAYON_NUM_THREADS=4 run --cache kept -o four.rules
+        cp kept/* whole; run --cache kept -o again.rules; cmp whole kept/*
+        truncate -s -9 kept/*; run --cache kept -o cut.rules
+        for other in four again cut; do cmp one.rules $other.rules; done
+        grep V_XOR_B32 one.rules";
+    shell(folder.path(), script).ok();
+}
