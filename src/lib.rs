@@ -1,7 +1,4 @@
-//! An e-graph optimizer for LLVM Machine IR, with its rewrites kept as data files.
-//!
-//! Parse a [`mir::Module`] or build a [`mir::MachineFunction`], and hand it to an [`Optimizer`].
-
+#![doc = include_str!("../docs/library.md")]
 #![warn(missing_docs)]
 #![forbid(unsafe_code)]
 // Some helpers serve only the parts that features leave out.
@@ -11,6 +8,7 @@ mod aside;
 mod bits;
 pub mod check;
 mod cost;
+pub mod custom;
 pub mod discover;
 mod engine;
 mod error;
@@ -38,7 +36,7 @@ struct Readme;
 
 pub use engine::extract::Extraction;
 pub use error::{Diagnostic, Error, ErrorKind};
-pub use optimizer::{Optimizer, OptimizerBuilder};
+pub use optimizer::{Objective, Optimizer, OptimizerBuilder};
 pub use passes::pipeline;
-pub use report::{Change, FunctionReport, Outcome, Report};
+pub use report::{Change, FunctionReport, Outcome, Report, graph};
 pub use targets::prelegalize;

@@ -124,6 +124,14 @@ impl Claim {
         })
     }
 
+    /// The names of the guards in Rust whose promises it rests on.
+    pub fn trusted_guards(&self) -> impl Iterator<Item = &str> {
+        self.guards.iter().filter_map(|guard| match guard {
+            Guard::Own { name, promise: Some(_), .. } => Some(&**name),
+            _ => None,
+        })
+    }
+
     /// Whether a guard says that the variable is of one of these kinds.
     pub fn requires(&self, slot: usize, kinds: &[VariableKind], negated: bool) -> bool {
         self.guards.iter().any(|guard| {

@@ -9,7 +9,8 @@ use super::options::{RuleFlags, TargetFlags};
 use super::{Answer, examples, io};
 use crate::check::{Checker, Comparison, Summary};
 use crate::mir::Module;
-use crate::report::page::{Dot, OptimizerPage};
+use crate::report::dot::Dot;
+use crate::report::page::OptimizerPage;
 use crate::{Error, ErrorKind, Extraction, FunctionReport, Optimizer, OptimizerBuilder, Report};
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -74,8 +75,8 @@ pub(super) struct Opt {
 impl Opt {
     pub fn run(self) -> Result<Answer, Error> {
         let builder = self.rules.apply(self.target.apply(Optimizer::builder()));
-        let mut builder = builder.explain(self.explain || self.report.is_some());
-        builder.pass.draws = self.report.is_some() || self.dot.is_some();
+        let builder = builder.explain(self.explain || self.report.is_some());
+        let builder = builder.keep_graphs(self.report.is_some() || self.dot.is_some());
         let builder = builder.extraction(match self.extract {
             Extract::Fast => Extraction::Fast,
             Extract::Exact => Extraction::Exact,
@@ -119,7 +120,7 @@ impl Opt {
         let around = self.around.as_ref().map(|name| format!("%{}", name.trim_start_matches('%')));
         let around = around.as_deref();
         if let Some(name) = around
-            && report.functions().iter().all(|function| function.picture.position(name).is_none())
+            && report.functions().iter().all(|function| function.graph.position(name).is_none())
         {
             return Err(Error::new(
                 ErrorKind::Options,

@@ -6,7 +6,6 @@ use clap::Subcommand;
 
 use super::{Answer, examples, io};
 use crate::lang::rules::SHIPPED;
-use crate::targets::ARCHITECTURES;
 use crate::{Error, ErrorKind, Optimizer, OptimizerBuilder};
 
 #[derive(Subcommand)]
@@ -60,7 +59,7 @@ impl Rules {
 
 fn list(optimizer: &Optimizer) -> Result<(), Error> {
     let mut text = String::new();
-    for architecture in ARCHITECTURES {
+    for &architecture in &optimizer.architectures {
         let library = optimizer.library(architecture)?;
         let enabled = library.rules.iter().filter(|rule| rule.is_enabled);
         text.extend(

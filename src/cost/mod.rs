@@ -23,4 +23,4 @@ pub(crate) use liveness::Liveness;
 pub(crate) use registers::{Occupied, RegisterFile};
 pub(crate) use simulator::{Issuing, Producer, Read, Simulator, WriteBack};
 pub(crate) use tariff::{Cost, Tariff, in_weights};
-pub(crate) use weights::Weights;
+pub(crate) use weights::{MAX_WEIGHT, Weights};

@@ -91,9 +91,10 @@ impl<'a> Tariff<'a> {
             Arg::Reg(bank, _) => 2.0 - f32::from(target.is_uniform(bank)),
             _ => 0.0,
         };
-        self.size(block, target.size(info, args))
+        let cost = self.size(block, target.size(info, args))
             + self.weights.extra(info.id)
-            + args.iter().map(read).sum::<f32>() * self.weights.register_read
+            + args.iter().map(read).sum::<f32>() * self.weights.register_read;
+        self.weights.priced(info, args, cost)
     }
 
     /// The weight of a `COPY` that comes to this size.

@@ -2,8 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::machine::{Opcode, OpcodeInfo, Size, Slots};
+use crate::custom::{Candidate, CostHook};
+use crate::machine::{Arg, Opcode, OpcodeInfo, Size, Slots};
 
+/// The largest weight, which keeps every sum of costs far from overflow.
+pub(crate) const MAX_WEIGHT: f32 = 10_000.0;
 const WORD_BYTES: f32 = 4.0;
 const TIME_SHARE_FOR_SIZE: f32 = 0.05;
 
@@ -38,6 +41,8 @@ pub(crate) struct Weights {
     pub loop_growth: f32,
     /// Added for each use of an opcode.
     pub opcodes: FxHashMap<Opcode, f32>,
+    /// The caller's, which has the last word on each instruction.
+    pub hook: Option<CostHook>,
 }
 
 impl Weights {
@@ -68,7 +73,18 @@ impl Weights {
     /// An instruction with this opcode, before its operands are settled.
     pub fn of_opcode(&self, info: &OpcodeInfo) -> f32 {
         let time = info.issue.map_or(1.0, |issue| self.time(issue.slots(true)));
-        time * self.instruction + self.extra(info.id)
+        self.priced(info, &[], time * self.instruction + self.extra(info.id))
+    }
+
+    /// What the caller makes of an instruction for which we would charge `cost`.
+    pub fn priced(&self, info: &OpcodeInfo, args: &[Arg], cost: f32) -> f32 {
+        let Some(hook) = &self.hook else { return cost };
+        let immediates: Vec<_> = args
+            .iter()
+            .map(|arg| if let Arg::Imm(value) = *arg { Some(value) } else { None })
+            .collect();
+        let price = hook(&Candidate { opcode: info.text, immediates: &immediates, cost });
+        if price.is_nan() { cost } else { price.clamp(0.0, MAX_WEIGHT.max(cost)) }
     }
 
     /// Each weight, by its name in a rule file.

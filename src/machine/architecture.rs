@@ -1,6 +1,6 @@
 //! Families of CPUs, and how a triple or a CPU's name picks one.
 
-use super::{Features, Tables, Target};
+use super::{Features, LazyTables, Tables, Target};
 use crate::error::{Error, ErrorKind};
 
 /// What selects a subtarget, as llc's flags spell it.
@@ -15,9 +15,11 @@ pub(crate) struct SubtargetKey {
 pub(crate) struct Architecture {
     /// Also its folder under `rules/`.
     pub name: &'static str,
+    /// Whether a rule file describes it. It then has no folder there, whatever its name.
+    pub is_described: bool,
     /// How its triples begin.
     pub triples: &'static [&'static str],
-    pub tables: std::sync::LazyLock<Tables>,
+    pub tables: LazyTables,
     /// Subtargets, as CPU and features, that between them meet every condition in our rules.
     /// Rules are checked, tested and proved on these.
     pub samples: &'static [(&'static str, &'static str)],

@@ -81,6 +81,11 @@ pub(crate) trait Scheduling {
     /// Whether we schedule such instructions. LLVM is left to place the others.
     fn may_move(&self, info: &OpcodeInfo) -> bool;
 
+    /// Whether we choose among such instructions by their cycles.
+    fn may_choose(&self, info: &OpcodeInfo) -> bool {
+        self.may_move(info)
+    }
+
     /// How many bits of registers can hold values of this shape, if it is of a bank.
     fn file_bits(&self, shape: Shape) -> Option<u32>;
 }

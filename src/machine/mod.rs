@@ -23,6 +23,6 @@ pub(crate) use model::{Hazard, Model, Relation, Timing};
 pub(crate) use opcode::{FIELD_BITS, Issue, OpcodeInfo, OperandInfo, Traits};
 pub(crate) use registers::{Bank, ClassId, Shape};
 pub(crate) use subtarget::Subtarget;
-pub(crate) use tables::{Features, Opcode, Tables};
+pub(crate) use tables::{Features, LazyTables, Opcode, Tables};
 pub(crate) use target::{Arg, Immediate, Policy, Role, Size, Slots, Target};
 pub(crate) use view::View;

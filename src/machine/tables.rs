@@ -18,6 +18,7 @@
 //! Loading only finds the lines. A class or an opcode is parsed when it is first used.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
@@ -116,4 +117,30 @@ impl Tables {
 
 fn first_word(record: &str) -> &str {
     record.split_once(' ').map_or(record, |(word, _)| word)
+}
+
+/// Tables that are read when they are first needed.
+pub(crate) struct LazyTables {
+    tables: OnceLock<Tables>,
+    text: fn() -> &'static str,
+}
+
+impl LazyTables {
+    pub const fn new(text: fn() -> &'static str) -> Self {
+        Self { tables: OnceLock::new(), text }
+    }
+}
+
+impl From<Tables> for LazyTables {
+    fn from(tables: Tables) -> Self {
+        Self { tables: tables.into(), text: || "" }
+    }
+}
+
+impl std::ops::Deref for LazyTables {
+    type Target = Tables;
+
+    fn deref(&self) -> &Tables {
+        self.tables.get_or_init(|| Tables::parse((self.text)()))
+    }
 }

@@ -229,12 +229,12 @@ impl Instr {
     }
 
     /// The virtual registers that it writes.
-    pub(crate) fn defs(&self) -> impl Iterator<Item = VReg> {
+    pub fn defs(&self) -> impl Iterator<Item = VReg> {
         self.regs().filter(|operand| operand.is_def()).filter_map(RegOperand::vreg)
     }
 
     /// The virtual registers that it reads.
-    pub(crate) fn uses(&self) -> impl Iterator<Item = VReg> {
+    pub fn uses(&self) -> impl Iterator<Item = VReg> {
         self.regs().filter(|operand| operand.is_read()).filter_map(RegOperand::vreg)
     }
 

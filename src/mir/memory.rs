@@ -41,6 +41,10 @@ impl<'a> MemoryOperand<'a> {
         Some(Self { kind, place, notes: parts.collect() })
     }
 
+    pub fn is_access(&self) -> bool {
+        self.kind.split(' ').any(|word| word == "load" || word == "store")
+    }
+
     /// Whether the access is volatile or atomic.
     pub fn is_ordered(&self) -> bool {
         self.kind.split(' ').any(|word| ORDERINGS.contains(&word))

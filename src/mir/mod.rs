@@ -14,6 +14,7 @@
 //! ```
 
 mod cfg;
+mod edit;
 mod function;
 mod ids;
 mod instr;

@@ -1,14 +1,32 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::Optimizer;
+use super::files::load;
+use crate::custom::{Candidate, CostHook, Facts, Hook};
 use crate::engine::extract::Extraction;
 use crate::error::{Error, ErrorKind, Source};
 use crate::lang::rules::{RuleFile, Selection};
 use crate::machine::SubtargetKey;
 use crate::passes::optimize::{FLATTENING, Options};
-use crate::targets::ARCHITECTURES;
+
+/// Each step deeper takes room on the stack.
+const MAX_DEPTH: usize = 64;
+const MAX_NODES: usize = 100_000;
+
+/// What to minimize first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Objective {
+    /// Modelled time, even in a function that is `optsize`.
+    Time,
+    /// Size, as if each function were `minsize`.
+    Size,
+    /// Time, but a register seldom lives longer than in the input.
+    Registers,
+}
 
 #[derive(Clone, Debug)]
 enum RuleSource {
@@ -24,6 +42,8 @@ pub struct OptimizerBuilder {
     pub(crate) mode: Vec<(String, bool)>,
     pub(crate) selection: Selection,
     pub(crate) pass: Options,
+    pub(super) objective: Option<Objective>,
+    pub(super) cost: Option<CostHook>,
     /// Whether to compile all of our own rules too when they are loaded, as for the user's.
     pub(crate) checks_shipped: bool,
     rules: Vec<RuleSource>,
@@ -55,7 +75,7 @@ impl OptimizerBuilder {
         self
     }
 
-    /// Adds a rule file, or all the `.rules` files in a folder.
+    /// Adds a rule file, or all the `.rules` files in a folder. One may describe a target of your own.
     pub fn rules(mut self, path: impl Into<PathBuf>) -> Self {
         self.rules.push(RuleSource::Path(path.into()));
         self
@@ -85,6 +105,50 @@ impl OptimizerBuilder {
         self
     }
 
+    /// Whether reports keep each function's [`graph`](crate::FunctionReport::graph).
+    pub fn keep_graphs(mut self, on: bool) -> Self {
+        self.pass.draws = on;
+        self
+    }
+
+    /// What the optimizer minimizes. By default that is time, unless a function's attributes ask for size.
+    pub fn objective(self, objective: Objective) -> Self {
+        Self { objective: Some(objective), ..self }
+    }
+
+    /// Prices each instruction, for one run of it, in the unit of the weights. A price is held between 0 and
+    /// 10,000, and a NaN means the default. Copies and live ranges keep their weights, and so do cycles on a
+    /// CPU with a machine model. The same candidate must always get the same price.
+    pub fn cost(self, price: impl Fn(&Candidate) -> f32 + Send + Sync + 'static) -> Self {
+        Self { cost: Some(Hook(Arc::new(price))), ..self }
+    }
+
+    /// Adds a guard that your rules can name, as in `(where (NAME ?x ?y))`. It gets the facts of those variables.
+    ///
+    /// A proof cannot see into Rust. If a rule file also `define`s a function of this name, proofs and tests assume
+    /// that it holds wherever the guard passes, and [say so](crate::check::RuleVerdict::trusted_guards).
+    /// Otherwise they assume nothing, and the rule must be right without the guard.
+    pub fn guard(
+        mut self,
+        name: impl Into<String>,
+        passes: impl Fn(&[Facts]) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.selection.guards.insert(name.into(), Hook(Arc::new(passes)));
+        self
+    }
+
+    /// How many nodes the rules may add for each instruction: 400 by default, and at most 100,000.
+    pub fn max_nodes(mut self, nodes: usize) -> Self {
+        self.pass.limits.nodes = nodes;
+        self
+    }
+
+    /// How many rules may build on one another: 24 by default, and at most 64.
+    pub fn max_depth(mut self, depth: usize) -> Self {
+        self.pass.limits.depth = depth;
+        self
+    }
+
     /// How to choose among the equal forms of a function.
     pub fn extraction(mut self, extraction: Extraction) -> Self {
         self.pass.extraction = extraction;
@@ -100,16 +164,21 @@ impl OptimizerBuilder {
 
     /// Loads the rules and checks the user's against the tables. The error lists every fault.
     pub fn build(self) -> Result<Optimizer, Error> {
-        let files = self.rules.iter().flat_map(|rules| match rules {
-            RuleSource::Path(path) => RuleFile::open(path, &ARCHITECTURES),
-            RuleSource::Text { name, text } => {
-                vec![RuleFile::parse(Source::new(ErrorKind::Rules, name, text), &ARCHITECTURES)]
-            }
+        let sources = self.rules.iter().flat_map(|rules| match rules {
+            RuleSource::Path(path) => RuleFile::open(path),
+            RuleSource::Text { name, text } => vec![Ok(Source::new(ErrorKind::Rules, name, text))],
         });
-        let (files, mut errors): (Vec<RuleFile>, Vec<Error>) = files.partition_result();
+        let mut errors = Vec::new();
+        let (architectures, files) = load(sources, &mut errors);
+        if self.pass.limits.depth > MAX_DEPTH || self.pass.limits.nodes > MAX_NODES {
+            let message =
+                format!("the limits are at most {MAX_NODES} nodes and a depth of {MAX_DEPTH}");
+            errors.push(Error::new(ErrorKind::Options, message));
+        }
         let mut warnings = Vec::new();
         let optimizer = Optimizer {
             options: self,
+            architectures,
             files,
             warnings: Vec::new(),
             libraries: <_>::default(),
@@ -124,7 +193,7 @@ impl OptimizerBuilder {
         }
         let watched = options.pass.watched.as_ref().filter(|name| *name != FLATTENING);
         let named = || options.selection.disabled.iter().chain(watched);
-        for architecture in ARCHITECTURES {
+        for &architecture in &optimizer.architectures {
             let is_extended = optimizer
                 .files
                 .iter()
@@ -155,7 +224,7 @@ impl OptimizerBuilder {
                 unknown("rule or set", name).suggest(name, names.iter().map(String::as_str))
             );
         }
-        let fields = || ARCHITECTURES.into_iter().flat_map(|each| each.mode_fields).copied();
+        let fields = || optimizer.architectures.iter().flat_map(|each| each.mode_fields).copied();
         if let Some((name, _)) =
             options.mode.iter().find(|(name, _)| !fields().contains(&name.as_str()))
         {

@@ -1,6 +1,7 @@
 //! The library's front door.
 
 mod builder;
+mod files;
 mod pipelining;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -8,14 +9,16 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-pub use self::builder::OptimizerBuilder;
+pub use self::builder::{Objective, OptimizerBuilder};
 use crate::error::{Diagnostic, Error};
 use crate::lang::rules::{Library, RuleFile, Rulebook};
 use crate::machine::{Architecture, Subtarget, SubtargetKey};
 use crate::mir::{MachineFunction, Module};
 use crate::passes::{for_llc, optimize, recompute};
 use crate::report::{FunctionReport, Report};
-use crate::targets;
+
+/// How much dearer a longer live range is under [`Objective::Registers`].
+const REGISTERS_FIRST: f32 = 50.0;
 
 /// Optimizes machine functions. Build one and share it: it is `Send` and `Sync`, and it keeps the
 /// rules that it has compiled.
@@ -40,6 +43,8 @@ use crate::targets;
 /// ```
 pub struct Optimizer {
     pub(crate) options: OptimizerBuilder,
+    /// Those that the files describe, and then ours.
+    pub(crate) architectures: Vec<&'static Architecture>,
     files: Vec<RuleFile>,
     warnings: Vec<Diagnostic>,
     libraries: Mutex<FxHashMap<&'static str, Arc<Library>>>,
@@ -111,18 +116,25 @@ impl Optimizer {
         self.with_overrides(function, |function| optimize::run(function, book, &self.options.pass))
     }
 
-    /// Runs `action` on the function while it has the floating-point mode of our options.
+    /// Runs `action` on the function while it has the floating-point mode and the objective of our options.
     pub(crate) fn with_overrides<T>(
         &self,
         function: &mut MachineFunction,
         action: impl FnOnce(&mut MachineFunction) -> T,
     ) -> T {
-        if self.options.mode.is_empty() {
+        if self.options.mode.is_empty() && self.options.objective.is_none() {
             return action(function);
         }
         let own = function.attributes.clone();
         for (field, on) in &self.options.mode {
             function.set_attribute(&format!("mode.{field}"), &on.to_string());
+        }
+        for key in ["optsize", "minsize"] {
+            match self.options.objective {
+                Some(Objective::Size) => function.set_attribute(key, ""),
+                Some(_) => drop(function.attributes.remove(key)),
+                None => {}
+            }
         }
         let result = action(function);
         function.attributes = own;
@@ -151,7 +163,7 @@ impl Optimizer {
         if let Some(book) = books.get(key) {
             return Ok(book.clone());
         }
-        let subtarget = targets::subtarget(key)?;
+        let subtarget = Subtarget::new(key.architecture(&self.architectures)?, key)?;
         let library = self.library(subtarget.architecture)?;
         Ok(books.entry(key.clone()).or_insert(Arc::new(Rulebook::new(subtarget, library))).clone())
     }
@@ -164,7 +176,12 @@ impl Optimizer {
         if let Some(library) = libraries.get(architecture.name) {
             return Ok(library.clone());
         }
-        let (library, errors) = Library::new(architecture, &self.files, &self.options.selection);
+        let (mut library, errors) =
+            Library::new(architecture, &self.files, &self.options.selection);
+        library.weights.hook = self.options.cost.clone();
+        if self.options.objective == Some(Objective::Registers) {
+            library.weights.pressure *= REGISTERS_FIRST;
+        }
         let library = Arc::new(library);
         let is_extended = self
             .files

@@ -95,13 +95,14 @@ pub(crate) fn changes(
         for value in values {
             let home = &lowered.sites[choices.values[value].site];
             if choices.values[value].kind == ValueKind::Site {
-                change
-                    .before
-                    .push(function.display(&function.instrs(home.block)[home.index]).to_string());
+                let instr = &function.instrs(home.block)[home.index];
+                change.before.push(function.display(instr).to_string());
+                change.removed.push(instr.clone());
             }
             change.saved += original(value).map_or(0.0, |first| in_weights(prices.price(first)));
             if solution.is_live(value) {
                 change.saved -= in_weights(prices.price(solution.chosen[value]));
+                change.added.extend(placed.get(&value).copied().cloned());
                 change.after.extend(
                     placed.get(&value).map(|instr| result.function.display(instr).to_string()),
                 );

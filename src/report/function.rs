@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::picture::Picture;
+use super::graph::Graph;
+use crate::mir::Instr;
 
 /// How optimizing one function ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +29,8 @@ pub struct Change {
     pub(crate) block: u32,
     pub(crate) before: Vec<String>,
     pub(crate) after: Vec<String>,
+    pub(crate) removed: Vec<Instr>,
+    pub(crate) added: Vec<Instr>,
     pub(crate) rules: Vec<String>,
     pub(crate) saved: f64,
     pub(crate) is_flattening: bool,
@@ -36,8 +39,8 @@ pub struct Change {
 impl Change {
     /// One that has changed nothing yet.
     pub(crate) fn at(block: u32) -> Self {
-        let (before, after, rules) = Default::default();
-        Self { block, before, after, rules, saved: 0.0, is_flattening: false }
+        let (before, after, removed, added, rules) = Default::default();
+        Self { block, before, after, removed, added, rules, saved: 0.0, is_flattening: false }
     }
 
     /// The number of its block.
@@ -53,6 +56,16 @@ impl Change {
     /// What stands in its place, which may be nothing.
     pub fn after(&self) -> &[String] {
         &self.after
+    }
+
+    /// The instructions of [`before`](Self::before). Their registers are the function's own.
+    pub fn removed(&self) -> &[Instr] {
+        &self.removed
+    }
+
+    /// The instructions of [`after`](Self::after).
+    pub fn added(&self) -> &[Instr] {
+        &self.added
     }
 
     /// The rules that led there. There are none for dead code, or for reusing an equal value.
@@ -83,7 +96,7 @@ pub struct FunctionReport {
     pub(crate) changes: Vec<Change>,
     pub(crate) near_misses: Vec<String>,
     pub(crate) is_optimal: bool,
-    pub(crate) picture: Picture,
+    pub(crate) graph: Graph,
 }
 
 impl FunctionReport {
@@ -103,13 +116,18 @@ impl FunctionReport {
             changes: Vec::new(),
             near_misses: Vec::new(),
             is_optimal: false,
-            picture: Picture::default(),
+            graph: Graph::default(),
         }
     }
 
     /// The function's name.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Its e-graph, which is empty without [`keep_graphs`](crate::OptimizerBuilder::keep_graphs).
+    pub fn graph(&self) -> &Graph {
+        &self.graph
     }
 
     /// How it ended.

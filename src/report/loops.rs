@@ -112,11 +112,36 @@ impl fmt::Display for Reason {
     }
 }
 
+/// One instruction of a modulo schedule.
 #[derive(Clone, Debug)]
-pub(crate) struct ScheduleRow {
-    pub stage: i64,
-    pub cycle: i64,
-    pub text: String,
+pub struct ScheduleRow {
+    pub(crate) stage: i64,
+    pub(crate) cycle: i64,
+    pub(crate) index: usize,
+    pub(crate) opcode: Name,
+    pub(crate) text: String,
+}
+
+impl ScheduleRow {
+    /// Its stage, from 0.
+    pub fn stage(&self) -> u32 {
+        self.stage as u32
+    }
+
+    /// Its cycle within the kernel.
+    pub fn cycle(&self) -> i32 {
+        self.cycle as i32
+    }
+
+    /// The position in the input's block of the instruction that it is, or is a part of.
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// Its opcode, which differs from that instruction's if a rule has split it.
+    pub fn opcode(&self) -> Name {
+        self.opcode
+    }
 }
 
 /// How a loop was pipelined.
@@ -148,6 +173,11 @@ impl Pipelined {
     /// How many iterations one trip of the kernel starts.
     pub fn unroll(&self) -> u32 {
         self.unroll
+    }
+
+    /// The kernel's instructions in their order, without PHIs, copies, the steps of inductions and the exit test.
+    pub fn schedule(&self) -> &[ScheduleRow] {
+        &self.rows
     }
 
     /// How many pairs of arrays are tested for overlap on entry. If one overlaps, a plain loop runs.
@@ -227,7 +257,7 @@ impl fmt::Display for LoopReport {
                 bounds[0], bounds[1]
             )?;
             write!(f, "\n  cycle  stage")?;
-            rows.iter().try_for_each(|ScheduleRow { stage, cycle, text }| {
+            rows.iter().try_for_each(|ScheduleRow { stage, cycle, text, .. }| {
                 write!(f, "\n  {cycle:5}  {stage:5}  {text}")
             })?;
         }

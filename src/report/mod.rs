@@ -3,13 +3,15 @@
 #[cfg(feature = "cli")]
 pub(crate) mod assembly;
 pub(crate) mod changes;
+pub(crate) mod dot;
 mod function;
+pub mod graph;
 pub(crate) mod loops;
 #[cfg(feature = "cli")]
 pub(crate) mod mine;
-#[cfg(feature = "cli")]
+#[cfg(feature = "html")]
 pub(crate) mod page;
-pub(crate) mod picture;
+mod picture;
 pub(crate) mod why;
 
 pub use function::{Change, FunctionReport, Outcome, Report};

@@ -1,11 +1,9 @@
-//! The e-graph as extraction saw it, in words that outlive it.
-//!
-//! A class is shown at its place in the function, with only the nodes that are legal there, since
-//! only then does each node have a cost, and exactly one count as extracted.
+//! Copies the e-graph, as extraction saw it, into a [`Graph`] that outlives it.
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::graph::{Class, Graph, Node};
 use crate::cost::in_weights;
 use crate::engine::choices::{CandidateId, Choices, Form, NewOperand, ValueId};
 use crate::engine::extract::{CostModel, Prices, Solution};
@@ -14,33 +12,6 @@ use crate::engine::materialize::materialize;
 use crate::index::Idx;
 use crate::machine::OpcodeInfo;
 use crate::mir::{Operand, RegOperand};
-
-/// How many of a class's nodes to keep. The others cost more than these.
-const MAX_NODES: usize = 8;
-
-/// Each class comes after all that its nodes read.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Picture(pub Vec<DrawnClass>);
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct DrawnClass {
-    /// Its register, or else a made-up name such as `#7`.
-    pub name: String,
-    pub block: u32,
-    pub nodes: Vec<DrawnNode>,
-    pub left_out: usize,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct DrawnNode {
-    pub text: String,
-    pub cost: f64,
-    pub rules: Vec<String>,
-    /// The positions of the classes that it reads.
-    pub inputs: Vec<usize>,
-    pub is_input: bool,
-    pub is_extracted: bool,
-}
 
 struct Painter<'a> {
     lowered: &'a Lowered<'a>,
@@ -51,7 +22,7 @@ struct Painter<'a> {
     added: FxHashMap<ValueId, String>,
 }
 
-impl Picture {
+impl Graph {
     pub(crate) fn new<'a>(
         lowered: &'a Lowered<'a>,
         prices: &'a Prices,
@@ -67,10 +38,6 @@ impl Picture {
         let painter = Painter { lowered, choices, prices, solution, added };
         Self(choices.values.ids().map(|value| painter.class(value)).collect())
     }
-
-    pub fn position(&self, name: &str) -> Option<usize> {
-        self.0.iter().position(|class| class.name == name)
-    }
 }
 
 impl Painter<'_> {
@@ -82,26 +49,32 @@ impl Painter<'_> {
         own.or_else(added).unwrap_or_else(|| format!("#{}", id.get()))
     }
 
-    fn class(&self, value: ValueId) -> DrawnClass {
+    fn class(&self, value: ValueId) -> Class {
         let nodes = self.choices.candidates_of(value).map(|each| self.node(value, each));
-        let rank = |node: &DrawnNode| (!node.is_input, !node.is_extracted);
-        let order =
-            |a: &DrawnNode, b: &DrawnNode| rank(a).cmp(&rank(b)).then(a.cost.total_cmp(&b.cost));
+        let rank = |node: &Node| (!node.is_input, !node.is_extracted);
+        let order = |a: &Node, b: &Node| rank(a).cmp(&rank(b)).then(a.cost.total_cmp(&b.cost));
         // The input's own instruction is also there as a node of its class.
         let mut seen = FxHashSet::default();
-        let is_news = |node: &DrawnNode| seen.insert(node.text.clone()) || node.is_extracted;
-        let mut nodes = nodes.sorted_by(order).filter(is_news).collect_vec();
-        let left_out = nodes.drain(MAX_NODES.min(nodes.len())..).count();
+        let is_news = |node: &Node| seen.insert(node.text.clone()) || node.is_extracted;
+        let nodes = nodes.sorted_by(order).filter(is_news).collect_vec();
         let block = self.lowered.sites[self.choices.values[value].site].block;
         let block = self.lowered.view.function.blocks[block].number;
-        DrawnClass { name: self.name(value), block, nodes, left_out }
+        Class { name: self.name(value), block, nodes }
     }
 
-    fn node(&self, value: ValueId, id: CandidateId) -> DrawnNode {
+    fn node(&self, value: ValueId, id: CandidateId) -> Node {
         let (graph, candidate) = (&self.lowered.graph, &self.choices.candidates[id]);
         let mut rules = Vec::new();
         graph.explain(candidate.reason, &mut rules);
-        DrawnNode {
+        let site = &self.lowered.sites[self.choices.values[value].site];
+        Node {
+            opcode: match candidate.form {
+                Form::Original | Form::Patched(_) => {
+                    Some(self.lowered.view.function.instrs(site.block)[site.index].opcode)
+                }
+                Form::Instr { opcode, .. } => Some(graph.book.subtarget.info(opcode).name),
+                _ => None,
+            },
             text: self.text(value, id),
             cost: in_weights(self.prices.price(id)),
             rules: rules.iter().map(|&rule| graph.book.library.rules[rule].name.clone()).collect(),

@@ -2,6 +2,7 @@
 
 mod amdgpu;
 mod arm;
+pub(crate) mod described;
 mod spirv;
 #[cfg(feature = "cli")]
 pub(crate) mod toolchain;
@@ -11,25 +12,20 @@ pub use spirv::prelegalize;
 #[cfg(feature = "property-tests")]
 use crate::check::generate::Dialect;
 use crate::check::run::Loader;
-use crate::error::Error;
-use crate::machine::{Architecture, Subtarget, SubtargetKey};
+use crate::machine::Architecture;
 
 pub(crate) static ARCHITECTURES: [&Architecture; 3] =
     [&amdgpu::ARCHITECTURE, &arm::ARCHITECTURE, &spirv::ARCHITECTURE];
 
-pub(crate) fn subtarget(key: &SubtargetKey) -> Result<Subtarget, Error> {
-    Subtarget::new(key.architecture(&ARCHITECTURES)?, key)
-}
-
 /// The interpreter for an architecture's code once its registers are allocated.
 pub(crate) fn final_code(architecture: &Architecture) -> Option<Loader> {
-    (architecture.name == amdgpu::ARCHITECTURE.name).then_some(amdgpu::final_code::load)
+    std::ptr::eq(architecture, &amdgpu::ARCHITECTURE).then_some(amdgpu::final_code::load)
 }
 
 /// What generated functions have on an architecture, beyond straight code.
 #[cfg(feature = "property-tests")]
 pub(crate) fn dialect(architecture: &Architecture) -> Option<&'static Dialect> {
-    (architecture.name == amdgpu::ARCHITECTURE.name).then_some(&amdgpu::generate::DIALECT)
+    std::ptr::eq(architecture, &amdgpu::ARCHITECTURE).then_some(&amdgpu::generate::DIALECT)
 }
 
 /// Whether MIR files have the architecture's opcodes. SPIR-V's exist only within the pre-legalizer.

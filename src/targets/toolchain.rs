@@ -1,8 +1,8 @@
 //! What the commands that drive llc and clang need to know of each target.
 
-use super::{ARCHITECTURES, amdgpu, arm, subtarget};
+use super::{ARCHITECTURES, amdgpu, arm};
 use crate::error::{Error, ErrorKind};
-use crate::machine::SubtargetKey;
+use crate::machine::{Subtarget, SubtargetKey};
 use crate::report::assembly::FinalFunction;
 
 /// The triple of the one target that clang offloads to, and of a module that only names one of its CPUs.
@@ -50,5 +50,5 @@ pub(crate) fn model(cpu: &str, assembly: &str) -> Result<Vec<FinalFunction>, Err
         cpu: Some(cpu.into()),
         features: String::new(),
     };
-    Ok(amdgpu::assembly::read(&subtarget(&key)?, assembly))
+    Ok(amdgpu::assembly::read(&Subtarget::new(&amdgpu::ARCHITECTURE, &key)?, assembly))
 }

@@ -4,6 +4,7 @@
 mod common;
 mod corpus;
 mod help;
+mod own_target;
 mod plugin;
 mod text;
 mod tutorial;

@@ -4,6 +4,8 @@ mod bad_input;
 mod command;
 #[path = "../common/mod.rs"]
 mod common;
+mod custom;
+mod examples;
 mod exercise;
 mod features;
 mod flatten;

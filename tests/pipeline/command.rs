@@ -16,15 +16,13 @@ fn each_expander_writes_the_expected_code_for_a_given_schedule() {
 }
 
 #[test]
-fn stats_show_stages_and_cycles_and_use_an_alternative_that_shortens_a_recurrence() {
+fn stats_show_stages_and_cycles_and_use_an_alternative_that_schedules_better() {
     let text = counted(
         "
-    %sum:spr = PHI %zero, %bb.0, %sum2, %bb.1
     %x:spr = VLDRS %p, 0, 14, $noreg :: (load (s32))
-    %sum2:spr = nofpexcept VMLAS %sum, %x, %x, 14, $noreg, implicit $fpscr_rm",
-    )
-    .replace("COPY $r3", "COPY $r3\n    %zero:spr = COPY %n")
-    .replace("tBX_RET", "VSTRS %sum2, %out, 0, 14, $noreg\n    tBX_RET");
+    %y:spr = nofpexcept VMLAS %x, %x, %x, 14, $noreg, implicit $fpscr_rm
+    VSTRS %y, %p, 0, 14, $noreg :: (store (s32))",
+    );
     let ran = eqmir(&["pipeline", "-", "--mcpu=cortex-m7", "--stats"], &text);
     snapshot(Path::new(&path("tests/pipeline/files/stats.out")), &ran.stderr);
     assert!(!ran.ok().contains("VMLAS"));

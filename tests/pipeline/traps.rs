@@ -180,6 +180,16 @@ fn the_caller_can_rule_out_overlap_and_limit_growth() {
         apart.outcome().is_ok_and(|each| each.stages() > 1 && each.overlap_tests() == 0),
         "{apart}"
     );
+    let rows = apart.outcome().unwrap().schedule();
+    let stage = |index| rows.iter().find(|row| row.index() == index).unwrap().stage();
+    assert!(rows.len() == 4 && stage(5) < stage(8), "{rows:?}");
+    let module = Module::parse("loop.mir", &counted(INDEXED)).unwrap();
+    assert!(
+        eqmir::pipeline::html("loop", &module, &module, &[apart])
+            .unwrap()
+            .to_string()
+            .contains("t2MLA")
+    );
     assert_eq!(outcome(Request::new().max_growth(3)).outcome().map(|each| each.stages()), Ok(1));
 }
 
@@ -282,6 +292,9 @@ fn each_loop_that_is_left_alone_says_why() {
     let limited =
         M7.pipeline_function(&mut parse(&squares), &Request::new().max_growth(0)).unwrap();
     assert_eq!(limited[0].outcome().err(), Some(&Reason::Growth));
+    let chained =
+        squares.replace("VMLAS %x,", "VMULS").replace("VSTRS %y, %p, 0", "VSTRS %y, %p, 1");
+    assert_eq!(reason(&chained, "nounwind"), Some(Reason::NoOverlap));
     assert_eq!(reason(&squares, "optsize"), Some(Reason::Size));
     assert_eq!(reason(&squares, "optnone"), Some(Reason::NotRequested));
     for (old, new, expected) in [
@@ -305,7 +318,6 @@ fn each_loop_that_is_left_alone_says_why() {
         ("%n:rgpr = COPY $r2", "%n:rgpr = t2MOVi 1, 14, $noreg, $noreg", Reason::NoGain),
         ("t2Bcc %bb.1, 1, $cpsr", "tCBNZ %j, %bb.1", Reason::Control),
         ("%x:spr = VLDRS", "%y:spr = IMPLICIT_DEF\n    %x:spr = VLDRS", Reason::NotSsa),
-        ("VSTRS %y, %p, 0", "VSTRS %y, %p, 1", Reason::NoOverlap),
         ("%p2:rgpr =", "tBL 14, $noreg, &g\n    %p2:rgpr =", Reason::Call),
     ] {
         assert_eq!(reason(&squares.replace(old, new), "nounwind"), Some(expected), "{new}");

@@ -6,7 +6,7 @@ use super::Dice;
 use crate::bits::{Bits, MAX_BITS, mask};
 use crate::check::claim::Claim;
 use crate::check::input::edge_value;
-use crate::lang::rules::{Guard, Head, Rulebook, Tree};
+use crate::lang::rules::{Head, Rulebook, Tree};
 use crate::lang::semantics::{Evaluator, MODE_BITS, TermId, TermInput, Terms};
 use crate::machine::{OperandInfo, Role};
 
@@ -45,7 +45,7 @@ impl<'a> Sampler<'a> {
         let landmarks = claim.terms.all.ids().filter_map(|id| claim.terms.value_of(id)).collect();
         let mut this = Self { book, claim, fields, bound, guards: Vec::new(), landmarks };
         for guard in &claim.guards {
-            if let Guard::Holds(term) = *guard {
+            if let Some(term) = guard.premise() {
                 this.guards.push((term, this.slots_read(term)));
             }
         }

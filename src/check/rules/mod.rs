@@ -14,7 +14,6 @@ use super::claim::{Case, Claim, ClaimGroup, Finding, subjects};
 use super::prove::Prover;
 use crate::Optimizer;
 use crate::error::{Error, ErrorKind};
-use crate::targets::ARCHITECTURES;
 
 const DEFAULT_SOLVER: &str = "z3 -in";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -58,6 +57,7 @@ pub struct RuleVerdict {
     set: String,
     name: String,
     instances: usize,
+    trusted_guards: Vec<String>,
     outcome: RuleOutcome,
 }
 
@@ -162,13 +162,13 @@ impl<'a> RuleChecker<'a> {
         let unknown = |what: &str, name: &str| {
             Error::new(ErrorKind::Options, format!("there is no {what} `{name}`"))
         };
-        let targets = || ARCHITECTURES.into_iter().map(|each| each.name);
+        let targets = || self.optimizer.architectures.iter().map(|each| each.name);
         if let Some(name) = self.target.as_deref().filter(|name| !targets().contains(name)) {
             let hint = format!("there are {}", targets().join(", "));
             return Err(unknown("target", name).with_hint(hint));
         }
         let mut all = Vec::new();
-        for architecture in ARCHITECTURES {
+        for &architecture in &self.optimizer.architectures {
             if self.target.as_ref().is_none_or(|name| name == architecture.name) {
                 let book = |key| self.optimizer.rulebook_for(&key).map(|book| (key, book));
                 let books: Vec<_> = architecture.sample_keys().map(book).try_collect()?;
@@ -198,6 +198,7 @@ impl<'a> RuleChecker<'a> {
     ) -> Result<Vec<RuleVerdict>, Error> {
         let verdict = |subject: &ClaimGroup| {
             let (mut outcome, mut instances) = (RuleOutcome::NeverApplies, 0);
+            let mut trusted_guards = Vec::new();
             for case in &subject.cases {
                 advance();
                 // One fault is enough to act on, and the others may take long to find.
@@ -206,6 +207,7 @@ impl<'a> RuleChecker<'a> {
                 }
                 let Some(claim) = case.claim()? else { continue };
                 instances += 1;
+                trusted_guards.extend(claim.trusted_guards().map(String::from));
                 // An opcode without semantics gets its own verdict.
                 if !case.is_symmetry()
                     && claim.undefined_opcode(&case.book).is_none()
@@ -221,7 +223,8 @@ impl<'a> RuleChecker<'a> {
                 };
             }
             let (target, set, name) = (subject.target, subject.set.clone(), subject.name.clone());
-            Ok(RuleVerdict { target, set, name, instances, outcome })
+            let trusted_guards = trusted_guards.into_iter().unique().collect();
+            Ok(RuleVerdict { target, set, name, instances, trusted_guards, outcome })
         };
         subjects.par_iter().with_max_len(1).map(verdict).collect()
     }
@@ -253,6 +256,11 @@ impl RuleVerdict {
     /// What was found.
     pub fn outcome(&self) -> &RuleOutcome {
         &self.outcome
+    }
+
+    /// The [guards in Rust](crate::OptimizerBuilder::guard) whose promises were assumed, and not checked.
+    pub fn trusted_guards(&self) -> &[String] {
+        &self.trusted_guards
     }
 
     /// Whether the rule was proved, or passed its tests.
@@ -290,6 +298,16 @@ impl fmt::Display for RuleReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut faults = self.rules.iter().chain(&self.functions).filter(|each| !each.holds());
         faults.try_for_each(|fault| writeln!(f, "{fault}\n"))?;
+        for (rule, guard) in self
+            .rules
+            .iter()
+            .flat_map(|rule| rule.trusted_guards.iter().map(move |guard| (&rule.name, guard)))
+        {
+            writeln!(
+                f,
+                "on trust: `{rule}` assumes that the Rust guard `{guard}` only passes where the function `{guard}` holds"
+            )?;
+        }
         let counts = self.rules.iter().map(RuleVerdict::word).sorted().dedup_with_count();
         let counts = counts.map(|(count, word)| format!("{count} {word}")).join(", ");
         let instances: usize = self.rules.iter().map(|rule| rule.instances).sum();

@@ -57,6 +57,7 @@ impl RuleChecker<'_> {
                 set: "generated functions".into(),
                 name,
                 instances: count,
+                trusted_guards: Vec::new(),
                 outcome,
             })
         };

@@ -6,6 +6,7 @@
 use smallvec::SmallVec;
 
 use crate::bits::Bits;
+use crate::custom::Facts;
 use crate::engine::egraph::{Derivation, Graph, Id, Node, Op, Owner, Tokens};
 use crate::lang::rules::{Guard, Head, MatchStep, Rule, VariableKind, head_bit};
 use crate::lang::semantics::{
@@ -279,6 +280,20 @@ impl<'r> Matcher<'_, 'r> {
         let bound = |slot: usize| &registers[rule.program.variables[slot]];
         let (kind, value, negated) = match *guard {
             Guard::Is { kind, variable, negated } => (kind, bound(variable), negated),
+            Guard::Own { ref test, ref variables, negated, .. } => {
+                let facts = |&slot: &usize| {
+                    let (Matched { class, shape, known, .. }, range) =
+                        (bound(slot), graph[bound(slot).class].range);
+                    let Range { low, high } = Range::of(*known, shape.bits).both(range);
+                    Facts {
+                        bits: shape.bits,
+                        known: *known,
+                        range: low..=high,
+                        uses: graph[*class].uses,
+                    }
+                };
+                return negated != test(&variables.iter().map(facts).collect::<Vec<_>>());
+            }
             Guard::Holds(term) => {
                 let mut inputs = inputs(graph, bound, tokens);
                 let verdict = self.evaluator.eval(&rule.terms, term, &mut inputs).constant();

@@ -75,7 +75,8 @@ pub(super) fn compile(
     // A broken pattern leaves variables unbound, which is not worth a second message.
     Error::gather(builder.errors.drain(..))?;
     builder.in_pattern = false;
-    let guards: Vec<_> = clauses.guards().map(|guard| builder.guard(&expand(guard))).collect();
+    let guards: Vec<_> =
+        clauses.guards().map(|guard| builder.guard(library, &expand(guard))).collect();
     let result = builder.tree(right, bits, None);
     let failures =
         guards.iter().filter_map(|guard| guard.as_ref().err()).chain(result.as_ref().err());
@@ -414,12 +415,28 @@ impl RuleCompiler<'_> {
         }
     }
 
-    fn guard(&mut self, form: &Sexp) -> Result<Guard, Error> {
+    fn guard(&mut self, library: &Library, form: &Sexp) -> Result<Guard, Error> {
         let (negated, test) = match form.form("not") {
             Some([test]) => (true, test),
             _ => (false, form),
         };
         let head = test.call().map_or("", |(head, _)| head);
+        if let Some(hook) = library.guards.get(head).filter(|_| !test.source.is_shipped) {
+            let slot = |word: &Sexp| match word.atom().filter(|name| name.starts_with('?')) {
+                Some(name) => self.variable(word, name, 0),
+                None => Err(word.error("expected a variable, since this guard is written in Rust")),
+            };
+            let variables = test.items()[1..].iter().map(slot).collect::<Result<_, _>>()?;
+            let has_promise = !negated && library.functions.own(&test.items()[0]).is_some();
+            let promise = has_promise.then(|| self.expressions.term(test, 1)).transpose()?;
+            return Ok(Guard::Own {
+                name: head.into(),
+                test: hook.clone(),
+                variables,
+                negated,
+                promise,
+            });
+        }
         if let Some(&(_, kind)) = VariableKind::NAMES.iter().find(|(name, _)| *name == head) {
             let [name] = test.arguments(&["(", head, " ?VARIABLE)"].concat())?;
             return Ok(Guard::Is {
@@ -436,6 +453,7 @@ impl RuleCompiler<'_> {
             let known = VariableKind::NAMES
                 .iter()
                 .map(|row| row.0)
+                .chain(library.guards.keys().map(String::as_str))
                 .chain(self.expressions.function_names());
             test.items()[0].error(format!("unknown guard `{head}`")).suggest(head, known)
         })

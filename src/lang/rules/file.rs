@@ -25,15 +25,16 @@ pub(crate) struct RuleFile {
 }
 
 impl RuleFile {
-    /// `known` are the targets that it may name.
-    pub fn parse(source: Source, known: &[&'static Architecture]) -> Result<Self, Error> {
-        let set =
-            Path::new(&*source.name).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    /// The file's forms, and the name of its target.
+    pub fn read(source: Source) -> Result<(Sexp, Vec<Sexp>), Error> {
         let no_header = source.clone();
         let mut forms = syntax::parse(source)?;
         let Some([version, target]) = forms.first().and_then(|form| form.form("eqmir-rules"))
         else {
-            let example = known.first().map_or("any", |each| each.name);
+            let example = SHIPPED
+                .iter()
+                .find_map(|(path, _)| path.split_once('/'))
+                .map_or("any", |each| each.0);
             return Err(no_header
                 .error(
                     forms.first().map_or(0..0, |form| form.span.clone()),
@@ -46,30 +47,46 @@ impl RuleFile {
                 "this eqmir reads rule formats up to {FORMAT_VERSION}, not `{version}`"
             )));
         }
+        let target = target.clone();
+        forms.remove(0);
+        Ok((target, forms))
+    }
+
+    /// From what [`read`](Self::read) gives. `known` are the targets that it may name.
+    pub fn new(
+        (target, forms): (Sexp, Vec<Sexp>),
+        known: &[&'static Architecture],
+    ) -> Result<Self, Error> {
+        let set = Path::new(&*target.source.name)
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
         let name = target.word("a target")?;
         let architecture = known.iter().copied().find(|each| each.name == name);
         if architecture.is_none() && name != "any" {
             let known = known.iter().copied().map(|each| each.name);
             return Err(target.error(format!("unknown target `{name}`")).suggest(name, known));
         }
-        forms.remove(0);
-        Ok(Self { set, architecture, forms, is_shipped: no_header.is_shipped })
+        Ok(Self { set, architecture, forms, is_shipped: target.source.is_shipped })
     }
 
     /// The shipped files that an architecture uses.
     pub fn shipped(architecture: &'static Architecture) -> Result<Vec<Self>, Error> {
-        let is_used =
-            |path: &str| path.split_once('/').is_none_or(|(folder, _)| folder == architecture.name);
+        let is_used = |path: &str| {
+            path.split_once('/')
+                .is_none_or(|(folder, _)| folder == architecture.name && !architecture.is_described)
+        };
         let files = SHIPPED.iter().filter(|(path, _)| is_used(path)).map(|(path, text)| {
             let mut source = Source::new(ErrorKind::Rules, &format!("rules/{path}"), text);
             source.is_shipped = true;
-            Self::parse(source, &[architecture])
+            Self::new(Self::read(source)?, &[architecture])
         });
         files.collect()
     }
 
     /// One file, or every `.rules` file in a folder and below it, in the order of their names.
-    pub fn open(path: &Path, known: &[&'static Architecture]) -> Vec<Result<Self, Error>> {
+    pub fn open(path: &Path) -> Vec<Result<Source, Error>> {
         let mut paths = Vec::new();
         if let Err(error) = collect(path, 0, &mut paths) {
             return vec![Err(error)];
@@ -80,7 +97,7 @@ impl RuleFile {
                 format!("{} holds no .rules file", path.display()),
             ))];
         }
-        paths.iter().map(|path| Self::parse(Source::open(ErrorKind::Rules, path)?, known)).collect()
+        paths.iter().map(|path| Source::open(ErrorKind::Rules, path)).collect()
     }
 }
 

@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use super::RuleFile;
 use super::clauses::{Clauses, flag_values, flags, root_word};
 use super::families::Scopes;
-use crate::cost::Weights;
+use crate::cost::{MAX_WEIGHT, Weights};
+use crate::custom::GuardHook;
 use crate::error::Error;
 use crate::index::{IndexVec, index_type};
 use crate::lang::semantics::Functions;
@@ -15,7 +16,8 @@ use crate::lang::syntax::{Bindings, Sexp};
 use crate::machine::{Architecture, Opcode};
 use crate::mir::InstrFlags;
 
-const FORMS: [&str; 10] = [
+const FORMS: [&str; 11] = [
+    "target",
     "rule",
     "family",
     "extend-family",
@@ -27,20 +29,20 @@ const FORMS: [&str; 10] = [
     "same-operation",
     "weight",
 ];
-/// The largest weight, which keeps every sum of costs far from overflow.
-const MAX_WEIGHT: f32 = 10_000.0;
 
 index_type! {
     /// A named rule, with all its instances.
     pub(crate) struct RuleId
 }
 
-/// Which of the rules to use.
+/// Which of the rules to use, and what they may call.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Selection {
     pub without_shipped: bool,
     /// The names of rules and of sets.
     pub disabled: Vec<String>,
+    /// The caller's guards, by name.
+    pub guards: FxHashMap<String, GuardHook>,
 }
 
 pub(crate) struct NamedRule {
@@ -70,6 +72,7 @@ pub(crate) struct RuleInstance {
 pub(crate) struct Library {
     pub architecture: &'static Architecture,
     pub functions: Functions,
+    pub guards: FxHashMap<String, GuardHook>,
     pub optional_operands: Vec<Sexp>,
     /// The `instruction` form of each opcode: ours, if we have one.
     pub instructions: FxHashMap<String, Instance>,
@@ -100,6 +103,7 @@ impl Library {
         let mut library = Self {
             architecture,
             functions: Functions::default(),
+            guards: selection.guards.clone(),
             optional_operands: Vec::new(),
             instructions: FxHashMap::default(),
             symmetries: FxHashMap::default(),
@@ -151,7 +155,7 @@ impl Library {
                 .suggest(head, FORMS));
         }
         match head {
-            "family" | "extend-family" => {}
+            "family" | "extend-family" | "target" => {}
             "define" => self.functions.define(form)?,
             "optional-operands" => self.optional_operands.extend_from_slice(arguments),
             "same-operation" => {

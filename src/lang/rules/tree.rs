@@ -1,5 +1,6 @@
 //! The parts of a compiled rule: its two sides, and its guards.
 
+use crate::custom::GuardHook;
 use crate::index::Idx;
 use crate::lang::semantics::TermId;
 use crate::machine::Opcode;
@@ -110,6 +111,26 @@ pub(crate) enum Guard {
     },
     /// Passes only if what is known of the variables makes this term 1.
     Holds(TermId),
+    /// One of the caller's, in Rust.
+    Own {
+        name: String,
+        test: GuardHook,
+        variables: Vec<usize>,
+        negated: bool,
+        /// What the rule file says is true wherever it passes.
+        promise: Option<TermId>,
+    },
+}
+
+impl Guard {
+    /// The term that is 1 wherever it passes.
+    pub fn premise(&self) -> Option<TermId> {
+        match *self {
+            Self::Is { .. } => None,
+            Self::Holds(term) => Some(term),
+            Self::Own { promise, .. } => promise,
+        }
+    }
 }
 
 impl Tree {

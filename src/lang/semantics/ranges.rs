@@ -22,7 +22,7 @@ impl Range {
     /// Says nothing, of a value of any width.
     pub const ALL: Self = Self { low: i64::MIN, high: i64::MAX };
 
-    fn of(bits: Bits, width: u16) -> Self {
+    pub fn of(bits: Bits, width: u16) -> Self {
         if !(1..=MAX_RANGE_BITS).contains(&width) {
             return Self::ALL;
         }

@@ -44,7 +44,7 @@ impl Display for MachineFunction {
 
 impl MachineFunction {
     /// One instruction of this function, as MIR and without its comments.
-    pub(crate) fn display<'a>(&'a self, instr: &'a Instr) -> impl Display + 'a {
+    pub fn display<'a>(&'a self, instr: &'a Instr) -> impl Display + 'a {
         fmt::from_fn(|f| self.print_instr(instr, f))
     }
 

@@ -11,6 +11,7 @@ use crate::cost::{Tariff, in_weights};
 use crate::engine::extract::{CostModel, Extracted, Extraction, Prices, Solution, extract};
 use crate::engine::lower::Lowered;
 use crate::engine::materialize::materialize;
+use crate::engine::saturate::Limits;
 use crate::engine::{Explored, Settings, explore};
 use crate::index::IndexVec;
 use crate::lang::rules::{RuleId, Rulebook};
@@ -18,7 +19,7 @@ use crate::machine::{View, verify};
 use crate::mir::verify::{Fault, ssa};
 use crate::mir::{BlockId, MachineFunction};
 use crate::report::changes::{changes, rules_used};
-use crate::report::picture::Picture;
+use crate::report::graph::Graph;
 use crate::report::why::why_not;
 use crate::report::{Change, FunctionReport, Outcome};
 
@@ -28,6 +29,7 @@ pub(crate) const FLATTENING: &str = "flatten";
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
     pub extraction: Extraction,
+    pub limits: Limits,
     /// Whether reports list each change.
     pub explains: bool,
     /// Whether reports keep a picture of the e-graph.
@@ -103,6 +105,7 @@ fn tell_of_branches(
     report.cost[0] += branches.iter().map(saved).sum::<f64>();
     let changes = branches.iter().filter(|_| options.explains).map(|branch| Change {
         before: branch.removed.iter().map(|instr| function.display(instr).to_string()).collect(),
+        removed: branch.removed.iter().copied().cloned().collect(),
         saved: saved(branch),
         is_flattening: true,
         ..Change::at(function.blocks[branch.head].number)
@@ -122,7 +125,7 @@ fn rewrite(
         |name: &String| book.library.rules.entries().rfind(|(_, rule)| rule.name == *name);
     let watched = options.watched.as_ref().and_then(is_watched).map(|(rule, _)| rule);
     let Explored { lowered, saturation, choices } =
-        explore(view, book, Settings { watched, ..Settings::default() });
+        explore(view, book, Settings { watched, limits: options.limits, ..Settings::default() });
     let Extracted { prices, mut solution, is_optimal } =
         extract(&lowered, &choices, options.extraction);
     report.is_optimal = is_optimal;
@@ -158,7 +161,7 @@ fn rewrite(
     }?;
     if options.draws {
         let kept = if result.is_some() { solution } else { Solution::of_input(&prices) };
-        report.picture = Picture::new(&lowered, &prices, &kept);
+        report.graph = Graph::new(&lowered, &prices, &kept);
     }
     Ok((result, report))
 }

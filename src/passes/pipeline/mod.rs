@@ -70,7 +70,9 @@ use crate::lang::rules::Rulebook;
 use crate::machine::{Traits, View, verify};
 use crate::mir::verify::ssa;
 use crate::mir::{BlockId, MachineFunction, VReg};
-pub use crate::report::loops::{Expander, LoopReport, Pipelined, Reason};
+pub use crate::report::loops::{Expander, LoopReport, Pipelined, Reason, ScheduleRow};
+#[cfg(feature = "html")]
+pub use crate::report::page::loops_html as html;
 
 type Planned = Result<(Replacement, Pipelined), Reason>;
 

@@ -208,7 +208,13 @@ impl<'a> Planner<'a> {
             } else {
                 format!("{}, for {whole}", own.opcode)
             };
-            ScheduleRow { stage: schedule.stage(operation), cycle: schedule.cycle(operation), text }
+            ScheduleRow {
+                stage: schedule.stage(operation),
+                cycle: schedule.cycle(operation),
+                index: body.members[member].index,
+                opcode: own.opcode,
+                text,
+            }
         });
         let pipelined = Pipelined {
             expander,

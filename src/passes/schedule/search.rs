@@ -96,7 +96,7 @@ impl Climb<'_, '_> {
         (cost, picks)
     }
 
-    /// The latency of a candidate that is an instruction which scheduling can move.
+    /// The latency of a candidate that is an instruction which is chosen by its cycles.
     fn latency(&self, value: ValueId, candidate: CandidateId) -> Option<u32> {
         let BlockCycles { lowered: &Lowered { view, .. }, scheduling, .. } = self.model;
         let info = match self.choices.candidates[candidate].form {
@@ -104,7 +104,7 @@ impl Climb<'_, '_> {
             Form::Instr { opcode, .. } => view.subtarget.info(opcode),
             _ => return None,
         };
-        scheduling.may_move(info).then(|| scheduling.model().timing(info.id).latency(0))
+        scheduling.may_choose(info).then(|| scheduling.model().timing(info.id).latency(0))
     }
 
     fn options_of(&self, value: ValueId) -> Option<(ValueId, Vec<CandidateId>)> {

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::chart::{self, Bar};
 use super::html::{self, Text};
 use super::listing;
+use crate::error::Error;
 use crate::mir::Module;
 use crate::report::loops::{LoopReport, Pipelined};
 
@@ -19,6 +20,19 @@ pub(crate) struct PipelinePage<'a> {
     /// Before and after.
     pub modules: [&'a Module; 2],
     pub loops: &'a [LoopReport],
+}
+
+/// The page of `eqmir pipeline --report`, for the module before and after these loops were pipelined.
+///
+/// The error is two modules with different functions.
+pub fn html<'a>(
+    title: &'a str,
+    before: &'a Module,
+    after: &'a Module,
+    loops: &'a [LoopReport],
+) -> Result<impl Display + 'a, Error> {
+    super::check_names([before, after], before.functions.iter().map(|function| function.name()))?;
+    Ok(PipelinePage { file: title, modules: [before, after], loops })
 }
 
 impl Display for PipelinePage<'_> {

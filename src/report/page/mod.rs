@@ -1,16 +1,36 @@
-//! What a run did, drawn for people: one self-contained HTML page, or Graphviz's DOT.
+//! What a run did, drawn for people: one self-contained HTML page.
 //!
 //! Every word from the input goes through [`html::Text`], so that it stays text.
 
 mod chart;
+#[cfg(feature = "cli")]
 mod compared;
-mod dot;
 mod html;
 mod listing;
 mod loops;
 mod optimized;
 
+#[cfg(feature = "cli")]
 pub(crate) use compared::ComparisonPage;
-pub(crate) use dot::Dot;
 pub(crate) use loops::PipelinePage;
+pub use loops::html as loops_html;
 pub(crate) use optimized::OptimizerPage;
+
+use crate::error::{Error, ErrorKind};
+use crate::mir::Module;
+
+/// A page pairs functions by their positions.
+fn check_names<'a>(
+    modules: [&Module; 2],
+    names: impl Iterator<Item = &'a str> + Clone,
+) -> Result<(), Error> {
+    match modules
+        .iter()
+        .all(|module| module.functions.iter().map(|function| function.name()).eq(names.clone()))
+    {
+        true => Ok(()),
+        false => {
+            Err(Error::new(ErrorKind::Options, "the modules do not have the functions of this run"))
+        }
+    }
+}

@@ -8,8 +8,9 @@ use serde_json::json;
 use super::chart::{self, Bar};
 use super::html::{self, Text};
 use super::listing;
+use crate::error::Error;
 use crate::mir::Module;
-use crate::report::picture::{DrawnClass, DrawnNode, Picture};
+use crate::report::graph::{Class, Graph, Node};
 use crate::report::{FunctionReport, Outcome, Report};
 
 /// How many functions start unfolded, since a browser is slow to lay out long tables.
@@ -24,6 +25,23 @@ pub(crate) struct OptimizerPage<'a> {
     pub around: Option<&'a str>,
 }
 
+impl Report {
+    /// The page of `eqmir opt --report`, for the module before and after this run. Its charts need
+    /// [`explain`](crate::OptimizerBuilder::explain), and its e-graphs [`keep_graphs`](crate::OptimizerBuilder::keep_graphs).
+    ///
+    /// The error is a module with other functions than the report's.
+    pub fn html<'a>(
+        &'a self,
+        title: &'a str,
+        before: &'a Module,
+        after: &'a Module,
+    ) -> Result<impl Display + 'a, Error> {
+        let modules = [before, after];
+        super::check_names(modules, self.functions.iter().map(FunctionReport::name))?;
+        Ok(OptimizerPage { file: title, modules, report: self, around: None })
+    }
+}
+
 impl Display for OptimizerPage<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         html::page(f, "opt", self.file, |f| {
@@ -36,7 +54,7 @@ impl Display for OptimizerPage<'_> {
             )?;
             let mut opened = 0;
             self.report.functions.iter().enumerate().try_for_each(|(index, function)| {
-                let start = self.around.and_then(|name| function.picture.position(name));
+                let start = self.around.and_then(|name| function.graph.position(name));
                 let is_wanted = self.around.map_or(is_improved(&function), |_| start.is_some());
                 opened += usize::from(is_wanted);
                 self.function(f, index, start, is_wanted && opened <= OPEN_FUNCTIONS)
@@ -140,24 +158,24 @@ impl OptimizerPage<'_> {
         }
         listing::write(f, self.modules.map(|module| &module.functions[index]), &function.changes)?;
         // JSON has `<` only in strings, and without it nothing can end the element.
-        let data = as_json(&function.picture, start).to_string().replace('<', "\\u003c");
+        let data = as_json(&function.graph, start).to_string().replace('<', "\\u003c");
         writeln!(f, r#"<script type="application/json">{data}</script></details>"#)
     }
 }
 
 /// What `page.js` draws from. Arrays take half the room of objects.
-fn as_json(picture: &Picture, start: Option<usize>) -> serde_json::Value {
-    let node = |node: &DrawnNode| {
+fn as_json(graph: &Graph, start: Option<usize>) -> serde_json::Value {
+    let node = |node: &Node| {
         let marks = [node.is_input, node.is_extracted].map(u8::from);
         json!([node.text, format!("{:.1}", node.cost), node.rules, node.inputs, marks[0], marks[1]])
     };
-    let class = |class: &DrawnClass| {
+    let class = |class: &Class| {
         json!([
             class.name,
             class.block,
-            class.left_out,
-            class.nodes.iter().map(node).collect::<Vec<_>>()
+            class.drawn().1,
+            class.drawn().0.iter().map(node).collect::<Vec<_>>()
         ])
     };
-    json!({ "start": start, "classes": picture.0.iter().map(class).collect::<Vec<_>>() })
+    json!({ "start": start, "classes": graph.0.iter().map(class).collect::<Vec<_>>() })
 }

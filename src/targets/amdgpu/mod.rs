@@ -16,16 +16,14 @@ mod tests;
 mod timing;
 mod waves;
 
-use std::sync::LazyLock;
-
 use self::format::Format;
 use self::immediates::OperandKind;
 use self::timing::IssueModel;
 use self::waves::Limits;
 use crate::bits::Bits;
 use crate::machine::{
-    Architecture, Arg, Bank, Features, Immediate, LaneEffect, Lanes, LaterPasses, OpcodeInfo,
-    OperandInfo, Policy, Role, Shape, Size, Slots, Tables, Target, Traits,
+    Architecture, Arg, Bank, Features, Immediate, LaneEffect, Lanes, LaterPasses, LazyTables,
+    OpcodeInfo, OperandInfo, Policy, Role, Shape, Size, Slots, Tables, Target, Traits,
 };
 use crate::mir::{Instr, MachineFunction, Name, Operand, SymbolicKind, name};
 
@@ -46,7 +44,8 @@ const DUAL_SOURCE_BLEND: std::ops::RangeInclusive<i64> = 21..=22;
 pub(crate) static ARCHITECTURE: Architecture = Architecture {
     name: "amdgpu",
     triples: &["amdgcn"],
-    tables: LazyLock::new(|| Tables::parse(include_str!("tables.txt"))),
+    is_described: false,
+    tables: LazyTables::new(|| include_str!("tables.txt")),
     samples: &[
         ("gfx900", ""),
         ("gfx908", ""),

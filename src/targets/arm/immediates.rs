@@ -22,7 +22,7 @@ pub(super) fn can_encode(opcode: &str, first: i64, second: i64) -> bool {
         "ADDri12" | "SUBri12" => within(0, 4095),
         "MOVi16" => within(0, 0xffff),
         "SBFX" | "UBFX" => first >= 0 && second >= 0 && first.saturating_add(second) < 32,
-        "SSAT" | "USAT" => within(0, 31) && matches!(second, 0..32 | 33..64),
+        "SSAT" | "USAT" => within(0, 31) && (0..64).contains(&second) && second != 32,
         "MOVi" | "MVNi" | "MOVCCi" => is_modified_immediate(first),
         name if name.starts_with("SXT") || name.starts_with("UXT") => within(0, 3),
         name if name.len() == 5 && name.ends_with("ri") => is_modified_immediate(first),

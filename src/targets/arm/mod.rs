@@ -12,13 +12,11 @@ mod text;
 #[cfg(test)]
 mod thumb_hardware;
 
-use std::sync::LazyLock;
-
 use self::hazards::Timed;
 use crate::bits::Bits;
 use crate::machine::{
-    Architecture, Arg, Bank, Features, HalfLoads, Immediate, Model, OpcodeInfo, OperandInfo,
-    Policy, Pseudos, Role, Scheduling, Shape, Size, Tables, Target, Traits,
+    Architecture, Arg, Bank, Features, HalfLoads, Immediate, LazyTables, Model, OpcodeInfo,
+    OperandInfo, Policy, Pseudos, Role, Scheduling, Shape, Size, Target, Traits,
 };
 use crate::mir::{MachineFunction, Name};
 
@@ -37,7 +35,8 @@ const ROUNDING: u128 = 3 << 22;
 pub(crate) static ARCHITECTURE: Architecture = Architecture {
     name: "arm",
     triples: &["armv", "arm-", "armeb", "thumb"],
-    tables: LazyLock::new(|| Tables::parse(include_str!("tables.txt"))),
+    is_described: false,
+    tables: LazyTables::new(|| include_str!("tables.txt")),
     samples: &[("cortex-a9", "+neon"), ("cortex-a15", "+neon"), ("cortex-m7", "")],
     example_cpu: "cortex-a9",
     mode_fields: &[],

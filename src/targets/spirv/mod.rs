@@ -6,13 +6,11 @@
 pub mod prelegalize;
 mod tables;
 
-use std::sync::LazyLock;
-
 pub(crate) use self::tables::{COMPARISONS, MAX_APPLIED, WIDTHS};
 use crate::bits::Bits;
 use crate::machine::{
-    Architecture, Arg, Bank, Immediate, OpcodeInfo, OperandInfo, Policy, Role, Shape, Size, Tables,
-    Target,
+    Architecture, Arg, Bank, Immediate, LazyTables, OpcodeInfo, OperandInfo, Policy, Role, Shape,
+    Size, Target,
 };
 use crate::mir::{MachineFunction, Name};
 
@@ -26,7 +24,8 @@ const OTHERS: Bank = Bank(2);
 pub(crate) static ARCHITECTURE: Architecture = Architecture {
     name: "spirv",
     triples: &["spirv64", "spirv32"],
-    tables: LazyLock::new(|| Tables::parse(tables::text().leak())),
+    is_described: false,
+    tables: LazyTables::new(|| tables::text().leak()),
     samples: &[(CPU, "")],
     example_cpu: CPU,
     mode_fields: &[],

@@ -114,7 +114,8 @@ impl<'a> Encoder<'a> {
         let left_effects = self.effects(&claim.pattern);
         for guard in &claim.guards {
             match *guard {
-                Guard::Holds(term) => {
+                Guard::Own { promise: None, .. } => {}
+                Guard::Holds(term) | Guard::Own { promise: Some(term), .. } => {
                     let holds = self.expression(term, lane).term;
                     self.premises.push(holds);
                 }
