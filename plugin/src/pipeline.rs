@@ -22,12 +22,20 @@ extern "C" fn eqmir_pipeline(input: &RawFunction, options: &RawOptions, host: &H
                 host.say(Message::Stats, format!("eqmir: {report:#}\n"));
             }
         }
-        if loops.iter().any(|report| report.outcome().is_ok())
-            && (!options.check
-                || passes_check(optimizer, &import(input), &function, options, host)?)
-        {
-            export(input, &function, host);
+        if loops.iter().all(|report| report.outcome().is_err()) {
+            return Ok(());
         }
+        if options.check {
+            let mut before = import(input);
+            let regions = regions(&before);
+            [&mut before, &mut function]
+                .into_iter()
+                .for_each(|each| each.set_attribute("access-regions", &regions));
+            if !passes_check(optimizer, &before, &function, options, host)? {
+                return Ok(());
+            }
+        }
+        export(input, &function, host);
         Ok(())
     })
 }
@@ -61,6 +69,38 @@ fn request(function: &MachineFunction) -> Request {
                 .fold(request, |request, other| request.apart(block, index, other))
         },
     )
+}
+
+/// A digit for each instruction, such that two accesses which are known to be apart have different ones.
+fn regions(function: &MachineFunction) -> String {
+    let mut words = function.attribute("pipeline.memory").unwrap_or_default().split(' ');
+    let (mut known, mut digits) = (Vec::new(), String::new());
+    for block in function.blocks() {
+        let facts: Vec<Vec<&str>> = words
+            .by_ref()
+            .take(function.instrs(block).len())
+            .map(|word| word.split(',').collect())
+            .collect();
+        let names = |index: usize, other: usize| {
+            facts[index][1..].iter().any(|each| each.parse() == Ok(other))
+        };
+        let mut colours = Vec::new();
+        for (index, fact) in facts.iter().enumerate() {
+            let apart = (0..index).filter(|&other| names(index, other) || names(other, index));
+            let taken: Vec<usize> = apart.map(|other| colours[other]).collect();
+            colours.push((0..).find(|colour| !taken.contains(colour)).unwrap_or_default());
+            // What plain arguments point to may overlap, and the tests for that are then checked too.
+            let object = match memory(fact[0]) {
+                Memory::Ordered | Memory::Within(Object::Argument(_)) => Memory::Anywhere,
+                object => object,
+            };
+            let region = (object, colours[index]);
+            let number = known.iter().position(|each| *each == region).unwrap_or(known.len());
+            known.extend((number == known.len()).then_some(region));
+            digits.push(char::from_u32(u32::from('0') + number as u32).unwrap_or(char::MAX));
+        }
+    }
+    digits
 }
 
 fn memory(word: &str) -> Memory {

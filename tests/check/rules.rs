@@ -124,9 +124,9 @@ fn prove_says_what_became_of_each_rule() {
         "never applies",
     );
     assert_says(
-        prove("(rule odd (V_SAD_U8_e64 0 0 ?x) => ?x)"),
+        prove("(rule odd (V_CUBEID_F32_e64 0 0 ?x) => ?x)"),
         1,
-        "`V_SAD_U8_e64` has no semantics",
+        "`V_CUBEID_F32_e64` has no semantics",
     );
     assert_says(
         prove("(commutative V_BFI_B32_e64 src0 src1)"),

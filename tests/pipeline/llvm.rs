@@ -44,7 +44,7 @@ fn figures(script: &str, arguments: &[&str], flags: &str) -> impl Fn(&str) -> f6
 #[test]
 #[ignore = "needs LLVM 22 and qemu"]
 fn the_kernels_beat_llvm_and_are_right_with_each_expander() {
-    let figure = figures("score-arm", &["loops"], "");
+    let figure = figures("score-arm", &["loops"], "-eqmir-check");
     assert!(figure("cycles") <= 0.80 && figure("worst") <= 1.02 && figure("wrong") == 0.0);
     let control = path("tests/pipeline/files/control.c");
     for expander in EXPANDERS {
@@ -74,6 +74,7 @@ fn types_and_scopes_keep_accesses_apart_only_where_they_hold_across_iterations()
     let (text, load) = (ir("tests/pipeline/files/aliases.c", &[]), format!("-load={}", plugin()));
     let said =
         llc(&[&load, "-eqmir-stats", "-eqmir-check", "-eqmir-expander=classic"], &text).stderr;
+    assert!(!said.contains("error"), "{said}");
     for (function, is_apart) in
         [("by_type", true), ("by_scope", true), ("by_scope_of_one_iteration", false)]
     {

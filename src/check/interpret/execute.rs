@@ -322,7 +322,7 @@ impl<'a> Interpreter<'_, 'a> {
                     locate(
                         &access.space,
                         lane,
-                        (address.value as u64).wrapping_add((offset / 8).into()),
+                        (address.value as u64).wrapping_add(step.region + u64::from(offset / 8)),
                     )
                 };
                 let data = access.stored.map(|stored| context.wide(evaluator, stored));

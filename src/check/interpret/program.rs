@@ -14,12 +14,15 @@ use crate::lang::rules::Rulebook;
 use crate::lang::semantics::{Definition, register_bits};
 use crate::machine::{Opcode, OpcodeInfo, OperandInfo, Role, Traits, View};
 use crate::mir::{
-    BlockId, Instr, InstrFlags, MachineFunction, Name, Operand, Reg, RegFlags, RegOperand,
+    BlockId, Instr, InstrFlags, MachineFunction, Name, Operand, Origin, Reg, RegFlags, RegOperand,
     SymbolicKind, VReg,
 };
 
 /// Registers are stored as rows of this many bits.
 pub(super) const ROW_BITS: u16 = 32;
+
+/// No address of a 32-bit target reaches the next region.
+const REGION_BITS: u32 = 40;
 
 /// By the rulebook's address, which the optimizer keeps alive.
 #[derive(Default)]
@@ -63,6 +66,8 @@ pub(super) struct SsaStep<'a> {
     pub operands: Vec<SsaSource>,
     pub target: Option<BlockId>,
     pub name_hash: u64,
+    /// What is added to its addresses.
+    pub region: u64,
 }
 
 pub(super) struct Phi {
@@ -301,8 +306,23 @@ impl<'a> SsaProgram<'a> {
             operands,
             target,
             name_hash,
+            region: region(self.function, instr),
         })
     }
+}
+
+/// Random pointers overlap, even where the program promises that they do not. So the attribute `access-regions`
+/// can give a digit for each origin, and accesses with different digits then see different memory.
+fn region(function: &MachineFunction, instr: &Instr) -> u64 {
+    let (Some(Origin::Is(number)), Some(digits)) =
+        (instr.origin, function.attribute("access-regions"))
+    else {
+        return 0;
+    };
+    digits
+        .chars()
+        .nth(number as usize)
+        .map_or(0, |digit| (u64::from(digit) - u64::from(digit.min('0'))) << REGION_BITS)
 }
 
 fn field(view: &View, index: Name, within: u16) -> Result<(u16, u16), String> {
