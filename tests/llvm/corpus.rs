@@ -36,12 +36,12 @@ fn score(corpus: &str, cpus: &[&str]) -> [f64; 4] {
 #[ignore = "needs LLVM 22, and packages from Debian"]
 fn the_first_corpus_is_quicker_and_no_more_crowded() {
     let [cycles, slower, crowded, kernels] = score("amdgpu", &["gfx900", "gfx1100"]);
-    assert!(kernels > 80.0 && cycles <= 0.985 && slower <= 1.0 && crowded == 0.0);
+    assert!(kernels > 80.0 && cycles <= 0.98 && slower <= 1.0 && crowded == 0.0);
 }
 
 #[test]
 #[ignore = "needs LLVM 22, and packages from Debian and PyPI"]
 fn machine_learning_kernels_are_quicker_and_no_more_crowded() {
     let [cycles, slower, crowded, kernels] = score("ml", &["gfx942", "gfx1100"]);
-    assert!(kernels > 20.0 && cycles <= 0.965 && slower == 0.0 && crowded == 0.0);
+    assert!(kernels > 20.0 && cycles <= 0.90 && slower == 0.0 && crowded == 0.0);
 }
