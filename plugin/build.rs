@@ -34,6 +34,10 @@ fn find_llvm_config() -> Result<String, Box<dyn Error>> {
 fn build() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=shim");
     println!("cargo::rerun-if-env-changed=LLVM_CONFIG");
+    // clippy links nothing, and has a build of its own.
+    if cfg!(clippy) {
+        return Ok(());
+    }
     let config = find_llvm_config()?;
     let ask = |flag: &str| output(Command::new(&config).arg(flag));
     let mut sources: Vec<PathBuf> =
