@@ -45,7 +45,7 @@ StringRef conventionName(CallingConv::ID Convention) {
 
 } // namespace
 
-Bridge::Bridge(MachineFunction &Function) : Function(Function) {
+Bridge::Bridge(MachineFunction &Function, function_ref<bool(const MachineBasicBlock &)> IsWanted) : Function(Function) {
   for (Attribute Each : Function.getFunction().getAttributes().getFnAttrs())
     if (Each.isStringAttribute())
       addAttribute(Each.getKindAsString(), Each.getValueAsString());
@@ -74,6 +74,10 @@ Bridge::Bridge(MachineFunction &Function) : Function(Function) {
     RawBlock Raw{BlockIds[&Block], 0, Block.succ_size(), 0};
     for (auto Edge = Block.succ_begin(); Edge != Block.succ_end(); ++Edge)
       Edges.push_back({BlockIds[*Edge], Block.getSuccProbability(Edge).getNumerator()});
+    if (IsWanted && !IsWanted(Block)) {
+      Blocks.push_back(Raw);
+      continue;
+    }
     for (const auto &LiveIn : Block.liveins_dbg()) {
       LiveIns.push_back(word(Vocabulary::Register, LiveIn.PhysReg.id()));
       ++Raw.LiveIns;
@@ -143,10 +147,17 @@ unsigned Bridge::lookUp(Vocabulary Of, StringRef Name) const {
   if (Of == Vocabulary::Opcode)
     if (auto Found = findPseudo(*Function.getSubtarget().getInstrInfo(), Name))
       return *Found;
+  const TargetRegisterInfo &Info = *Function.getSubtarget().getRegisterInfo();
+  // A new register is mostly a tuple around one of those.
+  if (Of == Vocabulary::Register)
+    for (auto [Number, Word] : WordNumbers[unsigned(Of)])
+      if (Number && Name.contains(StringRef(Words[Word].Data, Words[Word].Size)))
+        for (MCRegister Tuple : Info.superregs(Number))
+          if (Name.equals_insensitive(Info.getName(Tuple)))
+            return Tuple.id();
   // LLVM has no index by name. Ours grows only as far as is needed.
   thread_local DenseMap<std::pair<const Target *, unsigned>, std::pair<StringMap<unsigned>, unsigned>> Indexes;
   auto &[Index, Next] = Indexes[{&Function.getTarget().getTarget(), unsigned(Of)}];
-  const TargetRegisterInfo &Info = *Function.getSubtarget().getRegisterInfo();
   const unsigned Counts[] = {Function.getSubtarget().getInstrInfo()->getNumOpcodes(), Info.getNumRegClasses(),
                              Info.getNumRegs(), Info.getNumSubRegIndices()};
   for (bool Found = Index.contains(Name); !Found; ++Next) {
@@ -215,6 +226,8 @@ bool Bridge::update(MachineInstr &Instr, const RawFunction &Result, const RawIns
       Old.setReg(New.getReg());
       Old.setSubReg(New.getSubReg());
       Old.setIsUndef(New.isUndef());
+      if (Old.isDef())
+        Old.setIsEarlyClobber(New.isEarlyClobber());
       Old.isDef() ? Old.setIsDead(New.isDead()) : Old.setIsKill(New.isKill());
     } else if (New.isImm() && (Old.isImm() || (Old.isReg() && !Old.isTied()))) {
       Old.ChangeToImmediate(New.getImm());

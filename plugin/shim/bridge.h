@@ -15,7 +15,8 @@ namespace eqmir {
 
 class Bridge {
 public:
-  explicit Bridge(llvm::MachineFunction &Function);
+  /// Rust sees a block that is not `IsWanted` as empty, and it stays as it is.
+  explicit Bridge(llvm::MachineFunction &Function, llvm::function_ref<bool(const llvm::MachineBasicBlock &)> IsWanted = nullptr);
 
   /// Tells Rust one more thing, as an attribute of the function.
   void addAttribute(llvm::StringRef Key, llvm::StringRef Value);

@@ -58,7 +58,7 @@ struct RawFunction {
 struct RawOptions {
   Slice<Text> Rules, Disabled;
   Text Strategy;
-  bool WithoutDefaultRules, Stats, Explain, Check;
+  bool WithoutDefaultRules, Stats, Explain, Check, Remarks;
 };
 
 struct Host {
@@ -75,3 +75,5 @@ extern "C" eqmir::Verdict eqmir_optimize(const eqmir::RawFunction *, const eqmir
                                          const eqmir::Host *);
 extern "C" eqmir::Verdict eqmir_recompute(const eqmir::RawFunction *, const eqmir::RawOptions *,
                                           const eqmir::Host *);
+extern "C" eqmir::Verdict eqmir_pair_registers(const eqmir::RawFunction *, const eqmir::RawOptions *,
+                                               const eqmir::Host *);

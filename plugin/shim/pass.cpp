@@ -70,8 +70,6 @@ void remark(MachineBasicBlock &Block, const DebugLoc &Place, StringRef Words) {
 /// Points at the first instruction that changed in the deepest loop.
 void remarkOnChanges(Bridge &Handed, StringRef Words) {
   MachineFunction &Function = Handed.Function;
-  if (!MachineOptimizationRemarkEmitter(Function, nullptr).allowExtraAnalysis("eqmir"))
-    return;
   MachineDominatorTree Dominators(Function);
   const MachineLoopInfo Loops(Dominators);
   auto Rank = [&](const MachineInstr *Instr) {
@@ -145,12 +143,13 @@ bool isSelected(const MachineFunction &Function) {
 
 std::optional<bool> run(Bridge &Function, Entry Rust, bool *IsCrowded) {
   const std::vector<Text> Paths(Rules.begin(), Rules.end()), Names(DisabledRules.begin(), DisabledRules.end());
-  const RawOptions Options{Paths, Names, strategyFor(Function.Function), NoDefaultRules, Stats, Explain, Check};
+  const RawOptions Options{Paths, Names, strategyFor(Function.Function), NoDefaultRules, Stats, Explain, Check,
+                           MachineOptimizationRemarkEmitter(Function.Function, nullptr).allowExtraAnalysis("eqmir")};
   const RawFunction Input = Function.raw();
   Call State{Function};
   const Host Callbacks{&State, applyResult, say};
   const Verdict Said = Rust(&Input, &Options, &Callbacks);
-  if (!State.Remark.empty())
+  if (Options.Remarks && !State.Remark.empty())
     remarkOnChanges(Function, State.Remark);
   if (IsCrowded)
     *IsCrowded = Said == Verdict::Crowded;

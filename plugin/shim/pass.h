@@ -35,6 +35,10 @@ bool isEnabledOnArm(const llvm::TargetMachine &Machine);
 /// Whether -eqmir-only, -eqmir-skip and -eqmir-strategy leave this function to us.
 bool isSelected(const llvm::MachineFunction &Function);
 
+/// On AMDGPU, whether this is the function that was last optimized, and whether that may be short of registers.
+bool isOptimized(const llvm::MachineFunction &Function);
+bool isCrowded();
+
 /// Calls Rust on the function, and reports what it says. Returns whether the function changed, or
 /// nothing if Rust does not support its CPU.
 std::optional<bool> run(Bridge &Function, Entry Rust, bool *IsCrowded = nullptr);

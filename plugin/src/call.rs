@@ -34,6 +34,7 @@ fn optimizer(options: &RawOptions, host: &Host) -> Option<&'static Optimizer> {
         panic::set_hook(Box::new(|panic| LAST_PANIC.set(panic.to_string().replace('\n', " "))));
         let builder = Optimizer::builder()
             .default_rules(!options.without_default_rules)
+            .measure(options.stats || options.remarks)
             .explain(options.explain);
         let builder = strategy
             .iter()

@@ -1,20 +1,30 @@
 //! The e-graph pass.
 
+use std::cell::RefCell;
+
 use eqmir::check::{self, Checker};
 use eqmir::mir::MachineFunction;
 use eqmir::{Error, FunctionReport, Optimizer, Outcome};
 
 use crate::call::guarded;
 use crate::convert::{export, import};
-use crate::raw::{Host, Message, RawFunction, RawOptions, Verdict};
+use crate::raw::{Host, Message, RawFunction, RawOptions, Slice, Verdict};
+use crate::recolour::{Group, Segment, recolour};
+
+thread_local! {
+    /// Of the function that was last optimized.
+    static REGISTER_STEPS: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
+}
 
 #[unsafe(no_mangle)]
 extern "C" fn eqmir_optimize(input: &RawFunction, options: &RawOptions, host: &Host) -> Verdict {
     let mut is_crowded = false;
+    REGISTER_STEPS.take();
     let verdict = guarded(&input.name.text(), options, host, |optimizer| {
         let mut function = import(input);
         let report = optimizer.optimize_function(&mut function)?;
         is_crowded = report.is_crowded();
+        REGISTER_STEPS.set(report.register_steps().to_vec());
         announce(&report, options, host);
         hand_back(optimizer, &report, (input, &function), options, host)
     });
@@ -38,6 +48,59 @@ extern "C" fn eqmir_recompute(input: &RawFunction, options: &RawOptions, host: &
         }
         hand_back(optimizer, &report, (input, &function), options, host)
     })
+}
+
+/// The shim hands over only some blocks, so `-eqmir-check` cannot run the result.
+#[unsafe(no_mangle)]
+extern "C" fn eqmir_pair_registers(
+    input: &RawFunction,
+    options: &RawOptions,
+    host: &Host,
+) -> Verdict {
+    guarded(&input.name.text(), options, host, |optimizer| {
+        let mut function = import(input);
+        let report = optimizer.pair_registers(&mut function)?;
+        let pairs = report.instructions_before() - report.instructions_after();
+        if pairs > 0 {
+            export(input, &function, host);
+            if options.stats {
+                host.say(
+                    Message::Stats,
+                    format!("eqmir-pairs: {}: {pairs} joined after allocation\n", report.name()),
+                );
+            }
+        }
+        Ok(())
+    })
+}
+
+/// They are there until the next call of `eqmir_optimize` on this thread.
+#[unsafe(no_mangle)]
+extern "C" fn eqmir_register_steps() -> Slice<'static, usize> {
+    // SAFETY: the shim uses the slice at once.
+    REGISTER_STEPS.with_borrow(|steps| {
+        Slice::new(unsafe { std::slice::from_raw_parts(steps.as_ptr(), steps.len()) })
+    })
+}
+
+/// # Safety
+///
+/// Each pointer is to so many items, of which there is at least one.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn eqmir_recolour(
+    groups: *mut Group,
+    group_count: usize,
+    segments: *mut Segment,
+    segment_count: usize,
+) -> bool {
+    // SAFETY: the caller's promise.
+    let (groups, segments) = unsafe {
+        (
+            std::slice::from_raw_parts_mut(groups, group_count),
+            std::slice::from_raw_parts_mut(segments, segment_count),
+        )
+    };
+    REGISTER_STEPS.with_borrow(|steps| recolour(groups, segments, steps))
 }
 
 /// Gives LLVM the result, if it is an improvement that passes any check asked for.
@@ -80,7 +143,7 @@ pub fn announce(report: &FunctionReport, options: &RawOptions, host: &Host) {
     for warning in report.warnings() {
         host.say(Message::Warning, format!("function `{name}`: {warning}"));
     }
-    if *report.outcome() == Outcome::Improved {
+    if *report.outcome() == Outcome::Improved && options.remarks {
         host.say(Message::Remark, report.to_string());
     }
     if options.stats {

@@ -150,6 +150,8 @@ pub struct RawOptions<'a> {
     pub stats: bool,
     pub explain: bool,
     pub check: bool,
+    /// Whether anyone listens to remarks.
+    pub remarks: bool,
 }
 
 /// The shim's side of one call.

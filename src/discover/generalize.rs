@@ -302,12 +302,7 @@ impl<'a> Generalizer<'a> {
             return self
                 .general(facts, symbolic.into_iter().filter(|&each| each != index).collect());
         }
-        let reads = self
-            .replacement
-            .steps
-            .iter()
-            .flat_map(|step| &step.1)
-            .chain([&self.replacement.result]);
+        let reads = self.replacement.reads();
         let used = reads.filter_map(|read| {
             if let Read::Constant(index) = *read { Some(&constants[index]) } else { None }
         });

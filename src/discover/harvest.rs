@@ -1,5 +1,6 @@
 //! Cuts slices out of an optimized function.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -9,8 +10,7 @@ use smallvec::SmallVec;
 use super::operation::{MASK_BITS, Operation};
 use super::slice::{Part, Slice};
 use crate::bits::Bits;
-use crate::engine::egraph::{Id, Op, Site, SiteKind};
-use crate::engine::lower::Lowered;
+use crate::engine::egraph::{Graph, Id, Node, Owner, SiteKind};
 use crate::engine::{Settings, explore};
 use crate::lang::rules::{Head, Rulebook};
 use crate::machine::{Opcode, View};
@@ -44,6 +44,9 @@ struct Harvest {
     /// In the order of their definitions.
     instrs: Vec<Instr>,
     definers: FxHashMap<Id, usize>,
+    readers: HashMap<Id, usize>,
+    /// The subregisters that have been looked at.
+    tried: FxHashSet<Id>,
     operations: FxHashMap<(Opcode, Fields), Option<Arc<Operation>>>,
 }
 
@@ -56,15 +59,16 @@ pub(super) fn harvest(function: &MachineFunction, book: &Rulebook) -> Vec<(Slice
     let reads =
         nodes.filter(|node| node.head() != Some(Head::Copy)).flat_map(|node| &node.children);
     let readers = reads.map(|&child| graph.source(child).class).counts();
-    let mut all = Harvest::default();
+    let mut all = Harvest { readers, ..Harvest::default() };
     for site in lowered.sites.iter().filter(|site| site.kind == SiteKind::Pure) {
-        if let ([result], Some(mut instr)) = (&*site.results, all.instr(&lowered, site))
+        if let ([result], Some(node)) = (&*site.results, lowered.node(site))
             && result.vreg.is_some()
         {
-            let class = graph.find(result.class);
-            instr.readers = graph[class].uses.max(readers.get(&class).copied().unwrap_or(0) as u32);
-            all.definers.insert(class, all.instrs.len());
-            all.instrs.push(instr);
+            all.add(
+                graph,
+                (graph.find(result.class), node),
+                lowered.tariff.frequencies[site.block],
+            );
         }
     }
     let roots =
@@ -79,9 +83,18 @@ pub(super) fn harvest(function: &MachineFunction, book: &Rulebook) -> Vec<(Slice
 }
 
 impl Harvest {
-    fn instr(&mut self, lowered: &Lowered, site: &Site) -> Option<Instr> {
-        let (graph, node) = (&lowered.graph, lowered.node(site)?);
-        let Op::Head(Head::Instr { opcode, result: 0 }) = node.op else { return None };
+    fn operation(&mut self, graph: &Graph, node: &Node) -> Option<Arc<Operation>> {
+        let width = |index: usize| graph[node.children[index]].shape.bits;
+        let opcode = match node.head()? {
+            Head::Instr { opcode, result: 0 } => opcode,
+            Head::Part(offset) => {
+                return Operation::part(width(0), offset, node.shape).map(Arc::new);
+            }
+            Head::Sequence if node.children.len() == 2 && width(0) == width(1) => {
+                return Operation::sequence(node.shape).map(Arc::new);
+            }
+            _ => return None,
+        };
         let info = graph.book.subtarget.info(opcode);
         let mut fields = Fields::new();
         for (operand, &child) in info.sources().iter().zip(&node.children) {
@@ -92,11 +105,30 @@ impl Harvest {
             }
         }
         let make = |key: &(Opcode, Fields)| Operation::new(graph.book, info, &key.1).map(Arc::new);
-        let operation = self.operations.entry((opcode, fields)).or_insert_with_key(make).clone()?;
+        self.operations.entry((opcode, fields)).or_insert_with_key(make).clone()
+    }
+
+    /// A subregister has no site. It stands for an instruction that the rules found for it, or else for itself.
+    fn add_part(&mut self, graph: &Graph, class: Id, frequency: f64) -> Option<()> {
+        let nodes = || graph.nodes(class).iter().filter(|node| node.owner == Owner::Shared);
+        let parts = nodes().filter(|node| matches!(node.head(), Some(Head::Part(_))));
+        let part = parts.min_by_key(|node| graph[node.children[0]].shape.bits)?;
+        let instr = nodes().find(|node| matches!(node.head(), Some(Head::Instr { .. })));
+        let is_new = !self.definers.contains_key(&class) && self.tried.insert(class);
+        instr
+            .into_iter()
+            .chain([part])
+            .filter(|_| is_new)
+            .find_map(|node| self.add(graph, (class, node), frequency))
+    }
+
+    fn add(&mut self, graph: &Graph, (own, node): (Id, &Node), frequency: f64) -> Option<()> {
+        let operation = self.operation(graph, node)?;
         let mut operands = SmallVec::new();
         for source in &operation.sources {
             let (child, bits) = (*node.children.get(source.index)?, source.bits);
             let class = graph.source(child).class;
+            self.add_part(graph, class, frequency);
             let known = if bits == MASK_BITS {
                 Bits::unknown(bits)
             } else {
@@ -113,12 +145,10 @@ impl Harvest {
                 definer,
             });
         }
-        Some(Instr {
-            operation,
-            operands,
-            readers: 0,
-            frequency: lowered.tariff.frequencies[site.block],
-        })
+        let readers = graph[own].uses.max(self.readers.get(&own).copied().unwrap_or(0) as u32);
+        self.definers.insert(own, self.instrs.len());
+        self.instrs.push(Instr { operation, operands, readers, frequency });
+        Some(())
     }
 
     /// The instructions just outside a cut that it reads.
@@ -140,8 +170,18 @@ impl Harvest {
             cut.iter().copied().chain([more]).sorted().rev().collect_vec()
         };
         let (mut all, mut next) = (vec![vec![root]], 0);
-        while let Some(cut) = all.get(next).filter(|cut| cut.len() < SHORT).cloned() {
-            all.extend(self.frontier(&cut).map(|more| with(&cut, more)));
+        let is_real = |index: &&usize| !self.instrs[**index].operation.is_structural();
+        while let Some(cut) = all.get(next).cloned() {
+            let has_room = cut.iter().filter(is_real).count() < SHORT && cut.len() < 2 * SHORT;
+            let more = self
+                .frontier(&cut)
+                .filter(|more| has_room || !is_real(&more) && cut.len() < 2 * SHORT);
+            let longer = more
+                .map(|more| with(&cut, more))
+                .unique()
+                .filter(|each| !all.contains(each))
+                .collect_vec();
+            all.extend(longer);
             next += 1;
         }
         // Taking the latest first, paths that part from one value meet there again.
@@ -171,7 +211,7 @@ impl Harvest {
         }
         let mut writer = Writer { all: self, cut, private, parts: Vec::new(), known: Vec::new() };
         writer.instr(cut[0]);
-        Some(Slice(writer.parts))
+        Some(Slice(writer.parts)).filter(|slice| slice.cost() > 0.0)
     }
 }
 

@@ -13,6 +13,8 @@ use crate::machine::{Bank, OpcodeInfo, Shape, Traits};
 /// A lane sees one bit of a mask, so that is the width of a mask here.
 pub(super) const MASK_BITS: u16 = 1;
 const MAX_VALUE_BITS: u16 = 64;
+pub(super) const PART: &str = "part";
+const SEQUENCE: &str = "sequence";
 
 /// An operand that a rule gives by position.
 #[derive(Clone, Copy, Debug)]
@@ -33,7 +35,7 @@ struct Step {
 #[derive(Debug)]
 pub(super) struct Operation {
     pub opcode: &'static str,
-    /// The named operands that are not at their defaults.
+    /// The named operands that are not at their defaults. For a part or a sequence, which has none, its widths.
     pub fields: Vec<(&'static str, u128)>,
     pub sources: SmallVec<[Source; 3]>,
     pub shape: Shape,
@@ -124,6 +126,57 @@ impl Operation {
         })
     }
 
+    /// The bits from `offset` on of a register with `whole` bits.
+    pub fn part(whole: u16, offset: u16, shape: Shape) -> Option<Self> {
+        Self::structural((PART, offset), Prim::Slice(offset), &[whole], shape)
+    }
+
+    /// Two halves as one register.
+    pub fn sequence(shape: Shape) -> Option<Self> {
+        Self::structural((SEQUENCE, 0), Prim::Concat, &[shape.bits / 2; 2], shape)
+    }
+
+    fn structural(
+        (opcode, offset): (&'static str, u16),
+        prim: Prim,
+        widths: &[u16],
+        shape: Shape,
+    ) -> Option<Self> {
+        let sources = widths.iter().enumerate().map(|(index, &bits)| Source {
+            index,
+            bits,
+            takes_register: true,
+        });
+        let input = |source: Source| Step {
+            prim: Prim::Input(TermInput::Operand(source.index as u16)),
+            bits: source.bits,
+            args: SmallVec::new(),
+        };
+        // A concatenation takes its high part first.
+        let result = Step {
+            prim,
+            bits: shape.bits,
+            args: widths.iter().copied().enumerate().rev().collect(),
+        };
+        (shape.bits.max(widths[0]) <= MAX_VALUE_BITS).then(|| Self {
+            opcode,
+            fields: vec![
+                ("offset", offset.into()),
+                ("from", widths[0].into()),
+                ("to", shape.bits.into()),
+            ],
+            steps: sources.clone().map(input).chain([result]).collect(),
+            sources: sources.collect(),
+            shape,
+            cost: 0.0,
+        })
+    }
+
+    /// Whether it only names bits of registers, and is no instruction.
+    pub fn is_structural(&self) -> bool {
+        [PART, SEQUENCE].contains(&self.opcode)
+    }
+
     /// How many primitives it takes to say what it does.
     pub fn complexity(&self) -> usize {
         self.steps.iter().filter(|step| !step.args.is_empty()).count()
@@ -148,6 +201,9 @@ impl Operation {
 
     /// The opcode in lower case, without a letter for its unit or a suffix for its encoding.
     pub fn short_name(&self) -> String {
+        if self.is_structural() {
+            return self.opcode.into();
+        }
         let is_core =
             |word: &&str| word.len() > 1 && word.contains(char::is_uppercase) && *word != "B32";
         itertools::join(self.opcode.split('_').filter(is_core), "-").to_lowercase()

@@ -22,8 +22,9 @@ pub(super) struct Ranked<'a> {
     /// Summed over its sightings: the share of its function's cost that one of its instructions has, on average.
     pub weight: f64,
     pub sightings: usize,
-    /// The smallest function that has it.
-    pub example: &'a Input<'a>,
+    /// The smallest function that has it, and the one in which a sighting weighs most.
+    pub examples: [&'a Input<'a>; 2],
+    heaviest: f64,
 }
 
 /// The slices that `optimizer` leaves, the weightiest first.
@@ -39,13 +40,15 @@ pub(super) fn ranking<'a>(
             return Ok(Vec::new());
         }
         let ranked = |(slice, frequency): (Slice, f64)| {
-            let mean = f64::from(slice.cost()) / slice.operations().count() as f64;
+            let mean = f64::from(slice.cost()) / slice.instructions().count() as f64;
+            let weight = frequency * mean / report.cost_after().max(1.0);
             Ranked {
-                weight: frequency * mean / report.cost_after().max(1.0),
+                weight,
+                heaviest: weight,
                 slice,
                 book: book.clone(),
                 sightings: 1,
-                example,
+                examples: [example; 2],
             }
         };
         Ok(harvest(&function, &book).into_iter().map(ranked).collect_vec())
@@ -61,8 +64,11 @@ pub(super) fn ranking<'a>(
             match all.get_mut(place) {
                 Some(old) => {
                     (old.weight, old.sightings) = (old.weight + new.weight, old.sightings + 1);
-                    old.example =
-                        std::cmp::min_by_key(old.example, new.example, |each| each.size());
+                    old.examples[0] =
+                        std::cmp::min_by_key(old.examples[0], new.examples[0], |each| each.size());
+                    if new.weight > old.heaviest {
+                        (old.examples[1], old.heaviest) = (new.examples[1], new.weight);
+                    }
                 }
                 None => all.push(new),
             }

@@ -1,5 +1,7 @@
 //! Keeps a rule only if the real optimizer gains by it, and the solver proves it.
 
+use std::cell::LazyCell;
+
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -7,9 +9,9 @@ use super::cache::Wording;
 use super::found::{Discovery, FoundRule};
 use super::text::form;
 use super::{Discoverer, Input};
+use crate::Optimizer;
 use crate::check::{RuleChecker, RuleOutcome};
 use crate::error::Error;
-use crate::{FunctionReport, Optimizer};
 
 /// How many proposals are judged at once, against the same earlier rules.
 const BATCH: usize = 32;
@@ -20,7 +22,7 @@ const MIN_GAIN: f64 = 2.0;
 pub(super) struct Proposal<'a> {
     pub name: String,
     pub wordings: Vec<Wording>,
-    pub example: &'a Input<'a>,
+    pub examples: [&'a Input<'a>; 2],
     pub sightings: usize,
     pub instructions: [usize; 2],
 }
@@ -54,18 +56,16 @@ impl Discoverer<'_> {
             for (proposal, proof) in gaining.into_iter().zip(proofs) {
                 match proof {
                     // One of this batch may have made it needless.
-                    Ok(wording) => {
-                        found.rules.extend(self.saving(proposal, wording, found).map(|saving| {
-                            FoundRule {
-                                name: proposal.name.clone(),
-                                wording: wording.clone(),
-                                place: proposal.example.to_string(),
-                                sightings: proposal.sightings,
-                                instructions: proposal.instructions,
-                                saving,
-                            }
-                        }))
-                    }
+                    Ok(wording) => found.rules.extend(self.saving(proposal, wording, found).map(
+                        |(example, saving)| FoundRule {
+                            name: proposal.name.clone(),
+                            wording: wording.clone(),
+                            place: example.to_string(),
+                            sightings: proposal.sightings,
+                            instructions: proposal.instructions,
+                            saving,
+                        },
+                    )),
                     Err(doubt) => found.warnings.extend(doubt),
                 }
             }
@@ -73,21 +73,31 @@ impl Discoverer<'_> {
         Ok(())
     }
 
-    /// The share of its example's cost that the rule saves beyond those found before, if it saves any.
-    fn saving(&self, proposal: &Proposal, wording: &Wording, found: &Discovery) -> Option<f64> {
-        let run = |more: Option<(&str, &Wording)>| -> Option<FunctionReport> {
-            // A rule does not load if one of its opcodes has other operands on another CPU.
-            let optimizer = self.optimizer_with(found.target, found.wordings().chain(more)).ok()?;
-            optimizer.optimize_function(&mut proposal.example.function.clone()).ok()
-        };
-        let with = run(Some((&proposal.name, wording)))?;
-        if with.stopped_rule() == Some(&proposal.name)
-            || !with.rules().any(|rule| rule.0 == proposal.name)
-        {
-            return None;
-        }
-        let without = run(None)?.cost_after();
-        (without - with.cost_after() >= MIN_GAIN).then(|| 1.0 - with.cost_after() / without)
+    /// The first example in which the rule gains beyond those found before, and the share of its cost that it saves.
+    fn saving<'p>(
+        &self,
+        proposal: &Proposal<'p>,
+        wording: &Wording,
+        found: &Discovery,
+    ) -> Option<(&'p Input<'p>, f64)> {
+        // A rule does not load if one of its opcodes has other operands on another CPU.
+        let build = |more| self.optimizer_with(found.target, found.wordings().chain(more)).ok();
+        let (with, without) =
+            (build(Some((&*proposal.name, wording)))?, LazyCell::new(|| build(None)));
+        proposal.examples.into_iter().dedup_by(|a, b| std::ptr::eq(*a, *b)).find_map(|example| {
+            let run = |optimizer: &Optimizer| {
+                optimizer.optimize_function(&mut example.function.clone()).ok()
+            };
+            let after = run(&with)?;
+            if after.stopped_rule() == Some(&proposal.name)
+                || !after.rules().any(|rule| rule.0 == proposal.name)
+            {
+                return None;
+            }
+            let before = run(without.as_ref()?)?.cost_after();
+            (before - after.cost_after() >= MIN_GAIN)
+                .then(|| (example, 1.0 - after.cost_after() / before))
+        })
     }
 
     /// The most general wording that is proved. Otherwise what to tell the user, unless all are wrong.

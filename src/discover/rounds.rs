@@ -137,13 +137,13 @@ impl Run {
         let firsts = findings.iter().unique_by(|each| rule(each));
         let mut proposals = Vec::new();
         for finding @ (ranked, searched) in
-            firsts.sorted_by_key(|each| each.0.slice.operations().count())
+            firsts.sorted_by_key(|each| each.0.slice.instructions().count())
         {
-            if self.proposed.insert((rule(finding), ranked.example.to_string())) {
+            if self.proposed.insert((rule(finding), ranked.examples[0].to_string())) {
                 proposals.push(Proposal {
                     name: self.name(ranked, searched),
                     wordings: searched.wordings.clone(),
-                    example: ranked.example,
+                    examples: ranked.examples,
                     sightings: sightings[&rule(finding)],
                     instructions: [ranked.slice.private().count(), searched.instructions.len()],
                 });
@@ -155,7 +155,7 @@ impl Run {
     /// Such as `sub-u32-of-and-as-xor`.
     fn name(&mut self, ranked: &Ranked, searched: &Searched) -> String {
         let pattern =
-            ranked.slice.operations().rev().take(2).map(|each| each.short_name()).join("-of-");
+            ranked.slice.instructions().rev().take(2).map(|each| each.short_name()).join("-of-");
         let stem = match searched.instructions.last() {
             Some(result) => format!("{pattern}-as-{result}"),
             None => format!("needless-{pattern}"),

@@ -58,10 +58,17 @@ impl Slice {
         })
     }
 
+    /// Its operations without the parts and sequences.
+    pub fn instructions(&self) -> impl DoubleEndedIterator<Item = &Operation> {
+        self.operations().filter(|each| !each.is_structural())
+    }
+
     /// The instructions that nothing else needs.
     pub fn private(&self) -> impl Iterator<Item = &Operation> {
         self.0.iter().filter_map(|part| match part {
-            Part::Instr { operation, is_shared: false, .. } => Some(&**operation),
+            Part::Instr { operation, is_shared: false, .. } if !operation.is_structural() => {
+                Some(&**operation)
+            }
             _ => None,
         })
     }
@@ -102,6 +109,10 @@ pub(super) struct Replacement {
 }
 
 impl Replacement {
+    pub fn reads(&self) -> impl Iterator<Item = &Read> {
+        self.steps.iter().flat_map(|step| &step.1).chain([&self.result])
+    }
+
     pub fn eval(&self, row: &[Bits]) -> Bits {
         let mut values: SmallVec<[Bits; 3]> = SmallVec::new();
         let read = |values: &[Bits], read: Read| match read {

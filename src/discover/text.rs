@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::operation::Operation;
+use super::operation::{Operation, PART};
 use super::slice::{Part, Read, Replacement, Slice};
 use crate::bits::sign_extend;
 
@@ -49,12 +49,27 @@ pub(super) struct Draft<'a> {
 type Style = fn(&Operation, Vec<String>) -> String;
 
 fn as_form(operation: &Operation, operands: Vec<String>) -> String {
+    if operation.is_structural() {
+        let sized = operands
+            .iter()
+            .map(|operand| format!("(bits {} {operand})", operation.sources[0].bits));
+        let operands = offset(operation).into_iter().chain(sized).join(" ");
+        return format!("(bits {} ({} {operands}))", operation.shape.bits, operation.opcode);
+    }
     let fields = operation.fields.iter().map(|(name, value)| format!(":{name} {value}"));
     format!("({} {})", operation.opcode, operands.into_iter().chain(fields).format(" "))
 }
 
 fn as_call(operation: &Operation, operands: Vec<String>) -> String {
-    format!("{}({})", operation.short_name(), operands.join(", "))
+    format!(
+        "{}({})",
+        operation.short_name(),
+        offset(operation).into_iter().chain(operands).join(", ")
+    )
+}
+
+fn offset(operation: &Operation) -> Option<String> {
+    (operation.opcode == PART).then(|| operation.fields[0].1.to_string())
 }
 
 impl Draft<'_> {
@@ -94,12 +109,7 @@ impl Draft<'_> {
             .0
             .iter()
             .flat_map(|part| if let Part::Instr { args, .. } = part { &args[..] } else { &[] });
-        let reads = self
-            .replacement
-            .steps
-            .iter()
-            .flat_map(|step| &step.1)
-            .chain([&self.replacement.result]);
+        let reads = self.replacement.reads();
         let mentions = args.filter(|&&arg| arg == index).count()
             + reads.filter(|&&read| read == Read::Part(index)).count();
         mentions > 1 && matches!(self.slice.0[index], Part::Instr { .. })

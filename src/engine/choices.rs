@@ -66,6 +66,8 @@ pub(crate) enum Form {
     Patched(Range<u32>),
     /// The result that its one input, the site's instruction, defines.
     Result,
+    /// The second result of the new instruction whose first is its one input.
+    Sibling,
     /// Its one input, under another name.
     Same,
     /// A subregister of its one input, from this offset.

@@ -3,6 +3,7 @@
 //! A [`Subtarget`] is one CPU with its features, and a [`View`] a function as that CPU sees it.
 
 mod architecture;
+mod built_ins;
 mod capabilities;
 pub(crate) mod loops;
 mod model;
@@ -16,6 +17,7 @@ pub(crate) mod verify;
 mod view;
 
 pub(crate) use architecture::{Architecture, SubtargetKey};
+pub(crate) use built_ins::BuiltIns;
 pub(crate) use capabilities::{
     HalfLoads, LaneEffect, Lanes, LaterPasses, Merge, PseudoContext, Pseudos, Scheduling,
 };

@@ -2,7 +2,7 @@
 
 use super::capabilities::{HalfLoads, Lanes, LaterPasses, Pseudos, Scheduling};
 use super::loops::LoopControl;
-use super::{Bank, OpcodeInfo, OperandInfo, Shape};
+use super::{Bank, BuiltIns, OpcodeInfo, OperandInfo, Shape, View};
 use crate::bits::{Bits, mask};
 use crate::mir::{MachineFunction, Name, SymbolicKind};
 
@@ -157,6 +157,17 @@ pub(crate) trait Target: Send + Sync {
     /// Whether reading a register stalls if it was last written through a part of this width.
     fn stalls_on_part(&self, _whole: Shape, _part_bits: u16) -> bool {
         false
+    }
+
+    /// Makes one of the changes that span several instructions or blocks, before the rules see the function.
+    /// With the result comes the number of places that changed.
+    fn reshape(&self, _view: &View, _which: BuiltIns) -> Option<(MachineFunction, usize)> {
+        None
+    }
+
+    /// The same for joining instructions whose allocated registers make a pair.
+    fn pair_registers(&self, _view: &View) -> Option<(MachineFunction, usize)> {
+        None
     }
 
     /// Takes out of a result any form that one of LLVM's later passes mishandles. Returns how many

@@ -32,6 +32,15 @@ pub(crate) enum Pointee<'a> {
     Unknown,
 }
 
+/// A load from memory that does not change while the function runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ConstantLoad {
+    /// Whether it is safe even where the function would not have come to it.
+    pub is_dereferenceable: bool,
+    /// Of its address, in bytes.
+    pub alignment: i64,
+}
+
 impl<'a> MemoryOperand<'a> {
     fn parse(text: &'a str) -> Option<Self> {
         let mut parts = split_commas(text.strip_prefix('(')?.strip_suffix(')')?);
@@ -60,6 +69,18 @@ impl<'a> MemoryOperand<'a> {
         }
     }
 
+    fn as_constant_load(&self) -> Option<ConstantLoad> {
+        let has = |wanted: &str| self.kind.split(' ').any(|word| word == wanted);
+        // LLVM leaves out an alignment that is the size.
+        let size =
+            || Some(self.kind.rsplit_once("(s")?.1.strip_suffix(')')?.parse::<i64>().ok()? / 8);
+        let given = self.notes.iter().find_map(|note| note.strip_prefix("align ")?.parse().ok());
+        let alignment =
+            given.or_else(size).filter(|bytes| bytes.count_ones() == 1 && *bytes > 0).unwrap_or(1);
+        (has("invariant") && !has("store") && !self.is_ordered())
+            .then(|| ConstantLoad { is_dereferenceable: has("dereferenceable"), alignment })
+    }
+
     /// The text of the operand with only its kind, size, alignment and address space.
     fn without_pointer(&self) -> String {
         let pool = if self.pointee() == Pointee::ConstantPool { " from constant-pool" } else { "" };
@@ -86,6 +107,22 @@ impl MachineFunction {
             _ => matches!(access.memory_operands().as_deref(), Some([only]) if !only.is_ordered()),
         }
     }
+
+    /// Where the caller keeps the memory operands, the attribute `constant-loads` has a character for each
+    /// origin. A letter stands for an alignment, from `a` for one byte on, and is a capital if dereferenceable.
+    pub(crate) fn constant_load(&self, access: &Instr) -> Option<ConstantLoad> {
+        match (access.origin, self.attribute("constant-loads")) {
+            (Some(Origin::Is(number)), Some(letters)) => {
+                let letter = letters
+                    .as_bytes()
+                    .get(number as usize)
+                    .filter(|each| each.is_ascii_alphabetic())?;
+                let alignment = 1 << (letter.to_ascii_lowercase() - b'a');
+                Some(ConstantLoad { is_dereferenceable: letter.is_ascii_uppercase(), alignment })
+            }
+            _ => access.memory_operands()?.iter().exactly_one().ok()?.as_constant_load(),
+        }
+    }
 }
 
 impl Instr {
@@ -96,6 +133,16 @@ impl Instr {
             let from = if place.is_empty() { "" } else { " from " };
             let align = notes.iter().find(|note| note.starts_with("align ")).unwrap_or(&"align 2");
             Some(format!("(load (s32){from}{place}, {align})"))
+        });
+        self.set_memory_text(text);
+    }
+
+    /// Makes the memory operand of a constant load one of so many bits, from any word of its address space.
+    pub(crate) fn widen_constant_load(&mut self, bits: u16) {
+        let text = self.memory_operands().and_then(|all| {
+            let space = all.first()?.notes.iter().filter(|note| note.starts_with("addrspace "));
+            let notes = [&"align 4"].into_iter().chain(space).join(", ");
+            Some(format!("(dereferenceable invariant load (s{bits}), {notes})"))
         });
         self.set_memory_text(text);
     }

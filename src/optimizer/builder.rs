@@ -9,7 +9,7 @@ use crate::custom::{Candidate, CostHook, Facts, Hook};
 use crate::engine::extract::Extraction;
 use crate::error::{Error, ErrorKind, Source};
 use crate::lang::rules::{RuleFile, Selection};
-use crate::machine::SubtargetKey;
+use crate::machine::{BuiltIns, SubtargetKey};
 use crate::passes::optimize::{FLATTENING, Options};
 
 /// Each step deeper takes room on the stack.
@@ -93,7 +93,7 @@ impl OptimizerBuilder {
         self
     }
 
-    /// Switches off one rule, or all those of one file, by name.
+    /// Switches off one rule, all those of one file, or a built-in analysis or rewrite, by name.
     pub fn disable(mut self, rule_or_set: impl Into<String>) -> Self {
         self.selection.disabled.push(rule_or_set.into());
         self
@@ -102,6 +102,13 @@ impl OptimizerBuilder {
     /// Whether reports list each [`Change`](crate::report::Change).
     pub fn explain(mut self, on: bool) -> Self {
         self.pass.explains = on;
+        self
+    }
+
+    /// Whether reports give a GPU's modelled cycles and live registers, which is the default. Counting
+    /// those takes a tenth of the optimizer's time.
+    pub fn measure(mut self, on: bool) -> Self {
+        self.pass.skips_figures = !on;
         self
     }
 
@@ -219,7 +226,11 @@ impl OptimizerBuilder {
         let unknown = |what: &str, name: &str| {
             Error::new(ErrorKind::Options, format!("there is no {what} `{name}`"))
         };
-        if let Some(name) = named().find(|name| !names.contains(name)) {
+        let is_unknown = |name: &&String| !names.contains(name);
+        let is_built_in = |name: &String| BuiltIns::all().names().any(|(each, _)| each == *name);
+        let disabled = options.selection.disabled.iter().filter(|name| !is_built_in(name));
+        if let Some(name) = disabled.chain(watched).find(is_unknown) {
+            names.extend(BuiltIns::all().names().map(|(each, _)| each).filter(|each| each != name));
             return Err(
                 unknown("rule or set", name).suggest(name, names.iter().map(String::as_str))
             );

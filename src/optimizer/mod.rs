@@ -14,7 +14,7 @@ use crate::error::{Diagnostic, Error};
 use crate::lang::rules::{Library, RuleFile, Rulebook};
 use crate::machine::{Architecture, Subtarget, SubtargetKey};
 use crate::mir::{MachineFunction, Module};
-use crate::passes::{for_llc, optimize, recompute};
+use crate::passes::{for_llc, optimize, pair_registers, recompute};
 use crate::report::{FunctionReport, Report};
 
 /// How much dearer a longer live range is under [`Objective::Registers`].
@@ -110,6 +110,16 @@ impl Optimizer {
     ) -> Result<FunctionReport, Error> {
         let book = self.rulebook(function)?;
         Ok(recompute::run(function, &book))
+    }
+
+    /// On a GPU, makes one instruction of two moves or scalar logical operations whose registers are the halves
+    /// of an aligned pair.
+    ///
+    /// Call it after register allocation and LLVM's `postrapseudos`, and before waits are inserted. The errors are
+    /// those of [`optimize_function`](Self::optimize_function).
+    pub fn pair_registers(&self, function: &mut MachineFunction) -> Result<FunctionReport, Error> {
+        let book = self.rulebook(function)?;
+        Ok(pair_registers::run(function, &book))
     }
 
     fn optimize_with(&self, function: &mut MachineFunction, book: &Rulebook) -> FunctionReport {

@@ -37,9 +37,18 @@ pub(super) fn measure(view: &View, book: &Rulebook, report: &mut FunctionReport,
     let peak = file.peak();
     report.cycles.get_or_insert_default()[side..].fill(cycles.sum());
     report.registers.get_or_insert_default()[side..].fill(peak as usize);
-    // LLVM may yet move as many values out of the loops as are live now.
-    report.is_crowded =
-        view.loops.loops.iter().next().is_some() && peak > RegisterFile::within(file.budget(0)) / 2;
+}
+
+/// Whether a GPU's registers may run short. LLVM may yet move as many values out of the loops as are live now.
+pub(super) fn is_crowded(view: &View) -> bool {
+    let file = RegisterFile::all(view).next().filter(|_| view.loops.loops.iter().next().is_some());
+    file.is_some_and(|file| file.peak() > RegisterFile::within(file.budget(0)) / 2)
+}
+
+pub(super) fn register_steps(view: &View) -> Vec<usize> {
+    let Some(file) = RegisterFile::all(view).next() else { return Vec::new() };
+    let next = |&step: &i32| Some(file.budget(step + 1)).filter(|&next| next > step);
+    std::iter::successors(Some(file.budget(0)), next).map(|step| step as usize).collect()
 }
 
 /// The instructions that will take room in the final code.

@@ -5,6 +5,7 @@ pub(crate) mod for_llc;
 mod measure;
 pub(crate) mod optimize;
 mod pair_loads;
+pub(crate) mod pair_registers;
 pub mod pipeline;
 mod prepare;
 pub(crate) mod recompute;

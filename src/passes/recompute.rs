@@ -6,7 +6,7 @@
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::measure::{count, measure};
+use super::measure::{count, is_crowded, measure};
 use crate::cost::{Occupied, RegisterFile, Tariff};
 use crate::index::IndexVec;
 use crate::lang::rules::Rulebook;
@@ -35,7 +35,9 @@ pub(crate) fn run(function: &mut MachineFunction, book: &Rulebook) -> FunctionRe
     let mut report = FunctionReport::new(function.name(), count(&view));
     measure(&view, book, &mut report, 0);
     let plan = choose(&view, book, report.cycles.map_or(0.0, |cycles| cycles[0]));
-    let Some(plan) = plan.filter(|_| ssa(function, &view.cfg).is_ok()) else { return report };
+    let Some(plan) = plan.filter(|_| ssa(function, &view.cfg).is_ok()) else {
+        return FunctionReport { is_crowded: is_crowded(&view), ..report };
+    };
     let result = recompute(&view, &plan);
     let view = View::new(&result, &book.subtarget);
     if let Err(fault) = verify::result(&view, |_, _| false) {
@@ -46,6 +48,7 @@ pub(crate) fn run(function: &mut MachineFunction, book: &Rulebook) -> FunctionRe
     }
     report.instructions[1] = count(&view);
     measure(&view, book, &mut report, 1);
+    report.is_crowded = is_crowded(&view);
     *function = result;
     FunctionReport { outcome: Outcome::Improved, ..report }
 }

@@ -89,6 +89,7 @@ pub struct FunctionReport {
     pub(crate) cycles: Option<[f64; 2]>,
     pub(crate) registers: Option<[usize; 2]>,
     pub(crate) is_crowded: bool,
+    pub(crate) register_steps: Vec<usize>,
     pub(crate) nodes: usize,
     pub(crate) rules: BTreeMap<String, usize>,
     pub(crate) stopped_rule: Option<String>,
@@ -109,6 +110,7 @@ impl FunctionReport {
             cycles: None,
             registers: None,
             is_crowded: false,
+            register_steps: Vec::new(),
             nodes: 0,
             rules: BTreeMap::new(),
             stopped_rule: None,
@@ -181,6 +183,12 @@ impl FunctionReport {
     /// [`recompute_function`](crate::Optimizer::recompute_function) to be worth a try.
     pub fn is_crowded(&self) -> bool {
         self.is_crowded
+    }
+
+    /// On a GPU, the counts of per-lane registers beyond which the function runs one wave fewer, in
+    /// rising order. Beyond the last it spills. There are none if `register-fitting` is switched off.
+    pub fn register_steps(&self) -> &[usize] {
+        &self.register_steps
     }
 
     /// Each rule behind the result, with the number of values that it changed.

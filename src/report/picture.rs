@@ -117,7 +117,7 @@ impl Painter<'_> {
                 let opcode = view.function.instrs(site.block)[site.index].opcode;
                 format!("{opcode} with folded sources, of {inputs}")
             }
-            Form::Result => format!("a result of {inputs}"),
+            Form::Result | Form::Sibling => format!("a result of {inputs}"),
             Form::Same => format!("the same as {inputs}"),
             Form::Part(offset) => {
                 format!("{} bits of {inputs} from bit {offset}", value.shape.bits)

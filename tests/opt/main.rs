@@ -1,6 +1,7 @@
 //! The optimizer, the library and the command on MIR text. Nothing here needs LLVM.
 
 mod bad_input;
+mod built_ins;
 mod command;
 #[path = "../common/mod.rs"]
 mod common;
@@ -13,6 +14,7 @@ mod library;
 mod limits;
 mod names;
 mod pages;
+mod pairs;
 mod properties;
 mod registers;
 mod snapshots;

@@ -311,7 +311,8 @@ impl<'a> Interpreter<'_, 'a> {
         }
 
         let mut context = context(program, &self.registers, step, open, self.input.is_contrary());
-        let (evaluator, memory) = (&mut self.evaluator, &mut self.run.memory);
+        let memory = if step.is_constant_load { &mut self.constants } else { &mut self.run.memory };
+        let evaluator = &mut self.evaluator;
         let (mut writes, mut is_guess, mut flow) = (SmallVec::<[_; 6]>::new(), false, Flow::Next);
         for slot in slots {
             context.enter(evaluator, slot);

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use super::program::{ROW_BITS, RegisterPlace, SsaBlock, SsaProgram, SsaSource};
 use crate::bits::{Bits, MAX_BITS, mask};
 use crate::check::input::{Input, mix, noise};
+use crate::check::memory::SparseMemory;
 use crate::check::run::{Ending, Event, Run, Runnable, Word};
 use crate::lang::semantics::{Evaluator, MODE_BITS};
 use crate::machine::Role;
@@ -39,6 +40,8 @@ pub(super) struct Interpreter<'p, 'a> {
     pub registers: RegisterRows,
     pub evaluator: Evaluator,
     pub run: Run<'a>,
+    /// Memory as the function found it.
+    pub constants: SparseMemory<'a>,
 }
 
 /// The offset and width of each piece of a value that is small enough to compute with.
@@ -146,7 +149,14 @@ impl<'a> Runnable<'a> for SsaProgram<'a> {
     fn run(&self, input: &Input, limit: u64) -> Run<'a> {
         let run = Run::new(input, self.blocks.len());
         let (registers, evaluator) = (self.start(input), Evaluator::default());
-        let mut machine = Interpreter { program: self, input, registers, evaluator, run };
+        let mut machine = Interpreter {
+            program: self,
+            input,
+            registers,
+            evaluator,
+            run,
+            constants: SparseMemory::new(input),
+        };
         machine.follow_lanes();
         let (mut from, mut block) = (None, self.function.layout[0]);
         // A cycle of empty blocks must run out too.

@@ -68,6 +68,8 @@ pub(super) struct SsaStep<'a> {
     pub name_hash: u64,
     /// What is added to its addresses.
     pub region: u64,
+    /// Whether it loads what no store may change. Random pointers do not keep that promise.
+    pub is_constant_load: bool,
 }
 
 pub(super) struct Phi {
@@ -307,6 +309,7 @@ impl<'a> SsaProgram<'a> {
             target,
             name_hash,
             region: region(self.function, instr),
+            is_constant_load: self.function.constant_load(instr).is_some(),
         })
     }
 }

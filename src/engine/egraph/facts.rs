@@ -6,7 +6,7 @@ use super::{Derivation, Node, Op, Owner};
 use crate::bits::{Bits, MAX_BITS};
 use crate::lang::rules::{Head, Rulebook};
 use crate::lang::semantics::{Evaluator, Known, Range, RangeEvaluator, TermInput};
-use crate::machine::{Bank, Role, Shape};
+use crate::machine::{Bank, BuiltIns, Role, Shape};
 use crate::mir::{InstrFlags, VReg};
 
 /// The widths of the results whose range is worked out. Wider ones are mostly addresses or masks.
@@ -131,14 +131,17 @@ pub(super) fn derive(egraph: &mut EGraph<Node, Analysis>, node: &Node) -> Known 
         },
         _ => Bits::unknown(bits).into(),
     };
-    let known = if RANGED_WIDTHS.contains(&node.shape.bits) && node.tokens.mode == 0 {
+    let has_range = book.library.built_ins.contains(BuiltIns::KNOWN_RANGES)
+        && RANGED_WIDTHS.contains(&node.shape.bits);
+    let known = if has_range && node.tokens.mode == 0 {
         ranges.eval(&definition.terms, term, inputs)
     } else {
         evaluator.reset(&definition.terms);
         evaluator.eval(&definition.terms, term, &mut |input, bits| inputs(input, bits).bits).into()
     };
     (egraph.analysis.evaluator, egraph.analysis.ranges) = (evaluator, ranges);
-    known.reduced(node.shape.bits)
+    let is_kept = book.library.built_ins.contains(BuiltIns::KNOWN_BITS) || known.bits.unknown == 0;
+    if is_kept { known.reduced(node.shape.bits) } else { unknown }
 }
 
 impl egg::Analysis<Node> for Analysis<'_> {

@@ -88,6 +88,10 @@ impl<'a> Graph<'a> {
         self.egraph.add(node)
     }
 
+    pub fn contains(&self, node: &Node) -> bool {
+        self.egraph.lookup(node.clone()).is_some()
+    }
+
     /// What is known of the mode register, by its token.
     pub fn mode(&self, token: u32) -> Bits {
         self.egraph.analysis.modes[token as usize]

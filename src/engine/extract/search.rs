@@ -6,7 +6,7 @@
 
 use super::solution::{CostModel, Prices, Solution};
 use crate::cost::Cost;
-use crate::engine::choices::{CandidateId, Choices, ValueId, ValueKind};
+use crate::engine::choices::{CandidateId, Choices, Form, ValueId, ValueKind};
 use crate::index::{Idx, IndexVec};
 
 /// Nearly every function is settled after two rounds.
@@ -170,7 +170,24 @@ impl<'a> Search<'a> {
         if self.solution.is_live(value) {
             self.avoid(value, 0);
         }
+        if self.solution.cost >= before && !self.solution.is_live(value) {
+            (0..self.undo.len()).for_each(|index| self.settle_readers(self.undo[index].0, 1));
+        }
         self.keep_if_below(before);
+    }
+
+    /// Gives the one reader of a value that has become dearer the chance to do without it.
+    fn settle_readers(&mut self, value: ValueId, depth: usize) {
+        let mut users = self.users_of(value).map(|index| self.users[index]);
+        let reader = (self.solution.readers[value] == 1)
+            .then(|| users.find(|&user| self.reads(user, value)));
+        if let Some(user) = reader.flatten() {
+            self.undo.push((user, self.solution.chosen[user]));
+            self.choose(user, |_| true);
+            if depth > 0 && self.solution.is_live(value) {
+                self.settle_readers(user, depth - 1);
+            }
+        }
     }
 
     fn reads(&self, user: ValueId, value: ValueId) -> bool {
@@ -232,9 +249,14 @@ impl<'a> Search<'a> {
             let (user, present) = (self.users[index], self.solution.chosen[self.users[index]]);
             if self.solution.is_live(user) {
                 self.undo.push((user, present));
-                self.choose(user, |candidate| {
-                    candidate == present || choices.inputs(candidate).contains(&value)
-                });
+                let reads = |candidate| choices.inputs(candidate).contains(&value);
+                // Parts and results of one instruction may only gain once all are taken from it.
+                let is_part = |each| {
+                    matches!(choices.candidates[each].form, Form::Part(_) | Form::Sibling)
+                        && reads(each)
+                };
+                let may_stay = !choices.candidates_of(user).any(is_part);
+                self.choose(user, |candidate| may_stay && candidate == present || reads(candidate));
             }
         }
         self.solution.release(self.prices, &[value]);

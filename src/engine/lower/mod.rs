@@ -19,7 +19,7 @@ use super::egraph::{Clobbers, Graph, Id, Node, Op, Site, SiteId, SiteKind, SiteR
 use crate::cost::Tariff;
 use crate::index::IndexVec;
 use crate::lang::rules::{Head, Rulebook};
-use crate::machine::{LaneEffect, OpcodeInfo, Role, Shape, Traits, View};
+use crate::machine::{BuiltIns, LaneEffect, OpcodeInfo, Role, Shape, Traits, View};
 use crate::mir::{BlockId, Instr, InstrFlags, MachineFunction, RegOperand, VReg, name};
 
 /// How many copies to look through for the instruction that made a lane mask.
@@ -285,9 +285,14 @@ impl Lowering<'_> {
             self.note_bare_reads(instr, info);
             site.kind = if site.kind == SiteKind::Pure { SiteKind::Pinned } else { site.kind };
         }
+        let built_ins = self.out.graph.book.library.built_ins;
+        let uses = |facts| built_ins.contains(facts);
         let known = match instr.is_phi() {
-            true => self.incoming(instr),
-            false => self.arriving(block, index).or_else(|| Some(self.copied_bits(instr)?.into())),
+            true => self.incoming(instr).filter(|_| uses(BuiltIns::PHI_FACTS)),
+            false => self
+                .arriving(block, index)
+                .filter(|_| uses(BuiltIns::ENTRY_FACTS))
+                .or_else(|| Some(self.copied_bits(instr)?.into())),
         };
         for vreg in instr.defs() {
             let leaf = Node::new(Op::Register(vreg), view.shape(vreg), &[]);

@@ -1,9 +1,11 @@
 //! Turns a solution back into instructions, each at the site of its value.
 
 mod debug;
+mod flags;
 mod pseudos;
 mod registers;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use self::registers::{Location, ResultRegisters, Want};
@@ -40,6 +42,8 @@ struct Emitter<'e, 'a> {
     choices: &'e Choices,
     solution: &'e Solution,
     registers: ResultRegisters<'e>,
+    /// For a helper whose second result is read too, the register of that.
+    siblings: FxHashMap<ValueId, VReg>,
     blocks: IndexVec<BlockId, Vec<Placed>>,
 }
 
@@ -55,6 +59,7 @@ pub(crate) fn materialize(
         choices,
         solution,
         registers: ResultRegisters::new(lowered.view, choices.values.len()),
+        siblings: FxHashMap::default(),
         blocks,
     };
     let live: Vec<ValueId> =
@@ -97,6 +102,23 @@ impl<'e, 'a> Emitter<'e, 'a> {
             (Form::Part(offset), &[input]) => {
                 self.registers.location(input)?.part(*offset, value.shape.bits)
             }
+            (Form::Sibling, &[first]) => {
+                if let (Form::Instr { opcode, .. }, false) =
+                    (self.form(first).0, self.siblings.contains_key(&first))
+                {
+                    let defined = subtarget.info(*opcode).operands[1].class;
+                    self.siblings.insert(
+                        first,
+                        self.registers.for_result(value.vreg, value.shape, defined)?,
+                    );
+                }
+                Location::whole(
+                    *self
+                        .siblings
+                        .get(&first)
+                        .ok_or_else(|| Fault::new("a second result has no instruction"))?,
+                )
+            }
             _ if value.vreg.is_none() && value.kind != ValueKind::Helper => return Ok(()),
             (form, _) => {
                 let defined = match *form {
@@ -119,7 +141,7 @@ impl<'e, 'a> Emitter<'e, 'a> {
         let ((site, original), (form, inputs)) = (self.site(value), self.form(value));
         let result = || self.registers.location(value).map(|location| location.vreg);
         let mut instr = match *form {
-            Form::Result | Form::Same | Form::Part(_) => return Ok(()),
+            Form::Result | Form::Sibling | Form::Same | Form::Part(_) => return Ok(()),
             Form::Original => self.original(value, original, &[])?,
             Form::Patched(ref sources) => {
                 self.original(value, original, self.choices.operands(sources))?
@@ -178,6 +200,7 @@ impl<'e, 'a> Emitter<'e, 'a> {
         self.place_copies(site.block, site.index, original);
         if let Some(&flag) =
             inputs.last().filter(|&&input| self.choices.values[input].kind == ValueKind::Flag)
+            && !self.keep_flag(flag, site.block)
         {
             self.emit(flag)?;
         }
@@ -326,6 +349,7 @@ impl<'e, 'a> Emitter<'e, 'a> {
             let (vreg, mut flags) = match own.next() {
                 Some(vreg) => (self.own_result(value, vreg), RegFlags::DEF),
                 None if index == result => (self.registers.location(value)?.vreg, RegFlags::DEF),
+                None if let Some(&second) = self.siblings.get(&value) => (second, RegFlags::DEF),
                 None => (
                     self.registers.for_result(None, described.shape(), described.class)?,
                     RegFlags::DEF | RegFlags::DEAD,

@@ -246,11 +246,26 @@ impl Saturator<'_, '_> {
         } else {
             InstrFlags::empty()
         };
-        Ok(Node {
+        let node = Node {
             flags,
             tokens,
             reason: Aside(reason),
             ..Node::new(Op::Head(tree.head), shape, &classes)
-        })
+        };
+        // The input's instructions keep the order that they came in.
+        let is_input = |&child: &Id| self.graph[child].uses > 0 || self.graph[child].leaf.is_some();
+        if let [_, swapped] = book.symmetries(opcode)
+            && swapped.opcode == opcode
+            && classes.iter().all(is_input)
+        {
+            let twin = Node {
+                children: swapped.order.iter().map(|&index| classes[index]).collect(),
+                ..node
+            };
+            if self.graph.contains(&twin) {
+                return Ok(twin);
+            }
+        }
+        Ok(node)
     }
 }

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::unfolder::{Draft, Unfolder};
 use crate::engine::choices::{Form, ValueId, ValueKind};
-use crate::engine::egraph::{Clobbers, Id, Op, SiteId, SiteKind};
+use crate::engine::egraph::{Clobbers, Id, Op, Site, SiteId, SiteKind};
 use crate::engine::lower::Lowered;
 use crate::index::{Idx, IndexVec};
 use crate::lang::rules::Head;
@@ -55,9 +55,23 @@ pub(super) fn hoistable(lowered: &Lowered, feeds_phi: &IndexVec<VReg, bool>) -> 
             }
         }
     }
+    for (at, site) in lowered.sites.entries().filter(|(_, site)| is_stuck_in_loop(lowered, site)) {
+        let loops = &lowered.view.loops;
+        let before =
+            loops.around(site.block).last().and_then(|id| cfg.idom[loops.loops[id].header]);
+        hoistable.extend(before.and_then(|block| Some((exits[block]?, at, site.results[0].class))));
+    }
     hoistable.sort();
     hoistable.dedup();
     hoistable.into_iter().map(|(site, _, class)| (site, class)).collect()
+}
+
+/// Whether the site only works out a symbol's address. LLVM leaves that in its loop if it overwrites the flag.
+fn is_stuck_in_loop(lowered: &Lowered, site: &Site) -> bool {
+    let is_symbol = |&child: &Id| matches!(lowered.graph[child].leaf, Some(Op::Operand(_)));
+    (site.kind, site.writes, site.is_widened) == (SiteKind::Pure, Clobbers::FLAG, false)
+        && matches!(*site.results, [result] if result.vreg.is_some())
+        && lowered.node(site).is_some_and(|node| node.children.iter().all(is_symbol))
 }
 
 /// The classes that several blocks compute.

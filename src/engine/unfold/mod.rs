@@ -9,6 +9,7 @@ mod merged;
 mod operands;
 mod patch;
 mod price;
+mod siblings;
 mod unfolder;
 mod values;
 mod ways;
@@ -58,6 +59,7 @@ pub(super) fn unfold(lowered: &Lowered) -> Choices {
         own_inputs: Vec::new(),
         last_uses,
         feeds_phi,
+        first_results: Vec::new(),
         merged: Merged::new(lowered),
     };
 

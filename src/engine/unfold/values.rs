@@ -206,7 +206,10 @@ impl Unfolder<'_, '_> {
         }
         let (graph, bookkeeping) = (&self.lowered.graph, self.tariff.weights.bookkeeping);
         let (form, weight) = match node.op {
-            Op::Head(Head::Instr { .. }) => return self.add_spellings(node, slot, drafts),
+            Op::Head(Head::Instr { .. }) => {
+                drafts.extend(self.sibling(node));
+                return self.add_spellings(node, slot, drafts);
+            }
             Op::Head(Head::Part(offset)) => (Form::Part(offset), 0.0),
             // Only the input's own instruction may write a part that stalls.
             Op::Head(Head::Sequence | Head::Insert(_)) if self.stalls(node) => return,
@@ -302,6 +305,7 @@ impl Unfolder<'_, '_> {
         let value = (!drafts.is_empty())
             .then(|| self.add_value(ValueKind::Helper, shape, None, Some(source), drafts))?;
         self.enter_scope(source, value);
+        self.note_first_result(value, source);
         Some(value)
     }
 

@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::index::{IndexVec, index_type};
 use crate::lang::semantics::Functions;
 use crate::lang::syntax::{Bindings, Sexp};
-use crate::machine::{Architecture, Opcode};
+use crate::machine::{Architecture, BuiltIns, Opcode};
 use crate::mir::InstrFlags;
 
 const FORMS: [&str; 11] = [
@@ -89,6 +89,7 @@ pub(crate) struct Library {
     pub weights: Weights,
     /// The flags that some enabled rule asks for.
     pub asked_flags: InstrFlags,
+    pub built_ins: BuiltIns,
     pub(super) families: Scopes,
 }
 
@@ -113,6 +114,7 @@ impl Library {
             by_root: FxHashMap::default(),
             weights: Weights::default(),
             asked_flags: InstrFlags::empty(),
+            built_ins: BuiltIns::without(&selection.disabled),
             families: Scopes::default(),
             shadowed: FxHashMap::default(),
         };

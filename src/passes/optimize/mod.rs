@@ -4,7 +4,7 @@ mod timing;
 
 use self::timing::CycleJudge;
 use super::flatten::{Flattened, RemovedBranch, flatten, refusals};
-use super::measure::{count, measure};
+use super::measure::{count, is_crowded, measure, register_steps};
 use super::pair_loads::pair_loads;
 use super::prepare::{prepare, rejoin};
 use crate::cost::{Tariff, in_weights};
@@ -15,7 +15,7 @@ use crate::engine::saturate::Limits;
 use crate::engine::{Explored, Settings, explore};
 use crate::index::IndexVec;
 use crate::lang::rules::{RuleId, Rulebook};
-use crate::machine::{View, verify};
+use crate::machine::{BuiltIns, View, verify};
 use crate::mir::verify::{Fault, ssa};
 use crate::mir::{BlockId, MachineFunction};
 use crate::report::changes::{changes, rules_used};
@@ -34,6 +34,8 @@ pub(crate) struct Options {
     pub explains: bool,
     /// Whether reports keep a picture of the e-graph.
     pub draws: bool,
+    /// Whether reports go without a GPU's cycles and registers.
+    pub skips_figures: bool,
     /// The name of a rule to trace.
     pub watched: Option<String>,
 }
@@ -52,13 +54,21 @@ pub(crate) fn run(
         report.warnings.push(format!("it is not in SSA form, and is left as it is: {fault}"));
         return FunctionReport { outcome: Outcome::NotSsa(fault.to_string()), ..report };
     }
-    measure(&view, book, &mut report, 0);
+    if !options.skips_figures {
+        measure(&view, book, &mut report, 0);
+    }
+    if book.library.built_ins.contains(BuiltIns::REGISTER_FITTING) {
+        report.register_steps = register_steps(&view);
+    }
     if options.watched.as_deref() == Some(FLATTENING) {
         report.near_misses = refusals(&view, book);
     }
     let flattened = flatten(&view, book);
     let flat_view = flattened.as_ref().map(|each| View::new(&each.function, &book.subtarget));
     let flat_view = flat_view.as_ref().unwrap_or(&view);
+    let (reshaped, built_ins) = reshape(flat_view, book);
+    let reshaped_view = reshaped.as_ref().map(|each| View::new(each, &book.subtarget));
+    let flat_view = reshaped_view.as_ref().unwrap_or(flat_view);
     let prepared = prepare(flat_view, book);
     let added = flat_view.function.registers.len()
         ..prepared.as_ref().map_or(0, |each| each.registers.len());
@@ -68,19 +78,21 @@ pub(crate) fn run(
         prepared_view.as_ref().unwrap_or(flat_view),
         book,
         options,
-        flattened.is_some(),
+        flattened.is_some() || reshaped.is_some(),
         report.clone(),
     ) {
         Ok((result, mut report)) => {
             if let Some(Flattened { branches, .. }) = &flattened {
                 tell_of_branches(&view, book, branches, options, &mut report);
             }
-            if let Some(mut result) = result {
-                if !added.is_empty() {
-                    rejoin(&mut result, added);
-                }
-                *function = result;
+            let Some(mut result) = result else {
+                return FunctionReport { is_crowded: is_crowded(&view), ..report };
+            };
+            if !added.is_empty() {
+                rejoin(&mut result, added);
             }
+            report.rules.extend(built_ins);
+            *function = result;
             report
         }
         Err(fault) => {
@@ -90,6 +102,22 @@ pub(crate) fn run(
             FunctionReport { outcome: Outcome::FellBack(fault.to_string()), ..report }
         }
     }
+}
+
+/// The function after the target's own rewrites, if any applies, and in how many places each did.
+fn reshape(view: &View, book: &Rulebook) -> (Option<MachineFunction>, Vec<(String, usize)>) {
+    let (mut result, mut counts) = (None, Vec::new());
+    let wanted = book.library.built_ins & (BuiltIns::LOAD_MERGING | BuiltIns::BRANCH_CONDITIONS);
+    for (name, which) in wanted.names() {
+        let own = result.as_ref().map(|each| View::new(each, &book.subtarget));
+        if let Some((function, count)) =
+            book.subtarget.target.reshape(own.as_ref().unwrap_or(view), which)
+        {
+            counts.push((name, count));
+            result = Some(function);
+        }
+    }
+    (result, counts)
 }
 
 /// Adds what flattening saved to the report on the function that came of it.
@@ -189,7 +217,10 @@ fn emit(
     let view = View::new(&result, &book.subtarget);
     verify::result(&view, |block, index| is_new[block][index])?;
     report.instructions[1] = count(&view);
-    measure(&view, book, &mut report, 1);
+    report.is_crowded = is_crowded(&view);
+    if !options.skips_figures {
+        measure(&view, book, &mut report, 1);
+    }
     report.instructions[1] -= book.subtarget.target.suit_later_passes(&mut result);
     Ok((Some(result), FunctionReport { outcome: Outcome::Improved, ..report }))
 }

@@ -45,8 +45,7 @@ impl LaterPasses for Amdgpu {
 
     fn takes(&self, merge: Merge, host: &OpcodeInfo) -> bool {
         if merge == SELECTS_LANE {
-            return host.has_tag("to-dpp")
-                || self.has("gfx11-insts") && host.has_tag("to-long-dpp");
+            return host.has_tag("to-dpp") || self.gfx11 && host.has_tag("to-long-dpp");
         }
         // SDWA has no accumulating form, and a select's mask would have to be in VCC.
         let is_odd =

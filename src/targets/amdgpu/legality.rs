@@ -7,7 +7,7 @@ use crate::machine::{Arg, OpcodeInfo, Size, Slots, Traits};
 use crate::mir::{SymbolicKind, name};
 
 /// The modifier that makes a source read the high half of its register.
-const OP_SEL: i64 = 4;
+pub(super) const OP_SEL: i64 = 4;
 
 /// How many different SGPRs an instruction reads.
 fn scalar_registers(sources: &[Arg]) -> usize {
@@ -82,7 +82,7 @@ impl Amdgpu {
                 Arg::Symbol(..) => false,
                 // gfx908 cannot write an AGPR from an SGPR.
                 Arg::Reg(SGPR, _) if format.contains(Format::MATRIX) => {
-                    format.contains(Format::MOVE) && self.has("gfx90a-insts")
+                    format.contains(Format::MOVE) && self.gfx90a
                 }
                 Arg::Reg(SGPR, _) => {
                     !format.intersects(Format::LANE_SELECTING | Format::SPECIAL)
@@ -152,7 +152,7 @@ impl Amdgpu {
     }
 
     fn wide_move_size(&self, format: Format, source: Arg) -> Size {
-        let is_native = format.contains(Format::SALU) || self.has("gfx940-insts");
+        let is_native = format.contains(Format::SALU) || self.gfx940;
         let (instructions, literals) = match source {
             Arg::Imm(value) => {
                 let is_literal = |half: i64| !(-16..=64).contains(&(half as i32));
@@ -164,7 +164,7 @@ impl Amdgpu {
                     _ => (2, halves),
                 }
             }
-            _ => (if self.has("gfx90a-insts") { 1 } else { 2 }, 0),
+            _ => (if self.gfx90a { 1 } else { 2 }, 0),
         };
         let count = f32::from(instructions);
         let slots = match format.contains(Format::SALU) {

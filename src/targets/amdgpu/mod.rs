@@ -3,6 +3,7 @@
 #[cfg(feature = "cli")]
 pub(super) mod assembly;
 mod branches;
+mod conditions;
 pub(super) mod final_code;
 mod format;
 #[cfg(feature = "property-tests")]
@@ -10,7 +11,10 @@ pub(super) mod generate;
 mod immediates;
 mod later;
 mod legality;
+mod loads;
 mod mode;
+mod pairs;
+mod products;
 #[cfg(test)]
 mod tests;
 mod timing;
@@ -22,8 +26,9 @@ use self::timing::IssueModel;
 use self::waves::Limits;
 use crate::bits::Bits;
 use crate::machine::{
-    Architecture, Arg, Bank, Features, Immediate, LaneEffect, Lanes, LaterPasses, LazyTables,
-    OpcodeInfo, OperandInfo, Policy, Role, Shape, Size, Slots, Tables, Target, Traits,
+    Architecture, Arg, Bank, BuiltIns, Features, Immediate, LaneEffect, Lanes, LaterPasses,
+    LazyTables, OpcodeInfo, OperandInfo, Policy, Role, Shape, Size, Slots, Tables, Target, Traits,
+    View,
 };
 use crate::mir::{Instr, MachineFunction, Name, Operand, SymbolicKind, name};
 
@@ -70,6 +75,10 @@ struct Amdgpu {
     /// A generation goes with any feature that it implies, and then no opcode can be relied on.
     has_generation: bool,
     has_sdwa: bool,
+    gfx90a: bool,
+    gfx940: bool,
+    gfx11: bool,
+    has_accumulators: bool,
     /// Whether two moves can issue as one.
     pairs_moves: bool,
     roles: Vec<(Name, Role)>,
@@ -100,6 +109,10 @@ impl Amdgpu {
             wave32,
             has_generation,
             has_sdwa: features.contains("sdwa"),
+            gfx90a: features.contains("gfx90a-insts"),
+            gfx940: features.contains("gfx940-insts"),
+            gfx11: features.contains("gfx11-insts"),
+            has_accumulators: features.contains("mai-insts"),
             pairs_moves: wave32 && features.contains("vopd"),
             issue: IssueModel::new(tables, cpu, features),
             gfx10: features.contains("gfx10-insts"),
@@ -241,9 +254,9 @@ impl Target for Amdgpu {
         }
         let words = f32::from(to.bits / 32);
         let (moves, bytes) = match (from, to.bank) {
-            (SGPR, AGPR) if !self.has("gfx90a-insts") => (2.0 * words, 6.0),
+            (SGPR, AGPR) if !self.gfx90a => (2.0 * words, 6.0),
             (AGPR, _) | (_, AGPR) => (words, 8.0),
-            _ if self.has("gfx90a-insts") => ((words / 2.0).ceil(), 4.0),
+            _ if self.gfx90a => ((words / 2.0).ceil(), 4.0),
             _ => (words, 4.0),
         };
         let pairable = if self.pairs_moves { moves } else { 0.0 };
@@ -270,7 +283,20 @@ impl Target for Amdgpu {
         if self.wave32 && register == name!("vcc") { name!("vcc_lo") } else { register }
     }
 
+    fn reshape(&self, view: &View, which: BuiltIns) -> Option<(MachineFunction, usize)> {
+        match which {
+            BuiltIns::LOAD_MERGING => loads::merge_loads(view),
+            BuiltIns::BRANCH_CONDITIONS => conditions::rewrite_conditions(view),
+            _ => None,
+        }
+    }
+
+    fn pair_registers(&self, view: &View) -> Option<(MachineFunction, usize)> {
+        pairs::pair_registers(view)
+    }
+
     fn suit_later_passes(&self, function: &mut MachineFunction) -> usize {
+        products::free_products(function);
         branches::bypass_masks(function, self.wave32)
     }
 
@@ -316,7 +342,7 @@ impl Lanes for Amdgpu {
     }
 
     fn register_files(&self) -> &[Bank] {
-        let has_own_accumulators = self.has("mai-insts") && !self.has("gfx90a-insts");
+        let has_own_accumulators = self.has_accumulators && !self.gfx90a;
         if has_own_accumulators { &[VGPR, AGPR, SGPR] } else { &[EITHER, SGPR] }
     }
 

@@ -1,0 +1,69 @@
+//! Switching off the analyses and rewrites that are written in Rust.
+
+use eqmir::mir::Module;
+use eqmir::{FunctionReport, Optimizer};
+
+use crate::common::path;
+
+fn optimize(mut module: Module, disabled: Option<&str>) -> (String, FunctionReport) {
+    let builder = disabled
+        .into_iter()
+        .fold(Optimizer::builder().cpu("gfx942"), |all, name| all.disable(name));
+    let report =
+        builder.build().unwrap().optimize_function(&mut module.functions_mut()[0]).unwrap();
+    (module.to_string(), report)
+}
+
+#[test]
+fn each_analysis_is_what_removes_an_instruction() {
+    let input = "%0:vgpr_32 = COPY $vgpr1";
+    for (name, first, second, needless) in [
+        (
+            "known-bits",
+            input,
+            "%1:vgpr_32 = V_LSHLREV_B32_e64 4, %0, implicit $exec",
+            "V_AND_B32_e64 %1, -2",
+        ),
+        (
+            "known-ranges",
+            input,
+            "%1:vgpr_32 = V_MED3_I32_e64 %0, -5, 9, implicit $exec",
+            "V_MAX_I32_e64 %1, -6",
+        ),
+        (
+            "phi-facts",
+            "%0:vgpr_32 = V_AND_B32_e64 $vgpr1, 1, implicit $exec",
+            "%1:vgpr_32 = PHI %0, %bb.0",
+            "V_AND_B32_e64 %1, 3",
+        ),
+    ] {
+        let text = format!(
+            "name: f\nbody: |\n  bb.0:\n    {first}\n  bb.1:\n    {second}\n    %2:vgpr_32 = {needless}, implicit $exec\n    S_ENDPGM 0, implicit %1, implicit %2\n"
+        );
+        let left = |disabled| {
+            optimize(Module::parse("f.mir", &text).unwrap(), disabled).1.instructions_after()
+        };
+        assert!(left(None) < left(Some(name)), "{name}");
+    }
+}
+
+#[test]
+fn a_rewrite_is_named_in_the_report_unless_it_is_off() {
+    for (name, file, mark) in [
+        ("load-merging", "loads", "S_LOAD_DWORDX8"),
+        ("branch-conditions", "conditions", "S_ADD_U32"),
+    ] {
+        for disabled in [None, Some(name)] {
+            let module = Module::open(path(&format!("tests/opt/engine/{file}.mir"))).unwrap();
+            let (text, report) = optimize(module, disabled);
+            assert_eq!(text.contains(mark), disabled.is_none(), "{text}");
+            assert_eq!(report.rules().any(|rule| rule.0 == name), disabled.is_none());
+        }
+    }
+}
+
+#[test]
+fn a_misspelt_name_gets_a_hint() {
+    let error = Optimizer::builder().disable("load-mergin").build().unwrap_err();
+    assert!(error.to_string().contains("did you mean `load-merging`"), "{error}");
+}
