@@ -1,11 +1,12 @@
 //! Holds samples of both corpora to their figures, by the judge that the benchmarks use.
 
+use std::cmp::Ordering;
 use std::path::PathBuf;
 
 use crate::common::{path, plugin, run};
 
-/// The summary of `score-time` for a corpus: `cycles`, `slower`, `crowded` and `kernels`.
-fn score(corpus: &str, cpus: &[&str]) -> [f64; 4] {
+/// The modules of a corpus's sample, which is built if need be.
+fn sample(corpus: &str, cpus: &[&str]) -> Vec<String> {
     let home = || PathBuf::from(std::env::var_os("HOME").unwrap()).join(".cache");
     let cache = std::env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from);
     let folder = cache.join("eqmir").join(format!("{corpus}-sample"));
@@ -15,15 +16,15 @@ fn score(corpus: &str, cpus: &[&str]) -> [f64; 4] {
     run(&path(&format!("benches/corpus/build-{corpus}")), &build, "").ok();
 
     let files = cpus.iter().flat_map(|cpu| std::fs::read_dir(folder.join(cpu)).unwrap());
-    let mut arguments: Vec<String> =
-        files.map(|file| file.unwrap().path().display().to_string()).collect();
-    arguments.retain(|file| file.ends_with(".ll"));
-    arguments.extend([
-        "--verify".into(),
-        "--worst=5".into(),
-        format!("--flags=-load '{}'", plugin()),
-    ]);
-    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let files = files.map(|file| file.unwrap().path().display().to_string());
+    files.filter(|file| file.ends_with(".ll")).collect()
+}
+
+/// The summary of `score-time`: `cycles`, `slower`, `crowded` and `kernels`.
+fn score(modules: &[String]) -> [f64; 4] {
+    let flags = format!("--flags=-load '{}'", plugin());
+    let mut arguments = vec!["--verify", "--worst=5", &flags];
+    arguments.extend(modules.iter().map(String::as_str));
     let table = run(&path("benches/corpus/score-time"), &arguments, "").ok();
     println!("{table}");
     ["cycles=", "slower=", "crowded=", "kernels="].map(|key| {
@@ -32,16 +33,51 @@ fn score(corpus: &str, cpus: &[&str]) -> [f64; 4] {
     })
 }
 
+/// In one module, `register-fitting` tells of a step, and that moves the sum of a figure in the right direction.
+fn assert_fitting_gains(
+    modules: &[String],
+    name: &str,
+    step: &str,
+    figure: &str,
+    better: Ordering,
+) {
+    let module = modules.iter().find(|module| module.contains(name)).unwrap();
+    let cpu = format!("-mcpu={}", name.split('/').next().unwrap());
+    let [with, without] = ["-eqmir-stats", "-eqmir-disable-rule=register-fitting"]
+        .map(|flag| run("llc-22", &["-O3", &cpu, "-load", plugin(), flag, module, "-o-"], ""));
+    assert!(with.stderr.contains(step), "{}", with.stderr);
+    let sum = |assembly: String| -> u32 {
+        assembly.lines().filter_map(|line| line.strip_prefix(figure)?.parse::<u32>().ok()).sum()
+    };
+    assert_eq!(sum(with.ok()).cmp(&sum(without.ok())), better);
+}
+
 #[test]
 #[ignore = "needs LLVM 22, and packages from Debian"]
 fn the_first_corpus_is_quicker_and_no_more_crowded() {
-    let [cycles, slower, crowded, kernels] = score("amdgpu", &["gfx900", "gfx1100"]);
+    let modules = sample("amdgpu", &["gfx900", "gfx1100"]);
+    let [cycles, slower, crowded, kernels] = score(&modules);
     assert!(kernels > 80.0 && cycles <= 0.98 && slower <= 1.0 && crowded == 0.0);
+    assert_fitting_gains(
+        &modules,
+        "gfx900/image-lut3d",
+        ": VGPRs ",
+        "; Occupancy: ",
+        Ordering::Greater,
+    );
 }
 
 #[test]
 #[ignore = "needs LLVM 22, and packages from Debian and PyPI"]
 fn machine_learning_kernels_are_quicker_and_no_more_crowded() {
-    let [cycles, slower, crowded, kernels] = score("ml", &["gfx942", "gfx1100"]);
+    let modules = sample("ml", &["gfx942", "gfx1100"]);
+    let [cycles, slower, crowded, kernels] = score(&modules);
     assert!(kernels > 20.0 && cycles <= 0.90 && slower == 0.0 && crowded == 0.0);
+    assert_fitting_gains(
+        &modules,
+        "gfx1100/quant-q6_k",
+        "keeps its order",
+        "; ScratchSize: ",
+        Ordering::Less,
+    );
 }

@@ -48,6 +48,27 @@ fn each_analysis_is_what_removes_an_instruction() {
 }
 
 #[test]
+fn a_work_item_number_is_bounded_only_where_it_arrives_alone() {
+    let alone = r#""amdgpu-no-workitem-id-y" "amdgpu-no-workitem-id-z""#;
+    for (convention, attributes, disabled, keeps_mask) in [
+        ("amdgpu_kernel", alone, None, false),
+        ("amdgpu_kernel", alone, Some("entry-facts"), true),
+        ("amdgpu_kernel", "nounwind", None, true),
+        ("", alone, None, true),
+    ] {
+        let text = format!(
+            "--- |\n  define {convention} void @f() #0 {{ ret void }}\n  attributes #0 = {{ {attributes} }}\n...\n---
+name: f\nbody: |\n  bb.0:
+    %0:vgpr_32 = COPY $vgpr0
+    %1:vgpr_32 = V_AND_B32_e32 1023, %0, implicit $exec
+    S_ENDPGM 0, implicit %1\n"
+        );
+        let (result, _) = optimize(Module::parse("f.mir", &text).unwrap(), disabled);
+        assert_eq!(result.contains("V_AND"), keeps_mask, "{result}");
+    }
+}
+
+#[test]
 fn a_rewrite_is_named_in_the_report_unless_it_is_off() {
     for (name, file, mark) in [
         ("load-merging", "loads", "S_LOAD_DWORDX8"),
