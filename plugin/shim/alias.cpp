@@ -25,6 +25,11 @@ std::string describeObject(const MachineInstr &Instr, DenseMap<const Value *, un
   if (!Instr.hasOneMemOperand() || Instr.memoperands()[0]->isVolatile() || Instr.memoperands()[0]->isAtomic())
     return "ordered";
   const MachineMemOperand &Access = *Instr.memoperands()[0];
+  // In an arm it may be joined with a store of the other arm, and take on the alignment of that.
+  const LocationSize Size = Access.getSize();
+  if (Access.isStore() && !Instr.getParent()->isSuccessor(Instr.getParent()) &&
+      (!Size.hasValue() || Access.getAlign().value() < std::min<uint64_t>(Size.getValue().getKnownMinValue(), 4)))
+    return "ordered";
   if (Access.getPseudoValue() && Access.getPseudoValue()->isConstantPool())
     return "constant";
   SmallVector<const Value *, 2> Objects;

@@ -40,8 +40,10 @@ bool isStockEnabled() {
   return !Option || *Option;
 }
 
-/// Whether `#pragma clang loop pipeline(disable)` is on the loop of this one block.
+/// Whether the block must stay, or ends a loop with `#pragma clang loop pipeline(disable)`.
 bool isExcluded(const MachineBasicBlock &Block) {
+  if (Block.hasAddressTaken())
+    return true;
   const BasicBlock *Source = Block.getBasicBlock();
   MDNode *Loop = Source && Source->getTerminator() ? Source->getTerminator()->getMetadata(LLVMContext::MD_loop) : nullptr;
   return Loop && findOptionMDForLoopID(Loop, Disable);

@@ -1,7 +1,7 @@
 //! What the pipeliner must know of a target: how loops are controlled and how memory is addressed.
 
 use super::{Bank, Shape};
-use crate::mir::{BlockId, Instr, Name, VReg};
+use crate::mir::{BlockId, Instr, MachineFunction, Name, VReg};
 
 /// What a branch asks of the flags that `left - right` has set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,6 +122,16 @@ pub(crate) trait LoopControl: Sync {
 
     fn read_access(&self, instr: &Instr) -> Option<MemoryAccess>;
 
+    /// Whether the block ends a loop that the CPU counts at no cost.
+    fn is_counted_by_hardware(&self, block: &[Instr]) -> bool;
+
+    /// Makes such a loop of one block an ordinary one, with its accesses in their old positions.
+    /// `None`, and no change, if it needs that count.
+    fn count_in_software(&self, function: &mut MachineFunction, block: BlockId) -> Option<()>;
+
+    /// Whether the instruction may trap, though its traits do not say so.
+    fn may_trap(&self, instr: &Instr) -> bool;
+
     /// Whether this physical register only carries a condition from one instruction to another.
     fn is_flag(&self, register: Name) -> bool;
 
@@ -140,6 +150,9 @@ pub(crate) trait LoopControl: Sync {
     fn constant(&self, result: VReg, value: i64) -> Instr;
 
     fn sum(&self, result: VReg, sum: Sum) -> Instr;
+
+    /// Gives the second integer if the flags meet the condition, and otherwise the first.
+    fn select(&self, result: VReg, condition: Condition, inputs: [VReg; 2]) -> Instr;
 
     /// `None` only for an immediate that cannot be encoded.
     fn arithmetic(

@@ -160,6 +160,12 @@ impl Instr {
             .collect()
     }
 
+    /// The alignment of its one access, where the text gives one that is not the size.
+    pub(crate) fn stated_alignment(&self) -> Option<&str> {
+        let notes = self.memory_operands()?.pop()?.notes;
+        notes.into_iter().find_map(|note| note.strip_prefix("align "))
+    }
+
     /// Drops the IR pointers and the alias metadata from the memory operands.
     pub(crate) fn forget_pointers(&mut self) {
         let text = self

@@ -77,6 +77,8 @@ pub enum Reason {
     Growth,
     /// The result failed our own checks. This is a bug in eqmir.
     FellBack(String),
+    /// It is a low-overhead loop that needs the CPU's count, as one of vector instructions does.
+    Vector,
 }
 
 impl fmt::Display for Reason {
@@ -88,6 +90,7 @@ impl fmt::Display for Reason {
             Self::Target => "eqmir cannot pipeline for this CPU",
             Self::Shape => "it has a branch inside, or several ways in or out",
             Self::Control => "it does not end in a comparison and a branch",
+            Self::Vector => "it is a vector loop, which the CPU must count itself",
             Self::TooLong => "it has too many instructions",
             Self::Call => "it contains a call",
             Self::Immovable(opcode) if opcode.as_str().starts_with("INLINEASM") => {

@@ -69,6 +69,26 @@ fn ordinary_flags_gain_too_and_buffers_may_overlap() {
 }
 
 #[test]
+#[ignore = "needs LLVM 22 and qemu"]
+fn loops_with_short_arms_gain_and_are_right_with_each_expander() {
+    let source = path("tests/pipeline/files/arms.c");
+    let arguments = ["loops", "--cflags=-O3 -Drestrict=", "--source", &source];
+    let figure = figures("score-arm", &arguments, "-eqmir-check");
+    assert!(figure("cycles") <= 0.92 && figure("worst") <= 1.02 && figure("wrong") == 0.0);
+    for expander in EXPANDERS {
+        let figure = figures("score-arm", &arguments, &format!("-eqmir-expander={expander}"));
+        assert!(figure("wrong") == 0.0);
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22 and qemu"]
+fn low_overhead_loops_gain_and_give_the_same_bits() {
+    let figure = figures("score-arm", &["loops", "--cpu=cortex-m55"], "-eqmir-check");
+    assert!(figure("cycles") < 1.0 && figure("worst") <= 1.02 && figure("wrong") == 0.0);
+}
+
+#[test]
 #[ignore = "needs LLVM 22"]
 fn types_and_scopes_keep_accesses_apart_only_where_they_hold_across_iterations() {
     let (text, load) = (ir("tests/pipeline/files/aliases.c", &[]), format!("-load={}", plugin()));

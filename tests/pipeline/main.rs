@@ -7,6 +7,7 @@ mod command;
 mod generate;
 mod llvm;
 mod random;
+mod shapes;
 mod traps;
 
 use std::sync::LazyLock;

@@ -15,7 +15,7 @@ use super::expand::{BlockRole, Expansion, NewBlock};
 use super::machine::LoopTimings;
 use crate::cost::{Issuing, LiveRanges, Producer, Read, Simulator, Weights, WriteBack};
 use crate::index::Idx;
-use crate::machine::loops::Budget;
+use crate::machine::loops::{Budget, Increment};
 use crate::machine::{Timing, Traits};
 use crate::mir::{BlockId, Instr, Operand, Reg, VReg};
 
@@ -39,8 +39,19 @@ const CYCLES_PER_SAVE: f64 = 2.0;
 /// A repeating block is timed over this many trips, after as many to settle.
 const SAMPLES: u32 = 2;
 
+/// Cycles on each trip that the code of a [simplified](super::simplify) loop does not show.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Handicap {
+    /// Of the loop if it stays as it came.
+    pub input: f64,
+    pub plan: f64,
+    /// Whether it came with branches inside, across which LLVM does not schedule.
+    pub has_branches: bool,
+}
+
 /// What to expect of the runs of one loop.
 pub(super) struct Outlook {
+    pub handicap: Handicap,
     /// From the fewest up.
     trips: Vec<u32>,
     /// The cycles that one more instruction of code must save in each run.
@@ -53,7 +64,7 @@ pub(super) struct Outlook {
 }
 
 impl Outlook {
-    pub fn new(body: &Body, bystanders: &[VReg], weights: &Weights) -> Self {
+    pub fn new(body: &Body, bystanders: &[VReg], handicap: Handicap, weights: &Weights) -> Self {
         let (context, elements) = (body.context, body.elements());
         let unknown = || LENGTHS.iter().map(|length| (length / elements).max(1)).collect();
         let is_nested = context.view.loops.around(body.block).count() > 1;
@@ -61,6 +72,7 @@ impl Outlook {
         let share = context.shares[body.block];
         let heat = (share / HOT_SHARE).clamp(f64::EPSILON, 1.0) * nesting;
         Self {
+            handicap,
             is_nested,
             share,
             bystanders: bystanders.to_vec(),
@@ -354,6 +366,7 @@ fn estimate(
     outlook: &Outlook,
     (blocks, waiting): (&[(BlockRole, Code)], &[VReg]),
     (overlap, unroll): (u32, u32),
+    handicap: f64,
 ) -> Estimate {
     let kernel = blocks.iter().position(|block| block.0 == BlockRole::Kernel).unwrap_or(0);
     let original = |reg: Reg| blocks[0].1.same.get(&reg).copied().unwrap_or(reg);
@@ -379,10 +392,10 @@ fn estimate(
             let mut clock = Clock::new(machine, model);
             match role {
                 BlockRole::Once => times.once += clock.run(code),
-                BlockRole::Remainder => times.remainder = Some(clock.per_trip(code)),
+                BlockRole::Remainder => times.remainder = Some(clock.per_trip(code) + handicap),
                 BlockRole::Kernel => {
-                    times.kernel =
-                        clock.per_trip(code) + (spills * unroll as usize) as f64 * CYCLES_PER_SAVE
+                    let spilling = (spills * unroll as usize) as f64 * CYCLES_PER_SAVE;
+                    times.kernel = (clock.per_trip(code) + spilling + handicap).max(1.0)
                 }
                 BlockRole::Rare => {}
             }
@@ -406,16 +419,34 @@ fn estimate(
     }
 }
 
-/// The loop as it is in the input.
-pub(super) fn of_input(body: &Body, machine: &LoopTimings, outlook: &Outlook) -> Estimate {
-    let instrs = body.context.view.function.instrs(body.block).iter();
-    let code = Code::new(body, machine, &body.registers, body.block, instrs);
+/// The loop as it is in the input. If `is_folded`, a pointer's step of one access's size is part of that access.
+pub(super) fn of_input(
+    body: &Body,
+    machine: &LoopTimings,
+    outlook: &Outlook,
+    is_folded: bool,
+) -> Estimate {
+    let (instrs, control) = (body.context.view.function.instrs(body.block), body.context.control);
+    let mut code = Code::new(body, machine, &body.registers, body.block, instrs.iter());
+    let walks = |instr: &Instr, step: &Increment| {
+        control.read_access(instr).is_some_and(|access| {
+            let base = access.sum(instr).filter(|sum| sum.left.is_none()).map(|sum| sum.right);
+            (base, access.offset, access.bytes) == (Some(step.source), 0, step.amount)
+        })
+    };
+    let additions = instrs.iter().filter(|instr| is_folded && control.read_access(instr).is_none());
+    for step in additions.filter_map(|instr| control.read_increment(instr)) {
+        if instrs.iter().any(|instr| walks(instr, &step)) {
+            code.steps.retain(|each| !each.writes.contains(&step.result.into()));
+        }
+    }
     estimate(
         (body, &body.registers),
         machine,
         outlook,
         (&[(BlockRole::Kernel, code)], &outlook.bystanders),
         (0, 1),
+        outlook.handicap.input,
     )
 }
 
@@ -424,8 +455,8 @@ pub(super) fn of_expansion(
     machine: &LoopTimings,
     outlook: &Outlook,
     Expansion { blocks, registers }: &Expansion,
-    stages: i64,
-    unroll: i64,
+    (stages, unroll): (i64, i64),
+    handicap: f64,
 ) -> Estimate {
     // The plain loop is another way round the kernel, and keeps nothing alive across it.
     let kernel = blocks.iter().position(|block| block.role == BlockRole::Kernel).unwrap_or(0);
@@ -452,5 +483,6 @@ pub(super) fn of_expansion(
         outlook,
         (&blocks.collect_vec(), &waiting),
         (stages as u32 - 1, unroll as u32),
+        handicap,
     )
 }

@@ -1,4 +1,4 @@
-//! Software pipelining of single-block loops: a modulo scheduler and three expanders.
+//! Software pipelining of innermost loops: a modulo scheduler and three expanders.
 //!
 //! ```
 //! use eqmir::{Optimizer, mir::Module, pipeline::Expander};
@@ -33,6 +33,7 @@
 mod alias;
 mod alternatives;
 mod annotation;
+mod arms;
 mod body;
 pub(super) mod context;
 mod cost;
@@ -49,7 +50,10 @@ mod plan;
 mod pressure;
 mod request;
 mod schedule;
+mod simplify;
 mod validate;
+
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
@@ -57,13 +61,14 @@ use rustc_hash::FxHashSet;
 pub use self::alias::{Memory, Object};
 use self::body::Body;
 use self::context::{LoopContext, LoopRegisters};
-use self::cost::Outlook;
+use self::cost::{Handicap, Outlook};
 use self::expand::{Replacement, splice};
 use self::graph::DependenceGraph;
 use self::machine::LoopTimings;
 use self::objects::Pointers;
 use self::plan::{BodyForm, Planner};
 pub use self::request::Request;
+use self::simplify::simplify;
 use crate::error::Error;
 use crate::index::Idx;
 use crate::lang::rules::Rulebook;
@@ -87,39 +92,61 @@ pub(crate) fn run(
     let outer: FxHashSet<_> = view.loops.loops.iter().filter_map(|each| each.parent).collect();
     let innermost = view.loops.loops.entries().filter(|(id, _)| !outer.contains(id));
     let headers = innermost.map(|(_, each)| each.header).sorted().collect_vec();
-    let context = match book.subtarget.target.loop_control() {
+    let report = |block: BlockId, outcome| LoopReport {
+        function: function.name().into(),
+        block: function.blocks[block].number,
+        outcome,
+    };
+    let control = match book.subtarget.target.loop_control() {
         _ if headers.is_empty() => return Ok((None, Vec::new())),
         _ if function.attribute("optnone").is_some() => Err(Reason::NotRequested),
         _ if ssa(function, &view.cfg).is_err() => Err(Reason::NotSsa),
-        control => control.map(|control| LoopContext::new(&view, control)).ok_or(Reason::Target),
+        control => control.ok_or(Reason::Target),
     };
-    let bystanders = context.as_ref().map(pressure::bystanders).unwrap_or_default();
-    let (mut replacements, mut reports) = (Vec::new(), Vec::new());
-    for block in headers {
-        let planned = match &context {
-            Ok(context) => plan(
-                context,
-                (block, bystanders.get(&block).map_or(&[], Vec::as_slice)),
-                book,
-                request,
-                pointers,
-            )?,
-            Err(reason) => Err(reason.clone()),
-        };
-        let outcome = planned.map(|(replacement, pipelined)| {
-            replacements.push(replacement);
-            pipelined
-        });
-        reports.push(LoopReport {
-            function: function.name().into(),
-            block: function.blocks[block].number,
-            outcome,
-        });
+    let is_for_size = ["optsize", "minsize"].iter().any(|key| function.attribute(key).is_some());
+    let refusal = |block: BlockId| match &control {
+        Err(reason) => Some(reason.clone()),
+        _ if request.excluded.contains(&block) => Some(Reason::NotRequested),
+        _ if request.expander.is_some() || given::exists(function, block, request) => None,
+        _ => is_for_size.then_some(Reason::Size),
+    };
+    let mut outcomes: BTreeMap<BlockId, Result<Pipelined, Reason>> =
+        headers.iter().filter_map(|&block| Some((block, Err(refusal(block)?)))).collect();
+    let mut open = headers.into_iter().filter(|block| !outcomes.contains_key(block)).collect_vec();
+    let mut result = None;
+    // A loop that was simplified in vain must stay as it came, so the others are then planned again without it.
+    while let (Ok(control), false, None) = (&control, open.is_empty(), &result) {
+        let simplified = simplify(&view, &open, request, pointers);
+        let own_view = simplified.as_ref().map(|each| View::new(&each.function, &book.subtarget));
+        let context = LoopContext::new(own_view.as_ref().unwrap_or(&view), *control);
+        let (bystanders, mut replacements) = (pressure::bystanders(&context), Vec::new());
+        let (request, mut is_settled) =
+            (simplified.as_ref().map_or(request, |each| &each.request), true);
+        for block in std::mem::take(&mut open) {
+            let change = simplified.as_ref().and_then(|each| each.loops.get(&block));
+            let bystanders = bystanders.get(&block).map_or(&[][..], Vec::as_slice);
+            let planned = match change.cloned().unwrap_or(Ok(Handicap::default())) {
+                Ok(handicap) => {
+                    plan(&context, (block, bystanders, handicap), book, request, pointers)?
+                }
+                Err(reason) => Err(reason),
+            };
+            is_settled &=
+                planned.is_ok() || change.is_none_or(|change| *change == Err(Reason::Shape));
+            let outcome = planned.map(|(replacement, pipelined)| {
+                open.push(block);
+                replacements.push(replacement);
+                pipelined
+            });
+            outcomes.insert(block, outcome);
+        }
+        if is_settled && !replacements.is_empty() {
+            result = Some(splice(context.view.function, replacements));
+        }
     }
-    if replacements.is_empty() {
-        return Ok((None, reports));
-    }
-    let result = splice(function, replacements);
+    let mut reports =
+        outcomes.into_iter().map(|(block, outcome)| report(block, outcome)).collect_vec();
+    let Some(result) = result else { return Ok((None, reports)) };
     let view = View::new(&result, &book.subtarget);
     let is_new = |block: BlockId, index: usize| {
         let instr = &result.instrs(block)[index];
@@ -139,26 +166,17 @@ pub(crate) fn run(
 
 fn plan(
     context: &LoopContext,
-    (block, bystanders): (BlockId, &[VReg]),
+    (block, bystanders, handicap): (BlockId, &[VReg], Handicap),
     book: &Rulebook,
     request: &Request,
     pointers: &Pointers,
 ) -> Result<Planned, Error> {
     let function = context.view.function;
     let is_given = given::exists(function, block, request);
-    let is_for_size = ["optsize", "minsize"].iter().any(|key| function.attribute(key).is_some());
     let prepare = || {
-        if request.excluded.contains(&block) {
-            return Err(Reason::NotRequested);
-        } else if is_for_size && !is_given && request.expander.is_none() {
-            return Err(Reason::Size);
-        } else if !context.view.cfg.predecessors[block].contains(&block) {
-            return Err(Reason::Shape);
-        }
         let memory = |index, instr: &_| {
-            let given = request.memory.get(&(block, index)).copied();
             let apart = request.apart.get(&(block, index)).cloned().unwrap_or_default();
-            (given.unwrap_or_else(|| pointers.memory(instr)), apart)
+            (request.memory_of((block, index), instr, pointers), apart)
         };
         let members = body::members(context, block, memory)?;
         let body = |derives| {
@@ -174,7 +192,7 @@ fn plan(
         body,
         graph: DependenceGraph::new(body, &machine, may_assume),
     };
-    let outlook = Outlook::new(&derived, bystanders, &book.library.weights);
+    let outlook = Outlook::new(&derived, bystanders, handicap, &book.library.weights);
     let planner = Planner::new(&body, &machine, outlook, request);
     let mut forms = vec![form(&body, false)];
     if is_given {

@@ -68,7 +68,7 @@ impl<'a> Planner<'a> {
         }
         Ok(Self {
             machine,
-            input: cost::of_input(body, machine, &outlook),
+            input: cost::of_input(body, machine, &outlook, false),
             outlook,
             forced: request.expander,
             max_growth: request.max_growth.unwrap_or(usize::MAX),
@@ -89,25 +89,17 @@ impl<'a> Planner<'a> {
 
     /// The first form is the input's.
     pub fn search(mut self, forms: &'a [BodyForm<'a>]) -> Result<(Replacement, Pipelined), Reason> {
-        let serial = |graph: &DependenceGraph| modulo::schedule(graph, graph.serial_length());
         if self.forced.is_none() {
-            // LLVM will schedule the block anyway, so that much of the gain is not ours.
-            let BodyForm { body, graph } = &forms[0];
-            let expansion =
-                serial(graph).map(|serial| expand(Expander::Classic, body, &serial, 1, &[]));
-            let scheduled = expansion
-                .transpose()?
-                .map(|each| cost::of_expansion(body, self.machine, &self.outlook, &each, 1, 1));
-            self.rival =
-                Some(scheduled.map_or(self.input, |scheduled| self.input.or_better(scheduled)));
+            self.rival = Some(self.as_llvm_would(&forms[0])?);
         }
         for form in forms {
             for schedule in overlapping_schedules(&form.graph) {
                 self.consider(form, &checked(&form.graph, schedule)?)?;
             }
         }
-        // New inductions and a test for overlap also gain within one iteration.
+        // New inductions, a test for overlap and the loss of branches also gain within one iteration.
         let others = match (self.forced, &self.best) {
+            (None, _) if self.outlook.handicap.has_branches => forms,
             (None, _) => &forms[1..],
             (_, None) => &forms[..1],
             _ => &[],
@@ -118,6 +110,24 @@ impl<'a> Planner<'a> {
             }
         }
         self.finish()
+    }
+
+    /// LLVM will fold steps into accesses and schedule the block anyway, so that much of the gain is not ours.
+    fn as_llvm_would(&self, BodyForm { body, graph }: &BodyForm) -> Result<Estimate, Fault> {
+        let (machine, outlook, handicap) = (self.machine, &self.outlook, self.outlook.handicap);
+        let folded = self.input.or_better(cost::of_input(body, machine, outlook, true));
+        let Some(schedule) = serial(graph).filter(|_| !handicap.has_branches) else {
+            return Ok(folded);
+        };
+        let expansion = expand(Expander::Classic, body, &schedule, 1, &[])?;
+        Ok(folded.or_better(cost::of_expansion(
+            body,
+            machine,
+            outlook,
+            &expansion,
+            (1, 1),
+            handicap.input,
+        )))
     }
 
     fn consider(&mut self, form: &'a BodyForm<'a>, schedule: &Schedule) -> Result<(), Fault> {
@@ -145,8 +155,8 @@ impl<'a> Planner<'a> {
                 self.machine,
                 &self.outlook,
                 &expansion,
-                schedule.stages(),
-                unroll,
+                (schedule.stages(), unroll),
+                self.outlook.handicap.plan,
             );
             let rank =
                 |each: &Estimate| (each.spills.saturating_sub(self.input.spills), each.cost());
@@ -229,6 +239,10 @@ impl<'a> Planner<'a> {
         };
         Ok((Replacement::new(body.block, expansion), pipelined))
     }
+}
+
+fn serial(graph: &DependenceGraph) -> Option<Schedule> {
+    modulo::schedule(graph, graph.serial_length())
 }
 
 fn checked(graph: &DependenceGraph, schedule: Schedule) -> Result<Schedule, Fault> {

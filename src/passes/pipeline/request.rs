@@ -2,8 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::objects::Pointers;
 use super::{Expander, Memory};
-use crate::mir::BlockId;
+use crate::mir::{BlockId, Instr};
 
 /// Choices and facts for pipelining one function. An instruction is named by its block and its
 /// position in [`MachineFunction::instrs`](crate::mir::MachineFunction::instrs).
@@ -55,9 +56,19 @@ impl Request {
         self
     }
 
-    /// Leaves the loop with this header alone.
+    /// Leaves the loop with this block alone.
     pub fn exclude(mut self, block: BlockId) -> Self {
         self.excluded.insert(block);
         self
+    }
+
+    /// What the caller has said of an access, or else what its memory operand does.
+    pub(super) fn memory_of(
+        &self,
+        place: (BlockId, usize),
+        instr: &Instr,
+        pointers: &Pointers,
+    ) -> Memory {
+        self.memory.get(&place).copied().unwrap_or_else(|| pointers.memory(instr))
     }
 }

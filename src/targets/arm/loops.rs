@@ -1,12 +1,14 @@
 //! Loop control and addressing in Thumb-2.
 
-use super::{ALWAYS, CORE};
+use super::{ALWAYS, CORE, hardware_loops};
 use crate::machine::loops::{
     Arithmetic, Budget, Condition, Increment, LoopBranch, LoopControl, LoopTerm, LoopTest,
     MemoryAccess, Sum,
 };
 use crate::machine::{Bank, Shape};
-use crate::mir::{BlockId, Instr, Name, Operand, Reg, RegFlags, RegOperand, VReg, name};
+use crate::mir::{
+    BlockId, Instr, MachineFunction, Name, Operand, Reg, RegFlags, RegOperand, VReg, name,
+};
 
 /// The bit of a VFP address operand that makes its offset negative.
 const SUBTRACTS: i64 = 1 << 8;
@@ -118,6 +120,11 @@ pub(super) fn unconditional(opcode: &str, operands: impl IntoIterator<Item = Ope
     Instr::new(opcode, operands.into_iter().chain([Operand::Imm(ALWAYS), Operand::read(Reg::None)]))
 }
 
+fn predicate(condition: Condition) -> [Operand; 2] {
+    let code = CONDITIONS.iter().take_while(|&&each| each != condition).count();
+    [Operand::Imm(code as i64), Operand::read("cpsr")]
+}
+
 /// Whether the value is a byte shifted left, which is one of the forms of a Thumb-2 immediate.
 fn is_shifted_byte(value: i64) -> bool {
     u32::try_from(value).is_ok_and(|bits| bits == 0 || bits >> bits.trailing_zeros() < 256)
@@ -215,6 +222,18 @@ impl LoopControl for Thumb2 {
         Some(MemoryAccess { base, index, offset, bytes })
     }
 
+    fn is_counted_by_hardware(&self, block: &[Instr]) -> bool {
+        hardware_loops::has_end(block)
+    }
+
+    fn count_in_software(&self, function: &mut MachineFunction, block: BlockId) -> Option<()> {
+        hardware_loops::count_in_software(function, block)
+    }
+
+    fn may_trap(&self, instr: &Instr) -> bool {
+        [name!("t2SDIV"), name!("t2UDIV")].contains(&instr.opcode)
+    }
+
     fn is_flag(&self, register: Name) -> bool {
         register == name!("cpsr") || register == name!("fpscr_nzcv")
     }
@@ -244,8 +263,12 @@ impl LoopControl for Thumb2 {
     }
 
     fn branch(&self, condition: Condition, to: BlockId) -> Instr {
-        let code = CONDITIONS.iter().take_while(|&&each| each != condition).count();
-        Instr::new("t2Bcc", [Operand::Block(to), Operand::Imm(code as i64), Operand::read("cpsr")])
+        Instr::new("t2Bcc", [Operand::Block(to)].into_iter().chain(predicate(condition)))
+    }
+
+    fn select(&self, result: VReg, condition: Condition, inputs: [VReg; 2]) -> Instr {
+        let operands = [Operand::def(result)].into_iter().chain(inputs.map(Operand::read));
+        Instr::new("t2MOVCCr", operands.chain(predicate(condition)))
     }
 
     fn constant(&self, result: VReg, value: i64) -> Instr {

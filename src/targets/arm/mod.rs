@@ -4,6 +4,7 @@ mod extensions;
 mod halves;
 #[cfg(test)]
 mod hardware;
+mod hardware_loops;
 mod hazards;
 mod immediates;
 mod loops;
@@ -101,6 +102,10 @@ impl Target for Arm {
 
     fn describe(&self, info: &mut OpcodeInfo) {
         info.is_available = self.has_opcode(info);
+        // LLVM must find the parts of a low-overhead loop as it left them.
+        if info.text.contains("Loop") {
+            info.traits |= Traits::SIDE_EFFECTS;
+        }
         // These hold the number of a label that they define. LLVM renumbers it in each copy.
         if info.text.ends_with("LDRpci_pic") || info.text.ends_with("i16_ga_pcrel") {
             info.traits |= Traits::NOT_DUPLICABLE;
