@@ -71,15 +71,13 @@ pub(super) fn harvest(function: &MachineFunction, book: &Rulebook) -> Vec<(Slice
             );
         }
     }
-    let roots =
-        all.instrs.iter().enumerate().filter(|(_, root)| root.operation.shape.bits != MASK_BITS);
     let slices = |(index, root): (usize, &Instr)| {
         all.cuts(index)
             .iter()
             .filter_map(|cut| Some((all.slice(cut)?, root.frequency)))
             .collect_vec()
     };
-    roots.flat_map(slices).collect()
+    all.instrs.iter().enumerate().flat_map(slices).collect()
 }
 
 impl Harvest {

@@ -7,6 +7,8 @@ use super::slice::{Part, Row, Slice};
 use crate::bits::{Bits, mask};
 
 const ROWS: usize = 256;
+/// One bit of result says little.
+const TEST_ROWS: usize = 1024;
 /// The first rows are uniformly random, which tells most candidates apart at once.
 const UNIFORM_ROWS: usize = 4;
 
@@ -54,10 +56,21 @@ pub(super) fn within(known: Bits, value: u128) -> u128 {
     known.min() | value & known.unknown
 }
 
+/// The slice's constants. For a test, also what its bound becomes when an operation with another is undone.
+pub(super) fn landmarks(slice: &Slice) -> Vec<u128> {
+    let constants = slice.0.iter().filter_map(Part::constant);
+    let undone = |(j, k): (u128, u128)| {
+        let count = k % 32;
+        [j.wrapping_sub(k), j.wrapping_add(k), j ^ k, j << count, j >> count]
+    };
+    let pairs = constants.clone().cartesian_product(constants.clone()).filter(|_| slice.is_test());
+    let bounds = pairs.flat_map(undone).flat_map(|k| [k, k.wrapping_sub(1), k.wrapping_add(1)]);
+    constants.chain(bounds.unique()).collect()
+}
+
 /// Runs of the slice on inputs that agree with what is known of them.
 pub(super) fn rows(slice: &Slice) -> Vec<Row> {
-    let (mut random, constants) =
-        (Random::default(), slice.0.iter().filter_map(Part::constant).collect_vec());
+    let (mut random, constants) = (Random::default(), landmarks(slice));
     let row = |number: usize| {
         let mut others = constants.clone();
         slice.eval(|index, _| match slice.0[index] {
@@ -70,7 +83,7 @@ pub(super) fn rows(slice: &Slice) -> Vec<Row> {
             ref part => part.constant().unwrap_or_default(),
         })
     };
-    (0..ROWS).map(row).collect()
+    (0..if slice.is_test() { TEST_ROWS } else { ROWS }).map(row).collect()
 }
 
 /// Whether each comparison went both ways. If not, the rows say too little.

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::constants::solve;
 use super::operation::MASK_BITS;
-use super::samples::within;
+use super::samples::{landmarks, within};
 use super::slice::{Part, Read, Replacement, Row, Slice};
 use super::vocabulary::{Digit, Solving, Word};
 use crate::bits::{Bits, mask};
@@ -131,14 +131,8 @@ fn guesses(slice: &Slice) -> Vec<u128> {
     };
     let extremes: [fn(u16) -> u128; 5] =
         [|_| 0, |_| 1, mask, |bits| mask(bits - 1), |bits| 1 << (bits - 1)];
-    slice
-        .0
-        .iter()
-        .filter_map(Part::constant)
-        .chain([0])
-        .chain(extremes.map(result))
-        .unique()
-        .collect()
+    let results = extremes.map(result).into_iter().filter(|_| !slice.is_test());
+    landmarks(slice).into_iter().chain([0]).chain(results).unique().collect()
 }
 
 /// Those that are cheap enough. Single instructions come first, by cost, and then the others, by how plain they are.
@@ -148,24 +142,30 @@ fn sequences<'a>(
     ceiling: f32,
     length: usize,
 ) -> Vec<SmallVec<[&'a Word; 3]>> {
-    let shape = slice.operations().next_back().map(|root| root.shape);
-    let words = vocabulary
-        .iter()
-        .filter(|word| Some(word.operation.shape) == shape && word.operation.cost <= ceiling);
+    let shapes = || slice.operations().rev().map(|each| each.shape);
+    let words = |shape| {
+        let fits = move |word: &&Word| Some(word.operation.shape) == shape;
+        vocabulary.iter().filter(fits).filter(|word| word.operation.cost <= ceiling)
+    };
+    let (last, earlier) =
+        (words(shapes().next()), words(shapes().find(|shape| shape.bits != MASK_BITS)));
     let oddity = |word: &Word| {
         let plain =
             word.operation.complexity().min(8) + 3 * usize::from(word.operation.sources.len() > 2);
         let is_used = slice.operations().any(|each| each.opcode == word.operation.opcode);
         2 + if is_used { plain.min(2) } else { plain }
     };
-    let singles = words
+    let singles = last
         .clone()
         .sorted_by_key(|word| (word.operation.cost.to_bits(), word.operation.sources.len()));
     let singles = singles.map(|word| SmallVec::from_slice(&[word]));
-    let ranked = words.map(|word| (oddity(word), word)).sorted_by_key(|each| each.0).collect_vec();
+    let [last, earlier] = [last, earlier].map(|words| {
+        words.map(|word| (oddity(word), word)).sorted_by_key(|each| each.0).collect_vec()
+    });
     let longer = (2..=length).flat_map(|length| {
-        let words = ranked.iter().take(if length > 2 { COMMON_WORDS } else { usize::MAX });
-        std::iter::repeat_n(words, length).multi_cartesian_product()
+        let count = if length > 2 { COMMON_WORDS } else { usize::MAX };
+        let earlier = std::iter::repeat_n(earlier.iter().take(count), length - 1);
+        earlier.chain([last.iter().take(count)]).multi_cartesian_product()
     });
     let longer =
         longer.filter(|all| all.iter().map(|each| each.1.operation.cost).sum::<f32>() <= ceiling);

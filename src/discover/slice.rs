@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::operation::Operation;
+use super::operation::{MASK_BITS, Operation};
 use crate::bits::Bits;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -71,6 +71,11 @@ impl Slice {
             }
             _ => None,
         })
+    }
+
+    /// Whether its result is a lane mask.
+    pub fn is_test(&self) -> bool {
+        self.0[self.0.len() - 1].bits() == MASK_BITS
     }
 
     pub fn cost(&self) -> f32 {

@@ -58,11 +58,8 @@ pub(super) fn vocabulary(book: &Rulebook) -> Vec<Word> {
     };
     let infos = subtarget.tables().opcode_names().filter_map(|name| subtarget.opcode(name));
     let operations = infos.filter(is_usable).filter_map(|info| Operation::new(book, info, &[]));
-    let operations = operations.filter(|each| {
-        (1..=MAX_SOURCES).contains(&each.sources.len())
-            && each.complexity() > 0
-            && each.shape.bits != MASK_BITS
-    });
+    let operations = operations
+        .filter(|each| (1..=MAX_SOURCES).contains(&each.sources.len()) && each.complexity() > 0);
     // Of two encodings, the later name is the one that takes more kinds of operand.
     let ranked = operations.sorted_by_key(|each| (each.cost.to_bits(), Reverse(each.opcode)));
     let behaviour = |each: &Operation| {
@@ -76,9 +73,15 @@ pub(super) fn vocabulary(book: &Rulebook) -> Vec<Word> {
 fn probes(operation: &Operation) -> Vec<Sources> {
     let mut random = Random::default();
     let sources = |_| {
-        operation.sources.iter().map(|each| Bits::exact(random.value(each.bits, &[]))).collect()
+        let mut values = Vec::new();
+        for source in &operation.sources {
+            values.push(random.value(source.bits, &values));
+        }
+        values.into_iter().map(Bits::exact).collect()
     };
-    (0..PROBES).map(sources).collect()
+    // One bit of result says little.
+    let count = if operation.shape.bits == MASK_BITS { 8 * PROBES } else { PROBES };
+    (0..count).map(sources).collect()
 }
 
 impl Word {
