@@ -30,6 +30,7 @@ fn a_panic_becomes_a_warning_that_names_the_function_and_the_next_one_runs() {
         stats: false,
         explain: false,
         check: false,
+        remarks: false,
     };
     let mut has_run = false;
     let verdicts = [

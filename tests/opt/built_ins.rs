@@ -32,7 +32,7 @@ fn each_analysis_is_what_removes_an_instruction() {
         ),
         (
             "phi-facts",
-            "%0:vgpr_32 = V_AND_B32_e64 $vgpr1, 1, implicit $exec",
+            "%3:vgpr_32 = COPY $vgpr1\n    %0:vgpr_32 = V_AND_B32_e64 %3, 1, implicit $exec",
             "%1:vgpr_32 = PHI %0, %bb.0",
             "V_AND_B32_e64 %1, 3",
         ),

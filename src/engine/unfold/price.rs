@@ -67,6 +67,15 @@ impl Unfolder<'_, '_> {
         }
     }
 
+    /// Where we make no constants, LLVM has placed them. To take one from another block would save a
+    /// move, and tie up a register on the way.
+    pub fn is_far_constant(&self, class: Id, value: ValueId) -> bool {
+        let (lowered, value) = (self.lowered, &self.choices.values[value]);
+        lowered.graph[class].constant().is_some()
+            && lowered.sites[value.site].block != self.site.block
+            && lowered.view.subtarget.movers(value.shape).next().is_none()
+    }
+
     /// The weight of keeping `inputs` alive until here, beyond where the input last reads them. In an
     /// instruction with an effect, they may take the place of an operand that was alive until here.
     pub fn pressure(&self, inputs: &[ValueId], is_main: bool) -> f32 {

@@ -162,7 +162,8 @@ impl Unfolder<'_, '_> {
                     leader != earlier && self.reaches(leader) && self.may_share(leader)
                 });
                 let same = |value| Draft::same(value, graph.substitute_reason(class));
-                drafts.extend([earlier].into_iter().chain(leader).map(same));
+                let equals = [earlier].into_iter().chain(leader);
+                drafts.extend(equals.filter(|&each| !self.is_far_constant(class, each)).map(same));
             }
             if source.shape != shape {
                 has_mover = self.add_carriers(
