@@ -4,7 +4,7 @@
 const KIND_BITS: u32 = 3;
 
 /// A byte shifted left, or repeated in alternate bytes or in all.
-fn is_modified_immediate(value: i64) -> bool {
+pub(super) fn is_modified_immediate(value: i64) -> bool {
     let bits = value as u32;
     let [low, second, ..] = bits.to_le_bytes().map(u32::from);
     bits == 0

@@ -1,5 +1,6 @@
 //! Loop control and addressing in Thumb-2.
 
+use super::immediates::is_modified_immediate;
 use super::{ALWAYS, CORE, hardware_loops};
 use crate::machine::loops::{
     Arithmetic, Budget, Condition, Increment, LoopBranch, LoopControl, LoopTerm, LoopTest,
@@ -123,11 +124,6 @@ pub(super) fn unconditional(opcode: &str, operands: impl IntoIterator<Item = Ope
 fn predicate(condition: Condition) -> [Operand; 2] {
     let code = CONDITIONS.iter().take_while(|&&each| each != condition).count();
     [Operand::Imm(code as i64), Operand::read("cpsr")]
-}
-
-/// Whether the value is a byte shifted left, which is one of the forms of a Thumb-2 immediate.
-fn is_shifted_byte(value: i64) -> bool {
-    u32::try_from(value).is_ok_and(|bits| bits == 0 || bits >> bits.trailing_zeros() < 256)
 }
 
 pub(crate) struct Thumb2;
@@ -303,7 +299,9 @@ impl LoopControl for Thumb2 {
         };
         let (suffix, right) = match right {
             LoopTerm::Reg(right) => ("rr", Operand::read(right)),
-            LoopTerm::Imm(value) if is_shifted_byte(value) => ("ri", Operand::Imm(value)),
+            LoopTerm::Imm(value @ 0..=0xffff_ffff) if is_modified_immediate(value) => {
+                ("ri", Operand::Imm(value))
+            }
             LoopTerm::Imm(value @ ..4096) if kind != Arithmetic::Compare => {
                 ("ri12", Operand::Imm(value))
             }
