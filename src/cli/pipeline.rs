@@ -11,7 +11,7 @@ use crate::passes::pipeline::{Expander, Reason, Request};
 use crate::report::page::PipelinePage;
 use crate::{Error, Optimizer};
 
-/// Software-pipeline the single-block loops of a MIR file.
+/// Software-pipeline the innermost loops of a MIR file.
 ///
 /// A loop whose instructions have LLVM's Stage-N_Cycle-M symbols is expanded with that schedule.
 #[derive(Args)]
