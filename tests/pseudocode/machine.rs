@@ -268,6 +268,10 @@ impl<'a> Machine<'a> {
                     (low, high) => Number::raw(x.reverse_bits() >> (127 - high), high - low + 1),
                 }
             }
+            Expr::Field(whole, low, bits) => {
+                let x = self.eval(whole)?.value as u128;
+                Number::raw(x >> self.position(low)?, self.position(bits)?)
+            }
             Expr::Join(parts) => parts.iter().try_fold(Number::raw(0, 1), |high, part| {
                 let low = self.eval(part)?;
                 let bits = high.ty.bits + low.ty.bits - u32::from(std::ptr::eq(part, &parts[0]));

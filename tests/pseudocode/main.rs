@@ -105,17 +105,18 @@ fn verdict_on(opcode: &str, clauses: &str) -> Verdict {
 
 #[test]
 fn a_wrong_definition_is_caught() {
-    let distance = |scc| format!("(let d (sub src0 src1)) (sdst (smax d (neg d))) (scc {scc})");
+    let quad = |n| format!("(shl (zext 32 (ne (slice {} 4 src0) 0)) {n})", 4 * n);
+    let quads = |scc| format!("(sdst (or {})) (scc {scc})", (0..8).map(quad).join(" "));
     let product = |is_zero| format!("(vdst (finish (if {is_zero} 0 (times (a 32) (b 32)))))");
     let (right, either) =
         (product("(or (is-zero (a 32)) (is-zero (b 32)))"), "V_MUL_LEGACY_F32_e64");
-    for (opcode, clauses) in [("S_ABSDIFF_I32", &distance("(ne d 0)")), (either, &right)] {
+    for (opcode, clauses) in [("S_QUADMASK_B32", &quads("(ne src0 0)")), (either, &right)] {
         let verdict = verdict_on(opcode, clauses);
         assert!(matches!(verdict, Verdict::Agrees(_)), "{clauses}: {verdict:?}");
     }
     for (opcode, clauses) in [
-        // Wrong only on a tie.
-        ("S_ABSDIFF_I32", distance("1")),
+        // Wrong only for zero.
+        ("S_QUADMASK_B32", quads("1")),
         (either, product("(is-zero (a 32))")),
         (either, right.replace("finish", "flush-output")),
         (either, right.replace("finish", "modified")),
@@ -129,6 +130,6 @@ fn a_wrong_definition_is_caught() {
 
 #[test]
 fn a_definition_that_says_nothing_does_not_pass() {
-    let verdict = verdict_on("S_ABSDIFF_I32", "(sdst (unspecified 32)) (scc (ne src0 src1))");
+    let verdict = verdict_on("S_QUADMASK_B32", "(sdst (unspecified 32)) (scc (ne src0 0))");
     assert!(matches!(verdict, Verdict::NotJudged(_)), "{verdict:?}");
 }

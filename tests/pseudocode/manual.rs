@@ -39,7 +39,7 @@ static VARIANT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// LLVM keeps an instruction's first name. These give its later ones, alone or one after another.
-const RENAMED: [(&str, &str); 30] = [
+const RENAMED: [(&str, &str); 31] = [
     ("ANDN2", "AND_NOT1"),
     ("ORN2", "OR_NOT1"),
     ("^S_(ADD|SUB)_([IU]32)", "S_${1}_CO_$2"),
@@ -54,6 +54,7 @@ const RENAMED: [(&str, &str); 30] = [
     ("V_FFBH_U32", "V_CLZ_I32_U32"),
     ("V_FFBH_I32", "V_CLS_I32"),
     ("V_FFBL_B32", "V_CTZ_I32_B32"),
+    ("_FLR_", "_FLOOR_"),
     ("PKRTZ", "PK_RTZ"),
     ("^V_S_", "V_"),
     ("^(V_ACCVGPR_[A-Z]+|AV_MOV)_", "V_MOV_"),

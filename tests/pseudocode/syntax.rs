@@ -21,6 +21,8 @@ pub enum Expr {
     Index(Box<Expr>, Box<Expr>),
     /// `x[high : low]`
     Slice(Box<Expr>, Box<Expr>, Box<Expr>),
+    /// `x[low +: bits]`
+    Field(Box<Expr>, Box<Expr>, Box<Expr>),
     /// `{ high, low }`
     Join(Vec<Expr>),
     Call(String, Vec<Expr>),
@@ -238,6 +240,9 @@ impl<'a> Parser<'a> {
                 let first = self.expr()?.into();
                 let part = match self.eat(":") {
                     true => Expr::Slice(whole.into(), first, self.expr()?.into()),
+                    false if self.eat("+:") => {
+                        Expr::Field(whole.into(), first, self.expr()?.into())
+                    }
                     false => Expr::Index(whole.into(), first),
                 };
                 self.expect("]")?;
