@@ -50,9 +50,10 @@ type Style = fn(&Operation, Vec<String>) -> String;
 
 fn as_form(operation: &Operation, operands: Vec<String>) -> String {
     if operation.is_structural() {
-        let sized = operands
-            .iter()
-            .map(|operand| format!("(bits {} {operand})", operation.sources[0].bits));
+        let sized = operands.into_iter().map(|operand| match operand.starts_with("(bits ") {
+            true => operand,
+            false => format!("(bits {} {operand})", operation.sources[0].bits),
+        });
         let operands = offset(operation).into_iter().chain(sized).join(" ");
         return format!("(bits {} ({} {operands}))", operation.shape.bits, operation.opcode);
     }
