@@ -39,6 +39,8 @@ pub(crate) struct Weights {
     pub cycle: f32,
     /// The cycles that one more instruction of a pipelined loop must save in each run of it.
     pub loop_growth: f32,
+    /// The share of a function with loops that shipped rules must save, where nothing else would change it.
+    pub least_gain: f32,
     /// Added for each use of an opcode.
     pub opcodes: FxHashMap<Opcode, f32>,
     /// The caller's, which has the last word on each instruction.
@@ -88,7 +90,7 @@ impl Weights {
     }
 
     /// Each weight, by its name in a rule file.
-    pub fn named(&mut self) -> [(&'static str, &mut f32); 14] {
+    pub fn named(&mut self) -> [(&'static str, &mut f32); 15] {
         [
             ("instruction", &mut self.instruction),
             ("byte", &mut self.byte),
@@ -104,6 +106,7 @@ impl Weights {
             ("partial-write", &mut self.partial_write),
             ("cycle", &mut self.cycle),
             ("loop-growth", &mut self.loop_growth),
+            ("least-gain", &mut self.least_gain),
         ]
     }
 }

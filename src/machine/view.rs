@@ -83,8 +83,7 @@ impl<'a> View<'a> {
 
     /// Whether the function asks for the fewest bytes, whatever time they take.
     pub fn is_for_size(&self) -> bool {
-        self.subtarget.policy.minimizes_bytes_on_request
-            && ["optsize", "minsize"].iter().any(|key| self.function.attribute(key).is_some())
+        self.subtarget.policy.minimizes_bytes_on_request && self.function.asks_for_size()
     }
 
     /// What an instruction takes up, if it is more than bookkeeping.

@@ -118,6 +118,11 @@ impl MachineFunction {
         self.attributes.insert(key.into(), value.into());
     }
 
+    /// Whether it is `optsize` or `minsize`.
+    pub(crate) fn asks_for_size(&self) -> bool {
+        ["optsize", "minsize"].iter().any(|key| self.attribute(key).is_some())
+    }
+
     /// Adds an empty block at the end.
     pub fn add_block(&mut self) -> BlockId {
         let block = self.blocks.push(Block { number: self.next_block_number, ..Block::default() });

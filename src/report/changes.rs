@@ -36,12 +36,12 @@ fn list_rules(
     }
 }
 
-/// The name of each rule that had a part in the solution, and in how many values.
-pub(crate) fn rules_used<C: FromIterator<(String, usize)>>(
+/// Each rule that had a part in the solution, and in how many values.
+pub(crate) fn rule_counts(
     lowered: &Lowered,
     choices: &Choices,
     solution: &Solution,
-) -> C {
+) -> Vec<(RuleId, usize)> {
     let mut counts: IndexVec<RuleId, usize> =
         IndexVec::filled(0, lowered.graph.book.library.rules.len());
     let mut rules = Vec::new();
@@ -50,7 +50,17 @@ pub(crate) fn rules_used<C: FromIterator<(String, usize)>>(
         rules.drain(..).for_each(|rule| counts[rule] += 1);
     }
     let used = counts.entries().filter(|&(_, &count)| count > 0);
-    used.map(|(rule, &count)| (name(lowered, rule), count)).collect()
+    used.map(|(rule, &count)| (rule, count)).collect()
+}
+
+/// The same by name.
+pub(crate) fn rules_used<C: FromIterator<(String, usize)>>(
+    lowered: &Lowered,
+    choices: &Choices,
+    solution: &Solution,
+) -> C {
+    let used = rule_counts(lowered, choices, solution).into_iter();
+    used.map(|(rule, count)| (name(lowered, rule), count)).collect()
 }
 
 /// Groups the difference between input and result. An instruction that died goes with the last

@@ -55,18 +55,21 @@ fn describe(name: &str, width: u16, known: Known) -> String {
     format!("\n    where {name} {facts}")
 }
 
-/// One line for each instruction at which the rule was traced.
+/// One line for each instruction at which the rule was traced. The solution `is_dropped` if it gained too little.
 pub(crate) fn why_not(
     lowered: &Lowered,
     choices: &Choices,
     solution: &Solution,
     rule: RuleId,
     trace: &[(Id, Trace)],
+    is_dropped: bool,
 ) -> Vec<String> {
     let (graph, function) = (&lowered.graph, lowered.view.function);
-    let nodes =
-        lowered.sites.entries().rev().filter_map(|(at, site)| Some((graph.find(site.node?), at)));
-    let homes: FxHashMap<Id, SiteId> = nodes.collect();
+    let mut homes: FxHashMap<Id, SiteId> = FxHashMap::default();
+    for (at, site) in lowered.sites.entries().rev().filter(|(_, site)| site.node.is_some()) {
+        let classes = site.results.iter().map(|result| result.class).chain(site.node);
+        homes.extend(classes.map(|class| (graph.find(class), at)));
+    }
     // Whether each site has a candidate that the rule led to, and whether that was chosen.
     let mut led_to: FxHashMap<SiteId, bool> = FxHashMap::default();
     for (value, candidate) in choices
@@ -95,6 +98,10 @@ pub(crate) fn why_not(
         .dedup_by(|a, b| a.0 == b.0);
     let line = |(at, event): (SiteId, &Trace)| {
         let why = match (event, led_to.get(&at)) {
+            (Trace::Applied, Some(true)) if is_dropped => {
+                "cost: all rules together save less of this function than the weight `least-gain`"
+                    .into()
+            }
             (Trace::Applied, Some(true)) => "it applied".into(),
             (Trace::Applied, Some(false)) => {
                 "cost: its result is legal, but no cheaper than what was chosen".into()

@@ -130,3 +130,28 @@ fn a_function_for_size_is_not_made_longer() {
         .unwrap();
     assert_eq!(*report.functions()[0].outcome(), Outcome::Unchanged);
 }
+
+#[test]
+fn a_small_gain_beside_a_loop_is_taken_only_for_size_or_on_request() {
+    let stores = "    t2STRi12 %a, %p, 8, 14, $noreg :: (volatile store (s32))\n".repeat(8);
+    let again = "    t2CMPri %b, 0, 14, $noreg, implicit-def $cpsr\n    t2Bcc %bb.1, 1, $cpsr\n";
+    let looping = format!("  bb.1:\n    successors: %bb.1(31), %bb.2(1)\n{stores}{again}  bb.2:\n");
+    let text = case("far-constant").replace("  bb.1:\n", &looping);
+    let own = "(rule mine (t2SMLABB (t2ASRri ?a 16) ?b ?c) => (t2SMLATB ?a ?b ?c))";
+    for (rules, attribute, applies) in [
+        ("", "nounwind", false),
+        ("", "optsize", true),
+        ("(weight least-gain 0)", "nounwind", true),
+        (own, "nounwind", true),
+    ] {
+        let mut module = Module::parse("case.mir", &text).unwrap();
+        module.functions_mut()[0].set_attribute(attribute, "");
+        let builder = Optimizer::builder().triple(TRIPLE).cpu("cortex-m7").why_not("read-half");
+        let builder = builder.rules_text("mine.rules", format!("(eqmir-rules 1 arm) {rules}"));
+        let builder =
+            if rules == own { builder.disable("read-half").why_not("mine") } else { builder };
+        let report = builder.build().unwrap().optimize_module(&mut module).unwrap();
+        assert_eq!(module.to_string().contains("= t2SMLATB"), applies, "{rules} {attribute}");
+        assert_eq!(report.functions()[0].near_misses()[0].contains("`least-gain`"), !applies);
+    }
+}

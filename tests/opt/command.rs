@@ -94,6 +94,14 @@ fn why_not_names_what_stopped_a_rule() {
 }
 
 #[test]
+fn why_not_sees_a_rule_for_a_second_result() {
+    let case = path("tests/opt/rules/carries-gfx900.mir");
+    let arguments = ["opt", &case, "--mcpu", "gfx900", "--why-not", "carry-of-multiply-add"];
+    let why = eqmir(&arguments, "").stderr;
+    assert!(why.contains("it applied"), "{why}");
+}
+
+#[test]
 fn why_not_says_why_a_match_gave_no_result() {
     let folder = tempfile::tempdir().unwrap();
     let rules = folder.path().join("scalar.rules");

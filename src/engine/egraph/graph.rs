@@ -131,6 +131,13 @@ impl<'a> Graph<'a> {
         self.egraph.union(class.min(other), class.max(other))
     }
 
+    /// The same where a rule's result was there already, as `other`, and so cannot tell of the rule.
+    pub fn union_because(&mut self, class: Id, other: Id, reason: Derivation) {
+        if self.union(class, other) {
+            self.merges.entry(other).or_insert(reason);
+        }
+    }
+
     pub fn find(&self, class: Id) -> Id {
         self.egraph.find(class)
     }

@@ -106,9 +106,11 @@ impl Saturator<'_, '_> {
             }
         }
         let (other, is_new) = self.graph.add_node(node.clone());
-        self.graph.union(class, other);
         if is_new {
+            self.graph.union(class, other);
             self.visit(&node, class);
+        } else {
+            self.graph.union_because(class, other, node.reason.0);
         }
         Ok(())
     }

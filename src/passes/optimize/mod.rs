@@ -18,7 +18,7 @@ use crate::lang::rules::{RuleId, Rulebook};
 use crate::machine::{BuiltIns, View, verify};
 use crate::mir::verify::{Fault, ssa};
 use crate::mir::{BlockId, MachineFunction};
-use crate::report::changes::{changes, rules_used};
+use crate::report::changes::{changes, rule_counts, rules_used};
 use crate::report::graph::Graph;
 use crate::report::why::why_not;
 use crate::report::{Change, FunctionReport, Outcome};
@@ -161,10 +161,13 @@ fn rewrite(
     timing.iter().for_each(|timing| timing.refine(&prices, &mut solution));
     let rule_name = |rule: RuleId| book.library.rules[rule].name.clone();
     report.nodes = saturation.nodes;
-    if let Some(rule) = watched {
-        report.near_misses.extend(why_not(&lowered, &choices, &solution, rule, &saturation.trace));
-    }
     report.cost = [choices.input_cost, solution.cost].map(in_weights);
+    let is_dropped = book.subtarget.policy.changes_only_by_rules
+        && !rules_gain_enough(view, book, report.cost, &rule_counts(&lowered, &choices, &solution));
+    if let Some(rule) = watched {
+        let trace = &saturation.trace;
+        report.near_misses.extend(why_not(&lowered, &choices, &solution, rule, trace, is_dropped));
+    }
     report.stopped_rule = saturation.stopped.map(rule_name);
     // Ours end by themselves, and meet a limit only on a long chain of like instructions.
     let stopped = saturation.stopped.filter(|&rule| !book.library.rules[rule].is_shipped);
@@ -180,11 +183,7 @@ fn rewrite(
         }
         Some(timing) => timing.finish(emit(report.clone())?, report),
         None if solution.cost >= choices.input_cost && !is_new => Ok((None, report)),
-        None if book.subtarget.policy.changes_only_by_rules
-            && rules_used::<Vec<_>>(&lowered, &choices, &solution).is_empty() =>
-        {
-            Ok((None, FunctionReport { cost: [report.cost[0]; 2], ..report }))
-        }
+        None if is_dropped => Ok((None, FunctionReport { cost: [report.cost[0]; 2], ..report })),
         None => emit(report),
     }?;
     if options.draws {
@@ -192,6 +191,19 @@ fn rewrite(
         report.graph = Graph::new(&lowered, &prices, &kept);
     }
     Ok((result, report))
+}
+
+/// Whether these rules, with the costs before and after them, are worth upsetting LLVM's register allocation.
+fn rules_gain_enough(
+    view: &View,
+    book: &Rulebook,
+    cost: [f64; 2],
+    used: &[(RuleId, usize)],
+) -> bool {
+    let is_enough = view.loops.innermost.iter().all(Option::is_none)
+        || view.function.asks_for_size()
+        || cost[1] <= cost[0] * (1.0 - f64::from(book.library.weights.least_gain));
+    used.iter().any(|&(rule, _)| is_enough || !book.library.rules[rule].is_shipped)
 }
 
 /// The function that the solution stands for.

@@ -103,12 +103,11 @@ pub(crate) fn run(
         _ if ssa(function, &view.cfg).is_err() => Err(Reason::NotSsa),
         control => control.ok_or(Reason::Target),
     };
-    let is_for_size = ["optsize", "minsize"].iter().any(|key| function.attribute(key).is_some());
     let refusal = |block: BlockId| match &control {
         Err(reason) => Some(reason.clone()),
         _ if request.excluded.contains(&block) => Some(Reason::NotRequested),
         _ if request.expander.is_some() || given::exists(function, block, request) => None,
-        _ => is_for_size.then_some(Reason::Size),
+        _ => function.asks_for_size().then_some(Reason::Size),
     };
     let mut outcomes: BTreeMap<BlockId, Result<Pipelined, Reason>> =
         headers.iter().filter_map(|&block| Some((block, Err(refusal(block)?)))).collect();
