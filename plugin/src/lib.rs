@@ -9,7 +9,3 @@ mod pipeline;
 mod raw;
 mod recolour;
 mod spirv;
-
-/// The optimizer's many small allocations would fragment the compiler's own heap, and slow both down.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -50,6 +50,12 @@ impl<'a> RegisterFile<'a> {
         self.lanes.register_budget(self.view.function, self.banks, needed.max(0) as u32) as i32
     }
 
+    /// Whether the [`peak`](Self::peak) is at most this, which is quickly seen where all registers together are.
+    pub fn stays_within(&self, limit: i32) -> bool {
+        let words = self.view.function.registers.ids().map(|vreg| self.words(self.view.shape(vreg)));
+        words.map(|(words, padding)| i32::from(words + padding)).sum::<i32>() <= limit || self.peak() <= limit
+    }
+
     /// The count in source order that is likely to stay within so many registers in the end.
     pub fn within(budget: i32) -> i32 {
         (budget - WASTED) * 100 / OVERLAP_PERCENT

@@ -11,8 +11,8 @@ use crate::index::{Idx, IndexVec};
 
 /// Nearly every function is settled after two rounds.
 const MAX_ROUNDS: usize = 4;
-/// After the first, a round that saves less than one part in so many is the last.
-const LEAST_GAIN: Cost = 500;
+/// A round that saves less than one part in so many is the last.
+const LEAST_GAIN: Cost = 50;
 
 /// What a value that is live anyway adds to the estimate of a reader that is not.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,7 +39,7 @@ struct Search<'a> {
 pub(crate) fn improve(prices: &Prices) -> Solution {
     let (choices, mut search) = (prices.choices(), Search::new(prices));
     choices.values.ids().for_each(|value| search.settle(value, Sharing::Amortized));
-    for round in 0..MAX_ROUNDS {
+    for _ in 0..MAX_ROUNDS {
         let before = search.solution.cost;
         choices.values.ids().for_each(|value| search.settle(value, Sharing::Free));
         for value in choices.values.ids().rev() {
@@ -49,7 +49,7 @@ pub(crate) fn improve(prices: &Prices) -> Solution {
                 search.try_sharing(value)
             }
         }
-        if before - search.solution.cost <= if round == 0 { 0 } else { before / LEAST_GAIN } {
+        if before - search.solution.cost <= before / LEAST_GAIN {
             break;
         }
     }

@@ -26,9 +26,7 @@ pub(super) struct Clauses<'s> {
 
 impl<'s> Clauses<'s> {
     pub fn of(form: &'s Sexp) -> Result<Self, Error> {
-        let is_clause = |item: &Sexp| {
-            item.call().is_some_and(|(head, _)| matches!(head, "for" | "when" | "where"))
-        };
+        let is_clause = |item: &Sexp| ["for", "when", "where"].iter().any(|head| item.form(head).is_some());
         match form.items()[1..].iter().filter(|item| !is_clause(item)).collect_tuple() {
             Some((name, left, arrow, right)) if arrow.is("=>") || arrow.is("<=>") => {
                 Ok(Self { name, left, right, is_two_way: arrow.is("<=>"), form })
@@ -140,6 +138,9 @@ fn unwrapped(mut pattern: &Sexp) -> &Sexp {
 
 /// The value of each `:flags` in `form`. Recurses no deeper than lists may nest.
 pub(super) fn flag_values<'s>(form: &'s Sexp, values: &mut Vec<&'s Sexp>) {
+    if form.lazy_text().is_some_and(|text| !text.contains(":flags")) {
+        return;
+    }
     let items = form.list().unwrap_or_default();
     values.extend(flags_after_keyword(items));
     items.iter().for_each(|item| flag_values(item, values));

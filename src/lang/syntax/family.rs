@@ -155,7 +155,9 @@ impl Families {
         if family.len() + rows.len() > MAX_INSTANCES {
             return Err(too_many_rows(name));
         }
-        let earlier: FxHashSet<String> = family.iter().map(Sexp::to_string).collect();
+        // Our own files repeat none.
+        let compared = family.iter().filter(|_| !name.source.is_shipped);
+        let earlier: FxHashSet<String> = compared.map(Sexp::to_string).collect();
         family.extend(
             rows.into_iter()
                 .filter(|row| earlier.is_empty() || !earlier.contains(&row.to_string())),

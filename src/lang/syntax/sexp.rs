@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::error::{Error, Source};
 
 /// How deeply lists may nest. The shipped files stay below 20.
 const MAX_DEPTH: usize = 64;
+/// A shorter list is not worth reading later.
+const LAZY_BYTES: usize = 32;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Sexp {
@@ -23,6 +25,8 @@ pub(super) enum Content {
     /// A word that a `for` put together.
     Pasted(Arc<str>),
     List(Arc<[Sexp]>),
+    /// The list at the span, which is read when it is first needed. Most parts of our own forms never are.
+    Lazy(Arc<OnceLock<Vec<Sexp>>>),
 }
 
 impl Sexp {
@@ -30,7 +34,7 @@ impl Sexp {
         match &self.content {
             Content::Atom => Some(&self.source.text[self.span.clone()]),
             Content::Pasted(word) => Some(word),
-            Content::List(_) => None,
+            Content::List(_) | Content::Lazy(_) => None,
         }
     }
 
@@ -43,6 +47,10 @@ impl Sexp {
     pub fn list(&self) -> Option<&[Sexp]> {
         match &self.content {
             Content::List(items) => Some(items),
+            Content::Lazy(items) => Some(items.get_or_init(|| {
+                let inside = self.span.start + 1..self.span.end - 1;
+                read(&self.source, inside, false).expect("the tests read all of our own files")
+            })),
             _ => None,
         }
     }
@@ -60,8 +68,16 @@ impl Sexp {
 
     /// The arguments, if this is a list with that head.
     pub fn form(&self, head: &str) -> Option<&[Sexp]> {
+        if self.lazy_text().is_some_and(|text| !text[1..].trim_start().starts_with(head)) {
+            return None;
+        }
         let (found, arguments) = self.list()?.split_first()?;
         found.is(head).then_some(arguments)
+    }
+
+    /// The text of a list that may not have been read yet.
+    pub fn lazy_text(&self) -> Option<&str> {
+        matches!(self.content, Content::Lazy(_)).then(|| &self.source.text[self.span.clone()])
     }
 
     /// This atom's text. `what` says what was expected in its place.
@@ -107,11 +123,29 @@ impl std::fmt::Display for Sexp {
 
 /// The top-level forms of a file. A comment runs from `;` to the end of its line.
 pub(crate) fn parse(source: Source) -> Result<Vec<Sexp>, Error> {
-    let source = Arc::new(source);
-    let text = &*source.text;
+    let (all, is_lazy) = (0..source.text.len(), source.is_shipped);
+    read(&Arc::new(source), all, is_lazy)
+}
+
+/// The length of the list that `text` starts with, if it has no comment.
+fn list_length(text: &[u8]) -> Option<usize> {
+    let mut depth = 0;
+    for at in memchr::memchr3_iter(b'(', b')', b';', text) {
+        match text[at] {
+            b'(' => depth += 1,
+            b')' if depth == 1 => return Some(at + 1),
+            b')' => depth -= 1,
+            _ => break,
+        }
+    }
+    None
+}
+
+fn read(source: &Arc<Source>, span: Range<usize>, is_lazy: bool) -> Result<Vec<Sexp>, Error> {
+    let text = &source.text[..span.end];
     // Each open list has its place in the text, and that of its first item.
     let (mut open, mut items): (Vec<(usize, usize)>, Vec<Sexp>) = (Vec::new(), Vec::new());
-    let mut at = 0;
+    let mut at = span.start;
     while let Some(&byte) = text.as_bytes().get(at) {
         let (start, rest) = (at, &text.as_bytes()[at..]);
         at += 1;
@@ -121,6 +155,15 @@ pub(crate) fn parse(source: Source) -> Result<Vec<Sexp>, Error> {
                 return Err(
                     source.error(start..at, format!("lists nest deeper than {MAX_DEPTH} levels"))
                 );
+            }
+            b'(' if is_lazy
+                && open.len() == 1
+                && !rest.starts_with(b"(for ")
+                && let Some(length @ LAZY_BYTES..) = list_length(rest) =>
+            {
+                at = start + length;
+                let content = Content::Lazy(Arc::default());
+                items.push(Sexp { content, source: source.clone(), span: start..at });
             }
             b'(' => open.push((start, items.len())),
             b')' => {

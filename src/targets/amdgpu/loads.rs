@@ -165,7 +165,7 @@ fn has_room(view: &View, entry: BlockId, windows: &[Window]) -> bool {
         members.filter(|load| load.block != entry).map(|load| load.bytes / WORD_BYTES).sum();
     let mut files =
         RegisterFile::all(view).filter(|file| file.words(Shape { bank: SGPR, bits: 32 }).0 > 0);
-    files.all(|file| file.peak() + earlier as i32 <= RegisterFile::within(file.budget(0)))
+    files.all(|file| file.stays_within(RegisterFile::within(file.budget(0)) - earlier as i32))
 }
 
 fn rewrite(view: &View, entry: BlockId, windows: &[Window]) -> Option<MachineFunction> {

@@ -9,7 +9,7 @@ const CORRECTIONS: &str = include_str!("timing.txt");
 struct Correction {
     field: &'static str,
     value: f32,
-    opcodes: &'static str,
+    opcodes: Vec<&'static str>,
 }
 
 pub(super) struct IssueModel {
@@ -29,7 +29,7 @@ impl IssueModel {
             let (field, needs) = (words.next()?, words.next()?);
             let applies = needs == "*" || needs.split(',').all(|each| features.contains(each));
             let value = words.next()?.parse().ok().filter(|_| applies)?;
-            Some(Correction { field, value, opcodes: words.next()? })
+            Some(Correction { field, value, opcodes: words.next()?.split(' ').collect() })
         };
         let rows = CORRECTIONS.lines().filter(|line| !line.starts_with('#'));
         let mut model =
@@ -47,7 +47,7 @@ impl IssueModel {
         let corrected = |field: &str| {
             let names = |word: &str| info.text.starts_with(word) || info.has_tag(word);
             let mut rows = self.corrections.iter().filter(|row| row.field == field);
-            rows.rfind(|row| row.opcodes.split(' ').any(names)).map(|row| row.value)
+            rows.rfind(|row| row.opcodes.iter().copied().any(names)).map(|row| row.value)
         };
         let is_vector =
             format.contains(Format::VALU) && !format.intersects(Format::FLAT | Format::BUFFER);
