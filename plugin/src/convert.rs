@@ -40,7 +40,7 @@ pub fn import(raw: &RawFunction) -> MachineFunction {
         words.get(raw.subreg as usize).map_or(whole, |&index| whole.with_subreg(index)).into()
     };
     let (mut edges, mut live_ins) = (raw.edges.get().iter(), raw.live_ins.get().iter());
-    let (mut instrs, mut operands) = (raw.instrs.get().iter(), raw.operands.get().iter());
+    let (mut instrs, mut operands) = (raw.instrs.get().iter(), raw.operands.get());
     for (&block, raw) in blocks.iter().zip(raw.blocks.get()) {
         function.clear_successors(block);
         for edge in edges.by_ref().take(raw.edges as usize) {
@@ -50,10 +50,8 @@ pub fn import(raw: &RawFunction) -> MachineFunction {
             function.add_live_in(block, words[word as usize]);
         }
         for raw in instrs.by_ref().take(raw.instrs as usize) {
-            let instr = Instr::new(
-                words[raw.opcode as usize],
-                operands.by_ref().take(raw.operands as usize).map(operand),
-            );
+            let own = operands.split_off(..raw.operands as usize).unwrap_or_default();
+            let instr = Instr::new(words[raw.opcode as usize], own.iter().map(operand));
             let instr =
                 instr.with_flags(InstrFlags::from_bits_retain(raw.flags)).with_origin(raw.origin);
             function.push(block, if raw.link == Link::Fixed { instr.fixed() } else { instr });

@@ -52,8 +52,10 @@ impl<'a> RegisterFile<'a> {
 
     /// Whether the [`peak`](Self::peak) is at most this, which is quickly seen where all registers together are.
     pub fn stays_within(&self, limit: i32) -> bool {
-        let words = self.view.function.registers.ids().map(|vreg| self.words(self.view.shape(vreg)));
-        words.map(|(words, padding)| i32::from(words + padding)).sum::<i32>() <= limit || self.peak() <= limit
+        let words =
+            self.view.function.registers.ids().map(|vreg| self.words(self.view.shape(vreg)));
+        words.map(|(words, padding)| i32::from(words + padding)).sum::<i32>() <= limit
+            || self.peak() <= limit
     }
 
     /// The count in source order that is likely to stay within so many registers in the end.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{BlockId, Instr, MachineFunction, Operand, Reg, RegFlags, VReg};
+use super::{BlockId, Instr, MachineFunction, Operand, Reg, RegFlags, RegOperand, VReg};
 use crate::error::{Error, ErrorKind};
 
 /// An instruction is named by its block and its position in [`instrs`](Self::instrs). As with a `Vec`,
@@ -59,11 +59,10 @@ impl MachineFunction {
     }
 
     fn forget_ends(&mut self, registers: &[VReg]) {
-        let operands =
-            self.blocks.iter_mut().flat_map(|block| &mut block.instrs).flat_map(Instr::regs_mut);
-        let theirs =
-            operands.filter(|each| each.vreg().is_some_and(|vreg| registers.contains(&vreg)));
-        theirs.for_each(|each| each.flags -= RegFlags::KILLED | RegFlags::DEAD);
+        let is_theirs =
+            |each: &RegOperand| each.vreg().is_some_and(|vreg| registers.contains(&vreg));
+        let instrs = self.blocks.iter_mut().flat_map(|block| &mut block.instrs);
+        instrs.for_each(|instr| instr.clear_flags(RegFlags::KILLED | RegFlags::DEAD, is_theirs));
     }
 }
 

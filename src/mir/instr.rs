@@ -1,7 +1,8 @@
 use std::num::NonZeroU32;
 use std::sync::{Arc, LazyLock};
 
-use super::{Name, Operand, Reg, RegOperand, VReg, name};
+use super::shared::Shared;
+use super::{Name, Operand, Reg, RegFlags, RegOperand, VReg, name};
 use crate::aside::Aside;
 
 bitflags::bitflags! {
@@ -127,7 +128,7 @@ pub(crate) struct Annotations {
 pub struct Instr {
     pub(crate) opcode: Name,
     pub(crate) flags: InstrFlags,
-    pub(crate) operands: Vec<Operand>,
+    pub(crate) operands: Shared<Operand>,
     pub(crate) origin: Option<Origin>,
     pub(crate) annotations: Option<Arc<Annotations>>,
     /// Something outside the operands refers to this very instruction.
@@ -226,6 +227,15 @@ impl Instr {
 
     pub(crate) fn regs_mut(&mut self) -> impl Iterator<Item = &mut RegOperand> {
         self.operands.iter_mut().filter_map(Operand::as_reg_mut)
+    }
+
+    /// Takes `flags` off the chosen operands. They stay shared with any clone's if none has them.
+    pub(crate) fn clear_flags(&mut self, flags: RegFlags, is_chosen: impl Fn(&RegOperand) -> bool) {
+        if self.regs().any(|operand| operand.flags.intersects(flags) && is_chosen(operand)) {
+            self.regs_mut()
+                .filter(|operand| is_chosen(operand))
+                .for_each(|each| each.flags -= flags);
+        }
     }
 
     /// The virtual registers that it writes.

@@ -25,6 +25,7 @@ mod module;
 mod name;
 mod operand;
 pub(crate) mod scan;
+mod shared;
 mod text;
 pub(crate) mod verify;
 

@@ -24,7 +24,7 @@ pub(super) fn prepare(view: &View, book: &Rulebook) -> Option<MachineFunction> {
     if !phis.is_empty() {
         // The copies' sources now live longer.
         let instrs = prepared.blocks.iter_mut().flat_map(|block| &mut block.instrs);
-        instrs.flat_map(Instr::regs_mut).for_each(|operand| operand.flags -= RegFlags::KILLED);
+        instrs.for_each(|instr| instr.clear_flags(RegFlags::KILLED, |_| true));
     }
     let mut copies = Vec::new();
     let mut redirect = |prepared: &mut MachineFunction,

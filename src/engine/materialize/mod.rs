@@ -300,20 +300,21 @@ impl<'e, 'a> Emitter<'e, 'a> {
         }
         let info = self.lowered.view.info(original);
         let takes_parts = [name!("COPY"), name!("REG_SEQUENCE")].contains(&instr.opcode);
-        for (index, operand) in instr.operands.iter_mut().enumerate() {
+        for (index, operand) in original.operands.iter().enumerate() {
             let patch =
                 info.and_then(|info| Some((info, patches.get(index.checked_sub(info.defs)?)?)));
             if let Some((info, &source)) = patch.filter(|patch| *patch.1 != NewOperand::Kept) {
-                *operand = self.source(&info.operands[index], source)?;
+                instr.operands[index] = self.source(&info.operands[index], source)?;
                 continue;
             }
             let Some((operand, vreg)) =
-                operand.as_reg_mut().and_then(|operand| operand.vreg().map(|vreg| (operand, vreg)))
+                operand.as_reg().and_then(|operand| operand.vreg().map(|vreg| (operand, vreg)))
             else {
                 continue;
             };
+            let mut new = *operand;
             if operand.is_def() {
-                operand.reg = self.own_result(value, vreg).into();
+                new.reg = self.own_result(value, vreg).into();
             } else if let Some(input) = self.choices.registers[vreg].filter(|_| operand.is_read()) {
                 let described = info
                     .and_then(|info| info.operands.get(index))
@@ -328,7 +329,10 @@ impl<'e, 'a> Emitter<'e, 'a> {
                     _ if takes_parts && !operand.is_implicit() => Want::ANY,
                     _ => Want::like(self.lowered.view, operand),
                 };
-                *operand = self.registers.reread(input, *operand, want)?;
+                new = self.registers.reread(input, *operand, want)?;
+            }
+            if new != *operand {
+                instr.operands[index] = new.into();
             }
         }
         Ok(instr)

@@ -253,18 +253,19 @@ impl<'a> ResultRegisters<'a> {
 
     /// Records the classes in the function, and clears the flags in `instrs` that may be stale.
     pub fn finish<'i>(mut self, instrs: impl Iterator<Item = &'i mut Instr>) -> MachineFunction {
+        let is_touched = |each: &RegOperand| each.vreg().is_some_and(|vreg| self.is_touched[vreg]);
+        // The instruction that showed such a register's class may be gone.
+        let lacks_class = |each: &RegOperand| {
+            each.flags.contains(RegFlags::UNDEF)
+                && !is_touched(each)
+                && each
+                    .vreg()
+                    .is_some_and(|vreg| self.function.registers[vreg].declaration.is_none())
+        };
         for instr in instrs {
-            for operand in instr.regs_mut() {
-                match operand.vreg() {
-                    Some(vreg) if self.is_touched[vreg] => {
-                        operand.flags -= RegFlags::KILLED | RegFlags::DEAD
-                    }
-                    // The instruction that showed this register's class may be gone.
-                    Some(vreg) if operand.flags.contains(RegFlags::UNDEF) => {
-                        operand.shows_class |= self.function.registers[vreg].declaration.is_none()
-                    }
-                    _ => {}
-                }
+            instr.clear_flags(RegFlags::KILLED | RegFlags::DEAD, is_touched);
+            if instr.regs().any(lacks_class) {
+                instr.regs_mut().for_each(|each| each.shows_class |= lacks_class(each));
             }
         }
         for (vreg, &class) in self.classes.entries() {

@@ -26,7 +26,8 @@ pub(super) struct Clauses<'s> {
 
 impl<'s> Clauses<'s> {
     pub fn of(form: &'s Sexp) -> Result<Self, Error> {
-        let is_clause = |item: &Sexp| ["for", "when", "where"].iter().any(|head| item.form(head).is_some());
+        let is_clause =
+            |item: &Sexp| ["for", "when", "where"].iter().any(|head| item.form(head).is_some());
         match form.items()[1..].iter().filter(|item| !is_clause(item)).collect_tuple() {
             Some((name, left, arrow, right)) if arrow.is("=>") || arrow.is("<=>") => {
                 Ok(Self { name, left, right, is_two_way: arrow.is("<=>"), form })

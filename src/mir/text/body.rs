@@ -255,7 +255,7 @@ impl<'a> BodyParser<'a> {
                 }
             }
         }
-        instr.operands = operands;
+        instr.operands = operands.into_iter().collect();
         instr.offset.0 =
             u32::try_from(self.source.span_of(line).start).ok().and_then(NonZeroU32::new);
         instr.annotations = (annotations != Annotations::default()).then(|| Arc::new(annotations));

@@ -244,13 +244,11 @@ impl Flattener<'_> {
     fn finish(mut self) -> MachineFunction {
         self.function.layout.retain(|&block| self.homes[block] == block);
         for instr in self.function.blocks.iter_mut().flat_map(|block| &mut block.instrs) {
-            let is_phi = instr.is_phi();
-            for operand in &mut instr.operands {
-                match operand {
-                    // A select may read what an arm read last.
-                    Operand::Reg(operand) => operand.flags -= RegFlags::KILLED,
-                    Operand::Block(from) if is_phi => *from = self.homes[*from],
-                    _ => {}
+            // A select may read what an arm read last.
+            instr.clear_flags(RegFlags::KILLED, |_| true);
+            for operand in instr.is_phi().then_some(&mut instr.operands).into_iter().flatten() {
+                if let Operand::Block(from) = operand {
+                    *from = self.homes[*from];
                 }
             }
         }

@@ -47,11 +47,8 @@ pub(super) fn count_in_software(function: &mut MachineFunction, block: BlockId) 
 
     let instrs = &mut function.blocks[block].instrs;
     let mut subtraction = unconditional("t2SUBri", instrs[step].operands.iter().take(3).cloned());
-    subtraction.operands.push(if is_flag_free {
-        Operand::def("cpsr")
-    } else {
-        Operand::read(Reg::None)
-    });
+    let flags = if is_flag_free { Operand::def("cpsr") } else { Operand::read(Reg::None) };
+    subtraction.operands.extend([flags]);
     instrs[step] = subtraction.beside(&instrs[step]);
     let ending = test(&instrs[end], left, Condition::NotEqual, again).skip(is_flag_free.into());
     instrs.splice(end..=end, ending);
@@ -97,6 +94,8 @@ fn test(
     to: BlockId,
 ) -> impl Iterator<Item = Instr> + use<> {
     let mut comparison = unconditional("t2CMPri", [Operand::read(counter), Operand::Imm(0)]);
-    comparison.operands.push(RegOperand::new("cpsr", RegFlags::DEF | RegFlags::IMPLICIT).into());
+    comparison
+        .operands
+        .extend([RegOperand::new("cpsr", RegFlags::DEF | RegFlags::IMPLICIT).into()]);
     [comparison, Thumb2.branch(condition, to)].map(|instr| instr.beside(old)).into_iter()
 }

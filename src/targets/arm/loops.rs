@@ -280,7 +280,7 @@ impl LoopControl for Thumb2 {
         let sources =
             left.into_iter().chain([right]).map(Operand::read).chain(field.map(Operand::Imm));
         let mut instr = unconditional(opcode, [Operand::def(result)].into_iter().chain(sources));
-        instr.operands.push(Operand::read(Reg::None));
+        instr.operands.extend([Operand::read(Reg::None)]);
         instr
     }
 

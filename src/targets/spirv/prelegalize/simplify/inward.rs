@@ -160,7 +160,7 @@ impl<'a> Inward<'a> {
         let own = result(instr).filter(|&vreg| is_managed(vreg));
         let translated = match own {
             _ if instr.is_phi() || instr.is_debug() => {
-                Instr::new(instr.opcode, instr.operands.clone())
+                Instr::new(instr.opcode, instr.operands.to_vec())
             }
             Some(vreg) => self.operation(instr, vreg).unwrap_or_else(|| self.opaque("PURE", instr)),
             None => {

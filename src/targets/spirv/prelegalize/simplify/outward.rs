@@ -170,7 +170,7 @@ impl Outward<'_> {
         self.out.registers[vreg].ty = self.out.registers[twin].ty.clone();
         let annotation = match self.key.annotations[twin] {
             Some(annotation) => {
-                let mut copy = Instr::new(annotation.opcode, annotation.operands.clone());
+                let mut copy = Instr::new(annotation.opcode, annotation.operands.to_vec());
                 generic::replace_reads(&mut copy, |_| vreg);
                 copy
             }
