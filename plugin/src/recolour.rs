@@ -138,8 +138,9 @@ fn pack(
         let mut taken = Taken { bits: vec![0; 2 * limit as usize * row], row };
         let homeless = order.iter().position(|&each| {
             let Group { first, words, step, ceiling } = groups[each];
-            let all = (0..(limit.min(ceiling) + 1).saturating_sub(words))
-                .filter(|place| place.abs_diff(first).is_multiple_of(step));
+            let all = (first.checked_rem(step).unwrap_or(first)
+                ..(limit.min(ceiling) + 1).saturating_sub(words))
+                .step_by(if step == 0 { usize::MAX } else { step as usize });
             let gentle = all.clone().filter(|_| round < GENTLE_ROUNDS);
             let alike = gentle
                 .clone()

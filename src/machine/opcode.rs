@@ -170,7 +170,7 @@ impl OpcodeInfo {
     }
 
     pub fn has_tag(&self, tag: &str) -> bool {
-        self.tags.contains(tag) && self.tags().any(|each| each == tag)
+        self.tags.as_bytes().split(|&byte| byte == b',').any(|each| each == tag.as_bytes())
     }
 
     pub fn operand_index(&self, name: &str) -> Option<usize> {

@@ -190,11 +190,15 @@ impl<'a> Finder<'_, 'a> {
         require(self.size <= MAX_SIZE, Obstacle::TooBig)?;
         require(self.can_vanish(block), Obstacle::Shared)?;
         let share = if view.is_for_size() { 1.0 } else { share };
-        for instr in code.filter(|instr| !super::is_control(view, instr)) {
+        // Most arms are refused here, before the whole function is surveyed for twins.
+        let code = code.filter(|instr| !super::is_control(view, instr));
+        let weights: Vec<f32> =
+            code.clone().map(|instr| self.speculation.admit(instr)).try_collect()?;
+        for (instr, weight) in code.zip(weights) {
             // Outside their branches, equal instructions become one.
             let twins = instr.defs().next().map_or(1, |vreg| self.speculation.usage(vreg).twins);
             let added = (1.0 / twins as f32 - share).max(0.0);
-            self.region.gain -= added * self.speculation.admit(instr)?;
+            self.region.gain -= added * weight;
         }
         self.region.steps.push(RegionStep::Code(block));
         Ok(())
