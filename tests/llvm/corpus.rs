@@ -44,7 +44,7 @@ fn assert_fitting_gains(
     let module = modules.iter().find(|module| module.contains(name)).unwrap();
     let cpu = format!("-mcpu={}", name.split('/').next().unwrap());
     let [with, without] = ["-eqmir-stats", "-eqmir-disable-rule=register-fitting"]
-        .map(|flag| run("llc-22", &["-O3", &cpu, "-load", plugin(), flag, module, "-o-"], ""));
+        .map(|flag| run("llc-22", &["-O3", &cpu, "-load", plugin(), flag, module, "-o", "-"], ""));
     assert!(with.stderr.contains(step), "{}", with.stderr);
     let sum = |assembly: String| -> u32 {
         assembly.lines().filter_map(|line| line.strip_prefix(figure)?.parse::<u32>().ok()).sum()
@@ -57,7 +57,7 @@ fn assert_fitting_gains(
 fn the_first_corpus_is_quicker_and_no_more_crowded() {
     let modules = sample("amdgpu", &["gfx900", "gfx1100"]);
     let [cycles, slower, crowded, kernels] = score(&modules);
-    assert!(kernels > 80.0 && cycles <= 0.98 && slower <= 1.0 && crowded == 0.0);
+    assert!(kernels > 80.0 && cycles <= 0.97 && slower <= 1.0 && crowded == 0.0);
     assert_fitting_gains(
         &modules,
         "gfx900/image-lut3d",
@@ -72,7 +72,7 @@ fn the_first_corpus_is_quicker_and_no_more_crowded() {
 fn machine_learning_kernels_are_quicker_and_no_more_crowded() {
     let modules = sample("ml", &["gfx942", "gfx1100"]);
     let [cycles, slower, crowded, kernels] = score(&modules);
-    assert!(kernels > 20.0 && cycles <= 0.90 && slower == 0.0 && crowded == 0.0);
+    assert!(kernels > 20.0 && cycles <= 0.85 && slower == 0.0 && crowded == 0.0);
     assert_fitting_gains(
         &modules,
         "gfx1100/quant-q6_k",

@@ -84,6 +84,14 @@ fn a_rewrite_is_named_in_the_report_unless_it_is_off() {
 }
 
 #[test]
+fn the_branch_of_a_long_block_is_left_alone() {
+    let text = std::fs::read_to_string(path("tests/opt/engine/conditions.mir")).unwrap();
+    let long = text.replace("    S_CMP_", &format!("{}    S_CMP_", "    S_NOP 0\n".repeat(130)));
+    let (_, report) = optimize(Module::parse("long.mir", &long).unwrap(), None);
+    assert!(report.rules().all(|rule| rule.0 != "branch-conditions"), "{report}");
+}
+
+#[test]
 fn a_misspelt_name_gets_a_hint() {
     let error = Optimizer::builder().disable("load-mergin").build().unwrap_err();
     assert!(error.to_string().contains("did you mean `load-merging`"), "{error}");

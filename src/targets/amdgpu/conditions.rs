@@ -13,6 +13,9 @@ const NONZERO_TESTS: [&str; 6] =
 /// An instruction's block and position.
 type Place = (BlockId, usize);
 
+/// In a longer block one slot is too little to risk another schedule for, which may take many more registers.
+const LONG_BLOCK: usize = 128;
+
 /// A comparison with zero whose only reader is a branch.
 struct Test {
     comparison: Place,
@@ -30,8 +33,10 @@ struct Uses<'a> {
 /// The function with its conditions rewritten, and how many those are.
 pub(super) fn rewrite_conditions(view: &View) -> Option<(MachineFunction, usize)> {
     let input = view.function;
-    let compared: Vec<_> =
-        input.blocks().filter_map(|block| comparison_for_branch(view, block)).collect();
+    let blocks = input.blocks().filter(|&block| {
+        input.instrs(block).iter().filter(|instr| !instr.is_debug()).nth(LONG_BLOCK).is_none()
+    });
+    let compared: Vec<_> = blocks.filter_map(|block| comparison_for_branch(view, block)).collect();
     let uses = (!compared.is_empty()).then(|| Uses::new(view))?;
     let (mut result, mut count, mut starts) = (None::<MachineFunction>, 0, Vec::new());
     for test in

@@ -148,7 +148,9 @@ impl Amdgpu {
         let is_long =
             format.intersects(Format::LANE_SELECTING | Format::VOP3) && !will_shrink(info, args);
         let bytes = 4.0 * (1 + usize::from(is_long) + literal_words) as f32;
-        Size { instructions: 1.0, bytes, slots: slots(!is_long) }
+        // A pair has room for one literal, and a literal is mostly moved for neighbours that have their own.
+        let moves_literal = literal_words > 0 && info.text.starts_with("V_MOV_B32");
+        Size { instructions: 1.0, bytes, slots: slots(!is_long && !moves_literal) }
     }
 
     fn wide_move_size(&self, format: Format, source: Arg) -> Size {

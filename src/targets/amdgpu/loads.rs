@@ -44,10 +44,11 @@ impl Load {
         self.offset + self.bytes
     }
 
-    /// Whether its registers stay as aligned in a window from here as they are from its base.
+    /// Whether its registers are as aligned in a window from here as their readers may need. Only what starts
+    /// at a multiple of 8 can be a pointer or a descriptor.
     fn is_aligned_in(&self, start: i64) -> bool {
-        let alignment =
-            [16, 8].into_iter().find(|&each| each <= self.bytes && self.offset % each == 0);
+        let is_pair = self.bytes >= 8 && self.offset % 8 == 0;
+        let alignment = is_pair.then_some(if self.bytes >= 16 { 16 } else { 8 });
         (self.offset - start) % alignment.unwrap_or(WORD_BYTES) == 0
     }
 }
