@@ -41,6 +41,19 @@ fn check(before: &str, after: &str) -> Ran {
 }
 
 #[test]
+fn an_offset_into_local_memory_is_unsigned_however_it_is_written() {
+    for (opcode, operands, signed, unsigned) in
+        [("WRITE", "%1", -31104, 34432), ("WRITE2", "%1, %1, 0", -96, 160)]
+    {
+        let store = |offset: i32| {
+            format!("DS_{opcode}_B32_gfx9 %0, {operands}, {offset}, 0, implicit $exec\nS_ENDPGM 0")
+        };
+        assert_eq!(verdict(&store(signed), &store(unsigned)), Verdict::Agree);
+        assert!(matches!(verdict(&store(signed), &store(unsigned + 4)), Verdict::Differ(_)));
+    }
+}
+
+#[test]
 fn flags_and_undefined_values_allow_more_results() {
     for flag in ["nsz", "nnan", "ninf"] {
         let product = |flag| {
