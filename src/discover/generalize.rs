@@ -223,6 +223,14 @@ impl<'a> Generalizer<'a> {
                     others.push(values[index]);
                 }
             }
+            // Two counts often have a fixed sum, which chance would seldom keep.
+            if symbolic.len() > 1 && random.below(4) == 0 {
+                let [first, second] = [(); 2].map(|()| symbolic[random.below(symbolic.len())]);
+                let found = |index: usize| facts.0[index].constant().unwrap_or_default();
+                values[first] = random.below(usize::from(WORD_BITS) + 2) as u128;
+                values[second] =
+                    (found(first) + found(second)).wrapping_sub(values[first]) & mask(WORD_BITS);
+            }
             facts.eval(|index, _| {
                 let Part::Variable { known, bits } = facts.0[index] else { return values[index] };
                 let (value, other) =
@@ -247,12 +255,14 @@ impl<'a> Generalizer<'a> {
         let mut chosen: Vec<Formula> = found.iter().map(literal).collect::<Option<_>>()?;
         let expressions = self.formulas(&EXPRESSIONS, symbolic, WORD_BITS);
         let mut best = self.verdicts(&chosen, trials).filter(|&holds| holds).count();
-        let words =
-            self.replacement.constants.iter().positions(|each| each.1 == WORD_BITS).collect_vec();
+        let words = found.iter().positions(|each| each.1 <= WORD_BITS).collect_vec();
         // Twice over, since one constant's best expression may only show once another has its own.
         for (&index, expression) in words.iter().chain(&words).cartesian_product(&expressions) {
             let mut tried = chosen.clone();
-            tried[index] = expression.clone();
+            tried[index] = match found[index].1 {
+                WORD_BITS => expression.clone(),
+                bits => self.formula(format!("(low {bits} {})", expression.text), bits)?,
+            };
             if self.verdicts(&tried, self.rows).all(|holds| holds) {
                 let score = self.verdicts(&tried, trials).filter(|&holds| holds).count();
                 if score > best {

@@ -70,6 +70,29 @@ fn constants_become_variables_with_a_guard() {
 
 #[test]
 #[ignore = "needs z3"]
+fn counts_that_complete_a_word_become_variables_together() {
+    let funnel = |left: u32, right: u32| {
+        text(&format!(
+            "%l:vgpr_32 = V_LSHLREV_B32_e64 {left}, %a, implicit $exec
+    %s:vgpr_32 = V_LSHRREV_B32_e64 {right}, %b, implicit $exec
+    %r:vgpr_32 = V_OR_B32_e64 %l, %s, implicit $exec"
+        ))
+    };
+    // On the second, the count is 16 bits wide.
+    for cpu in ["gfx900", "gfx1100"] {
+        let (found, _) = discover(cpu, &["bitwise"], &funnel(18, 14));
+        let builder = Optimizer::builder().cpu(cpu).disable("bitwise");
+        let optimizer = builder.rules_text("found.rules", found.to_string()).build().unwrap();
+        for (left, right, is_funnel) in [(5, 27, true), (5, 26, false)] {
+            let mut module = Module::parse("other.mir", &funnel(left, right)).unwrap();
+            optimizer.optimize_module(&mut module).unwrap();
+            assert_eq!(module.to_string().contains("V_ALIGNBIT"), is_funnel, "{found}{module}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs z3"]
 fn what_holds_for_all_but_one_input_is_not_written() {
     let rare = "%k:vgpr_32 = V_MUL_LO_U32_e64 %a, 625341585, implicit $exec
     %d:vgpr_32 = V_XOR_B32_e64 19088743, %k, implicit $exec
