@@ -35,7 +35,7 @@ fn like_instructions_on_aligned_halves_become_one() {
     ];
     assert_eq!(opcodes("gfx900", &xors), "S_XOR_B64 V_NOT_B32_e32");
     assert_eq!(
-        opcodes("gfx1100", &["$sgpr2 = S_MOV_B32 -1", "$sgpr3 = S_MOV_B32 $sgpr2"]),
+        opcodes("gfx900", &["$sgpr2 = S_MOV_B32 -1", "$sgpr3 = S_MOV_B32 $sgpr2"]),
         "S_MOV_B64"
     );
     let moves = |low: u32, high: u32| {
@@ -87,5 +87,15 @@ fn halves_stay_apart_if_one_instruction_would_differ() {
     ] {
         let results = body.iter().filter(|line| line.contains(" = ")).count();
         assert_eq!(opcodes("gfx942", body).split(' ').count(), results, "{body:?}");
+    }
+}
+
+#[test]
+fn constants_that_may_be_masks_of_32_lanes_stay_apart() {
+    for (low, high, left) in
+        [(0, 0, "S_MOV_B32 S_MOV_B32"), (-1, -1, "S_MOV_B32 S_MOV_B32"), (5, 0, "S_MOV_B64")]
+    {
+        let moves = [format!("$sgpr2 = S_MOV_B32 {low}"), format!("$sgpr3 = S_MOV_B32 {high}")];
+        assert_eq!(opcodes("gfx1100", &[&moves[0], &moves[1]]), left);
     }
 }

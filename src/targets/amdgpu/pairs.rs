@@ -165,6 +165,11 @@ fn find_partner(view: &View, code: &[Option<Slot>], position: usize) -> Option<(
     let wide = first.opcode.as_str().replace("_B32", "_B64");
     let (info, sources) = as_wide(view, &wide, &sources)
         .or_else(|| as_packed_move(view, sources[0]).filter(|_| bank == VGPR))?;
+    // One half may be a wave's mask. LLVM folds such a constant into a branch, and then erases the whole move.
+    let may_be_masks = view.subtarget.lanes == 32 && matches!(sources[..], [Operand::Imm(0 | -1)]);
+    if bank == SGPR && may_be_masks {
+        return None;
+    }
     // Beyond their descriptions, the two may name the wider registers that they are part of.
     let implicit =
         [first, second.old].into_iter().flat_map(Instr::regs).filter(|each| each.is_implicit());
