@@ -96,3 +96,16 @@ fn a_misspelt_name_gets_a_hint() {
     let error = Optimizer::builder().disable("load-mergin").build().unwrap_err();
     assert!(error.to_string().contains("did you mean `load-merging`"), "{error}");
 }
+
+#[test]
+fn a_word_that_stands_for_a_half_is_given_its_subregister() {
+    let text = "name: f\nbody: |\n  bb.0:
+    %0:vgpr_32 = COPY $vgpr0
+    %1:vgpr_32 = V_ADD_U32_e64 %0, 0, 0, implicit $exec
+    %2:vgpr_16 = COPY $vgpr1_lo16
+    %3:vgpr_32 = REG_SEQUENCE %2, %subreg.lo16, %0, %subreg.hi16
+    S_ENDPGM 0, implicit %1, implicit %3\n";
+    let mut module = Module::parse("f.mir", text).unwrap();
+    Optimizer::builder().cpu("gfx1100").build().unwrap().optimize_module(&mut module).unwrap();
+    assert!(module.to_string().contains("%0.lo16, %subreg.hi16"), "{module}");
+}

@@ -8,6 +8,7 @@ pub(super) mod final_code;
 mod format;
 #[cfg(feature = "property-tests")]
 pub(super) mod generate;
+mod halves;
 mod immediates;
 mod later;
 mod legality;
@@ -296,6 +297,7 @@ impl Target for Amdgpu {
     }
 
     fn suit_later_passes(&self, function: &mut MachineFunction) -> usize {
+        halves::name_low_halves(function);
         products::free_products(function);
         branches::bypass_masks(function, self.wave32)
     }
