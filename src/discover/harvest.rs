@@ -10,7 +10,8 @@ use smallvec::SmallVec;
 use super::operation::{MASK_BITS, Operation};
 use super::slice::{Part, Slice};
 use crate::bits::Bits;
-use crate::engine::egraph::{Graph, Id, Node, Owner, SiteKind};
+use crate::engine::egraph::{Graph, Id, Node, Owner, Site, SiteKind};
+use crate::engine::lower::Lowered;
 use crate::engine::{Settings, explore};
 use crate::lang::rules::{Head, Rulebook};
 use crate::machine::{Opcode, View};
@@ -55,14 +56,11 @@ pub(super) fn harvest(function: &MachineFunction, book: &Rulebook) -> Vec<(Slice
     let view = View::new(function, &book.subtarget);
     let lowered = explore(&view, book, Settings::default()).lowered;
     let graph = &lowered.graph;
-    let nodes = lowered.sites.iter().filter_map(|site| lowered.node(site));
-    let reads =
-        nodes.filter(|node| node.head() != Some(Head::Copy)).flat_map(|node| &node.children);
-    let readers = reads.map(|&child| graph.source(child).class).counts();
-    let mut all = Harvest { readers, ..Harvest::default() };
+    let mut all = Harvest { readers: readers(&lowered), ..Harvest::default() };
     for site in lowered.sites.iter().filter(|site| site.kind == SiteKind::Pure) {
-        if let ([result], Some(node)) = (&*site.results, lowered.node(site))
+        if let ([result, others @ ..], Some(node)) = (&*site.results, lowered.node(site))
             && result.vreg.is_some()
+            && others.iter().all(|other| graph[other.class].uses == 0)
         {
             all.add(
                 graph,
@@ -78,6 +76,29 @@ pub(super) fn harvest(function: &MachineFunction, book: &Rulebook) -> Vec<(Slice
             .collect_vec()
     };
     all.instrs.iter().enumerate().flat_map(slices).collect()
+}
+
+/// How many instructions and subregisters read each class.
+fn readers(lowered: &Lowered) -> HashMap<Id, usize> {
+    let graph = &lowered.graph;
+    let is_copy = |site: &&Site| lowered.node(site).and_then(Node::head) == Some(Head::Copy);
+    let sites = || lowered.sites.iter().filter(|site| !is_copy(site));
+    let reads = sites().filter_map(|site| lowered.node(site)).flat_map(|node| &node.children);
+    let mut readers = reads.map(|&child| graph.source(child).class).counts();
+    let defined: FxHashSet<Id> =
+        sites().flat_map(|site| &site.results).map(|each| graph.find(each.class)).collect();
+    let parts = readers.keys().filter(|class| !defined.contains(class));
+    for part in parts.filter_map(|&class| part_node(graph, class)).collect_vec() {
+        *readers.entry(graph.source(part.children[0]).class).or_default() += 1;
+    }
+    readers
+}
+
+/// The class as a part of the narrowest register that has it.
+fn part_node<'a>(graph: &'a Graph, class: Id) -> Option<&'a Node> {
+    let is_part =
+        |node: &&Node| node.owner == Owner::Shared && matches!(node.head(), Some(Head::Part(_)));
+    graph.nodes(class).iter().filter(is_part).min_by_key(|node| graph[node.children[0]].shape.bits)
 }
 
 impl Harvest {
@@ -108,10 +129,9 @@ impl Harvest {
 
     /// A subregister has no site. It stands for an instruction that the rules found for it, or else for itself.
     fn add_part(&mut self, graph: &Graph, class: Id, frequency: f64) -> Option<()> {
-        let nodes = || graph.nodes(class).iter().filter(|node| node.owner == Owner::Shared);
-        let parts = nodes().filter(|node| matches!(node.head(), Some(Head::Part(_))));
-        let part = parts.min_by_key(|node| graph[node.children[0]].shape.bits)?;
-        let instr = nodes().find(|node| matches!(node.head(), Some(Head::Instr { .. })));
+        let part = part_node(graph, class)?;
+        let mut nodes = graph.nodes(class).iter().filter(|node| node.owner == Owner::Shared);
+        let instr = nodes.find(|node| matches!(node.head(), Some(Head::Instr { .. })));
         let is_new = !self.definers.contains_key(&class) && self.tried.insert(class);
         instr
             .into_iter()

@@ -59,7 +59,7 @@ impl Hash for Operation {
 }
 
 impl Operation {
-    /// `None` unless the one result follows from the sources alone: not from memory, a flag, the
+    /// `None` unless the first result follows from the sources alone: not from memory, a flag, the
     /// floating-point mode or another lane.
     pub fn new(
         book: &Rulebook,
@@ -67,7 +67,7 @@ impl Operation {
         fields: &[(&'static str, u128)],
     ) -> Option<Self> {
         let is_plain =
-            info.defs == 1 && !info.traits.intersects(Traits::EFFECTS | Traits::CONVERGENT);
+            info.defs > 0 && !info.traits.intersects(Traits::EFFECTS | Traits::CONVERGENT);
         if !is_plain || info.operands.iter().any(|each| each.bits > MAX_VALUE_BITS) {
             return None;
         }
@@ -94,7 +94,7 @@ impl Operation {
                         None => {
                             let position = sources
                                 .iter()
-                                .position(|each| each.index + 1 == usize::from(index))?;
+                                .position(|each| each.index + info.defs == usize::from(index))?;
                             terms.add(
                                 Prim::Input(TermInput::Operand(position as u16)),
                                 term.bits,
@@ -184,13 +184,14 @@ impl Operation {
 
     pub fn eval(&self, sources: &[Bits]) -> Bits {
         let mut values: SmallVec<[Bits; 24]> = SmallVec::new();
+        let mut args: SmallVec<[(Bits, u16); 4]> = SmallVec::new();
         for step in &self.steps {
             let value = match step.prim {
                 Prim::Input(TermInput::Operand(position)) => sources[usize::from(position)],
                 Prim::Const(value) => Bits::exact(value),
                 prim => {
-                    let args: SmallVec<[(Bits, u16); 4]> =
-                        step.args.iter().map(|&(arg, bits)| (values[arg], bits)).collect();
+                    args.clear();
+                    step.args.iter().for_each(|&(arg, bits)| args.push((values[arg], bits)));
                     apply(prim, step.bits, &args)
                 }
             };

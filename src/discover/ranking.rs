@@ -15,6 +15,8 @@ use crate::{Optimizer, Outcome};
 
 /// How many functions' slices are in memory at once, before equal ones are merged.
 const FUNCTIONS_AT_ONCE: usize = 64;
+/// Beyond this many instructions, more do not make a slice more promising.
+const TELLING_INSTRUCTIONS: usize = 4;
 
 pub(super) struct Ranked<'a> {
     pub slice: Slice,
@@ -27,7 +29,7 @@ pub(super) struct Ranked<'a> {
     heaviest: f64,
 }
 
-/// The slices that `optimizer` leaves, the weightiest first.
+/// The slices that `optimizer` leaves, the most promising first.
 pub(super) fn ranking<'a>(
     optimizer: &Optimizer,
     inputs: &'a [Input<'a>],
@@ -74,6 +76,28 @@ pub(super) fn ranking<'a>(
             }
         }
     }
+    Ok(by_promise(all))
+}
+
+/// A general rule serves every slice of its kind. So the weightiest of a kind stands for them all, and each
+/// further one is less likely to show anything new.
+fn by_promise(mut all: Vec<Ranked>) -> Vec<Ranked> {
     all.sort_by(|a, b| b.weight.total_cmp(&a.weight));
-    Ok(all)
+    let kinds: Vec<u64> = all.par_iter().map(|each| each.slice.kind()).collect();
+    let mut left: FxHashMap<u64, (f64, f64)> = FxHashMap::default();
+    all.iter().zip(&kinds).for_each(|(each, &kind)| left.entry(kind).or_default().0 += each.weight);
+    let promised = all.into_iter().zip(kinds).map(|(each, kind)| {
+        let (weight, taken) = left.entry(kind).or_default();
+        *taken += 1.0;
+        let promise = *weight / *taken * slack(&each.slice);
+        *weight -= each.weight;
+        (promise, each)
+    });
+    promised.sorted_by(|a, b| b.0.total_cmp(&a.0)).map(|each| each.1).collect()
+}
+
+/// Many instructions on few variables are the likeliest to have a shorter form.
+fn slack(slice: &Slice) -> f64 {
+    let variables = slice.0.iter().filter(|part| part.is_variable()).count();
+    (slice.private().count().min(TELLING_INSTRUCTIONS) as f64 / variables as f64).powi(2)
 }

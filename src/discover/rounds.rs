@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::cache::{Cache, Searched, Wording};
 use super::found::Discovery;
 use super::generalize::generalize;
+use super::operation::Operation;
 use super::ranking::{Ranked, ranking};
 use super::review::Proposal;
 use super::samples::{are_telling, rows};
@@ -17,9 +18,10 @@ use crate::error::Error;
 
 const MILLION: u64 = 1_000_000;
 const QUICK: Effort = Effort { instructions: 1, work: MILLION / 10 };
+const PAIRS: Effort = Effort { instructions: 2, work: 3 * MILLION / 10 };
 const THOROUGH: Effort = Effort { instructions: 3, work: 3 * MILLION };
 /// Each with the percentage of the budget that may be gone at its end.
-const ROUNDS: [(Effort, u64); 3] = [(QUICK, 25), (QUICK, 50), (THOROUGH, 100)];
+const ROUNDS: [(Effort, u64); 4] = [(QUICK, 20), (QUICK, 45), (PAIRS, 80), (THOROUGH, 100)];
 const MAX_BATCH: u64 = 256;
 /// What generalizing a replacement is charged.
 const WORK_PER_FINDING: u64 = MILLION / 4;
@@ -119,7 +121,7 @@ impl Run {
         let searched =
             replacement.map_or(Searched { work, ..Searched::default() }, |replacement| Searched {
                 work: work + WORK_PER_FINDING,
-                instructions: replacement.steps.iter().map(|step| step.0.short_name()).collect(),
+                instructions: replacement.instructions(slice).map(Operation::short_name).collect(),
                 wordings: (generalize(book, (slice, &replacement), &rows).iter())
                     .map(|draft| Wording { identity: draft.identity(), rule: draft.rule() })
                     .collect(),

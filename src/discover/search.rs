@@ -6,7 +6,7 @@ use itertools::Itertools;
 use smallvec::SmallVec;
 
 use super::constants::solve;
-use super::operation::MASK_BITS;
+use super::operation::{MASK_BITS, Operation};
 use super::samples::{landmarks, within};
 use super::slice::{Part, Read, Replacement, Row, Slice};
 use super::vocabulary::{Digit, Solving, Word};
@@ -15,6 +15,8 @@ use crate::bits::{Bits, mask};
 const MAX_CONSTANTS: usize = 3;
 /// Sequences of three draw on this many of the simplest words.
 const COMMON_WORDS: usize = 16;
+/// Smaller differences in cost only break ties.
+const COST_GRAIN: f32 = 10.0;
 /// On how many rows a variable is changed, to see whether it matters.
 const RELEVANCE_ROWS: usize = 64;
 
@@ -25,13 +27,23 @@ pub(super) struct Effort {
     pub work: u64,
 }
 
+/// A part that a replacement may read.
+struct Input {
+    index: usize,
+    bits: u16,
+    /// The parts that it is computed from, and itself, as a mask.
+    behind: u128,
+}
+
 struct Search<'a> {
+    slice: &'a Slice,
     rows: &'a [Row],
-    /// The parts that a replacement may read, each with its width and the variables behind it.
-    inputs: Vec<(usize, u16, u128)>,
+    inputs: &'a [Input],
+    /// What the slice's own instructions may cost, of those that the candidate keeps by reading them.
+    spare: f32,
     /// The variables that the result depends on, as a mask of parts.
     needed: u128,
-    guesses: Vec<u128>,
+    guesses: &'a [u128],
     words: &'a [&'a Word],
     candidate: Replacement,
     work: u64,
@@ -54,8 +66,10 @@ pub(super) fn search(
         constants: vec![(Bits::exact(result.0), result.1)],
         result: result_read,
     };
-    let reads = inputs.iter().filter(|each| each.1 == result.1).map(|each| Read::Part(each.0));
+    let reads = inputs.iter().filter(|each| each.bits == result.1);
     if let Some(found) = reads
+        .filter(|each| slice.cost_of(each.behind) <= ceiling)
+        .map(|each| Read::Part(each.index))
         .chain([Read::Constant(0)])
         .map(bare)
         .find(|each| rows.iter().all(|row| each.holds(row)))
@@ -67,12 +81,13 @@ pub(super) fn search(
         let steps = words.iter().map(|word| (word.operation.clone(), SmallVec::new())).collect();
         let candidate =
             Replacement { steps, constants: Vec::new(), result: Read::Step(words.len() - 1) };
-        let (inputs, guesses) = (inputs.clone(), guesses.clone());
         let mut search = Search {
+            slice,
             rows,
-            inputs,
+            inputs: &inputs,
+            spare: ceiling - words.iter().map(|word| word.operation.cost).sum::<f32>(),
             needed,
-            guesses,
+            guesses: &guesses,
             words: &words,
             candidate,
             work,
@@ -87,22 +102,22 @@ pub(super) fn search(
     (None, work)
 }
 
-fn inputs(slice: &Slice) -> Vec<(usize, u16, u128)> {
-    let mut behind: Vec<u128> = Vec::new();
-    for (index, part) in slice.0.iter().enumerate() {
-        behind.push(match part {
-            Part::Instr { args, .. } => args.iter().fold(0, |all, &arg| all | behind[arg]),
-            _ => u128::from(part.is_variable()) << index,
-        });
-    }
-    let stays =
-        |part: &Part| matches!(part, Part::Variable { .. } | Part::Instr { is_shared: true, .. });
-    slice
-        .0
-        .iter()
-        .positions(stays)
-        .map(|index| (index, slice.0[index].bits(), behind[index]))
-        .collect()
+/// The variables, the instructions that stay anyway, and those that have something in common with the rest.
+/// To read any other is to search a shorter slice again.
+fn inputs(slice: &Slice) -> Vec<Input> {
+    let root = slice.0.len() - 1;
+    let is_entangled = |index: usize| {
+        let inside = slice.behind(index, None) & !(1 << index);
+        inside & slice.behind(root, Some(index)) != 0
+    };
+    let may_read = |&index: &usize| match slice.0[index] {
+        Part::Constant { .. } => false,
+        Part::Variable { .. } | Part::Instr { is_shared: true, .. } => true,
+        Part::Instr { .. } => is_entangled(index),
+    };
+    let input =
+        |index| Input { index, bits: slice.0[index].bits(), behind: slice.behind(index, None) };
+    (0..root).filter(may_read).map(input).collect()
 }
 
 fn needed(slice: &Slice, rows: &[Row]) -> u128 {
@@ -155,9 +170,12 @@ fn sequences<'a>(
         let is_used = slice.operations().any(|each| each.opcode == word.operation.opcode);
         2 + if is_used { plain.min(2) } else { plain }
     };
-    let singles = last
-        .clone()
-        .sorted_by_key(|word| (word.operation.cost.to_bits(), word.operation.sources.len()));
+    // A plain instruction is the likeliest to hold without the facts, and for other constants.
+    let order = |word: &&Word| {
+        let Operation { cost, sources, .. } = &*word.operation;
+        ((cost / COST_GRAIN) as u32, word.operation.complexity() + sources.len())
+    };
+    let singles = last.clone().sorted_by_key(order);
     let singles = singles.map(|word| SmallVec::from_slice(&[word]));
     let [last, earlier] = [last, earlier].map(|words| {
         words.map(|word| (oddity(word), word)).sorted_by_key(|each| each.0).collect_vec()
@@ -174,7 +192,7 @@ fn sequences<'a>(
 }
 
 impl Search<'_> {
-    /// Fills the next operand of this step in every way. `covered` are the variables behind the earlier ones.
+    /// Fills the next operand of this step in every way. `covered` are the parts behind the earlier ones.
     fn wire(&mut self, step: usize, covered: u128) -> bool {
         self.work += 1;
         let Some(word) = self.words.get(step) else {
@@ -186,8 +204,11 @@ impl Search<'_> {
             let is_constant = reads.iter().all(|read| matches!(read, Read::Constant(_)));
             return is_ordered && !is_constant && self.wire(step + 1, covered);
         };
-        let parts =
-            self.inputs.iter().map(|&(index, bits, behind)| (Read::Part(index), bits, behind));
+        let is_affordable = |each: &&Input| {
+            each.behind.is_power_of_two() || self.slice.cost_of(covered | each.behind) <= self.spare
+        };
+        let parts = self.inputs.iter().filter(is_affordable);
+        let parts = parts.map(|each| (Read::Part(each.index), each.bits, each.behind));
         let steps =
             (0..step).map(|index| (Read::Step(index), self.words[index].operation.shape.bits, 0));
         let registers =

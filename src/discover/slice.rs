@@ -65,7 +65,12 @@ impl Slice {
 
     /// The instructions that nothing else needs.
     pub fn private(&self) -> impl Iterator<Item = &Operation> {
-        self.0.iter().filter_map(|part| match part {
+        self.private_among(u128::MAX)
+    }
+
+    pub fn private_among(&self, parts: u128) -> impl Iterator<Item = &Operation> {
+        let among = self.0.iter().enumerate().filter(move |each| parts >> each.0 & 1 == 1);
+        among.filter_map(|(_, part)| match part {
             Part::Instr { operation, is_shared: false, .. } if !operation.is_structural() => {
                 Some(&**operation)
             }
@@ -79,7 +84,34 @@ impl Slice {
     }
 
     pub fn cost(&self) -> f32 {
-        self.private().map(|each| each.cost).sum()
+        self.cost_of(u128::MAX)
+    }
+
+    /// The parts that one is computed from, and itself, as a mask. Nothing is reached by way of `without`.
+    pub fn behind(&self, index: usize, without: Option<usize>) -> u128 {
+        let earlier = self.0[..=index].iter().enumerate().rev();
+        earlier.fold(1 << index, |all, (each, part)| match part {
+            Part::Instr { args, .. } if all >> each & 1 == 1 && without != Some(each) => {
+                args.iter().fold(all, |all, arg| all | 1 << arg)
+            }
+            _ => all,
+        })
+    }
+
+    /// What its private instructions cost, of those in a mask of parts.
+    pub fn cost_of(&self, parts: u128) -> f32 {
+        self.private_among(parts).map(|each| each.cost).sum()
+    }
+
+    /// The same for slices that differ only in their constants, facts, other readers and encodings.
+    pub fn kind(&self) -> u64 {
+        let outline = |part: &Part| match part {
+            Part::Instr { operation, args, .. } => {
+                (Some((operation.short_name(), args.clone())), false)
+            }
+            _ => (None, part.is_variable()),
+        };
+        super::fingerprint(self.0.iter().map(outline).collect::<Vec<_>>())
     }
 
     /// `leaf` gives each variable and constant, from its position and the values before it.
@@ -118,6 +150,15 @@ impl Replacement {
         self.steps.iter().flat_map(|step| &step.1).chain([&self.result])
     }
 
+    /// The private instructions of the slice that it keeps, and then its own.
+    pub fn instructions<'a>(&'a self, slice: &'a Slice) -> impl Iterator<Item = &'a Operation> {
+        let kept = self.reads().fold(0, |all, read| match *read {
+            Read::Part(index) => all | slice.behind(index, None),
+            _ => all,
+        });
+        slice.private_among(kept).chain(self.steps.iter().map(|step| &*step.0))
+    }
+
     pub fn eval(&self, row: &[Bits]) -> Bits {
         let mut values: SmallVec<[Bits; 3]> = SmallVec::new();
         let read = |values: &[Bits], read: Read| match read {
@@ -125,9 +166,10 @@ impl Replacement {
             Read::Step(index) => values[index],
             Read::Constant(index) => self.constants[index].0,
         };
+        let mut sources: SmallVec<[Bits; 3]> = SmallVec::new();
         for (operation, reads) in &self.steps {
-            let sources: SmallVec<[Bits; 3]> =
-                reads.iter().map(|&each| read(&values, each)).collect();
+            sources.clear();
+            reads.iter().for_each(|&each| sources.push(read(&values, each)));
             values.push(operation.eval(&sources));
         }
         read(&values, self.result)

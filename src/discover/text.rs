@@ -62,11 +62,10 @@ fn as_form(operation: &Operation, operands: Vec<String>) -> String {
 }
 
 fn as_call(operation: &Operation, operands: Vec<String>) -> String {
-    format!(
-        "{}({})",
-        operation.short_name(),
-        offset(operation).into_iter().chain(operands).join(", ")
-    )
+    let fields = operation.fields.iter().filter(|_| !operation.is_structural());
+    let fields = fields.map(|(name, value)| format!("{name}: {value}"));
+    let operands = offset(operation).into_iter().chain(operands).chain(fields);
+    format!("{}({})", operation.short_name(), operands.format(", "))
 }
 
 fn offset(operation: &Operation) -> Option<String> {
