@@ -7,6 +7,7 @@
 
 use itertools::Itertools;
 
+use super::modes::{mode_guard, weakest_mode};
 use super::operation::MASK_BITS;
 use super::samples::{Random, rows, within};
 use super::slice::{Part, Read, Replacement, Row, Slice};
@@ -117,10 +118,14 @@ pub(super) fn generalize<'a>(
             .map(|(each, bits)| number(each.value, *bits))
             .collect(),
     };
-    let drafts = generalizer
-        .general(&weakest, symbolic)
-        .into_iter()
-        .chain([literal(&weakest), literal(slice)]);
+    let in_mode = |mut draft: Draft<'a>, mode: Option<Bits>| {
+        draft.guards.extend(mode.and_then(mode_guard));
+        draft
+    };
+    let mode = weakest_mode(book, slice, replacement);
+    let weak = generalizer.general(&weakest, symbolic).into_iter().chain([literal(&weakest)]);
+    let drafts =
+        weak.map(|draft| in_mode(draft, mode)).chain([in_mode(literal(slice), slice.mode())]);
     drafts.unique_by(Draft::rule).collect()
 }
 
@@ -211,7 +216,7 @@ impl<'a> Generalizer<'a> {
 
     /// Runs with other values for some of the `symbolic` constants, and with or without the facts.
     fn trials(&self, facts: &Slice, symbolic: &[usize]) -> Vec<Row> {
-        let mut random = Random::default();
+        let (mut random, has_floats) = (Random::default(), facts.mode().is_some());
         let trial = |_| {
             let mut values =
                 facts.0.iter().map(|part| part.constant().unwrap_or_default()).collect_vec();
@@ -233,8 +238,10 @@ impl<'a> Generalizer<'a> {
             }
             facts.eval(|index, _| {
                 let Part::Variable { known, bits } = facts.0[index] else { return values[index] };
-                let (value, other) =
-                    (random.value(bits, &others), others.get(random.below(others.len() + 1)));
+                let (value, other) = (
+                    random.operand(bits, &others, has_floats),
+                    others.get(random.below(others.len() + 1)),
+                );
                 let other = other.copied().unwrap_or_default();
                 let related =
                     [value, value & other, value & !other, value & mask(other as u16 % WORD_BITS)];

@@ -20,6 +20,8 @@ use crate::mir::MachineFunction;
 /// Every slice of up to this many instructions is taken. Longer ones grow in two ways only.
 const SHORT: usize = 3;
 const MAX_INSTRUCTIONS: usize = 24;
+/// Of those that depend on the floating-point mode. With more, wrong guesses pass the rows and proofs time out.
+const MAX_FLOAT_INSTRUCTIONS: usize = 2;
 const MAX_VARIABLES: usize = 4;
 
 #[derive(Clone, Copy)]
@@ -48,7 +50,7 @@ struct Harvest {
     readers: HashMap<Id, usize>,
     /// The subregisters that have been looked at.
     tried: FxHashSet<Id>,
-    operations: FxHashMap<(Opcode, Fields), Option<Arc<Operation>>>,
+    operations: FxHashMap<(Opcode, Fields, Bits), Option<Arc<Operation>>>,
 }
 
 /// The slices of a function in SSA form, each with how often it runs in one call.
@@ -123,8 +125,13 @@ impl Harvest {
                 fields.extend((!is_default).then_some((operand.name, value)));
             }
         }
-        let make = |key: &(Opcode, Fields)| Operation::new(graph.book, info, &key.1).map(Arc::new);
-        self.operations.entry((opcode, fields)).or_insert_with_key(make).clone()
+        let make = |(_, fields, mode): &(Opcode, Fields, Bits)| {
+            Operation::new(graph.book, info, fields, Some(*mode)).map(Arc::new)
+        };
+        self.operations
+            .entry((opcode, fields, graph.mode(node.tokens.mode)))
+            .or_insert_with_key(make)
+            .clone()
     }
 
     /// A subregister has no site. It stands for an instruction that the rules found for it, or else for itself.
@@ -218,9 +225,9 @@ impl Harvest {
         let operands = cut.iter().flat_map(|&index| &self.instrs[index].operands);
         let is_inside = |each: &Operand| each.definer.is_some_and(|index| cut.contains(&index));
         let variables = operands.filter(|each| each.known.unknown != 0 && !is_inside(each));
-        if !(1..=MAX_VARIABLES)
-            .contains(&variables.map(|each| each.class).collect::<FxHashSet<Id>>().len())
-        {
+        let variables = variables.map(|each| each.class).collect::<FxHashSet<Id>>().len();
+        let floats = cut.iter().filter(|&&index| self.instrs[index].operation.mode.is_some());
+        if !(1..=MAX_VARIABLES).contains(&variables) || floats.count() > MAX_FLOAT_INSTRUCTIONS {
             return None;
         }
         let mut private = vec![cut[0]];

@@ -15,6 +15,7 @@ mod constants;
 mod found;
 mod generalize;
 mod harvest;
+mod modes;
 mod operation;
 mod ranking;
 mod review;
@@ -23,6 +24,7 @@ mod samples;
 mod search;
 mod slice;
 mod text;
+mod trim;
 mod vocabulary;
 
 use std::fmt;

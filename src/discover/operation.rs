@@ -8,7 +8,7 @@ use crate::bits::Bits;
 use crate::index::{Idx, IndexVec};
 use crate::lang::rules::Rulebook;
 use crate::lang::semantics::{Prim, TermId, TermInput, Terms, apply};
-use crate::machine::{Bank, OpcodeInfo, Shape, Traits};
+use crate::machine::{Bank, OpcodeInfo, Role, Shape, Traits};
 
 /// A lane sees one bit of a mask, so that is the width of a mask here.
 pub(super) const MASK_BITS: u16 = 1;
@@ -39,6 +39,8 @@ pub(super) struct Operation {
     pub fields: Vec<(&'static str, u128)>,
     pub sources: SmallVec<[Source; 3]>,
     pub shape: Shape,
+    /// What is known of the floating-point mode in which it runs, if its result depends on that.
+    pub mode: Option<Bits>,
     /// Without what the weights add for its opcode, which mostly breaks ties and is no gain to search for.
     pub cost: f32,
     steps: Vec<Step>,
@@ -46,7 +48,7 @@ pub(super) struct Operation {
 
 impl PartialEq for Operation {
     fn eq(&self, other: &Self) -> bool {
-        (self.opcode, &self.fields) == (other.opcode, &other.fields)
+        (self.opcode, &self.fields, self.mode) == (other.opcode, &other.fields, other.mode)
     }
 }
 
@@ -54,17 +56,28 @@ impl Eq for Operation {}
 
 impl Hash for Operation {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.opcode, &self.fields, self.cost.to_bits()).hash(state);
+        (self.opcode, &self.fields, self.mode, self.cost.to_bits()).hash(state);
     }
 }
 
 impl Operation {
-    /// `None` unless the first result follows from the sources alone: not from memory, a flag, the
-    /// floating-point mode or another lane.
+    /// `None` unless the first result follows from the sources and the given mode alone: not from memory,
+    /// a flag or another lane.
     pub fn new(
         book: &Rulebook,
         info: &OpcodeInfo,
         fields: &[(&'static str, u128)],
+        mode: Option<Bits>,
+    ) -> Option<Self> {
+        let in_mode = |mode| Self::in_mode(book, info, fields, mode);
+        in_mode(None).or_else(|| in_mode(Some(mode?)))
+    }
+
+    fn in_mode(
+        book: &Rulebook,
+        info: &OpcodeInfo,
+        fields: &[(&'static str, u128)],
+        mode: Option<Bits>,
     ) -> Option<Self> {
         let is_plain =
             info.defs > 0 && !info.traits.intersects(Traits::EFFECTS | Traits::CONVERGENT);
@@ -103,6 +116,12 @@ impl Operation {
                         }
                     }
                 }
+                Prim::Input(TermInput::Register(register))
+                    if let (Some(mode), Some(Role::Mode)) =
+                        (mode, book.subtarget.role(register)) =>
+                {
+                    terms.constant(mode.min(), term.bits)
+                }
                 Prim::Ballot => args[0],
                 Prim::LaneBit => {
                     let Prim::Input(TermInput::Operand(position)) = terms[args[0]].prim else {
@@ -121,6 +140,7 @@ impl Operation {
             fields: fields.to_vec(),
             sources,
             shape: Shape { bits: terms[result].bits, ..info.operands[0].shape() },
+            mode,
             cost: book.library.weights.of_opcode(info) - book.library.weights.extra(info.id),
             steps: steps(&terms, result)?,
         })
@@ -168,6 +188,7 @@ impl Operation {
             steps: sources.clone().map(input).chain([result]).collect(),
             sources: sources.collect(),
             shape,
+            mode: None,
             cost: 0.0,
         })
     }

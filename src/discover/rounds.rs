@@ -12,9 +12,13 @@ use super::ranking::{Ranked, ranking};
 use super::review::Proposal;
 use super::samples::{are_telling, rows};
 use super::search::{Effort, search};
+use super::slice::{Replacement, Slice};
+use super::trim::trimmed;
 use super::vocabulary::{Word, vocabulary};
 use super::{Discoverer, fingerprint};
+use crate::bits::Bits;
 use crate::error::Error;
+use crate::lang::rules::Rulebook;
 
 const MILLION: u64 = 1_000_000;
 const QUICK: Effort = Effort { instructions: 1, work: MILLION / 10 };
@@ -28,11 +32,14 @@ const WORK_PER_FINDING: u64 = MILLION / 4;
 /// A replacement must save this share of an instruction.
 const MARGIN: f32 = 0.2;
 
+/// A CPU, and the mode of a slice that has one.
+type Dialect = (&'static str, Option<Bits>);
+
 #[derive(Default)]
 struct Run {
     cache: Cache,
-    /// By CPU, each with its fingerprint.
-    vocabularies: FxHashMap<&'static str, (Vec<Word>, u64)>,
+    /// Each with its fingerprint.
+    vocabularies: FxHashMap<Dialect, (Vec<Word>, u64)>,
     searched: FxHashSet<u64>,
     proposed: FxHashSet<(String, String)>,
     names: FxHashSet<String>,
@@ -88,18 +95,41 @@ fn ceiling(ranked: &Ranked) -> f32 {
     ranked.slice.cost() - MARGIN * ranked.book.library.weights.instruction
 }
 
+/// The most general first. A slice that was trimmed too far still has its most particular one.
+fn wordings(book: &Rulebook, slice: &Slice, replacement: &Replacement) -> Vec<Wording> {
+    let of = |slice: &Slice, replacement: &Replacement| {
+        let rows = rows(slice);
+        let drafts = generalize(book, (slice, replacement), &rows);
+        drafts
+            .iter()
+            .map(|draft| Wording { identity: draft.identity(), rule: draft.rule() })
+            .collect_vec()
+    };
+    let mut whole = of(slice, replacement);
+    match trimmed(slice, replacement) {
+        Some((slice, replacement)) => {
+            of(&slice, &replacement).into_iter().chain(whole.pop()).collect()
+        }
+        None => whole,
+    }
+}
+
+fn dialect(ranked: &Ranked) -> Dialect {
+    (ranked.book.subtarget.cpu, ranked.slice.mode())
+}
+
 impl Run {
-    fn learn_words(&mut self, Ranked { book, .. }: &Ranked) {
-        self.vocabularies.entry(book.subtarget.cpu).or_insert_with(|| {
+    fn learn_words(&mut self, ranked @ Ranked { book, slice, .. }: &Ranked) {
+        self.vocabularies.entry(dialect(ranked)).or_insert_with(|| {
             self.names.extend(book.library.rules.iter().map(|rule| rule.name.clone()));
-            let words = vocabulary(book);
+            let words = vocabulary(book, slice.mode());
             let print = fingerprint(words.iter().map(|word| &word.operation).collect_vec());
             (words, print)
         });
     }
 
     fn key(&self, ranked: &Ranked, effort: Effort) -> u64 {
-        fingerprint((self.vocabularies[ranked.book.subtarget.cpu].1, &ranked.slice, effort))
+        fingerprint((self.vocabularies[&dialect(ranked)].1, &ranked.slice, effort))
     }
 
     fn is_worth_searching(&self, ranked: &Ranked, effort: Effort) -> bool {
@@ -113,7 +143,7 @@ impl Run {
         if let Some(known) = self.cache.get(key) {
             return Ok(known);
         }
-        let (rows, words) = (rows(slice), &self.vocabularies[book.subtarget.cpu].0);
+        let (rows, words) = (rows(slice), &self.vocabularies[&dialect(ranked)].0);
         let (replacement, work) = match are_telling(slice, &rows) {
             true => search(slice, &rows, words, ceiling(ranked), effort),
             false => (None, (rows.len() * slice.0.len()) as u64),
@@ -122,9 +152,7 @@ impl Run {
             replacement.map_or(Searched { work, ..Searched::default() }, |replacement| Searched {
                 work: work + WORK_PER_FINDING,
                 instructions: replacement.instructions(slice).map(Operation::short_name).collect(),
-                wordings: (generalize(book, (slice, &replacement), &rows).iter())
-                    .map(|draft| Wording { identity: draft.identity(), rule: draft.rule() })
-                    .collect(),
+                wordings: wordings(book, slice, &replacement),
             });
         self.cache.put(key, &searched).map(|()| searched)
     }

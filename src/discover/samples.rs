@@ -5,10 +5,11 @@ use itertools::Itertools;
 use super::operation::MASK_BITS;
 use super::slice::{Part, Row, Slice};
 use crate::bits::{Bits, mask};
+use crate::lang::semantics::float;
 
 const ROWS: usize = 256;
-/// One bit of result says little.
-const TEST_ROWS: usize = 1024;
+/// One bit of result says little, and a rounding seldom shows.
+const MORE_ROWS: usize = 1024;
 /// The first rows are uniformly random, which tells most candidates apart at once.
 const UNIFORM_ROWS: usize = 4;
 
@@ -25,6 +26,24 @@ impl Random {
 
     pub fn below(&mut self, end: usize) -> usize {
         self.word() as usize % end
+    }
+
+    /// Like [`Self::value`], but often a float if `may_be_float`: a special one, or else near 1 and with few or many digits.
+    pub fn operand(&mut self, bits: u16, others: &[u128], may_be_float: bool) -> u128 {
+        if !may_be_float || !float::WIDTHS.contains(&bits) || self.below(2) == 0 {
+            return self.value(bits, others);
+        }
+        let (infinity, sign) = (float::infinity(bits), (self.word() & 1) << (bits - 1));
+        let digits = float::fraction_bits(bits);
+        let fraction = self.word() & mask(digits) & !mask(self.below(digits.into()) as u16);
+        sign | match self.below(12) {
+            0 => 0,
+            1 => infinity,
+            2 => infinity | fraction,
+            3 => infinity - 1 - fraction,
+            4 => fraction | (self.word() & 1) << digits,
+            _ => one(bits) + ((self.below(21) as u128) << digits) - (8 << digits) + fraction,
+        }
     }
 
     /// Mostly of a kind that code treats specially, or close to one of `others`.
@@ -51,6 +70,11 @@ impl Random {
     }
 }
 
+/// 1.0, or 1 if there are no floats of this width.
+pub(super) fn one(bits: u16) -> u128 {
+    if float::WIDTHS.contains(&bits) { float::from_f64(1.0, bits) } else { 1 }
+}
+
 /// `value`, with the bits that are known put right.
 pub(super) fn within(known: Bits, value: u128) -> u128 {
     known.min() | value & known.unknown
@@ -71,19 +95,23 @@ pub(super) fn landmarks(slice: &Slice) -> Vec<u128> {
 /// Runs of the slice on inputs that agree with what is known of them.
 pub(super) fn rows(slice: &Slice) -> Vec<Row> {
     let (mut random, constants) = (Random::default(), landmarks(slice));
+    let has_floats = slice.mode().is_some();
     let row = |number: usize| {
         let mut others = constants.clone();
         slice.eval(|index, _| match slice.0[index] {
             Part::Variable { known, bits } => {
-                let value =
-                    if number < UNIFORM_ROWS { random.word() } else { random.value(bits, &others) };
+                let value = if number < UNIFORM_ROWS {
+                    random.word()
+                } else {
+                    random.operand(bits, &others, has_floats)
+                };
                 others.push(within(known, value));
                 within(known, value)
             }
             ref part => part.constant().unwrap_or_default(),
         })
     };
-    (0..if slice.is_test() { TEST_ROWS } else { ROWS }).map(row).collect()
+    (0..if slice.is_test() || has_floats { MORE_ROWS } else { ROWS }).map(row).collect()
 }
 
 /// Whether each comparison went both ways. If not, the rows say too little.

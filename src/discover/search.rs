@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::constants::solve;
 use super::operation::{MASK_BITS, Operation};
-use super::samples::{landmarks, within};
+use super::samples::{landmarks, one, within};
 use super::slice::{Part, Read, Replacement, Row, Slice};
 use super::vocabulary::{Digit, Solving, Word};
 use crate::bits::{Bits, mask};
@@ -108,7 +108,7 @@ fn inputs(slice: &Slice) -> Vec<Input> {
     let root = slice.0.len() - 1;
     let is_entangled = |index: usize| {
         let inside = slice.behind(index, None) & !(1 << index);
-        inside & slice.behind(root, Some(index)) != 0
+        slice.reads(index) > 1 || inside & slice.behind(root, Some(index)) != 0
     };
     let may_read = |&index: &usize| match slice.0[index] {
         Part::Constant { .. } => false,
@@ -146,7 +146,8 @@ fn guesses(slice: &Slice) -> Vec<u128> {
     };
     let extremes: [fn(u16) -> u128; 5] =
         [|_| 0, |_| 1, mask, |bits| mask(bits - 1), |bits| 1 << (bits - 1)];
-    let results = extremes.map(result).into_iter().filter(|_| !slice.is_test());
+    let inputs = extremes.into_iter().chain(slice.mode().map(|_| one as fn(u16) -> u128));
+    let results = inputs.map(result).filter(|_| !slice.is_test());
     landmarks(slice).into_iter().chain([0]).chain(results).unique().collect()
 }
 

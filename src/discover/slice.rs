@@ -78,6 +78,11 @@ impl Slice {
         })
     }
 
+    /// The floating-point mode, if one of its instructions depends on that.
+    pub fn mode(&self) -> Option<Bits> {
+        self.operations().find_map(|each| each.mode)
+    }
+
     /// Whether its result is a lane mask.
     pub fn is_test(&self) -> bool {
         self.0[self.0.len() - 1].bits() == MASK_BITS
@@ -85,6 +90,15 @@ impl Slice {
 
     pub fn cost(&self) -> f32 {
         self.cost_of(u128::MAX)
+    }
+
+    /// How many of its operands are this part.
+    pub fn reads(&self, index: usize) -> usize {
+        let args = self.0.iter().flat_map(|part| match part {
+            Part::Instr { args, .. } => &args[..],
+            _ => &[],
+        });
+        args.filter(|&&arg| arg == index).count()
     }
 
     /// The parts that one is computed from, and itself, as a mask. Nothing is reached by way of `without`.

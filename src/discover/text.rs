@@ -104,14 +104,8 @@ impl Draft<'_> {
 
     /// Whether the part is an instruction that the rule mentions twice.
     fn is_named(&self, index: usize) -> bool {
-        let args = self
-            .slice
-            .0
-            .iter()
-            .flat_map(|part| if let Part::Instr { args, .. } = part { &args[..] } else { &[] });
-        let reads = self.replacement.reads();
-        let mentions = args.filter(|&&arg| arg == index).count()
-            + reads.filter(|&&read| read == Read::Part(index)).count();
+        let reads = self.replacement.reads().filter(|&&read| read == Read::Part(index));
+        let mentions = self.slice.reads(index) + reads.count();
         mentions > 1 && matches!(self.slice.0[index], Part::Instr { .. })
     }
 

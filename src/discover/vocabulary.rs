@@ -48,7 +48,8 @@ pub(super) struct Word {
 type Sources = SmallVec<[Bits; 3]>;
 
 /// One word for each different function that the subtarget can compute in one instruction.
-pub(super) fn vocabulary(book: &Rulebook) -> Vec<Word> {
+/// Without a mode, those that depend on it are left out.
+pub(super) fn vocabulary(book: &Rulebook, mode: Option<Bits>) -> Vec<Word> {
     let subtarget = &book.subtarget;
     let is_usable = |info: &&OpcodeInfo| {
         let is_twin = |other| subtarget.info(other).text.len() < info.text.len();
@@ -57,7 +58,8 @@ pub(super) fn vocabulary(book: &Rulebook) -> Vec<Word> {
             && !book.symmetries(info.id).iter().any(|each| is_twin(each.opcode))
     };
     let infos = subtarget.tables().opcode_names().filter_map(|name| subtarget.opcode(name));
-    let operations = infos.filter(is_usable).filter_map(|info| Operation::new(book, info, &[]));
+    let operations =
+        infos.filter(is_usable).filter_map(|info| Operation::new(book, info, &[], mode));
     let operations = operations
         .filter(|each| (1..=MAX_SOURCES).contains(&each.sources.len()) && each.complexity() > 0);
     // Of two encodings, the later name is the one that takes more kinds of operand.
@@ -75,7 +77,7 @@ fn probes(operation: &Operation) -> Vec<Sources> {
     let sources = |_| {
         let mut values = Vec::new();
         for source in &operation.sources {
-            values.push(random.value(source.bits, &values));
+            values.push(random.operand(source.bits, &values, operation.mode.is_some()));
         }
         values.into_iter().map(Bits::exact).collect()
     };

@@ -1,0 +1,48 @@
+//! Finds which bits of the floating-point mode a replacement relies on.
+
+use std::sync::Arc;
+
+use super::operation::Operation;
+use super::samples::rows;
+use super::slice::{Part, Replacement, Slice};
+use super::text::number;
+use crate::bits::{Bits, mask};
+use crate::lang::rules::Rulebook;
+
+const MODE_BITS: u16 = 32;
+
+/// The slice's mode, without the bits that can each change and leave the replacement right.
+pub(super) fn weakest_mode(
+    book: &Rulebook,
+    slice: &Slice,
+    replacement: &Replacement,
+) -> Option<Bits> {
+    let mode = slice.mode()?;
+    let is_free = |bit: &u128| {
+        let changed = Bits::exact(mode.min() ^ bit);
+        let (mut slice, mut replacement) = (slice.clone(), replacement.clone());
+        let old = slice.0.iter_mut().filter_map(|part| match part {
+            Part::Instr { operation, .. } => Some(operation),
+            _ => None,
+        });
+        let new = replacement.steps.iter_mut().map(|step| &mut step.0);
+        for operation in old.chain(new).filter(|each| each.mode.is_some()) {
+            let info = book.subtarget.opcode(operation.opcode);
+            match info.and_then(|info| Operation::new(book, info, &operation.fields, Some(changed)))
+            {
+                Some(other) => *operation = Arc::new(other),
+                None => return false,
+            }
+        }
+        rows(&slice).iter().all(|row| replacement.holds(row))
+    };
+    let known = (0..MODE_BITS).map(|bit| 1 << bit).filter(|bit| mode.unknown & bit == 0);
+    Some(Bits { unknown: known.filter(is_free).fold(mode.unknown, |all, bit| all | bit), ..mode })
+}
+
+/// The guard that asks for the known bits of a mode, if it has any.
+pub(super) fn mode_guard(mode: Bits) -> Option<String> {
+    let known = mask(MODE_BITS) & !mode.unknown;
+    let [known_text, value] = [known, known & mode.value].map(|bits| number(bits, MODE_BITS));
+    (known != 0).then(|| format!("(eq (and mode {known_text}) {value})"))
+}
