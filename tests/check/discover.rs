@@ -18,24 +18,25 @@ fn text(body: &str) -> String {
     )
 }
 
+fn optimizer(cpu: &str, disabled: &[&str], found: Option<&Discovery>) -> Optimizer {
+    let builder =
+        disabled.iter().fold(Optimizer::builder().cpu(cpu), |builder, name| builder.disable(*name));
+    let rules = found.map(Discovery::to_string).into_iter();
+    rules.fold(builder, |builder, text| builder.rules_text("found.rules", text)).build().unwrap()
+}
+
+fn optimized(optimizer: &Optimizer, text: &str) -> String {
+    let mut module = Module::parse("f.mir", text).unwrap();
+    optimizer.optimize_module(&mut module).unwrap();
+    module.to_string()
+}
+
 /// What is found, and the function once it has been optimized with that.
 fn discover(cpu: &str, disabled: &[&str], text: &str) -> (Discovery, String) {
-    let builder = || {
-        disabled.iter().fold(Optimizer::builder().cpu(cpu), |builder, name| builder.disable(*name))
-    };
-    let mut module = Module::parse("f.mir", text).unwrap();
-    let found = Discoverer::new(&builder().build().unwrap())
-        .input("f.mir", &module)
-        .budget(100)
-        .run()
-        .unwrap();
-    builder()
-        .rules_text("found.rules", found.to_string())
-        .build()
-        .unwrap()
-        .optimize_module(&mut module)
-        .unwrap();
-    (found, module.to_string())
+    let (module, plain) = (Module::parse("f.mir", text).unwrap(), optimizer(cpu, disabled, None));
+    let found = Discoverer::new(&plain).input("f.mir", &module).budget(100).run().unwrap();
+    let after = optimized(&optimizer(cpu, disabled, Some(&found)), text);
+    (found, after)
 }
 
 #[test]
@@ -57,14 +58,10 @@ fn constants_become_variables_with_a_guard() {
     };
     let disabled = ["bitwise", "fields"];
     let (found, _) = discover("gfx1030", &disabled, &field(5, 63));
-    let builder = disabled
-        .into_iter()
-        .fold(Optimizer::builder().cpu("gfx1030"), |builder, name| builder.disable(name));
-    let optimizer = builder.rules_text("found.rules", found.to_string()).build().unwrap();
+    let better = optimizer("gfx1030", &disabled, Some(&found));
     for (shift, mask, is_field) in [(5, 63, true), (11, 7, true), (11, 5, false)] {
-        let mut module = Module::parse("other.mir", &field(shift, mask)).unwrap();
-        optimizer.optimize_module(&mut module).unwrap();
-        assert_eq!(module.to_string().contains("V_BFE_U32"), is_field, "{found}{module}");
+        let after = optimized(&better, &field(shift, mask));
+        assert_eq!(after.contains("V_BFE_U32"), is_field, "{found}{after}");
     }
 }
 
@@ -81,14 +78,60 @@ fn counts_that_complete_a_word_become_variables_together() {
     // On the second, the count is 16 bits wide.
     for cpu in ["gfx900", "gfx1100"] {
         let (found, _) = discover(cpu, &["bitwise"], &funnel(18, 14));
-        let builder = Optimizer::builder().cpu(cpu).disable("bitwise");
-        let optimizer = builder.rules_text("found.rules", found.to_string()).build().unwrap();
+        let better = optimizer(cpu, &["bitwise"], Some(&found));
         for (left, right, is_funnel) in [(5, 27, true), (5, 26, false)] {
-            let mut module = Module::parse("other.mir", &funnel(left, right)).unwrap();
-            optimizer.optimize_module(&mut module).unwrap();
-            assert_eq!(module.to_string().contains("V_ALIGNBIT"), is_funnel, "{found}{module}");
+            let after = optimized(&better, &funnel(left, right));
+            assert_eq!(after.contains("V_ALIGNBIT"), is_funnel, "{found}{after}");
         }
     }
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn a_replacement_keeps_an_instruction_of_its_slice() {
+    let majority = "%c:vgpr_32 = COPY $vgpr2
+    %d:vgpr_32 = V_XOR_B32_e64 %a, %b, implicit $exec
+    %n:vgpr_32 = V_AND_B32_e64 %a, %b, implicit $exec
+    %r:vgpr_32 = V_AND_OR_B32_e64 %d, %c, %n, implicit $exec";
+    let text = text(majority).replace("$vgpr0, $vgpr1", "$vgpr0, $vgpr1, $vgpr2");
+    let (module, plain) =
+        (Module::parse("f.mir", &text).unwrap(), optimizer("gfx1030", &["bitwise"], None));
+    // Too little to search for two new instructions.
+    let found = Discoverer::new(&plain).input("f.mir", &module).budget(1).run().unwrap();
+    let rules = found.to_string();
+    assert!(rules.contains("=> (V_BFI_B32_e64 ?t ") && rules.contains("3 -> 2"), "{rules}");
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn a_rule_for_floats_asks_for_the_bits_of_the_mode_that_it_needs() {
+    let widened = "%w:vreg_64 = nofpexcept V_CVT_F64_F32_e64 0, %a, 0, 0, implicit $mode, implicit $exec
+    %r:vgpr_32 = nofpexcept V_FREXP_EXP_I32_F64_e64 0, %w, 0, 0, implicit $mode, implicit $exec";
+    let (found, after) = discover("gfx1030", &["found"], &text(widened));
+    assert!(after.contains("V_FREXP_EXP_I32_F32") && !after.contains("F64"), "{found}{after}");
+    assert!(found.to_string().contains("(where (eq (and mode 0xf0) 0xf0))"), "{found}");
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn a_pattern_leaves_out_what_does_not_matter() {
+    let quieted = "%t:vgpr_32 = nofpexcept V_MUL_F32_e64 0, %a, 0, %b, 0, 0, implicit $mode, implicit $exec
+    %other:vgpr_32 = V_BFREV_B32_e64 %t, implicit $exec
+    %q:vgpr_32 = V_OR_B32_e64 4194304, %t, implicit $exec
+    %c:sreg_32_xm0_xexec = nofpexcept V_CMP_U_F32_e64 0, %t, 0, %t, 0, implicit $mode, implicit $exec
+    %r:vgpr_32 = V_CNDMASK_B32_e64 0, %other, 0, %q, %c, implicit $exec";
+    let (found, after) = discover("gfx1030", &["found"], &text(quieted));
+    assert!(!after.contains("V_OR_B32") && !found.to_string().contains("BFREV"), "{found}{after}");
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn an_instruction_whose_carry_is_not_read_is_searched() {
+    let borrow = "%c:sreg_32_xm0_xexec = V_CMP_LT_U32_e64 %a, %b, implicit $exec
+    %s:vgpr_32, dead %d:sreg_32_xm0_xexec = V_SUBB_U32_e64 0, 0, %c, 0, implicit $exec
+    %r:vgpr_32 = V_AND_B32_e64 %s, %b, implicit $exec";
+    let (found, after) = discover("gfx1030", &[], &text(borrow));
+    assert!(found.to_string().contains("V_SUBB") && !after.contains("V_AND"), "{found}{after}");
 }
 
 #[test]
