@@ -105,9 +105,10 @@ fn a_replacement_keeps_an_instruction_of_its_slice() {
 #[test]
 #[ignore = "needs z3"]
 fn a_rule_for_floats_asks_for_the_bits_of_the_mode_that_it_needs() {
-    let widened = "%w:vreg_64 = nofpexcept V_CVT_F64_F32_e64 0, %a, 0, 0, implicit $mode, implicit $exec
+    let widened =
+        "%w:vreg_64 = nofpexcept V_CVT_F64_F32_e64 0, %a, 0, 0, implicit $mode, implicit $exec
     %r:vgpr_32 = nofpexcept V_FREXP_EXP_I32_F64_e64 0, %w, 0, 0, implicit $mode, implicit $exec";
-    let (found, after) = discover("gfx1030", &["found"], &text(widened));
+    let (found, after) = discover("gfx1030", &["exponent-before-widening"], &text(widened));
     assert!(after.contains("V_FREXP_EXP_I32_F32") && !after.contains("F64"), "{found}{after}");
     assert!(found.to_string().contains("(where (eq (and mode 0xf0) 0xf0))"), "{found}");
 }
@@ -120,7 +121,7 @@ fn a_pattern_leaves_out_what_does_not_matter() {
     %q:vgpr_32 = V_OR_B32_e64 4194304, %t, implicit $exec
     %c:sreg_32_xm0_xexec = nofpexcept V_CMP_U_F32_e64 0, %t, 0, %t, 0, implicit $mode, implicit $exec
     %r:vgpr_32 = V_CNDMASK_B32_e64 0, %other, 0, %q, %c, implicit $exec";
-    let (found, after) = discover("gfx1030", &["found"], &text(quieted));
+    let (found, after) = discover("gfx1030", &["already-quiet"], &text(quieted));
     assert!(!after.contains("V_OR_B32") && !found.to_string().contains("BFREV"), "{found}{after}");
 }
 
