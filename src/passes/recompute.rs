@@ -243,10 +243,11 @@ fn recompute(view: &View, chosen: &Plan) -> MachineFunction {
                 made.clear();
             }
         }
-        let operands = code.iter_mut().flat_map(Instr::regs_mut);
-        let stale =
-            operands.filter(|operand| operand.vreg().is_some_and(|vreg| longer.contains(&vreg)));
-        stale.for_each(|operand| operand.flags -= RegFlags::KILLED);
+        for instr in &mut code {
+            instr.clear_flags(RegFlags::KILLED, |operand| {
+                operand.vreg().is_some_and(|vreg| longer.contains(&vreg))
+            });
+        }
         function.blocks[block].instrs = code;
     }
     function
