@@ -1,8 +1,29 @@
-//! Lists the files under `rules/`, so that the library can embed them.
+//! Embeds the files under `rules/`, and indexes them and the targets' tables, so that no run has to.
 
-use std::fmt::Write;
+// The library's own reader does the indexing. This uses only a part of it.
+#![allow(dead_code, unused_imports)]
+
+#[path = "src/error.rs"]
+mod error;
+#[path = "src/machine/lines.rs"]
+mod lines;
+#[path = "src/spelling.rs"]
+mod spelling;
+#[path = "src/lang/syntax/mod.rs"]
+mod syntax;
+
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
 use std::{env, fs, io};
+
+use itertools::Itertools;
+
+use crate::error::Source;
+use crate::lines::Lines;
+use crate::syntax::{Catalogue, CatalogueWriter, Families};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
@@ -16,16 +37,64 @@ fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     Ok(())
 }
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    println!("cargo::rerun-if-changed=rules");
-    let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("rules");
-    let mut files = Vec::new();
-    collect(&root, &mut files)?;
-    files.sort();
-    let mut list = String::from("&[");
-    for path in files {
-        let name = path.strip_prefix(&root)?.to_string_lossy().replace('\\', "/");
-        write!(list, "({name:?}, include_str!({path:?})),")?;
+/// The code for the catalogue of a target's files, and of those that all targets share.
+fn catalogue(files: &[(String, PathBuf)], target: &str) -> Result<String> {
+    let mut forms = Vec::new();
+    for (name, path) in files {
+        if name.split_once('/').is_none_or(|(folder, _)| folder == target) {
+            let source = Source::shipped(name, fs::read_to_string(path)?.leak());
+            // Read as a user's file is, so that a fault in it is reported with its place.
+            syntax::parse(&Arc::new(Source::open(error::ErrorKind::Rules, path)?))?;
+            forms.extend(syntax::parse(&Arc::new(source))?.into_iter().skip(1));
+        }
     }
-    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("shipped.rs"), list + "]")?)
+    let (families, mut writer) = (Families::of(&forms)?, CatalogueWriter::default());
+    for (position, form) in forms.iter().enumerate() {
+        writer.add(position, form, &families)?;
+    }
+    let Catalogue { text, entries } = writer.finish();
+    Ok(format!(
+        "({target:?}, Catalogue {{ text: Borrowed({text:?}), entries: Borrowed(&{entries:?}) }})"
+    ))
+}
+
+fn lines(tables: &Path) -> Result<String> {
+    println!("cargo::rerun-if-changed={}", tables.display());
+    let Lines { opcodes, shapes, others, slots } = Lines::new(&fs::read_to_string(tables)?);
+    let fields = [("opcodes", opcodes), ("shapes", shapes), ("others", others), ("slots", slots)];
+    let fields = fields.map(|(name, all)| format!("{name}: std::borrow::Cow::Borrowed(&{all:?})"));
+    Ok(format!("crate::machine::Lines {{ {} }}", fields.join(", ")))
+}
+
+fn build() -> Result<()> {
+    println!("cargo::rerun-if-changed=rules");
+    let (project, out) = (env::var("CARGO_MANIFEST_DIR")?, PathBuf::from(env::var("OUT_DIR")?));
+    let (root, mut paths) = (Path::new(&project).join("rules"), Vec::new());
+    collect(&root, &mut paths)?;
+    let mut files = Vec::new();
+    for path in paths.into_iter().sorted() {
+        files.push((path.strip_prefix(&root)?.to_string_lossy().replace('\\', "/"), path));
+    }
+    let mut texts = files.iter().map(|(name, path)| format!("({name:?}, include_str!({path:?}))"));
+    fs::write(out.join("shipped.rs"), format!("&[{}]", texts.join(",")))?;
+
+    let mut catalogues = Vec::new();
+    for target in files.iter().filter_map(|(name, _)| Some(name.split_once('/')?.0)).dedup() {
+        catalogues.push(catalogue(&files, target)?);
+        let tables = Path::new(&project).join("src/targets").join(target).join("tables.txt");
+        if tables.exists() {
+            fs::write(out.join(format!("{target}-lines.rs")), lines(&tables)?)?;
+        }
+    }
+    Ok(fs::write(out.join("catalogues.rs"), format!("&[{}]", catalogues.join(",")))?)
+}
+
+fn main() -> ExitCode {
+    build().map_or_else(
+        |error| {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
 }

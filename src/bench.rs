@@ -81,8 +81,11 @@ impl<'a> Subject<'a> {
     /// Keeps the rules that egg's patterns can say: those without guards or computed values.
     pub fn race<'m>(&self, module: &'m Module) -> Result<Race<'m>, Error> {
         let library = &self.book.library;
-        let compiled =
-            (0..library.instances.len()).filter_map(|index| self.book.compile_rule(index).ok()?);
+        let compiled = library
+            .rule_instances()
+            .into_values()
+            .flatten()
+            .filter_map(|index| self.book.compile_rule(index).ok()?);
         let (rewrites, others): (Vec<_>, Vec<_>) =
             compiled.map(|rule| rewrite(&rule).ok_or(rule.id)).partition_result();
         let builder = others.iter().unique().fold(Optimizer::builder(), |builder, &rule| {

@@ -1,5 +1,6 @@
 //! Errors in what the user gave us, each with its place.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 use std::path::Path;
@@ -143,15 +144,14 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 /// A named text that errors point into.
-#[derive(Clone)]
 pub(crate) struct Source {
     pub name: Arc<str>,
-    pub text: Arc<str>,
+    pub text: Cow<'static, str>,
     /// Whether it is one of our own rule files, whose names a user's cannot change.
     pub is_shipped: bool,
     kind: ErrorKind,
     /// The offset of each newline, found at the first error.
-    newlines: Arc<OnceLock<Vec<usize>>>,
+    newlines: OnceLock<Vec<usize>>,
 }
 
 impl fmt::Debug for Source {
@@ -164,12 +164,23 @@ impl Source {
     /// Drops a byte-order mark and turns CRLF and CR into LF, so that no parser meets them.
     pub fn new(kind: ErrorKind, name: &str, text: &str) -> Self {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let text = if text.contains('\r') {
-            text.replace("\r\n", "\n").replace('\r', "\n").into()
-        } else {
-            text.into()
+        let text = match text.contains('\r') {
+            true => text.replace("\r\n", "\n").replace('\r', "\n"),
+            false => text.into(),
         };
-        Self { name: name.into(), text, is_shipped: false, kind, newlines: <_>::default() }
+        Self {
+            name: name.into(),
+            text: text.into(),
+            is_shipped: false,
+            kind,
+            newlines: <_>::default(),
+        }
+    }
+
+    /// One of our own rule files, by its path under `rules/`.
+    pub fn shipped(path: &str, text: &'static str) -> Self {
+        let empty = Self::new(ErrorKind::Rules, &format!("rules/{path}"), "");
+        Self { text: text.into(), is_shipped: true, ..empty }
     }
 
     pub fn read(kind: ErrorKind, name: &str, reader: impl std::io::Read) -> Result<Self, Error> {

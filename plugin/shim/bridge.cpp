@@ -48,9 +48,9 @@ StringRef conventionName(CallingConv::ID Convention) {
 Bridge::Bridge(MachineFunction &Function, function_ref<bool(const MachineBasicBlock &)> IsWanted) : Function(Function) {
   for (Attribute Each : Function.getFunction().getAttributes().getFnAttrs())
     if (Each.isStringAttribute())
-      addAttribute(Each.getKindAsString(), Each.getValueAsString());
+      Attributes.insert(Attributes.end(), {Each.getKindAsString(), Each.getValueAsString()});
     else if (Each.isEnumAttribute())
-      addAttribute(Attribute::getNameFromAttrKind(Each.getKindAsEnum()), "");
+      Attributes.insert(Attributes.end(), {Attribute::getNameFromAttrKind(Each.getKindAsEnum()), StringRef("")});
   addAttribute("target-triple", Function.getTarget().getTargetTriple().str());
   addAttribute("target-cpu", Function.getSubtarget().getCPU());
   addAttribute("target-features", Function.getSubtarget().getFeatureString());

@@ -76,7 +76,7 @@ impl std::fmt::Display for Case {
         let row = match &self.source {
             ClaimSource::Symmetry { opcode, .. } => subtarget.info(*opcode).text.into(),
             ClaimSource::Instance(instance) => {
-                let instance = &self.book.library.instances[*instance];
+                let instance = self.book.library.instance(*instance);
                 format!("{}{}", instance.bindings, if instance.is_reversed { " <=" } else { "" })
             }
         };
@@ -196,9 +196,9 @@ pub(super) fn subjects(
 ) -> Vec<ClaimGroup> {
     let Some((_, first)) = books.first() else { return Vec::new() };
     let (library, target) = (&first.library, first.library.architecture.name);
-    let mut all = Vec::new();
+    let (mut all, mut instances) = (Vec::new(), library.rule_instances());
     for (id, rule) in library.rules.entries().filter(|(_, rule)| rule.is_enabled) {
-        let instances = library.instances.iter().positions(|each| each.rule == id);
+        let instances = instances.remove(&id).into_iter().flatten();
         let cases = instances.cartesian_product(books).map(|(instance, (key, book))| Case {
             book: book.clone(),
             key: key.clone(),
@@ -207,8 +207,10 @@ pub(super) fn subjects(
         let (name, set) = (rule.name.clone(), rule.set.clone());
         all.push(ClaimGroup { target, name, set, cases: cases.collect() });
     }
-    for (name, forms) in library.symmetries.iter().sorted_by_key(|(name, _)| *name) {
-        let Some(form) = forms.iter().rfind(|form| shipped_too || !form.is_shipped) else {
+    for name in library.symmetric_opcodes() {
+        let Some(form) =
+            library.symmetries(name).filter(|form| shipped_too || !form.is_shipped()).last()
+        else {
             continue;
         };
         let mut cases = Vec::new();

@@ -2,13 +2,11 @@
 
 use std::ops::Range;
 
-use super::LiveRanges;
 use crate::index::IndexVec;
-use crate::machine::Bank;
 use crate::mir::{BlockId, Cfg};
 
-/// How many blocks may be walked through for each register, on average. Beyond that, counts are too low.
-const MAX_STEPS_PER_REGISTER: usize = 64;
+/// How many blocks may be walked through for each point, on average. Beyond that, counts are too low.
+const MAX_STEPS_PER_POINT: usize = 64;
 
 struct Register {
     block: BlockId,
@@ -45,11 +43,12 @@ impl<'a> Liveness<'a> {
         self.spans.entries().find(|(_, span)| span.contains(&point)).map(|(block, _)| block)
     }
 
-    /// Registers are numbered in the order of these calls.
-    pub fn define(&mut self, block: BlockId, point: usize, words: u16, padding: u16) {
+    /// Returns the register's number. They count up from 0.
+    pub fn define(&mut self, block: BlockId, point: usize, words: u16, padding: u16) -> usize {
         let words = self.ends.len()..self.ends.len() + usize::from(words);
         self.ends.resize(words.end, 0);
         self.registers.push(Register { block, point, words, padding });
+        self.registers.len() - 1
     }
 
     /// A read of some words of a register, at a point or else at the end of the block.
@@ -80,7 +79,8 @@ impl<'a> Liveness<'a> {
         // For each block, the last word that was live in it, and up to where.
         let mut covered: IndexVec<BlockId, Option<(usize, usize)>> =
             IndexVec::filled(None, spans.len());
-        let (mut pending, mut steps) = (Vec::new(), MAX_STEPS_PER_REGISTER * registers.len());
+        let (mut pending, mut steps) =
+            (Vec::new(), MAX_STEPS_PER_POINT * spans.iter().map(Range::len).sum::<usize>());
         for &(register, word, block, end) in distant.iter() {
             let own = &registers[register];
             ends[word] = spans[own.block].end;
@@ -106,8 +106,12 @@ impl<'a> Liveness<'a> {
 
     /// The words that are live after each point, and a last count of 0.
     pub fn counts(&mut self) -> Vec<i32> {
-        let mut live = LiveRanges::new(self.spans.iter().map(|span| span.end).max().unwrap_or(0));
-        self.visit(|_, points, room| live.add(points, (Bank::NONE, room)));
-        live.counts(Bank::NONE).collect()
+        let mut counts = vec![0; self.spans.iter().map(|span| span.end).max().unwrap_or(0) + 1];
+        self.visit(|_, points, room| {
+            counts[points.start] += room;
+            counts[points.end.max(points.start)] -= room;
+        });
+        (1..counts.len()).for_each(|point| counts[point] += counts[point - 1]);
+        counts
     }
 }

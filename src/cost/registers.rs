@@ -92,8 +92,7 @@ impl<'a> RegisterFile<'a> {
                 if let Some((register, words)) = &copied {
                     homes[vreg] = Some((*register, words.start));
                 } else if words > 0 {
-                    liveness.define(block, point, words, padding);
-                    homes[vreg] = Some((registers.len(), 0));
+                    homes[vreg] = Some((liveness.define(block, point, words, padding), 0));
                     registers.push(vreg);
                 }
             }

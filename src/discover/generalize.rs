@@ -168,7 +168,7 @@ fn fact_guards(slice: &Slice) -> Vec<String> {
 
 impl<'a> Generalizer<'a> {
     fn formula(&mut self, text: String, bits: u16) -> Option<Formula> {
-        let forms = parse(Source::new(ErrorKind::Rules, "found", &text)).ok()?;
+        let forms = parse(&Source::new(ErrorKind::Rules, "found", &text).into()).ok()?;
         Some(Formula { term: self.compiler.term(forms.first()?, bits).ok()?, text })
     }
 

@@ -59,6 +59,9 @@ pub(crate) struct Merge {
 
 /// LLVM has peephole passes after ours, so some instructions cost less than they seem to.
 pub(crate) trait LaterPasses {
+    /// Whether the opcode has a [`merge`](Self::merge) with any operands.
+    fn may_merge(&self, info: &OpcodeInfo) -> bool;
+
     /// How the instruction goes, if its neighbours take it.
     fn merge(&self, info: &OpcodeInfo, args: &[Arg]) -> Option<Merge>;
 

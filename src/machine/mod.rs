@@ -5,6 +5,7 @@
 mod architecture;
 mod built_ins;
 mod capabilities;
+mod lines;
 pub(crate) mod loops;
 mod model;
 mod opcode;
@@ -21,6 +22,7 @@ pub(crate) use built_ins::BuiltIns;
 pub(crate) use capabilities::{
     HalfLoads, LaneEffect, Lanes, LaterPasses, Merge, PseudoContext, Pseudos, Scheduling,
 };
+pub(crate) use lines::Lines;
 pub(crate) use model::{Hazard, Model, Relation, Timing};
 pub(crate) use opcode::{FIELD_BITS, Issue, OpcodeInfo, OperandInfo, Traits};
 pub(crate) use registers::{Bank, ClassId, Shape};

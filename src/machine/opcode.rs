@@ -138,10 +138,10 @@ impl OpcodeInfo {
         variant: usize,
         switched_off: &Features,
     ) -> Self {
-        let (text, record) = tables.opcodes[id.get()].split_once(' ').unwrap_or_default();
+        let (text, record) = tables.record(id).split_once(' ').unwrap_or_default();
         let (shape, record) = record.split_once(' ').unwrap_or_default();
         let (set, needs) = record.split_once(' ').unwrap_or((record, "-"));
-        let mut words = tables.shapes[number(Some(shape))].split(' ');
+        let mut words = tables.shape(number(Some(shape))).split(' ');
         let mut next = || words.next().unwrap_or_default();
         let (tags, implicit_defs, implicit_uses, defs) = (next(), next(), next(), next());
         let traits =

@@ -5,8 +5,7 @@ pub(super) fn number(word: Option<&str>) -> usize {
 }
 
 pub(super) fn list(text: &str) -> impl Iterator<Item = &str> {
-    // An array is the quicker pattern on such short items.
-    text.split([',']).filter(|item| !matches!(*item, "-" | ""))
+    text.split(',').filter(|item| !matches!(*item, "-" | ""))
 }
 
 /// The numbers in a list such as `1-3,7`.

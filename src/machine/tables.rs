@@ -11,17 +11,18 @@
 //! class   NAME BITS BANK REGISTERS SUBCLASSES PART-CLASS:SUBREGS...
 //! shape   TAGS IMPLICIT-DEFS IMPLICIT-USES DEFS NAME:CLASS-BY-MODE:KIND[:TIE|:early]...
 //! set     VARIANTS
-//! op      NAME SHAPE SET [FEATURES]       sorted by name; SET says where it is available,
+//! op      NAME SHAPE SET [FEATURES]       SET says where it is available,
 //!                                         unless one of FEATURES is switched off
 //! ```
 //!
-//! Loading only finds the lines. A class or an opcode is parsed when it is first used.
+//! [`Lines`] says where the records are. A class or an opcode is parsed when it is first used.
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
+use super::lines::{Lines, first_word};
 use super::records::{list, number};
 use super::registers::RegisterClasses;
 use crate::index::{Idx, index_type};
@@ -33,9 +34,6 @@ index_type! {
 
 /// The names of the features that are on.
 pub(crate) type Features = BTreeSet<&'static str>;
-
-/// The tables have more text than this for each opcode.
-const BYTES_PER_OPCODE: usize = 32;
 
 pub(crate) struct Variant {
     pub cpu: &'static str,
@@ -51,29 +49,21 @@ pub(crate) struct Tables {
     pub cpus: FxHashMap<&'static str, &'static str>,
     pub variants: Vec<Variant>,
     pub registers: RegisterClasses,
-    pub(super) shapes: Vec<&'static str>,
     pub(super) sets: Vec<&'static str>,
-    /// Each opcode's record, which starts with its name.
-    pub(super) opcodes: Vec<&'static str>,
+    text: &'static str,
+    lines: Lines,
     /// The records that only the target understands, by keyword.
     pub extra: FxHashMap<&'static str, Vec<&'static str>>,
 }
 
 impl Tables {
     pub fn parse(text: &'static str) -> Self {
-        // Room that is never touched costs nothing, and growing would.
-        let opcodes = Vec::with_capacity(text.len() / BYTES_PER_OPCODE);
-        let mut tables = Self { opcodes, ..Self::default() };
-        let ends = memchr::memchr_iter(b'\n', text.as_bytes());
-        for line in ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end + 1)..end])) {
-            // Nearly all lines are of these two kinds.
-            if let Some(record) = line.strip_prefix("op ") {
-                tables.opcodes.push(record);
-                continue;
-            } else if let Some(record) = line.strip_prefix("shape ") {
-                tables.shapes.push(record);
-                continue;
-            }
+        Self::with_lines(text, Lines::new(text))
+    }
+
+    pub fn with_lines(text: &'static str, lines: Lines) -> Self {
+        let mut tables = Self { text, ..Self::default() };
+        for line in lines.others.iter().map(|&start| rest_of_line(text, start)) {
             let Some((keyword, record)) = line.split_once(' ') else { continue };
             let pair = || record.split_once(' ').unwrap_or((record, "-"));
             match keyword {
@@ -90,50 +80,58 @@ impl Tables {
                 _ => tables.extra.entry(keyword).or_default().push(record),
             }
         }
-        tables
+        Self { lines, ..tables }
     }
 
     pub fn opcode(&self, name: &str) -> Option<Opcode> {
-        // A space sorts before anything in a name, so whole records are in order too.
-        let row = self.opcodes.partition_point(|&record| record < name);
-        self.opcodes.get(row)?.strip_prefix(name)?.starts_with(' ').then(|| Opcode::new(row))
+        self.lines.find(self.text, name).map(Opcode::new)
+    }
+
+    /// It starts with the opcode's name.
+    pub(super) fn record(&self, opcode: Opcode) -> &'static str {
+        rest_of_line(self.text, self.lines.opcodes[opcode.get()])
+    }
+
+    pub(super) fn shape(&self, shape: usize) -> &'static str {
+        rest_of_line(self.text, self.lines.shapes[shape])
     }
 
     /// The tags of an opcode, before any subtarget has described it.
     pub fn tags(&self, name: &str) -> impl Iterator<Item = &'static str> + use<> {
-        let record = self.opcode(name).map(|opcode| self.opcodes[opcode.get()]);
-        let shape = record.map(|record| self.shapes[number(record.split(' ').nth(1))]);
+        let record = self.opcode(name).map(|opcode| self.record(opcode));
+        let shape = record.map(|record| self.shape(number(record.split(' ').nth(1))));
         list(shape.map_or("-", first_word))
     }
 
     pub fn opcode_count(&self) -> usize {
-        self.opcodes.len()
+        self.lines.opcodes.len()
     }
 
     pub fn opcode_names(&self) -> impl Iterator<Item = &'static str> {
-        self.opcodes.iter().map(|record| first_word(record))
+        self.lines.opcodes.iter().map(|&start| first_word(&self.text[start as usize..]))
     }
 }
 
-fn first_word(record: &str) -> &str {
-    record.split_once(' ').map_or(record, |(word, _)| word)
+fn rest_of_line(text: &str, start: u32) -> &str {
+    let rest = &text[start as usize..];
+    &rest[..memchr::memchr(b'\n', rest.as_bytes()).unwrap_or(rest.len())]
 }
 
 /// Tables that are read when they are first needed.
 pub(crate) struct LazyTables {
     tables: OnceLock<Tables>,
-    text: fn() -> &'static str,
+    read: fn() -> Tables,
 }
 
 impl LazyTables {
-    pub const fn new(text: fn() -> &'static str) -> Self {
-        Self { tables: OnceLock::new(), text }
+    pub const fn new(read: fn() -> Tables) -> Self {
+        Self { tables: OnceLock::new(), read }
     }
 }
 
 impl From<Tables> for LazyTables {
     fn from(tables: Tables) -> Self {
-        Self { tables: tables.into(), text: || "" }
+        Self { tables: tables.into(), read: Tables::default }
     }
 }
 
@@ -141,6 +139,26 @@ impl std::ops::Deref for LazyTables {
     type Target = Tables;
 
     fn deref(&self) -> &Tables {
-        self.tables.get_or_init(|| Tables::parse((self.text)()))
+        self.tables.get_or_init(self.read)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::targets::ARCHITECTURES;
+
+    #[test]
+    fn each_opcode_is_found_by_its_whole_name_alone() {
+        for tables in ARCHITECTURES.map(|each| &*each.tables) {
+            assert!(tables.lines == Lines::new(tables.text));
+            for (row, name) in tables.opcode_names().enumerate() {
+                assert_eq!(tables.opcode(name), Some(Opcode::new(row)));
+                for other in [&name[..name.len() - 1], &format!("{name}_")] {
+                    let found = tables.opcode(other).map(|each| first_word(tables.record(each)));
+                    assert!(found.is_none_or(|found| found == other), "{other}");
+                }
+            }
+        }
     }
 }

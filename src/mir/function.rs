@@ -50,7 +50,7 @@ pub(crate) enum Section {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MachineFunction {
     pub(crate) name: Arc<str>,
-    pub(crate) attributes: BTreeMap<Box<str>, Box<str>>,
+    pub(crate) attributes: Arc<BTreeMap<Box<str>, Box<str>>>,
     pub(crate) registers: IndexVec<VReg, RegisterInfo>,
     pub(crate) blocks: IndexVec<BlockId, Block>,
     /// The blocks in the order of the code, entry first.
@@ -60,7 +60,7 @@ pub struct MachineFunction {
     pub(crate) next_register_number: u32,
     pub(crate) next_block_number: u32,
     /// The file that it was read from.
-    pub(crate) source: Aside<Option<Source>>,
+    pub(crate) source: Aside<Option<Arc<Source>>>,
 }
 
 impl MachineFunction {
@@ -69,7 +69,7 @@ impl MachineFunction {
         let header = format!("---\nname: {}\ntracksRegLiveness: true\n", quote(name));
         Self {
             name: name.into(),
-            attributes: BTreeMap::new(),
+            attributes: Arc::default(),
             registers: IndexVec::default(),
             blocks: IndexVec::default(),
             layout: Vec::new(),
@@ -115,7 +115,7 @@ impl MachineFunction {
     /// an empty value); `target-triple` and `calling-convention`; and the paths below MIR's
     /// `machineFunctionInfo`, such as `mode.ieee`.
     pub fn set_attribute(&mut self, key: &str, value: &str) {
-        self.attributes.insert(key.into(), value.into());
+        Arc::make_mut(&mut self.attributes).insert(key.into(), value.into());
     }
 
     /// Whether it is `optsize` or `minsize`.

@@ -142,7 +142,7 @@ impl Optimizer {
         for key in ["optsize", "minsize"] {
             match self.options.objective {
                 Some(Objective::Size) => function.set_attribute(key, ""),
-                Some(_) => drop(function.attributes.remove(key)),
+                Some(_) => drop(Arc::make_mut(&mut function.attributes).remove(key)),
                 None => {}
             }
         }

@@ -91,8 +91,7 @@ impl Generator {
             let claims = claims.into_iter().flatten().filter(can_write).collect_vec();
             rules.extend((!claims.is_empty()).then_some(claims));
         }
-        let opcodes =
-            book.library.instructions.keys().sorted().filter_map(|name| subtarget.opcode(name));
+        let opcodes = book.library.defined_opcodes().filter_map(|name| subtarget.opcode(name));
         let claim = |info: &OpcodeInfo| {
             Claim::symmetry(subtarget, info.id, &book.symmetries(info.id)[0], 0)
         };

@@ -4,14 +4,16 @@
 //! counted, and while they are too many, whatever keeps a value alive through the crowded sites gets
 //! dearer and the search runs again. The changes that gain least are the first to go.
 
+use std::ops::Range;
+
 use super::search::improve;
 use super::solution::{CostModel, Prices, Solution};
 use crate::cost::{Cost, Liveness, RegisterFile};
 use crate::engine::choices::{Choices, Form, ValueId};
-use crate::engine::egraph::SiteId;
 use crate::engine::lower::Lowered;
 use crate::index::{Idx, IndexVec};
-use crate::mir::{Operand, RegOperand, name};
+use crate::machine::View;
+use crate::mir::{BlockId, Operand, RegOperand, name};
 
 /// What each round adds for a register at a crowded site, in `instruction` weights.
 const SURCHARGES: [f64; 3] = [1.0, 5.0, 100.0];
@@ -118,75 +120,95 @@ fn count_registers(
     sizes: &Sizes,
     solution: &Solution,
 ) -> Vec<i32> {
-    let mut liveness =
-        Liveness::new(&lowered.view.cfg, lowered.sites.iter().map(|site| site.block));
-    for (value, &words) in choices.values.iter().zip(sizes.words.iter()) {
-        let padding = if words > 2 { sizes.file.words(value.shape).1 } else { 0 };
-        liveness.define(lowered.sites[value.site].block, value.site.get(), words, padding);
-    }
-    add_reads(lowered, choices, (&sizes.words, solution), &mut liveness);
-    liveness.counts()
-}
-
-fn add_reads(
-    lowered: &Lowered,
-    choices: &Choices,
-    (words, solution): (&IndexVec<ValueId, u16>, &Solution),
-    liveness: &mut Liveness,
-) {
-    let view = lowered.view;
-    // Where each value starts. A copy within a bank, or of a part, is the register that it copies.
-    let mut starts: IndexVec<ValueId, Option<(ValueId, u16)>> =
-        IndexVec::filled(None, choices.values.len());
-    let whole = |value: ValueId| (value, 0..words[value]);
-    let named = |operand: &RegOperand| {
-        let (value, all) = whole(choices.registers[operand.vreg().filter(|_| operand.is_read())?]?);
-        let part = operand.subreg.and_then(|index| view.subreg(index)).filter(|_| !all.is_empty());
-        Some((
-            value,
-            part.map_or(all, |part| part.offset / 32..(part.offset + part.bits).div_ceil(32)),
-        ))
-    };
-    let mut reads = Vec::with_capacity(2 * choices.values.len());
+    let (view, words) = (lowered.view, &sizes.words);
+    let mut liveness = Liveness::new(&view.cfg, lowered.sites.iter().map(|site| site.block));
+    let mut homes =
+        Homes { view, choices, words, all: IndexVec::filled(None, choices.values.len()) };
+    // A PHI, or code that cannot be reached, may read what is defined later.
+    let (mut reads, mut late_reads) = (Vec::new(), Vec::new());
     for (id, value) in choices.values.entries().filter(|&(id, _)| solution.is_live(id)) {
         let (candidate, site) = (solution.chosen[id], &lowered.sites[value.site]);
         let (form, inputs) = (&choices.candidates[candidate].form, choices.inputs(candidate));
-        let (instr, first) = (&view.function.instrs(site.block)[site.index], reads.len());
-        let here = |read| (read, site.block, Some(value.site));
+        let (instr, point) = (&view.function.instrs(site.block)[site.index], value.site.get());
         match *form {
             Form::Original if instr.is_phi() => {
-                reads.extend(instr.operands[1..].chunks(2).filter_map(|edge| match *edge {
+                late_reads.extend(instr.operands[1..].chunks(2).filter_map(|edge| match *edge {
                     [Operand::Reg(source), Operand::Block(from)] => {
-                        Some((named(&source)?, from, None))
+                        Some((homes.named(&source)?, from, None))
                     }
                     _ => None,
                 }))
             }
-            Form::Original => reads.extend(instr.regs().filter_map(named).map(here)),
+            // Most instructions read nothing in one of the files, which is quicker to see from their inputs.
+            Form::Original
+                if view.cfg.is_reachable(site.block)
+                    && inputs.iter().all(|&input| words[input] == 0) => {}
+            Form::Original => reads.extend(instr.regs().filter_map(|each| homes.named(each))),
             Form::Part(offset) if words[id] > 0 => {
-                reads.push(here((inputs[0], offset / 32..offset / 32 + words[id])))
+                reads.push((inputs[0], offset / 32..offset / 32 + words[id]))
             }
-            _ => reads.extend(inputs.iter().copied().map(whole).map(here)),
+            _ => reads.extend(inputs.iter().map(|&input| (input, 0..words[input]))),
         }
         let is_original = |opcode| *form == Form::Original && instr.opcode == opcode;
-        let is_copy = matches!(form, Form::Same | Form::Part(_)) || is_original(name!("COPY"));
-        starts[id] = match &reads[first..] {
-            [((source, read), ..)] if is_copy && words[id] > 0 && !read.is_empty() => {
-                let start = starts[*source].map(|(holder, start)| (holder, start + read.start));
-                reads.truncate(first);
-                start
+        let is_copy = || matches!(form, Form::Same | Form::Part(_)) || is_original(name!("COPY"));
+        match &reads[..] {
+            _ if words[id] == 0 => {}
+            [(source, read)] if is_copy() && !read.is_empty() => {
+                homes.all[id] =
+                    homes.all[*source].map(|(holder, start)| (holder, start + read.start));
+                reads.clear();
             }
-            _ => (!is_original(name!("IMPLICIT_DEF"))).then_some((id, 0)),
-        };
+            _ if is_original(name!("IMPLICIT_DEF")) => {}
+            _ => {
+                let padding = if words[id] > 2 { sizes.file.words(value.shape).1 } else { 0 };
+                homes.all[id] = Some((liveness.define(site.block, point, words[id], padding), 0));
+            }
+        }
+        for read in reads.drain(..) {
+            match read.0 < id {
+                true => homes.read(&mut liveness, (read, site.block, Some(point))),
+                false => late_reads.push((read, site.block, Some(point))),
+            }
+        }
     }
-    for ((value, read), block, at) in reads {
-        if let Some((holder, start)) = starts[value] {
-            liveness.read(
-                holder.get(),
-                start + read.start..start + read.end,
-                block,
-                at.map(SiteId::get),
-            );
+    late_reads.into_iter().for_each(|read| homes.read(&mut liveness, read));
+    liveness.counts()
+}
+
+/// Some words of a value.
+type Read = (ValueId, Range<u16>);
+
+/// Where the values of one file are.
+struct Homes<'a> {
+    view: &'a View<'a>,
+    choices: &'a Choices,
+    words: &'a IndexVec<ValueId, u16>,
+    /// Each value's register and its first word there. A copy within a bank, or of a part, is in the one that it copies.
+    all: IndexVec<ValueId, Option<(usize, u16)>>,
+}
+
+impl Homes<'_> {
+    fn named(&self, operand: &RegOperand) -> Option<Read> {
+        let value = self.choices.registers[operand.vreg().filter(|_| operand.is_read())?]?;
+        let part = operand
+            .subreg
+            .filter(|_| self.words[value] > 0)
+            .and_then(|index| self.view.subreg(index));
+        Some((
+            value,
+            part.map_or(0..self.words[value], |part| {
+                part.offset / 32..(part.offset + part.bits).div_ceil(32)
+            }),
+        ))
+    }
+
+    fn read(
+        &self,
+        liveness: &mut Liveness,
+        ((value, words), block, point): (Read, BlockId, Option<usize>),
+    ) {
+        if let Some((register, start)) = self.all[value] {
+            liveness.read(register, start + words.start..start + words.end, block, point);
         }
     }
 }

@@ -77,8 +77,7 @@ fn is_stuck_in_loop(lowered: &Lowered, site: &Site) -> bool {
 /// The classes that several blocks compute.
 fn repeated(lowered: &Lowered, feeds_phi: &IndexVec<VReg, bool>) -> impl Iterator<Item = Repeat> {
     let (view, graph) = (lowered.view, &lowered.graph);
-    let mut all: FxHashMap<(Id, Bank), Repeat> =
-        FxHashMap::with_capacity_and_hasher(lowered.sites.len(), <_>::default());
+    let (mut computed, mut counts) = (Vec::new(), vec![0_u8; graph.node_count()]);
     for (at, site) in
         lowered.sites.entries().filter(|(_, site)| site.kind == SiteKind::Pure && !site.is_widened)
     {
@@ -92,8 +91,15 @@ fn repeated(lowered: &Lowered, feeds_phi: &IndexVec<VReg, bool>) -> impl Iterato
         {
             continue;
         }
+        computed.push((at, source.class, bank));
+        let count = &mut counts[usize::from(source.class)];
+        *count = count.saturating_add(1);
+    }
+    let mut all: FxHashMap<(Id, Bank), Repeat> = FxHashMap::default();
+    for (at, source, bank) in computed.into_iter().filter(|each| counts[usize::from(each.1)] > 1) {
+        let site = &lowered.sites[at];
         let (_, _, blocks) =
-            all.entry((source.class, bank)).or_insert((at, result.class, SmallVec::new()));
+            all.entry((source, bank)).or_insert((at, site.results[0].class, SmallVec::new()));
         if blocks.last().is_none_or(|&last| !view.cfg.dominates(last, site.block)) {
             blocks.push(site.block);
         }

@@ -37,7 +37,7 @@ impl Merged {
             let (Some(node), [result]) = (lowered.node(site), &*site.results) else { continue };
             let Some(info) = info_of(node) else { continue };
             let merge_of = |node: &Node| {
-                let info = info_of(node)?;
+                let info = info_of(node).filter(|info| later.may_merge(info))?;
                 later.merge(info, &graph.args(info, &node.children))
             };
             // A move between lanes may have a form that merges, though the input's does not.

@@ -1,13 +1,13 @@
 //! Checks one instance of a rule against a subtarget's tables, and builds its trees.
 
-use super::clauses::{Clauses, STRUCTURAL, applies, find_opcode, find_operand};
 use super::program::{MatchProgram, Spellings};
 use super::tree::Variable;
+use super::words::{STRUCTURAL, applies, find_opcode, find_operand};
 use super::{Guard, Head, Library, Rule, Tree, TreeNode, VariableKind};
 use crate::bits::MAX_BITS;
 use crate::error::Error;
 use crate::lang::semantics::{Compiler, MODE_BITS, TermInput};
-use crate::lang::syntax::Sexp;
+use crate::lang::syntax::{Clauses, Sexp};
 use crate::machine::{Role, Shape, Subtarget, Traits};
 use crate::mir::InstrFlags;
 
@@ -44,12 +44,13 @@ pub(super) fn compile(
     spellings: Spellings,
     index: usize,
 ) -> Result<Option<Rule>, Error> {
-    let instance = &library.instances[index];
-    let form = &library.rules[instance.rule].form;
-    let clauses = Clauses::of(form)?;
-    if !applies(subtarget, form, &instance.bindings)? {
+    let (instance, Some(id)) = (library.instance(index), library.rule_of(index)) else {
+        return Ok(None);
+    };
+    if !applies(subtarget, instance.form, &instance.bindings)? {
         return Ok(None);
     }
+    let clauses = Clauses::of(instance.form)?;
     let expand = |form| instance.bindings.apply(form);
     let mut sides = [expand(clauses.left), expand(clauses.right)];
     sides.rotate_left(instance.is_reversed.into());
@@ -93,16 +94,7 @@ pub(super) fn compile(
     let (terms, variables) = (builder.expressions.terms.finished(), builder.variables);
     let widths: Vec<u16> = variables.iter().map(|variable| variable.bits).collect();
     let program = MatchProgram::new(spellings, (&pattern, &guards), &terms, &widths);
-    Ok(Some(Rule {
-        id: instance.rule,
-        instance: index,
-        pattern,
-        guards,
-        result,
-        variables,
-        terms,
-        program,
-    }))
+    Ok(Some(Rule { id, instance: index, pattern, guards, result, variables, terms, program }))
 }
 
 impl RuleCompiler<'_> {

@@ -34,10 +34,7 @@ impl Scopes {
     pub fn new<'s>(forms: impl Iterator<Item = &'s Sexp>, errors: &mut Vec<Error>) -> Self {
         let mut scopes = Self::default();
         let (shipped, own): (Vec<_>, Vec<_>) = forms.partition(|form| form.source.is_shipped);
-        for form in shipped.into_iter().filter(|form| form.form("family").is_some()) {
-            let read = scopes.shipped.read(form);
-            errors.extend(read.and_then(|(name, rows)| scopes.shipped.add(name, rows)).err());
-        }
+        scopes.shipped = Families::of(shipped).expect("the build has read our own families");
         if own.is_empty() {
             return scopes;
         }

@@ -1,9 +1,10 @@
 //! Rule files, shipped and the user's.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::error::{Error, ErrorKind, Source};
-use crate::lang::syntax::{self, Sexp};
+use crate::lang::syntax::{self, Catalogue, Sexp};
 use crate::machine::Architecture;
 
 /// The newest version of the format that this release reads. It reads every older one too.
@@ -13,6 +14,15 @@ const MAX_FOLDER_DEPTH: usize = 16;
 
 /// Each file under `rules/`, by its path there.
 pub(crate) static SHIPPED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/shipped.rs"));
+
+/// The catalogue of each of our targets' shipped files.
+pub(super) static CATALOGUES: &[(&str, Catalogue)] = {
+    use std::borrow::Cow::Borrowed;
+
+    use crate::lang::syntax::Entry;
+    use crate::lang::syntax::Topic::*;
+    include!(concat!(env!("OUT_DIR"), "/catalogues.rs"))
+};
 
 #[derive(Clone)]
 pub(crate) struct RuleFile {
@@ -27,15 +37,15 @@ pub(crate) struct RuleFile {
 impl RuleFile {
     /// The file's forms, and the name of its target.
     pub fn read(source: Source) -> Result<(Sexp, Vec<Sexp>), Error> {
-        let no_header = source.clone();
-        let mut forms = syntax::parse(source)?;
+        let source = Arc::new(source);
+        let mut forms = syntax::parse(&source)?;
         let Some([version, target]) = forms.first().and_then(|form| form.form("eqmir-rules"))
         else {
             let example = SHIPPED
                 .iter()
                 .find_map(|(path, _)| path.split_once('/'))
                 .map_or("any", |each| each.0);
-            return Err(no_header
+            return Err(source
                 .error(
                     forms.first().map_or(0..0, |form| form.span.clone()),
                     "a rule file starts with its version and target",
@@ -78,9 +88,7 @@ impl RuleFile {
                 .is_none_or(|(folder, _)| folder == architecture.name && !architecture.is_described)
         };
         let files = SHIPPED.iter().filter(|(path, _)| is_used(path)).map(|(path, text)| {
-            let mut source = Source::new(ErrorKind::Rules, &format!("rules/{path}"), text);
-            source.is_shipped = true;
-            Self::new(Self::read(source)?, &[architecture])
+            Self::new(Self::read(Source::shipped(path, text))?, &[architecture])
         });
         files.collect()
     }

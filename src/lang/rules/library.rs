@@ -1,18 +1,20 @@
 //! All the rule files of one architecture, indexed by opcode but not yet compiled.
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::RuleFile;
-use super::clauses::{Clauses, flag_values, flags, root_word};
 use super::families::Scopes;
+use super::file::CATALOGUES;
 use crate::cost::{MAX_WEIGHT, Weights};
 use crate::custom::GuardHook;
 use crate::error::Error;
 use crate::index::{IndexVec, index_type};
 use crate::lang::semantics::Functions;
-use crate::lang::syntax::{Bindings, Sexp};
+use crate::lang::syntax::{Bindings, Catalogue, CatalogueWriter, Clauses, Sexp, Topic};
 use crate::machine::{Architecture, BuiltIns, Opcode};
 use crate::mir::InstrFlags;
 
@@ -29,6 +31,9 @@ const FORMS: [&str; 11] = [
     "same-operation",
     "weight",
 ];
+
+/// Ours come first.
+const SEMANTICS: [Topic; 2] = [Topic::Semantics, Topic::OwnSemantics];
 
 index_type! {
     /// A named rule, with all its instances.
@@ -54,43 +59,37 @@ pub(crate) struct NamedRule {
 }
 
 /// A form at one row of each of its `for` clauses.
-#[derive(Clone)]
-pub(crate) struct Instance {
-    pub form: Arc<Sexp>,
-    pub bindings: Bindings,
-    /// Whether both the form and its rows are ours.
-    pub is_shipped: bool,
-}
-
-pub(crate) struct RuleInstance {
-    pub rule: RuleId,
+pub(crate) struct Instance<'l> {
+    pub form: &'l Sexp,
     pub bindings: Bindings,
     /// Whether this is the right-to-left half of a `<=>`.
     pub is_reversed: bool,
 }
 
+impl Instance<'_> {
+    /// Whether both the form and its rows are ours.
+    pub fn is_shipped(&self) -> bool {
+        self.form.source.is_shipped && self.bindings.is_shipped()
+    }
+}
+
+/// An instance is known by its position in the catalogue.
 pub(crate) struct Library {
     pub architecture: &'static Architecture,
     pub functions: Functions,
     pub guards: FxHashMap<String, GuardHook>,
     pub optional_operands: Vec<Sexp>,
-    /// The `instruction` form of each opcode: ours, if we have one.
-    pub instructions: FxHashMap<String, Instance>,
-    /// The user's forms for opcodes that we define too. They count only where ours do not apply.
-    pub shadowed: FxHashMap<String, Instance>,
-    /// The `commutative` and `swapped` forms that mention each opcode.
-    pub symmetries: FxHashMap<String, Vec<Instance>>,
     /// For each opcode of a `same-operation` form, the first of that form.
     pub operations: FxHashMap<Opcode, String>,
     pub rules: IndexVec<RuleId, NamedRule>,
-    pub instances: Vec<RuleInstance>,
-    /// The instances of enabled rules, by the word at the root of their pattern.
-    pub by_root: FxHashMap<String, Vec<usize>>,
     pub weights: Weights,
     /// The flags that some enabled rule asks for.
     pub asked_flags: InstrFlags,
     pub built_ins: BuiltIns,
     pub(super) families: Scopes,
+    pub(super) catalogue: Catalogue,
+    /// Those of all files, each with the rule that it is, if that is loaded.
+    forms: Vec<(Sexp, Option<RuleId>)>,
 }
 
 impl Library {
@@ -106,17 +105,14 @@ impl Library {
             functions: Functions::default(),
             guards: selection.guards.clone(),
             optional_operands: Vec::new(),
-            instructions: FxHashMap::default(),
-            symmetries: FxHashMap::default(),
             operations: FxHashMap::default(),
             rules: IndexVec::default(),
-            instances: Vec::new(),
-            by_root: FxHashMap::default(),
             weights: Weights::default(),
             asked_flags: InstrFlags::empty(),
             built_ins: BuiltIns::without(&selection.disabled),
             families: Scopes::default(),
-            shadowed: FxHashMap::default(),
+            catalogue: Catalogue::default(),
+            forms: Vec::new(),
         };
         let (shipped, mut errors) = match RuleFile::shipped(architecture) {
             Ok(files) => (files, Vec::new()),
@@ -129,56 +125,137 @@ impl Library {
         let forms =
             || files.iter().flat_map(|&file| file.forms.iter().map(move |form| (file, form)));
         library.families = Scopes::new(forms().map(|(_, form)| form), &mut errors);
+        // The user's files can add rows to our forms, so with any of them all is indexed anew.
+        let is_plain = files.len() == shipped.len() && !architecture.is_described;
+        let ready = CATALOGUES.iter().find(|(name, _)| is_plain && *name == architecture.name);
+        let mut writer = ready.is_none().then(CatalogueWriter::default);
         let mut names = FxHashMap::default();
-        for (file, form) in forms() {
-            let added = match form.form("rule") {
-                Some(_) if file.is_shipped && selection.without_shipped => continue,
-                Some(_) => library.add_rule(file, form, selection, &mut names),
-                None => library.add(file, form),
-            };
+        for (position, (file, form)) in forms().enumerate() {
+            library.forms.push((form.clone(), None));
+            let added = library.add(file, form, selection, &mut names).and_then(|()| {
+                let families = library.families.of(form);
+                writer.as_mut().map_or(Ok(()), |writer| writer.add(position, form, families))
+            });
             errors.extend(added.err());
         }
+        library.catalogue = match ready {
+            Some((_, catalogue)) => catalogue.clone(),
+            None => writer.unwrap_or_default().finish(),
+        };
+        let asked = library.catalogue.all(Topic::Flag).filter(|&each| library.is_enabled(each));
+        library.asked_flags =
+            asked.filter_map(|each| InstrFlags::from_keyword(library.word(each))).collect();
         (library, errors)
+    }
+
+    pub fn instance(&self, instance: usize) -> Instance<'_> {
+        let entry = &self.catalogue.entries[instance];
+        let form = &self.forms[entry.form as usize].0;
+        let bindings = self.families.of(form).instance(form.items(), entry.row as usize);
+        let bindings = bindings.expect("the catalogue was made of all of the form's rows");
+        Instance { form, bindings, is_reversed: entry.is_reversed }
+    }
+
+    /// What an instance is about: its opcode, or the root of its pattern.
+    pub fn word(&self, instance: usize) -> &str {
+        self.catalogue.word(&self.catalogue.entries[instance].word)
+    }
+
+    /// The rule that an instance is of, if that is loaded.
+    pub fn rule_of(&self, instance: usize) -> Option<RuleId> {
+        self.forms[self.catalogue.entries[instance].form as usize].1
+    }
+
+    pub(super) fn is_enabled(&self, instance: usize) -> bool {
+        self.rule_of(instance).is_some_and(|rule| self.rules[rule].is_enabled)
+    }
+
+    /// Each rule that has instances, with those, in the order of the files.
+    pub fn rule_instances(&self) -> BTreeMap<RuleId, Vec<usize>> {
+        let place = |&instance: &usize| {
+            let entry = &self.catalogue.entries[instance];
+            (entry.form, entry.row, entry.is_reversed)
+        };
+        let all = self.catalogue.all(Topic::Rule).sorted_by_key(place);
+        let groups = all.chunk_by(|&instance| self.rule_of(instance));
+        groups.into_iter().filter_map(|(rule, group)| Some((rule?, group.collect()))).collect()
+    }
+
+    /// The `instruction` forms of an opcode. The user's counts only where ours does not apply.
+    pub fn semantics(&self, opcode: &str) -> impl Iterator<Item = Instance<'_>> {
+        let found = SEMANTICS.into_iter().flat_map(|topic| self.catalogue.find(topic, opcode));
+        found.map(|each| self.instance(each))
+    }
+
+    /// The opcodes that have an `instruction` form, in order.
+    pub fn defined_opcodes(&self) -> impl Iterator<Item = &str> {
+        let words = |topic| self.catalogue.all(topic).map(|each| self.word(each));
+        itertools::kmerge(SEMANTICS.map(words)).dedup()
+    }
+
+    /// The `commutative` and `swapped` forms that mention an opcode.
+    pub fn symmetries(&self, opcode: &str) -> impl Iterator<Item = Instance<'_>> {
+        self.catalogue.find(Topic::Symmetry, opcode).map(|each| self.instance(each))
+    }
+
+    /// The opcodes that such a form mentions, in order.
+    pub fn symmetric_opcodes(&self) -> impl Iterator<Item = &str> {
+        self.catalogue.all(Topic::Symmetry).map(|each| self.word(each)).dedup()
     }
 
     /// One of the guards of a rule's instance, as it is written.
     pub fn guard_text(&self, instance: usize, position: usize) -> Option<String> {
-        let instance = &self.instances[instance];
-        let guard = Clauses::of(&self.rules[instance.rule].form).ok()?.guards().nth(position)?;
+        let instance = self.instance(instance);
+        let guard = Clauses::of(instance.form).ok()?.guards().nth(position)?;
         Some(instance.bindings.apply(guard).to_string())
     }
 
-    fn add(&mut self, file: &RuleFile, form: &Sexp) -> Result<(), Error> {
-        let (head, arguments) =
-            form.call().ok_or_else(|| form.error("expected a form, such as `(rule ...)`"))?;
-        if !FORMS.contains(&head) {
-            return Err(form.items()[0]
-                .error(format!("unknown form `{head}`"))
-                .suggest(head, FORMS));
-        }
+    /// Takes what the catalogue does not from the last of the forms. `names` are those of the rules so far.
+    fn add<'f>(
+        &mut self,
+        file: &RuleFile,
+        form: &'f Sexp,
+        selection: &Selection,
+        names: &mut FxHashMap<&'f str, RuleId>,
+    ) -> Result<(), Error> {
+        let head = form.unread_word(0).or_else(|| Some(form.call()?.0));
+        let head = head.ok_or_else(|| form.error("expected a form, such as `(rule ...)`"))?;
         match head {
-            "family" | "extend-family" | "target" => {}
+            "rule" if file.is_shipped && selection.without_shipped => {}
+            "rule" => self.add_rule(file, form, selection, names)?,
             "define" => self.functions.define(form)?,
-            "optional-operands" => self.optional_operands.extend_from_slice(arguments),
+            "optional-operands" => self.optional_operands.extend_from_slice(&form.items()[1..]),
             "same-operation" => {
-                for bindings in self.families.of(form).instances(arguments)? {
-                    let words = arguments.iter().filter(|item| item.form("for").is_none());
-                    self.add_operation(words.map(|item| bindings.apply(item).into_owned()))?;
+                for bindings in self.families.of(form).instances(form.items())? {
+                    self.add_operation(bindings.arguments(form))?;
                 }
             }
-            _ => {
-                let form = Arc::new(form.clone());
-                for bindings in self.families.of(&form).instances(arguments)? {
-                    let is_shipped = file.is_shipped && bindings.is_shipped();
-                    self.add_instance(head, Instance { form: form.clone(), bindings, is_shipped })?;
+            "weight" => {
+                for bindings in self.families.of(form).instances(form.items())? {
+                    let mut arguments = bindings.arguments(form);
+                    let names =
+                        arguments.next().ok_or_else(|| form.error("`weight` needs an opcode"))?;
+                    let number = arguments.next();
+                    for name in names.items() {
+                        self.set_weight(name, number.as_deref().unwrap_or(form))?;
+                    }
                 }
+            }
+            _ if FORMS.contains(&head) => {}
+            _ => {
+                return Err(form.items()[0]
+                    .error(format!("unknown form `{head}`"))
+                    .suggest(head, FORMS));
             }
         }
         Ok(())
     }
 
     /// An opcode keeps the operation that it was given first, so ours stay as they are.
-    fn add_operation(&mut self, words: impl Iterator<Item = Sexp>) -> Result<(), Error> {
+    fn add_operation<'s>(
+        &mut self,
+        words: impl Iterator<Item = Cow<'s, Sexp>>,
+    ) -> Result<(), Error> {
         let (tables, mut first) = (&self.architecture.tables, None);
         for word in words {
             let name = word.word("an opcode")?;
@@ -190,42 +267,6 @@ impl Library {
             first.get_or_insert_with(|| operation.clone());
         }
         Ok(())
-    }
-
-    fn add_instance(&mut self, head: &str, instance: Instance) -> Result<(), Error> {
-        let mut arguments =
-            instance.form.items()[1..].iter().filter(|item| item.form("for").is_none());
-        let mut next = || arguments.next().map(|item| instance.bindings.apply(item));
-        let subject =
-            next().ok_or_else(|| instance.form.error(format!("`{head}` needs an opcode")))?;
-        let second = if head == "instruction" { None } else { next() };
-        let twin = second.as_deref().filter(|_| head == "swapped");
-        for word in subject.items().iter().chain(twin) {
-            let name = word.word("an opcode")?;
-            if head == "weight" {
-                self.set_weight(word, second.as_deref().unwrap_or(&instance.form))?;
-            } else if head != "instruction" {
-                self.symmetries.entry(name.into()).or_default().push(instance.clone());
-            } else if !self.add_semantics(name, instance.clone()) {
-                return Err(word.error(format!("`{name}` already has semantics")));
-            }
-        }
-        Ok(())
-    }
-
-    /// Returns whether the opcode still has at most one form of ours, and one of the user's.
-    fn add_semantics(&mut self, opcode: &str, mut instance: Instance) -> bool {
-        let Some(earlier) = self.instructions.get_mut(opcode) else {
-            self.instructions.insert(opcode.into(), instance);
-            return true;
-        };
-        if earlier.is_shipped == instance.is_shipped {
-            return false;
-        }
-        if instance.is_shipped {
-            std::mem::swap(earlier, &mut instance);
-        }
-        self.shadowed.insert(opcode.into(), instance).is_none()
     }
 
     fn set_weight(&mut self, name: &Sexp, number: &Sexp) -> Result<(), Error> {
@@ -257,15 +298,15 @@ impl Library {
         Ok(())
     }
 
-    fn add_rule(
+    fn add_rule<'f>(
         &mut self,
         file: &RuleFile,
-        form: &Sexp,
+        form: &'f Sexp,
         selection: &Selection,
-        names: &mut FxHashMap<String, RuleId>,
+        names: &mut FxHashMap<&'f str, RuleId>,
     ) -> Result<(), Error> {
-        let clauses = Clauses::of(form)?;
-        let name = clauses.name.word("the rule's name")?;
+        let written = || Clauses::of(form)?.name.word("the rule's name");
+        let name = form.unread_word(1).map_or_else(written, Ok)?;
         let is_enabled = !selection.disabled.iter().any(|off| off == name || *off == file.set);
         let (set, is_shipped) = (file.set.clone(), file.is_shipped);
         let rule = self.rules.push(NamedRule {
@@ -275,36 +316,68 @@ impl Library {
             is_shipped,
             is_enabled,
         });
-        if let Some(earlier) = names.insert(name.into(), rule) {
+        if let Some((_, own)) = self.forms.last_mut() {
+            *own = Some(rule);
+        }
+        if let Some(earlier) = names.insert(name, rule) {
             if self.rules[earlier].is_shipped == is_shipped {
                 let hint = format!("the first is in {}", self.rules[earlier].form.source.name);
-                return Err(clauses
-                    .name
-                    .error(format!("duplicate rule name `{name}`"))
-                    .with_hint(hint));
+                let error = Clauses::of(form)?.name.error(format!("duplicate rule name `{name}`"));
+                return Err(error.with_hint(hint));
             }
             // The user's rule takes the place of a shipped one of the same name.
             self.rules[earlier].is_enabled = false;
-            self.by_root
-                .values_mut()
-                .for_each(|list| list.retain(|&each| self.instances[each].rule != earlier));
-        }
-        let mut asked = Vec::new();
-        if is_enabled {
-            flag_values(form, &mut asked);
-        }
-        for bindings in self.families.of(form).instances(form.items())? {
-            self.asked_flags.extend(asked.iter().map(|value| flags(value, &bindings)));
-            for is_reversed in [false, true].into_iter().take(1 + usize::from(clauses.is_two_way)) {
-                let root = root_word(clauses.pattern(is_reversed), &bindings);
-                match self.by_root.get_mut(&*root) {
-                    _ if !is_enabled => {}
-                    Some(list) => list.push(self.instances.len()),
-                    None => drop(self.by_root.insert(root.into(), vec![self.instances.len()])),
-                }
-                self.instances.push(RuleInstance { rule, bindings: bindings.clone(), is_reversed });
-            }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::targets::ARCHITECTURES;
+
+    #[test]
+    fn the_build_indexed_what_a_run_would() {
+        for architecture in ARCHITECTURES {
+            let empty = RuleFile {
+                set: "empty".into(),
+                architecture: None,
+                forms: Vec::new(),
+                is_shipped: false,
+            };
+            let [ready, made] = [&[][..], &[empty]]
+                .map(|extra| Library::new(architecture, extra, &Selection::default()).0);
+            assert!(
+                matches!(ready.catalogue.entries, Cow::Borrowed([_, ..])),
+                "{}",
+                architecture.name
+            );
+            assert!(matches!(made.catalogue.entries, Cow::Owned(_)));
+            assert!(ready.catalogue == made.catalogue, "{}", architecture.name);
+        }
+    }
+
+    #[test]
+    fn an_instance_alone_is_the_one_among_all() {
+        for architecture in ARCHITECTURES {
+            let (library, _) = Library::new(architecture, &[], &Selection::default());
+            for (index, entry) in library.catalogue.entries.iter().enumerate() {
+                let Instance { form, bindings, .. } = library.instance(index);
+                let all = library.families.of(form).instances(form.items()).unwrap();
+                let text = |bindings: &Bindings| bindings.arguments(form).join(" ");
+                assert_eq!(text(&bindings), text(&all[entry.row as usize]));
+                assert!(library.catalogue.find(entry.topic, library.word(index)).contains(&index));
+            }
+        }
+    }
+
+    #[test]
+    fn each_name_is_read_without_its_form() {
+        for architecture in ARCHITECTURES {
+            for rule in Library::new(architecture, &[], &Selection::default()).0.rules.iter() {
+                assert_eq!(Clauses::of(&rule.form).unwrap().name.to_string(), rule.name);
+            }
+        }
     }
 }

@@ -5,11 +5,11 @@ use std::hash::BuildHasher;
 use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
 
-use super::clauses::Clauses;
 use super::{Head, Rulebook, Tree};
 use crate::bits::{Bits, mask};
 use crate::error::Error;
 use crate::lang::semantics::{Definition, Evaluator, TermId, TermInput};
+use crate::lang::syntax::{Clauses, Topic};
 use crate::machine::{OpcodeInfo, Traits};
 
 /// On how many inputs two definitions of an opcode are compared.
@@ -20,9 +20,9 @@ impl Rulebook {
     pub fn lint(&self) -> Vec<Error> {
         let library = &*self.library;
         let mut warnings = library.families.warnings.clone();
-        let own = library.instances.iter().positions(|each| !library.rules[each.rule].is_shipped);
-        for (id, instances) in &own.chunk_by(|&index| library.instances[index].rule) {
-            let mut rules = instances.filter_map(|index| self.compile_rule(index).ok()?);
+        for (id, instances) in library.rule_instances() {
+            let own = instances.into_iter().filter(|_| !library.rules[id].is_shipped);
+            let mut rules = own.filter_map(|index| self.compile_rule(index).ok()?);
             let flaw = rules.find_map(|rule| {
                 let idle = self.why_never_fires(&rule.pattern, &rule.result);
                 let idle = idle.map(|why| format!("can never fire: {why}"));
@@ -35,23 +35,26 @@ impl Rulebook {
                     Some(format!("cannot be proved or tested: {}", self.lacks_semantics(trees)?))
                 })
             });
-            let name = Clauses::of(&library.rules[id].form).ok().map(|clauses| clauses.name);
-            warnings.extend(
-                name.zip(flaw).map(|(name, flaw)| name.error(format!("rule `{name}` {flaw}"))),
-            );
+            warnings.extend(flaw.and_then(|flaw| {
+                let name = Clauses::of(&library.rules[id].form).ok()?.name;
+                Some(name.error(format!("rule `{name}` {flaw}")))
+            }));
         }
-        for (opcode, theirs) in library.shadowed.iter().sorted_by_key(|(opcode, _)| *opcode) {
+        for opcode in library.catalogue.all(Topic::OwnSemantics).map(|each| library.word(each)) {
+            let Some((shipped, theirs)) = library.semantics(opcode).collect_tuple() else {
+                continue;
+            };
             let differs = || {
                 let info = self.subtarget.opcode(opcode)?;
                 let (ours, theirs) =
-                    (self.definition(info.id)?, self.compile_form(info, theirs).ok()??);
+                    (self.definition(info.id)?, self.compile_form(info, &theirs).ok()??);
                 Some(disagree(info, [ours, &theirs]))
             };
             if differs() == Some(true) {
                 let message = format!(
                     "this disagrees with the shipped semantics of `{opcode}`, which are used instead"
                 );
-                let hint = format!("they are in {}", library.instructions[opcode].form.source.name);
+                let hint = format!("they are in {}", shipped.form.source.name);
                 warnings.push(theirs.form.error(message).with_hint(hint));
             }
         }

@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 
 use itertools::Itertools;
 
-use super::clauses::{Clauses, inner_word, root_flags};
 use super::{Head, Library, Rule, head_bit};
+use crate::lang::syntax::Topic;
 use crate::machine::Opcode;
 use crate::mir::InstrFlags;
 
@@ -25,20 +25,22 @@ pub(crate) struct Listing(Vec<(u64, Vec<Listed>)>);
 impl Listing {
     /// `root` is the word under which the library has the rules.
     pub(super) fn new(library: &Library, root: &str) -> Self {
-        let list = |&instance: &usize| {
-            let own = &library.instances[instance];
-            let pattern = Clauses::of(&library.rules[own.rule].form).ok()?.pattern(own.is_reversed);
-            let word = inner_word(pattern, &own.bindings);
-            let inner = word.as_ref().and_then(|word| library.architecture.tables.opcode(word));
+        let catalogue = &library.catalogue;
+        let list = |instance: usize| {
+            let entry = &catalogue.entries[instance];
+            let word = catalogue.word(&entry.inner);
+            let inner = library.architecture.tables.opcode(word);
             let bit = match inner {
                 Some(opcode) => head_bit(Head::Instr { opcode, result: 0 }),
-                None if word.is_some_and(|word| word == "sequence") => head_bit(Head::Sequence),
+                None if word == "sequence" => head_bit(Head::Sequence),
                 None => 0,
             };
-            let flags = root_flags(pattern, &own.bindings);
-            Some((bit, Listed { instance, inner, flags, rule: OnceLock::new() }))
+            let flags = catalogue.word(&entry.flags).split_ascii_whitespace();
+            let flags = flags.filter_map(InstrFlags::from_keyword).collect();
+            (bit, Listed { instance, inner, flags, rule: OnceLock::new() })
         };
-        let all = library.by_root.get(root).into_iter().flatten().filter_map(list);
+        let all =
+            catalogue.find(Topic::Rule, root).filter(|&each| library.is_enabled(each)).map(list);
         let groups = all.sorted_by_key(|&(bit, _)| bit).chunk_by(|&(bit, _)| bit);
         let listed = |(_, listed)| listed;
         Self(groups.into_iter().map(|(bit, group)| (bit, group.map(listed).collect())).collect())

@@ -3,7 +3,6 @@
 //! A [`RuleFile`] is text that has been parsed. A [`Library`] holds all the files for one
 //! architecture. A [`Rulebook`] is a library compiled for one subtarget, an opcode at a time.
 
-mod clauses;
 mod compile;
 mod families;
 mod file;
@@ -14,6 +13,7 @@ mod program;
 mod rule;
 mod rulebook;
 mod tree;
+mod words;
 
 pub(crate) use file::{RuleFile, SHIPPED};
 pub(crate) use library::{Library, RuleId, Selection};

@@ -5,15 +5,15 @@ use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
 
-use super::clauses::{applies, find_opcode, find_operand};
 use super::compile::compile;
 use super::library::Instance;
 use super::listing::Listing;
+use super::words::{applies, find_opcode, find_operand};
 use super::{Head, Library, Rule, Symmetry, head_bit};
 use crate::error::Error;
 use crate::index::LazyVec;
 use crate::lang::semantics::{Definition, Prim};
-use crate::lang::syntax::Sexp;
+use crate::lang::syntax::{Sexp, Topic};
 use crate::machine::{Opcode, OpcodeInfo, Role, Subtarget, Traits};
 use crate::mir::InstrFlags;
 
@@ -126,38 +126,31 @@ impl Rulebook {
     /// Every fault in the user's forms, and with `shipped_too` in ours.
     pub fn check(&self, shipped_too: bool) -> Vec<Error> {
         let library = &*self.library;
-        let rules = library
-            .instances
-            .iter()
-            .positions(|each| shipped_too || !library.rules[each.rule].is_shipped);
         let mut errors = Vec::new();
-        for (_, rows) in &rules.chunk_by(|&index| library.instances[index].rule) {
+        for (rule, rows) in library.rule_instances() {
+            let rows = rows.into_iter().filter(|_| shipped_too || !library.rules[rule].is_shipped);
             errors.extend(rows.filter_map(|index| self.compile_rule(index).err()).take(MAX_ERRORS));
         }
-        let symmetries = library
-            .symmetries
-            .iter()
-            .flat_map(|(name, all)| all.iter().map(move |each| (name, each)));
-        let forms = library
-            .instructions
-            .iter()
-            .chain(&library.shadowed)
-            .chain(symmetries)
-            .filter(|(_, each)| shipped_too || !each.is_shipped);
-        let fault = |(name, instance): (&String, &Instance)| match self.subtarget.opcode(name) {
+        let ours = library.catalogue.all(Topic::Semantics).filter(|_| shipped_too);
+        let others =
+            [Topic::OwnSemantics, Topic::Symmetry].map(|topic| library.catalogue.all(topic));
+        let forms = ours.chain(others.into_iter().flatten());
+        let forms = forms.map(|each| (library.word(each), library.instance(each)));
+        let forms = forms.filter(|(_, each)| shipped_too || !each.is_shipped());
+        let fault = |(name, instance): (&str, Instance)| match self.subtarget.opcode(name) {
             Some(info) => {
                 let is_own_form = info.is_available && instance.form.form("instruction").is_some();
-                let definition = is_own_form.then(|| self.compile_form(info, instance).err());
+                let definition = is_own_form.then(|| self.compile_form(info, &instance).err());
                 definition.flatten().or(self.compile_symmetries(info).err())
             }
             None => {
-                let words = instance.bindings.apply(&instance.form);
+                let words = instance.bindings.apply(instance.form);
                 let word = words
                     .items()
                     .iter()
                     .flat_map(Sexp::items)
                     .find(|word| word.atom() == Some(name));
-                find_opcode(&self.subtarget, word.unwrap_or(&instance.form)).err()
+                find_opcode(&self.subtarget, word.unwrap_or(instance.form)).err()
             }
         };
         let place = |each: &Instance| (each.form.source.name.clone(), each.form.span.start);
@@ -170,7 +163,7 @@ impl Rulebook {
 
     /// Whether the form's `when` clauses allow this subtarget.
     fn applies(&self, instance: &Instance) -> Result<bool, Error> {
-        applies(&self.subtarget, &instance.form, &instance.bindings)
+        applies(&self.subtarget, instance.form, &instance.bindings)
     }
 
     /// The form's arguments for its row, or `None` if it is not for this subtarget.
@@ -183,10 +176,9 @@ impl Rulebook {
     }
 
     /// The `instruction` form that defines the opcode on this subtarget.
-    pub(super) fn semantics(&self, info: &OpcodeInfo) -> Result<Option<&Instance>, Error> {
-        let forms = [&self.library.instructions, &self.library.shadowed];
-        for instance in forms.into_iter().filter_map(|forms| forms.get(info.text)) {
-            if info.is_available && self.applies(instance)? {
+    pub(super) fn semantics(&self, info: &OpcodeInfo) -> Result<Option<Instance<'_>>, Error> {
+        for instance in self.library.semantics(info.text) {
+            if info.is_available && self.applies(&instance)? {
                 return Ok(Some(instance));
             }
         }
@@ -194,7 +186,7 @@ impl Rulebook {
     }
 
     fn compile_definition(&self, info: &OpcodeInfo) -> Result<Option<Definition>, Error> {
-        self.semantics(info)?.map_or(Ok(None), |instance| self.compile_form(info, instance))
+        self.semantics(info)?.map_or(Ok(None), |instance| self.compile_form(info, &instance))
     }
 
     /// `None` if the `instruction` form is not for this subtarget.
@@ -209,7 +201,7 @@ impl Rulebook {
             library.optional_operands.iter().filter(is_seen).map(Sexp::to_string).collect_vec();
         let context = (&self.subtarget, &library.functions, &*optional);
         let compile = |arguments: Vec<Sexp>| {
-            Definition::compile(context, info, &instance.form, &arguments[1..])
+            Definition::compile(context, info, instance.form, &arguments[1..])
         };
         self.arguments(instance)?.map(compile).transpose()
     }
@@ -225,8 +217,8 @@ impl Rulebook {
     /// From `(commutative OPCODE OPERAND...)` and `(swapped OPCODE TWIN OPERAND OPERAND)`.
     fn compile_symmetries(&self, info: &OpcodeInfo) -> Result<Vec<Symmetry>, Error> {
         let mut all = vec![self.identity(info)];
-        for instance in self.library.symmetries.get(info.text).into_iter().flatten() {
-            let Some(arguments) = self.arguments(instance)? else { continue };
+        for instance in self.library.symmetries(info.text) {
+            let Some(arguments) = self.arguments(&instance)? else { continue };
             let (twin, operands) =
                 match (instance.form.form("swapped").is_some(), &*arguments) {
                     (true, [first, second, operands @ ..]) if operands.len() == 2 => (

@@ -1,5 +1,7 @@
 //! Turns an expression's text into terms, and checks its widths.
 
+use smallvec::SmallVec;
+
 use super::prim::{Prim, TermInput};
 use super::term::{TermId, Terms};
 use super::{Functions, float};
@@ -12,6 +14,8 @@ use crate::machine::Subtarget;
 const MAX_DEPTH: usize = 200;
 const MAX_STEPS: usize = 200_000;
 const MAX_TERMS: usize = 2_000;
+/// Most rules and definitions have fewer.
+const USUAL_TERMS: usize = 24;
 
 /// A number takes its width from where it is used.
 #[derive(Clone, Copy, Debug)]
@@ -97,13 +101,15 @@ pub(crate) struct Compiler<'a> {
     steps: usize,
 }
 
+/// The arguments of one call.
+type Few<T> = SmallVec<[T; 4]>;
 type Locals<'s> = [(&'s str, Named)];
 
 impl<'a> Compiler<'a> {
     pub fn new(subtarget: &'a Subtarget, functions: &'a Functions) -> Self {
         Self {
-            terms: Terms::default(),
-            names: Vec::new(),
+            terms: Terms::with_capacity(USUAL_TERMS),
+            names: Vec::with_capacity(USUAL_TERMS),
             subtarget,
             functions,
             depth: 0,
@@ -173,7 +179,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Gives all the values the width of those that have one.
-    fn unify(&mut self, values: &[(Named, &Sexp)], form: &Sexp) -> Result<Vec<TermId>, Error> {
+    fn unify(&mut self, values: &[(Named, &Sexp)], form: &Sexp) -> Result<Few<TermId>, Error> {
         let bits = values.iter().find_map(|(value, _)| match value {
             Named::Term(term) => Some(self.terms[*term].bits),
             _ => None,
@@ -186,7 +192,7 @@ impl<'a> Compiler<'a> {
         &mut self,
         forms: &'s [Sexp],
         locals: &Locals,
-    ) -> Result<Vec<(Named, &'s Sexp)>, Error> {
+    ) -> Result<Few<(Named, &'s Sexp)>, Error> {
         forms.iter().map(|form| Ok((self.value(form, locals)?, form))).collect()
     }
 
@@ -279,7 +285,7 @@ impl<'a> Compiler<'a> {
         let values = self.values(arguments, locals)?;
         self.value(
             body,
-            &parameters.zip(values).map(|(name, (value, _))| (name, value)).collect::<Vec<_>>(),
+            &parameters.zip(values).map(|(name, (value, _))| (name, value)).collect::<Few<_>>(),
         )
     }
 
@@ -322,7 +328,7 @@ impl<'a> Compiler<'a> {
         if arguments.len() != letters.len() {
             return Err(form.error(format!("`{head}` takes {} arguments", letters.len())));
         }
-        let (mut shared, mut others, mut given) = (Vec::new(), Vec::new(), None);
+        let (mut shared, mut others, mut given) = (Few::new(), Few::new(), None);
         for (letter, argument) in letters.chars().zip(arguments) {
             match letter {
                 'w' | 'W' => given = Some(self.count(argument, locals, 1)?),
@@ -337,7 +343,7 @@ impl<'a> Compiler<'a> {
         if let (Prim::Eq, [(Named::Integer(a), _), (Named::Integer(b), _)]) = (prim, &*shared) {
             return Ok(Named::Term(self.terms.constant(u128::from(a == b), 1)));
         }
-        let mut args = if shared.is_empty() { Vec::new() } else { self.unify(&shared, form)? };
+        let mut args = if shared.is_empty() { Few::new() } else { self.unify(&shared, form)? };
         let width = args.first().map_or(0, |&first| self.terms[first].bits);
         let is_float = |bits| float::WIDTHS.contains(&bits);
         if letters.contains('f') && !is_float(width)

@@ -37,6 +37,13 @@ impl std::ops::Index<TermId> for Terms {
 }
 
 impl Terms {
+    pub fn with_capacity(terms: usize) -> Self {
+        Self {
+            all: IndexVec::default(),
+            known: FxHashMap::with_capacity_and_hasher(terms, <_>::default()),
+        }
+    }
+
     pub fn constant(&mut self, value: u128, bits: u16) -> TermId {
         self.add(Prim::Const(value & mask(bits)), bits, &[])
     }

@@ -65,6 +65,21 @@ impl Bindings {
         Cow::Owned(Sexp { content, source: form.source.clone(), span: form.span.clone() })
     }
 
+    /// The arguments of `form` for these rows, without its `for` clauses.
+    pub fn arguments<'s>(&'s self, form: &'s Sexp) -> impl Iterator<Item = Cow<'s, Sexp>> {
+        let arguments = form.items()[1..].iter().filter(|item| item.form("for").is_none());
+        arguments.map(|item| self.apply(item))
+    }
+
+    /// These, and one row more.
+    fn with(&self, names: &Sexp, row: &Sexp) -> Result<Self, Error> {
+        // Only words are put in, so that rows cannot double in size with each clause.
+        let is_flat =
+            self.all().flat_map(|each| each.row.items()).all(|item| item.list().is_none());
+        let row = if is_flat { self.apply_to_row(row)? } else { row.clone() };
+        Ok(Self(Some(Arc::new(Binding { names: names.clone(), row, outer: self.clone() }))))
+    }
+
     /// The word that `form` is for these rows, if it is one.
     pub fn word<'s>(&'s self, form: &'s Sexp) -> Option<Cow<'s, str>> {
         match form.atom()? {
@@ -131,6 +146,16 @@ fn too_many_rows(name: &Sexp) -> Error {
 }
 
 impl Families {
+    /// Those among our own forms.
+    pub fn of<'s>(forms: impl IntoIterator<Item = &'s Sexp>) -> Result<Self, Error> {
+        let mut families = Self::default();
+        for form in forms.into_iter().filter(|form| form.form("family").is_some()) {
+            let (name, rows) = families.read(form)?;
+            families.add(name, rows)?;
+        }
+        Ok(families)
+    }
+
     /// The name and the rows of `(family NAME ROW...)`.
     pub fn read<'s>(&self, form: &'s Sexp) -> Result<(&'s Sexp, Vec<Sexp>), Error> {
         let [_, name, rest @ ..] = form.items() else {
@@ -176,17 +201,7 @@ impl Families {
             if count == MAX_CLAUSES {
                 return Err(clause.error(format!("a form has at most {MAX_CLAUSES} `for` clauses")));
             }
-            let (names, rows) = match &clause.items()[1..] {
-                [names, keyword, family] if keyword.atom() == Some("in") => {
-                    (names, self.rows(family)?)
-                }
-                [names, rows @ ..] if !rows.is_empty() => (names, rows),
-                _ => {
-                    return Err(
-                        clause.error("expected `(for NAMES ROW...)` or `(for NAMES in FAMILY)`")
-                    );
-                }
-            };
+            let (names, rows) = self.clause(clause)?;
             let columns = names.items().len();
             names.items().iter().try_for_each(|name| name.word("a name").map(drop))?;
             if let Some(row) = rows.iter().find(|row| row.items().len() < columns) {
@@ -195,20 +210,30 @@ impl Families {
             if all.len() * rows.len() > MAX_INSTANCES {
                 return Err(clause.error(format!("this makes more than {MAX_INSTANCES} instances")));
             }
-            let mut longer = Vec::with_capacity(all.len() * rows.len());
-            for outer in all {
-                // Only words are put in, so that rows cannot double in size with each clause.
-                let items = outer.all().flat_map(|each| each.row.items());
-                let is_flat = { items }.all(|item| item.list().is_none());
-                for row in rows {
-                    let row = if is_flat { outer.apply_to_row(row)? } else { row.clone() };
-                    let binding = Binding { names: names.clone(), row, outer: outer.clone() };
-                    longer.push(Bindings(Some(Arc::new(binding))));
-                }
-            }
-            all = longer;
+            let longer = all.iter().flat_map(|outer| rows.iter().map(|row| outer.with(names, row)));
+            all = longer.collect::<Result<_, _>>()?;
         }
         Ok(all)
+    }
+
+    /// The one at this position among the [`instances`](Self::instances), without making the others.
+    pub fn instance(&self, items: &[Sexp], position: usize) -> Result<Bindings, Error> {
+        let clauses = items.iter().filter(|item| item.form("for").is_some());
+        let clauses: Vec<_> = clauses.map(|each| self.clause(each)).collect::<Result<_, _>>()?;
+        let mut stride: usize = clauses.iter().map(|(_, rows)| rows.len()).product();
+        clauses.into_iter().try_fold(Bindings::default(), |outer, (names, rows)| {
+            stride /= rows.len();
+            outer.with(names, &rows[position / stride % rows.len()])
+        })
+    }
+
+    /// The names and the rows of a `for` clause.
+    fn clause<'s>(&'s self, clause: &'s Sexp) -> Result<(&'s Sexp, &'s [Sexp]), Error> {
+        match &clause.items()[1..] {
+            [names, keyword, family] if keyword.is("in") => Ok((names, self.rows(family)?)),
+            [names, rows @ ..] if !rows.is_empty() => Ok((names, rows)),
+            _ => Err(clause.error("expected `(for NAMES ROW...)` or `(for NAMES in FAMILY)`")),
+        }
     }
 
     pub fn rows(&self, family: &Sexp) -> Result<&[Sexp], Error> {

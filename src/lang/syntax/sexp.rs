@@ -8,8 +8,6 @@ use crate::error::{Error, Source};
 
 /// How deeply lists may nest. The shipped files stay below 20.
 const MAX_DEPTH: usize = 64;
-/// A shorter list is not worth reading later.
-const LAZY_BYTES: usize = 32;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Sexp {
@@ -25,7 +23,7 @@ pub(super) enum Content {
     /// A word that a `for` put together.
     Pasted(Arc<str>),
     List(Arc<[Sexp]>),
-    /// The list at the span, which is read when it is first needed. Most parts of our own forms never are.
+    /// The list at the span, which is read when it is first needed. Most of our own forms never are.
     Lazy(Arc<OnceLock<Vec<Sexp>>>),
 }
 
@@ -49,7 +47,7 @@ impl Sexp {
             Content::List(items) => Some(items),
             Content::Lazy(items) => Some(items.get_or_init(|| {
                 let inside = self.span.start + 1..self.span.end - 1;
-                read(&self.source, inside, false).expect("the tests read all of our own files")
+                read(&self.source, inside, false).expect("the build has read all of our own files")
             })),
             _ => None,
         }
@@ -68,16 +66,18 @@ impl Sexp {
 
     /// The arguments, if this is a list with that head.
     pub fn form(&self, head: &str) -> Option<&[Sexp]> {
-        if self.lazy_text().is_some_and(|text| !text[1..].trim_start().starts_with(head)) {
+        if self.unread_word(0).is_some_and(|found| found != head) {
             return None;
         }
         let (found, arguments) = self.list()?.split_first()?;
         found.is(head).then_some(arguments)
     }
 
-    /// The text of a list that may not have been read yet.
-    pub fn lazy_text(&self) -> Option<&str> {
-        matches!(self.content, Content::Lazy(_)).then(|| &self.source.text[self.span.clone()])
+    /// One of the first words of a shipped form, however deep it stands, without reading the form.
+    pub fn unread_word(&self, index: usize) -> Option<&str> {
+        let Content::Lazy(_) = self.content else { return None };
+        let words = self.source.text[self.span.clone()].split(['(', ')', ' ', '\r', '\n']);
+        words.filter(|word| !word.is_empty()).nth(index)
     }
 
     /// This atom's text. `what` says what was expected in its place.
@@ -122,20 +122,20 @@ impl std::fmt::Display for Sexp {
 }
 
 /// The top-level forms of a file. A comment runs from `;` to the end of its line.
-pub(crate) fn parse(source: Source) -> Result<Vec<Sexp>, Error> {
-    let (all, is_lazy) = (0..source.text.len(), source.is_shipped);
-    read(&Arc::new(source), all, is_lazy)
+pub(crate) fn parse(source: &Arc<Source>) -> Result<Vec<Sexp>, Error> {
+    read(source, 0..source.text.len(), source.is_shipped)
 }
 
-/// The length of the list that `text` starts with, if it has no comment.
+/// The length of the list that `text` starts with.
 fn list_length(text: &[u8]) -> Option<usize> {
-    let mut depth = 0;
+    let (mut depth, mut comment_end) = (0, 0);
     for at in memchr::memchr3_iter(b'(', b')', b';', text) {
         match text[at] {
+            _ if at < comment_end => {}
             b'(' => depth += 1,
             b')' if depth == 1 => return Some(at + 1),
             b')' => depth -= 1,
-            _ => break,
+            _ => comment_end = at + memchr::memchr(b'\n', &text[at..])?,
         }
     }
     None
@@ -156,11 +156,7 @@ fn read(source: &Arc<Source>, span: Range<usize>, is_lazy: bool) -> Result<Vec<S
                     source.error(start..at, format!("lists nest deeper than {MAX_DEPTH} levels"))
                 );
             }
-            b'(' if is_lazy
-                && open.len() == 1
-                && !rest.starts_with(b"(for ")
-                && let Some(length @ LAZY_BYTES..) = list_length(rest) =>
-            {
+            b'(' if is_lazy && let Some(length) = list_length(rest) => {
                 at = start + length;
                 let content = Content::Lazy(Arc::default());
                 items.push(Sexp { content, source: source.clone(), span: start..at });

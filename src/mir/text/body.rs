@@ -30,7 +30,7 @@ const ATTRIBUTES: [(&str, bool); 9] = [
 ];
 
 pub(super) struct BodyParser<'a> {
-    pub source: &'a Source,
+    pub source: &'a Arc<Source>,
     pub function: MachineFunction,
     pub registers: FxHashMap<Label, VReg>,
     pub blocks: FxHashMap<u32, BlockId>,
@@ -41,7 +41,7 @@ pub(super) struct BodyParser<'a> {
 }
 
 impl<'a> BodyParser<'a> {
-    pub fn new(source: &'a Source) -> Self {
+    pub fn new(source: &'a Arc<Source>) -> Self {
         Self {
             source,
             function: MachineFunction::new(""),

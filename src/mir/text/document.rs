@@ -2,6 +2,7 @@
 //! as they were written.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
@@ -22,21 +23,22 @@ const MAX_YAML_DEPTH: usize = 32;
 impl Module {
     /// Parses MIR text. `file_name` only appears in errors.
     pub fn parse(file_name: &str, text: &str) -> Result<Self, Error> {
-        parse_module(&Source::new(ErrorKind::Mir, file_name, text))
+        parse_module(Source::new(ErrorKind::Mir, file_name, text))
     }
 
     /// Parses all that `reader` holds. `file_name` only appears in errors.
     pub fn read(file_name: &str, reader: impl std::io::Read) -> Result<Self, Error> {
-        parse_module(&Source::read(ErrorKind::Mir, file_name, reader)?)
+        parse_module(Source::read(ErrorKind::Mir, file_name, reader)?)
     }
 
     /// Parses a file.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        parse_module(&Source::open(ErrorKind::Mir, path.as_ref())?)
+        parse_module(Source::open(ErrorKind::Mir, path.as_ref())?)
     }
 }
 
-fn parse_module(source: &Source) -> Result<Module, Error> {
+fn parse_module(source: Source) -> Result<Module, Error> {
+    let source = &Arc::new(source);
     let text = &*source.text;
     let mut documents = split_before(text, |line| line.starts_with("---"));
 
@@ -94,7 +96,7 @@ fn push_verbatim(sections: &mut Vec<Section>, text: &str) {
     sections.push(Section::Verbatim(format!("{text}{newline}").into()));
 }
 
-fn parse_function(source: &Source, document: &str) -> Result<MachineFunction, Error> {
+fn parse_function(source: &Arc<Source>, document: &str) -> Result<MachineFunction, Error> {
     // A list may sit at its key's indentation, and a comment may sit anywhere.
     let continues =
         |line: &str| line.starts_with([' ', '\t', '\n', '#', '}', ']']) || line.starts_with("- ");

@@ -10,16 +10,19 @@ const SELECTS_RESULT: Merge = Merge { is_into_producer: true, kind: 0 };
 const SELECTS_LANE: Merge = Merge { is_into_producer: false, kind: 1 };
 
 impl LaterPasses for Amdgpu {
+    fn may_merge(&self, info: &OpcodeInfo) -> bool {
+        let selects = ["V_AND_B32", "V_LSH", "V_ASH", "V_BFE"]
+            .iter()
+            .any(|start| info.text.starts_with(start));
+        self.has_sdwa && selects || info.text == "V_MOV_B32_dpp"
+    }
+
     fn merge(&self, info: &OpcodeInfo, args: &[Arg]) -> Option<Merge> {
         use Arg::{Imm, Reg};
         if info.text == "V_MOV_B32_dpp" {
             return Some(SELECTS_LANE);
         }
-        if !self.has_sdwa
-            || !["V_AND_B32", "V_LSH", "V_ASH", "V_BFE"]
-                .iter()
-                .any(|start| info.text.starts_with(start))
-        {
+        if !self.may_merge(info) {
             return None;
         }
         let operands = || info.sources().iter().zip(&args[info.defs..]);

@@ -51,7 +51,12 @@ pub(crate) static ARCHITECTURE: Architecture = Architecture {
     name: "amdgpu",
     triples: &["amdgcn"],
     is_described: false,
-    tables: LazyTables::new(|| include_str!("tables.txt")),
+    tables: LazyTables::new(|| {
+        Tables::with_lines(
+            include_str!("tables.txt"),
+            include!(concat!(env!("OUT_DIR"), "/amdgpu-lines.rs")),
+        )
+    }),
     samples: &[
         ("gfx900", ""),
         ("gfx908", ""),

@@ -117,9 +117,7 @@ fn legality_agrees_with_llvm_on_each_generation() {
         };
         let opcodes = book
             .library
-            .instructions
-            .keys()
-            .sorted()
+            .defined_opcodes()
             .filter_map(|name| subtarget.opcode(name))
             .filter(is_plain)
             .collect_vec();

@@ -44,15 +44,14 @@ impl IssueModel {
     }
 
     pub fn of(&self, info: &OpcodeInfo, format: Format) -> Issue {
-        let tags: Vec<&str> = info.tags().collect();
         let corrected = |field: &str| {
-            let names = |word: &str| info.text.starts_with(word) || tags.contains(&word);
+            let names = |word: &str| info.text.starts_with(word) || info.has_tag(word);
             let mut rows = self.corrections.iter().filter(|row| row.field == field);
             rows.rfind(|row| row.opcodes.iter().copied().any(names)).map(|row| row.value)
         };
         let is_vector =
             format.contains(Format::VALU) && !format.intersects(Format::FLAT | Format::BUFFER);
-        let latency = self.latency(tags.iter().copied());
+        let latency = self.latency(info.tags());
         let slots = match is_vector {
             true => 1 + latency.saturating_sub(self.move_latency),
             false => u16::from(!info.traits.contains(Traits::META)),

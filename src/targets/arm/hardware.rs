@@ -136,12 +136,13 @@ fn semantics_agree_with_qemu() {
     let book = Optimizer::builder().build().unwrap().rulebook_for(&key).unwrap();
     let files = ["arm/semantics/float.rules", "arm/semantics/lanes.rules"];
     assert!(files.iter().all(|file| SHIPPED.iter().any(|(path, _)| path == file)));
-    let described = book.library.instructions.iter().filter(|(name, instance)| {
-        files.iter().any(|file| instance.form.source.name.ends_with(file))
+    let described = book.library.defined_opcodes().filter(|name| {
+        book.library
+            .semantics(name)
+            .any(|each| files.iter().any(|file| each.form.source.name.ends_with(file)))
             && pseudos::REAL.iter().all(|(pseudo, _)| pseudo != name)
     });
-    let infos =
-        described.map(|(name, _)| name).sorted().map(|name| book.subtarget.opcode(name).unwrap());
+    let infos = described.map(|name| book.subtarget.opcode(name).unwrap());
     let cases: Vec<HardwareCase> = infos
         .flat_map(|info| {
             immediates(info).into_iter().map(move |immediate| HardwareCase { info, immediate })

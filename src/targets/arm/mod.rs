@@ -17,7 +17,7 @@ use self::hazards::Timed;
 use crate::bits::Bits;
 use crate::machine::{
     Architecture, Arg, Bank, Features, HalfLoads, Immediate, LazyTables, Model, OpcodeInfo,
-    OperandInfo, Policy, Pseudos, Role, Scheduling, Shape, Size, Target, Traits,
+    OperandInfo, Policy, Pseudos, Role, Scheduling, Shape, Size, Tables, Target, Traits,
 };
 use crate::mir::{MachineFunction, Name};
 
@@ -37,7 +37,12 @@ pub(crate) static ARCHITECTURE: Architecture = Architecture {
     name: "arm",
     triples: &["armv", "arm-", "armeb", "thumb"],
     is_described: false,
-    tables: LazyTables::new(|| include_str!("tables.txt")),
+    tables: LazyTables::new(|| {
+        Tables::with_lines(
+            include_str!("tables.txt"),
+            include!(concat!(env!("OUT_DIR"), "/arm-lines.rs")),
+        )
+    }),
     samples: &[("cortex-a9", "+neon"), ("cortex-a15", "+neon"), ("cortex-m7", "")],
     example_cpu: "cortex-a9",
     mode_fields: &[],

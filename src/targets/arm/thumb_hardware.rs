@@ -80,11 +80,11 @@ fn integer_semantics_agree_with_qemu() {
     };
     let book = Optimizer::builder().build().unwrap().rulebook_for(&key).unwrap();
     // Accesses, selects, comparisons and loop counts run under qemu in the pipeliner's tests.
-    let names =
-        book.library.instructions.keys().filter(|name| {
-            name.starts_with("t2") && !name.contains("MOVCC") && !name.contains("Loop")
-        });
-    let infos = names.sorted().map(|name| book.subtarget.opcode(name).unwrap());
+    let names = book
+        .library
+        .defined_opcodes()
+        .filter(|name| name.starts_with("t2") && !name.contains("MOVCC") && !name.contains("Loop"));
+    let infos = names.map(|name| book.subtarget.opcode(name).unwrap());
     let infos =
         infos.filter(|info| info.defs > 0 && !info.traits.intersects(Traits::LOAD | Traits::STORE));
     let cases = infos

@@ -10,7 +10,7 @@ pub(crate) use self::tables::{COMPARISONS, MAX_APPLIED, WIDTHS};
 use crate::bits::Bits;
 use crate::machine::{
     Architecture, Arg, Bank, Immediate, LazyTables, OpcodeInfo, OperandInfo, Policy, Role, Shape,
-    Size, Target,
+    Size, Tables, Target,
 };
 use crate::mir::{MachineFunction, Name};
 
@@ -25,7 +25,7 @@ pub(crate) static ARCHITECTURE: Architecture = Architecture {
     name: "spirv",
     triples: &["spirv64", "spirv32"],
     is_described: false,
-    tables: LazyTables::new(|| tables::text().leak()),
+    tables: LazyTables::new(|| Tables::parse(tables::text().leak())),
     samples: &[(CPU, "")],
     example_cpu: CPU,
     mode_fields: &[],
