@@ -157,6 +157,4 @@ RegisterTargetPassConfigCallback Hook([](TargetMachine &Machine, PassManagerBase
 
 bool isOptimized(const MachineFunction &Function) { return Optimized == &Function; }
 
-bool isCrowded() { return IsCrowded; }
-
 } // namespace eqmir

@@ -35,9 +35,8 @@ bool isEnabledOnArm(const llvm::TargetMachine &Machine);
 /// Whether -eqmir-only, -eqmir-skip and -eqmir-strategy leave this function to us.
 bool isSelected(const llvm::MachineFunction &Function);
 
-/// On AMDGPU, whether this is the function that was last optimized, and whether that may be short of registers.
+/// On AMDGPU, whether this is the function that was last optimized.
 bool isOptimized(const llvm::MachineFunction &Function);
-bool isCrowded();
 
 /// Calls Rust on the function, and reports what it says. Returns whether the function changed, or
 /// nothing if Rust does not support its CPU.

@@ -1,12 +1,10 @@
-// Keeps LLVM's scheduler and allocator from spending VGPRs that cost a kernel a spill or a wave.
-#include "pass.h"
+// Has Rust pack the allocated VGPRs, where their gaps cost a kernel a wave.
+#include "registers.h"
 
 #include "llvm/ADT/IntEqClasses.h"
-#include "llvm/CodeGen/LiveIntervals.h"
 #include "llvm/CodeGen/LiveRegMatrix.h"
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
-#include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
 #include "llvm/CodeGen/VirtRegMap.h"
 #include "llvm/IR/DiagnosticInfo.h"
@@ -28,177 +26,19 @@ struct Segment {
   uint32_t Start, End;
 };
 
-extern "C" Slice<size_t> eqmir_register_steps();
 extern "C" bool eqmir_recolour(Group *, size_t, Segment *, size_t);
 
-namespace {
-
-/// Whether the function is one that we optimized, and whose own registers decide how many waves run.
 bool isFitted(const MachineFunction &Function) {
   return isOptimized(Function) && eqmir_register_steps().Size && !Function.getFrameInfo().hasCalls() &&
          !Function.getFrameInfo().hasTailCall() && !*Function.getRegInfo().getCalleeSavedRegs();
 }
 
-/// Numbers the times at which a live range can start or end.
-struct Clock {
-  SlotIndex Zero;
-  explicit Clock(LiveIntervals &Intervals) : Zero(Intervals.getSlotIndexes()->getZeroIndex()) {}
-  uint32_t operator()(SlotIndex Index) const { return Zero.distance(Index); }
-};
-
-void tell(const MachineFunction &Function, const Twine &What) {
+void tellOfRegisters(const MachineFunction &Function, const Twine &What) {
   if (wantsStats())
     errs() << "eqmir-registers: " << Function.getName() << ": " << What << "\n";
 }
 
-/// The most vector registers that are live at once in each block, by its number.
-std::vector<unsigned> peaks(const MachineFunction &Function, LiveIntervals &Intervals) {
-  const MachineRegisterInfo &Registers = Function.getRegInfo();
-  const TargetRegisterInfo &Info = *Registers.getTargetRegisterInfo();
-  const Clock Time(Intervals);
-  // In halves, of which each has a lane of the mask.
-  std::vector<int> Changes(Time(Intervals.getSlotIndexes()->getLastIndex()) / 4 + 2);
-  auto Add = [&](const LiveRange &Range, int Halves) {
-    for (const LiveRange::Segment &Each : Range) {
-      Changes[Time(Each.start) / 4] += Halves;
-      Changes[Time(Each.end) / 4] -= Halves;
-    }
-  };
-  for (unsigned Index = 0; Index < Registers.getNumVirtRegs(); ++Index) {
-    const Register Reg = Register::index2VirtReg(Index);
-    if (!Intervals.hasInterval(Reg) || Registers.reg_nodbg_empty(Reg) || !Info.isDivergentRegClass(Registers.getRegClass(Reg)))
-      continue;
-    const LiveInterval &Interval = Intervals.getInterval(Reg);
-    if (!Interval.hasSubRanges())
-      Add(Interval, Info.getRegSizeInBits(Reg, Registers) / 16);
-    for (const LiveInterval::SubRange &Part : Interval.subranges())
-      Add(Part, Part.LaneMask.getNumLanes());
-  }
-  std::partial_sum(Changes.begin(), Changes.end(), Changes.begin());
-  std::vector<unsigned> Peaks(Function.getNumBlockIDs());
-  for (const MachineBasicBlock &Block : Function) {
-    auto At = [&](SlotIndex Index) { return Changes.begin() + Time(Index) / 4; };
-    Peaks[Block.getNumber()] = (*std::max_element(At(Intervals.getMBBStartIdx(&Block)), At(Intervals.getMBBEndIdx(&Block))) + 1) / 2;
-  }
-  return Peaks;
-}
-
-/// A block as it was before LLVM scheduled it.
-struct Order {
-  MachineBasicBlock *Block;
-  unsigned Peak;
-  std::vector<std::pair<MachineInstr *, unsigned>> Instrs;
-  /// For each register operand, the register and the flags that depend on the order.
-  struct Operand {
-    Register Reg;
-    unsigned SubReg;
-    bool IsUndef, IsDead, IsKill;
-  };
-  std::vector<Operand> Operands;
-
-  Order(MachineBasicBlock &Block, unsigned Peak) : Block(&Block), Peak(Peak) {
-    for (MachineInstr &Instr : Block) {
-      Instrs.emplace_back(&Instr, Instr.getOpcode());
-      for (const MachineOperand &Each : Instr.operands())
-        if (Each.isReg())
-          Operands.push_back({Each.getReg(), Each.getSubReg(), Each.isUndef(), Each.isDead(), Each.isKill()});
-    }
-  }
-
-  /// The scheduler may also move an instruction to another block, and make a new one at the same address.
-  bool isOnlyReordered() const {
-    DenseSet<const MachineInstr *> Present;
-    for (const MachineInstr &Instr : *Block)
-      Present.insert(&Instr);
-    auto Next = Operands.begin();
-    auto IsSame = [&](const MachineOperand &Each) {
-      return !Each.isReg() || (Next != Operands.end() && Next->Reg == Each.getReg() && Next++->SubReg == Each.getSubReg());
-    };
-    return Present.size() == Instrs.size() && all_of(Instrs, [&](auto Old) {
-             return Present.contains(Old.first) && Old.first->getOpcode() == Old.second && all_of(Old.first->operands(), IsSame);
-           });
-  }
-
-  void restore() const {
-    auto Next = Operands.begin();
-    for (auto [Instr, Opcode] : Instrs) {
-      Block->push_back(Block->remove(Instr));
-      for (MachineOperand &Each : Instr->operands())
-        if (Each.isReg()) {
-          Each.setIsUndef(Next->IsUndef);
-          Each.isDef() ? Each.setIsDead(Next->IsDead) : Each.setIsKill(Next->IsKill);
-          ++Next;
-        }
-    }
-  }
-};
-
-thread_local std::vector<Order> Orders;
-
-/// No shorter block was seen to be scheduled into a spill.
-constexpr unsigned LongBlock = 128;
-/// A count this close to the limit may or may not spill.
-constexpr unsigned Doubt = 16;
-
-struct WithIntervals : MachineFunctionPass {
-  using MachineFunctionPass::MachineFunctionPass;
-
-  void getAnalysisUsage(AnalysisUsage &Usage) const override {
-    Usage.addRequired<LiveIntervalsWrapperPass>();
-    Usage.setPreservesAll();
-    MachineFunctionPass::getAnalysisUsage(Usage);
-  }
-
-  LiveIntervals &intervals() { return getAnalysis<LiveIntervalsWrapperPass>().getLIS(); }
-  static unsigned ceiling() { return *std::prev(eqmir_register_steps().end()); }
-};
-
-struct NoteOrder : WithIntervals {
-  static inline char ID;
-  NoteOrder() : WithIntervals(ID) {}
-
-  bool runOnMachineFunction(MachineFunction &Function) override {
-    Orders.clear();
-    // A block with hints has the order that its author wants.
-    auto IsPlain = [&](const MachineInstr &Instr) {
-      const StringRef Name = Function.getSubtarget().getInstrInfo()->getName(Instr.getOpcode());
-      return !Instr.isBundle() && !Instr.isBundled() && !(Instr.isMetaInstruction() && (Name.starts_with("SCHED_") || Name == "IGLP_OPT"));
-    };
-    auto IsLong = [](const MachineBasicBlock &Block) { return Block.sizeWithoutDebugLargerThan(LongBlock); };
-    if (!isFitted(Function) || !isCrowded() || none_of(Function, IsLong))
-      return false;
-    const std::vector<unsigned> Peaks = peaks(Function, intervals());
-    for (MachineBasicBlock &Block : Function)
-      if (const unsigned Peak = Peaks[Block.getNumber()]; Peak > ceiling() / 4 && Peak + Doubt <= ceiling() && IsLong(Block) && all_of(Block, IsPlain))
-        Orders.emplace_back(Block, Peak);
-    return false;
-  }
-};
-
-/// Undoes the schedule of a block that is sure to spill, if its earlier order is sure not to.
-struct KeepOrder : WithIntervals {
-  static inline char ID;
-  KeepOrder() : WithIntervals(ID) {}
-
-  bool runOnMachineFunction(MachineFunction &Function) override {
-    const std::vector<Order> Noted = std::exchange(Orders, {});
-    if (Noted.empty() || Noted[0].Block->getParent() != &Function || skipFunction(Function.getFunction()))
-      return false;
-    const std::vector<unsigned> Peaks = peaks(Function, intervals());
-    bool Changed = false;
-    for (const Order &Each : Noted)
-      if (const unsigned Peak = Peaks[Each.Block->getNumber()]; Peak > ceiling() + Doubt && Each.isOnlyReordered()) {
-        Each.restore();
-        tell(Function, "bb." + Twine(Each.Block->getNumber()) + " keeps its order, live VGPRs " + Twine(Peak) + " -> " + Twine(Each.Peak));
-        Changed = true;
-      }
-    if (Changed) {
-      intervals().getSlotIndexes()->reanalyze(Function);
-      intervals().reanalyze(Function);
-    }
-    return Changed;
-  }
-};
+namespace {
 
 /// The VGPRs of a function as Rust packs them.
 class Packing {
@@ -384,7 +224,7 @@ struct Recolour : WithIntervals {
           DiagnosticInfoGeneric("eqmir: function `" + Function.getName() + "`: its packed registers failed LLVM's check, so they stay as they were", DS_Warning));
       return false;
     }
-    tell(Function, "VGPRs " + Twine(*Before) + " -> " + Twine(*Packing(Function, intervals(), Map).count()));
+    tellOfRegisters(Function, "VGPRs " + Twine(*Before) + " -> " + Twine(*Packing(Function, intervals(), Map).count()));
     return true;
   }
 
@@ -404,15 +244,11 @@ struct Recolour : WithIntervals {
   }
 };
 
-RegisterPass<NoteOrder> NoteRegistration("eqmir-note-order", "eqmir record of the order before scheduling");
-RegisterPass<KeepOrder> KeepRegistration("eqmir-keep-order", "eqmir guard against schedules that spill");
 RegisterPass<Recolour> RecolourRegistration("eqmir-recolour", "eqmir packing of allocated VGPRs");
 
 RegisterTargetPassConfigCallback Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Config) {
   if (!isEnabled(Machine) || !Machine.getTargetTriple().isAMDGCN())
     return;
-  Config->insertPass(passNamed("rewrite-partial-reg-uses"), &NoteOrder::ID);
-  Config->insertPass(passNamed("machine-scheduler"), &KeepOrder::ID);
   Config->insertPass(passNamed("amdgpu-nsa-reassign"), &Recolour::ID);
 });
 

@@ -8,4 +8,5 @@ mod pass_plugin;
 mod pipeline;
 mod raw;
 mod recolour;
+mod reorder;
 mod spirv;

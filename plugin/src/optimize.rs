@@ -10,6 +10,7 @@ use crate::call::guarded;
 use crate::convert::{export, import};
 use crate::raw::{Host, Message, RawFunction, RawOptions, Slice, Verdict};
 use crate::recolour::{Group, Segment, recolour};
+use crate::reorder::{Block, reorder};
 
 thread_local! {
     /// Of the function that was last optimized.
@@ -101,6 +102,19 @@ unsafe extern "C" fn eqmir_recolour(
         )
     };
     REGISTER_STEPS.with_borrow(|steps| recolour(groups, segments, steps))
+}
+
+/// Returns the most halves that are live in the new order, or the old peak if it wrote none.
+///
+/// # Safety
+///
+/// `order` has room for each of the block's instructions.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn eqmir_reorder(block: &Block, order: *mut u32) -> u32 {
+    let Some((new, peak)) = reorder(block) else { return block.peak };
+    // SAFETY: the caller's promise. No instruction is placed twice.
+    unsafe { order.copy_from_nonoverlapping(new.as_ptr(), new.len()) };
+    peak
 }
 
 /// Gives LLVM the result, if it is an improvement that passes any check asked for.

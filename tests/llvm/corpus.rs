@@ -3,6 +3,10 @@
 use std::cmp::Ordering;
 use std::path::PathBuf;
 
+use eqmir::Optimizer;
+use eqmir::check::Checker;
+use eqmir::mir::Module;
+
 use crate::common::{path, plugin, run};
 
 /// The modules of a corpus's sample, which is built if need be.
@@ -76,8 +80,27 @@ fn machine_learning_kernels_are_quicker_and_no_more_crowded() {
     assert_fitting_gains(
         &modules,
         "gfx1100/quant-q6_k",
-        "keeps its order",
+        "is reordered",
         "; ScratchSize: ",
         Ordering::Less,
     );
+    assert_reordering_keeps_results(&modules, "gfx1100/quant-q6_k");
+}
+
+/// Final code agrees with stock's, also with a debug record behind each instruction.
+fn assert_reordering_keeps_results(modules: &[String], name: &str) {
+    let module = modules.iter().find(|module| module.contains(name)).unwrap();
+    let ir = run("opt-22", &["-S", "-passes=debugify", module], "").ok();
+    let flags = ["-O3", "-verify-machineinstrs", "-stop-after=branch-relaxation"];
+    let ours = run("llc-22", &[&flags[..], &["-load", plugin(), "-eqmir-stats"]].concat(), &ir);
+    assert!(
+        ours.stderr.contains("is reordered") && !ours.stderr.contains("warning"),
+        "{}",
+        ours.stderr
+    );
+    let [stock, ours] =
+        [run("llc-22", &flags, &ir), ours].map(|ran| Module::parse(name, &ran.ok()).unwrap());
+    let optimizer = Optimizer::builder().build().unwrap();
+    let comparisons = Checker::new(&optimizer).trials(6).compare_modules(&stock, &ours).unwrap();
+    assert!(matches!(&comparisons[..], [only] if only.agrees()), "{comparisons:?}");
 }
