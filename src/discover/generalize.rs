@@ -7,7 +7,7 @@
 
 use itertools::Itertools;
 
-use super::modes::{mode_guard, weakest_mode};
+use super::modes::weakest_mode;
 use super::operation::MASK_BITS;
 use super::samples::{Random, rows, within};
 use super::slice::{Part, Read, Replacement, Row, Slice};
@@ -15,7 +15,7 @@ use super::text::{Draft, number, variable};
 use crate::bits::{Bits, mask};
 use crate::error::{ErrorKind, Source};
 use crate::lang::rules::Rulebook;
-use crate::lang::semantics::{Compiler, Evaluator, TermId, TermInput};
+use crate::lang::semantics::{Compiler, Evaluator, MODE_BITS, TermId, TermInput};
 use crate::lang::syntax::parse;
 
 const TRIALS: usize = 3000;
@@ -107,26 +107,36 @@ pub(super) fn generalize<'a>(
         slice.0.iter().positions(|part| part.constant().is_some() && part.bits() == WORD_BITS);
     let symbolic =
         Some(constants.collect_vec()).filter(|all| all.len() <= MAX_SYMBOLIC).unwrap_or_default();
-    let literal = |facts: &Slice| Draft {
+    let mode = weakest_mode(book, slice, replacement);
+    let weak = generalizer.general(&weakest, symbolic).into_iter().chain([literal(
+        slice,
+        replacement,
+        &weakest,
+    )]);
+    let drafts = weak.map(|draft| in_mode(draft, mode)).chain([particular(slice, replacement)]);
+    drafts.unique_by(Draft::rule).collect()
+}
+
+/// The rule for just these constants, facts and mode.
+pub(super) fn particular<'a>(slice: &'a Slice, replacement: &'a Replacement) -> Draft<'a> {
+    in_mode(literal(slice, replacement, slice), slice.mode())
+}
+
+/// The rule for just these constants, which asks for what is known in `facts`.
+fn literal<'a>(slice: &'a Slice, replacement: &'a Replacement, facts: &Slice) -> Draft<'a> {
+    let constants = replacement.constants.iter().map(|(each, bits)| number(each.value, *bits));
+    Draft {
         slice,
         replacement,
         symbolic: Vec::new(),
         guards: fact_guards(facts),
-        constants: replacement
-            .constants
-            .iter()
-            .map(|(each, bits)| number(each.value, *bits))
-            .collect(),
-    };
-    let in_mode = |mut draft: Draft<'a>, mode: Option<Bits>| {
-        draft.guards.extend(mode.and_then(mode_guard));
-        draft
-    };
-    let mode = weakest_mode(book, slice, replacement);
-    let weak = generalizer.general(&weakest, symbolic).into_iter().chain([literal(&weakest)]);
-    let drafts =
-        weak.map(|draft| in_mode(draft, mode)).chain([in_mode(literal(slice), slice.mode())]);
-    drafts.unique_by(Draft::rule).collect()
+        constants: constants.collect(),
+    }
+}
+
+fn in_mode(mut draft: Draft, mode: Option<Bits>) -> Draft {
+    draft.guards.extend(mode.and_then(|mode| bits_guard("mode", mode, MODE_BITS)));
+    draft
 }
 
 /// The slice without those known bits of its inputs that the replacement does not need.
@@ -155,15 +165,23 @@ fn with_fewest_facts(slice: &Slice, replacement: &Replacement) -> Slice {
 fn fact_guards(slice: &Slice) -> Vec<String> {
     let guard = |(index, part): (usize, &Part)| {
         let &Part::Variable { known, bits } = part else { return None };
-        let (name, settled) = (variable(slice, index), mask(bits) & !known.unknown);
-        (settled != 0).then(|| match known.value == 0 && (known.unknown + 1).is_power_of_two() {
-            true => format!("(fits-unsigned {} {name})", known.unknown.count_ones()),
-            false => {
-                format!("(eq (and {name} {}) {})", number(settled, bits), number(known.value, bits))
-            }
+        let name = variable(slice, index);
+        let guard = bits_guard(&name, known, bits)?;
+        let is_small = known.value == 0 && (known.unknown + 1).is_power_of_two();
+        Some(if is_small {
+            format!("(fits-unsigned {} {name})", known.unknown.count_ones())
+        } else {
+            guard
         })
     };
     slice.0.iter().enumerate().filter_map(guard).collect()
+}
+
+/// The guard that asks for the known bits of a value, if it has any.
+fn bits_guard(name: &str, known: Bits, bits: u16) -> Option<String> {
+    let settled = mask(bits) & !known.unknown;
+    let [settled_text, value] = [settled, settled & known.value].map(|each| number(each, bits));
+    (settled != 0).then(|| format!("(eq (and {name} {settled_text}) {value})"))
 }
 
 impl<'a> Generalizer<'a> {

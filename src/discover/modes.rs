@@ -5,11 +5,9 @@ use std::sync::Arc;
 use super::operation::Operation;
 use super::samples::rows;
 use super::slice::{Part, Replacement, Slice};
-use super::text::number;
-use crate::bits::{Bits, mask};
+use crate::bits::Bits;
 use crate::lang::rules::Rulebook;
-
-const MODE_BITS: u16 = 32;
+use crate::lang::semantics::MODE_BITS;
 
 /// The slice's mode, without the bits that can each change and leave the replacement right.
 pub(super) fn weakest_mode(
@@ -38,11 +36,4 @@ pub(super) fn weakest_mode(
     };
     let known = (0..MODE_BITS).map(|bit| 1 << bit).filter(|bit| mode.unknown & bit == 0);
     Some(Bits { unknown: known.filter(is_free).fold(mode.unknown, |all, bit| all | bit), ..mode })
-}
-
-/// The guard that asks for the known bits of a mode, if it has any.
-pub(super) fn mode_guard(mode: Bits) -> Option<String> {
-    let known = mask(MODE_BITS) & !mode.unknown;
-    let [known_text, value] = [known, known & mode.value].map(|bits| number(bits, MODE_BITS));
-    (known != 0).then(|| format!("(eq (and mode {known_text}) {value})"))
 }

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cache::{Cache, Searched, Wording};
 use super::found::Discovery;
-use super::generalize::generalize;
+use super::generalize::{generalize, particular};
 use super::operation::Operation;
 use super::ranking::{Ranked, ranking};
 use super::review::Proposal;
@@ -97,21 +97,13 @@ fn ceiling(ranked: &Ranked) -> f32 {
 
 /// The most general first. A slice that was trimmed too far still has its most particular one.
 fn wordings(book: &Rulebook, slice: &Slice, replacement: &Replacement) -> Vec<Wording> {
-    let of = |slice: &Slice, replacement: &Replacement| {
-        let rows = rows(slice);
-        let drafts = generalize(book, (slice, replacement), &rows);
-        drafts
-            .iter()
-            .map(|draft| Wording { identity: draft.identity(), rule: draft.rule() })
-            .collect_vec()
-    };
-    let mut whole = of(slice, replacement);
-    match trimmed(slice, replacement) {
-        Some((slice, replacement)) => {
-            of(&slice, &replacement).into_iter().chain(whole.pop()).collect()
-        }
-        None => whole,
-    }
+    let trimmed = trimmed(slice, replacement);
+    let least =
+        trimmed.as_ref().map_or((slice, replacement), |(slice, replacement)| (slice, replacement));
+    let rows = rows(least.0);
+    let whole = trimmed.is_some().then(|| particular(slice, replacement));
+    let drafts = generalize(book, least, &rows).into_iter().chain(whole);
+    drafts.map(|draft| Wording { identity: draft.identity(), rule: draft.rule() }).collect()
 }
 
 fn dialect(ranked: &Ranked) -> Dialect {
