@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
-use super::records::{number, ranges};
+use super::records::{number, ranges, split_word};
 use crate::index::{Idx, IndexVec, index_type};
 
 /// A class must have this many registers for us to narrow a register to it.
@@ -51,7 +51,7 @@ pub(crate) struct Class {
     /// Zero for a class that only describes operands.
     pub registers: u32,
     relations: &'static str,
-    parsed: OnceLock<Relations>,
+    parsed: OnceLock<Box<Relations>>,
 }
 
 struct Relations {
@@ -70,8 +70,18 @@ pub(crate) struct RegisterClasses {
 }
 
 impl RegisterClasses {
+    /// With room for about so many records of both kinds.
+    pub(super) fn with_capacity(records: usize) -> Self {
+        Self {
+            classes: IndexVec::with_capacity(records),
+            subregs: Vec::with_capacity(records),
+            class_names: FxHashMap::with_capacity_and_hasher(records / 2, <_>::default()),
+            subreg_names: FxHashMap::with_capacity_and_hasher(records / 4, <_>::default()),
+        }
+    }
+
     pub(super) fn add_subreg(&mut self, record: &'static str) {
-        let mut words = record.split(' ');
+        let mut words = record.split_ascii_whitespace();
         let name = words.next().unwrap_or_default();
         self.subreg_names.insert(name, self.subregs.len());
         // LLVM gives an index that is not one run of bits an offset of all ones.
@@ -80,15 +90,16 @@ impl RegisterClasses {
     }
 
     pub(super) fn add_class(&mut self, record: &'static str) {
-        let mut words = record.splitn(5, ' ');
-        let name = words.next().unwrap_or_default();
-        let (bits, bank) = (number(words.next()) as u16, Bank(number(words.next()) as u8));
-        let (registers, relations) =
-            (number(words.next()) as u32, words.next().unwrap_or_default());
+        let (name, mut relations) = split_word(record);
+        let [bits, bank, registers] = [(); 3].map(|()| {
+            let word;
+            (word, relations) = split_word(relations);
+            number(Some(word))
+        });
         let class = Class {
             name,
-            shape: Shape { bank, bits },
-            registers,
+            shape: Shape { bank: Bank(bank as u8), bits: bits as u16 },
+            registers: registers as u32,
             relations,
             parsed: OnceLock::new(),
         };
@@ -114,7 +125,7 @@ impl RegisterClasses {
                 words.filter_map(|word| word.split_once(':')).flat_map(|(class, indices)| {
                     ranges(indices).map(|index| (index, ClassId::new(number(Some(class)))))
                 });
-            Relations { subclasses, parts: parts.collect() }
+            Box::new(Relations { subclasses, parts: parts.collect() })
         })
     }
 

@@ -23,7 +23,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 
 use super::lines::{Lines, first_word};
-use super::records::{list, number};
+use super::records::{list, number, split_word};
 use super::registers::RegisterClasses;
 use crate::index::{Idx, index_type};
 
@@ -62,9 +62,13 @@ impl Tables {
     }
 
     pub fn with_lines(text: &'static str, lines: Lines) -> Self {
-        let mut tables = Self { text, ..Self::default() };
+        let mut tables = Self {
+            text,
+            registers: RegisterClasses::with_capacity(lines.others.len()),
+            ..Self::default()
+        };
         for line in lines.others.iter().map(|&start| rest_of_line(text, start)) {
-            let Some((keyword, record)) = line.split_once(' ') else { continue };
+            let (keyword, record) = split_word(line);
             let pair = || record.split_once(' ').unwrap_or((record, "-"));
             match keyword {
                 "set" => tables.sets.push(record),

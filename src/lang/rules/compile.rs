@@ -314,7 +314,7 @@ impl RuleCompiler<'_> {
             given[free.ok_or_else(too_many)?] = Some(item);
         }
 
-        let mut children = Vec::new();
+        let mut children = Vec::with_capacity(slots.len());
         for (&(name, bits, default), given) in slots.iter().zip(given) {
             let carried = rest
                 .map(|(rest, item)| self.carry(rest, item, (name, bits, default), given.is_some()))
@@ -462,7 +462,8 @@ impl RuleCompiler<'_> {
             }
             _ => None,
         };
-        let mut inner = pattern.walk().into_iter().skip(1).chain(result.walk().into_iter().skip(1));
+        let mut inner =
+            [pattern, result].into_iter().flat_map(|side| side.walk().into_iter().skip(1));
         if effect(pattern) != effect(result) || inner.any(|tree| effect(tree).is_some()) {
             return Err(at.error("an instruction with an effect can only be the root of both sides, with the same effect"));
         }

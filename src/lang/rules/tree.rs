@@ -1,5 +1,7 @@
 //! The parts of a compiled rule: its two sides, and its guards.
 
+use smallvec::{SmallVec, smallvec};
+
 use crate::custom::GuardHook;
 use crate::index::Idx;
 use crate::lang::semantics::TermId;
@@ -135,8 +137,8 @@ impl Guard {
 
 impl Tree {
     /// This tree and all below it, parents first.
-    pub fn walk(&self) -> Vec<&Self> {
-        let mut all = vec![self];
+    pub fn walk(&self) -> SmallVec<[&Self; 32]> {
+        let mut all: SmallVec<[_; 32]> = smallvec![self];
         let mut next = 0;
         while let Some(&tree) = all.get(next) {
             if let Self::Node(node) = tree {

@@ -39,7 +39,7 @@ impl std::ops::Index<TermId> for Terms {
 impl Terms {
     pub fn with_capacity(terms: usize) -> Self {
         Self {
-            all: IndexVec::default(),
+            all: IndexVec::with_capacity(terms / 2),
             known: FxHashMap::with_capacity_and_hasher(terms, <_>::default()),
         }
     }

@@ -8,6 +8,8 @@ use crate::error::{Error, Source};
 
 /// How deeply lists may nest. The shipped files stay below 20.
 const MAX_DEPTH: usize = 64;
+/// Most forms have fewer items open at once.
+const USUAL_ITEMS: usize = 16;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Sexp {
@@ -37,9 +39,15 @@ impl Sexp {
     }
 
     /// Whether this is that word.
+    #[inline]
     pub fn is(&self, word: &str) -> bool {
-        let may_be = !matches!(self.content, Content::Atom) || self.span.len() == word.len();
-        may_be && self.atom() == Some(word)
+        match self.content {
+            Content::Atom => {
+                self.span.len() == word.len()
+                    && self.source.text.as_bytes()[self.span.clone()] == *word.as_bytes()
+            }
+            _ => self.atom() == Some(word),
+        }
     }
 
     pub fn list(&self) -> Option<&[Sexp]> {
@@ -66,7 +74,7 @@ impl Sexp {
 
     /// The arguments, if this is a list with that head.
     pub fn form(&self, head: &str) -> Option<&[Sexp]> {
-        if self.unread_word(0).is_some_and(|found| found != head) {
+        if self.unread().is_some_and(|text| !text[1..].trim_start().starts_with(head)) {
             return None;
         }
         let (found, arguments) = self.list()?.split_first()?;
@@ -75,9 +83,12 @@ impl Sexp {
 
     /// One of the first words of a shipped form, however deep it stands, without reading the form.
     pub fn unread_word(&self, index: usize) -> Option<&str> {
-        let Content::Lazy(_) = self.content else { return None };
-        let words = self.source.text[self.span.clone()].split(['(', ')', ' ', '\r', '\n']);
-        words.filter(|word| !word.is_empty()).nth(index)
+        let words = self.unread()?.split_ascii_whitespace();
+        words.map(|word| word.trim_matches(['(', ')'])).nth(index)
+    }
+
+    fn unread(&self) -> Option<&str> {
+        matches!(self.content, Content::Lazy(_)).then(|| &self.source.text[self.span.clone()])
     }
 
     /// This atom's text. `what` says what was expected in its place.
@@ -144,7 +155,8 @@ fn list_length(text: &[u8]) -> Option<usize> {
 fn read(source: &Arc<Source>, span: Range<usize>, is_lazy: bool) -> Result<Vec<Sexp>, Error> {
     let text = &source.text[..span.end];
     // Each open list has its place in the text, and that of its first item.
-    let (mut open, mut items): (Vec<(usize, usize)>, Vec<Sexp>) = (Vec::new(), Vec::new());
+    let (mut open, mut items): (Vec<(usize, usize)>, Vec<Sexp>) =
+        (Vec::with_capacity(USUAL_ITEMS), Vec::with_capacity(USUAL_ITEMS));
     let mut at = span.start;
     while let Some(&byte) = text.as_bytes().get(at) {
         let (start, rest) = (at, &text.as_bytes()[at..]);

@@ -43,6 +43,10 @@ bitflags::bitflags! {
         /// LLVM can join its constant to a stack address.
         const STACK_SUM = 1 << 27;
         const INDIRECT_WRITE = 1 << 28;
+        /// LLVM can give it an SDWA form, and so take in a neighbour.
+        const TAKES_SELECTION = 1 << 29;
+        /// With some operands, it only moves a byte or a half, as such a form can.
+        const MAY_SELECT = 1 << 30;
     }
 }
 
@@ -79,6 +83,11 @@ impl Format {
         format.set(Self::NO_SYMBOL, starts(&["V_PERMLANE", "V_S_", "V_INDIRECT", "S_INDIRECT"]));
         format.set(Self::STACK_SUM, starts(&["V_ADD_U32_e", "V_OR_B32_e", "V_AND_B32_e"]));
         format.set(Self::INDIRECT_WRITE, starts(&["V_INDIRECT_REG_WRITE"]));
+        // SDWA has no accumulating form, and a select's mask would have to be in VCC.
+        let is_unfit =
+            || ["MAC_", "CNDMASK", "V_ADDC", "V_SUBB"].iter().any(|word| info.text.contains(word));
+        format.set(Self::TAKES_SELECTION, info.has_tag("to-sdwa") && !is_unfit());
+        format.set(Self::MAY_SELECT, starts(&["V_AND_B32", "V_LSH", "V_ASH", "V_BFE"]));
         let is_pseudo = starts(&["SI_", "AV_MOV", "V_CNDMASK_B64"]);
         let is_odd = starts(&["V_MOVREL", "S_MOVREL", "V_SWAP", "S_SET_GPR", "S_CBRANCH_G"]);
         let is_term = info.traits.contains(Traits::TERMINATOR);

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::format::Format;
 use super::{Amdgpu, SGPR};
 use crate::machine::{Arg, LaterPasses, Merge, OpcodeInfo};
 
@@ -11,9 +12,7 @@ const SELECTS_LANE: Merge = Merge { is_into_producer: false, kind: 1 };
 
 impl LaterPasses for Amdgpu {
     fn may_merge(&self, info: &OpcodeInfo) -> bool {
-        let selects = ["V_AND_B32", "V_LSH", "V_ASH", "V_BFE"]
-            .iter()
-            .any(|start| info.text.starts_with(start));
+        let selects = Format::from_bits_retain(info.notes).contains(Format::MAY_SELECT);
         self.has_sdwa && selects || info.text == "V_MOV_B32_dpp"
     }
 
@@ -50,10 +49,7 @@ impl LaterPasses for Amdgpu {
         if merge == SELECTS_LANE {
             return host.has_tag("to-dpp") || self.gfx11 && host.has_tag("to-long-dpp");
         }
-        // SDWA has no accumulating form, and a select's mask would have to be in VCC.
-        let is_odd =
-            ["MAC_", "CNDMASK", "V_ADDC", "V_SUBB"].iter().any(|word| host.text.contains(word));
-        host.has_tag("to-sdwa") && !is_odd
+        Format::from_bits_retain(host.notes).contains(Format::TAKES_SELECTION)
     }
 
     fn needs_form(&self, info: &OpcodeInfo, args: &[Arg]) -> bool {
