@@ -58,7 +58,7 @@ fn build() -> Result<(), Box<dyn Error>> {
         .define("NDEBUG", None)
         .define("EQMIR_VERSION", &*format!("{:?}", env::var("CARGO_PKG_VERSION")?))
         .flags(ask("--cxxflags")?.split_whitespace());
-    compiler.flag("-fvisibility-inlines-hidden");
+    compiler.flags(["-fvisibility-inlines-hidden", "-fno-semantic-interposition"]);
     let objects = compiler.clone().files(sources).try_compile_intermediates()?;
     // With weak references another LLVM can still load the plugin, which then says what is wrong.
     let objcopy = Path::new(&ask("--bindir")?).join("llvm-objcopy");

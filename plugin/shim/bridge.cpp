@@ -1,7 +1,5 @@
 #include "bridge.h"
 
-#include "llvm/ADT/Sequence.h"
-#include "llvm/ADT/StringMap.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
@@ -21,13 +19,6 @@ constexpr size_t UsualOperands = 7;
 
 constexpr uint32_t BundleFlags = MachineInstr::BundledPred | MachineInstr::BundledSucc;
 
-/// A target's own pseudo-instructions come before its real ones, sorted by name.
-std::optional<unsigned> findPseudo(const MCInstrInfo &Info, StringRef Name) {
-  const auto Own = seq<unsigned>(TargetOpcode::GENERIC_OP_END + 1, Info.getNumOpcodes());
-  const auto Found = partition_point(Own, [&](unsigned Each) { return Info.get(Each).isPseudo() && Info.getName(Each) < Name; });
-  return Found != Own.end() && Info.getName(*Found) == Name ? std::optional(*Found) : std::nullopt;
-}
-
 /// The name that IR text gives a convention, for those that decide how a function starts.
 StringRef conventionName(CallingConv::ID Convention) {
   const std::pair<CallingConv::ID, StringRef> Names[] = {
@@ -45,7 +36,8 @@ StringRef conventionName(CallingConv::ID Convention) {
 
 } // namespace
 
-Bridge::Bridge(MachineFunction &Function, function_ref<bool(const MachineBasicBlock &)> IsWanted) : Function(Function) {
+Bridge::Bridge(MachineFunction &Function, function_ref<bool(const MachineBasicBlock &)> IsWanted)
+    : Function(Function), Names(Function.getTarget().getTarget(), Function.getSubtarget()) {
   for (Attribute Each : Function.getFunction().getAttributes().getFnAttrs())
     if (Each.isStringAttribute())
       Attributes.insert(Attributes.end(), {Each.getKindAsString(), Each.getValueAsString()});
@@ -64,7 +56,7 @@ Bridge::Bridge(MachineFunction &Function, function_ref<bool(const MachineBasicBl
   Operands.reserve(Count * UsualOperands);
   for (unsigned Index = 0; Index < Registers.getNumVirtRegs(); ++Index) {
     const TargetRegisterClass *Class = Registers.getRegClassOrNull(Register::index2VirtReg(Index));
-    Classes.push_back(Class ? word(Vocabulary::Class, Class->getID()) : None);
+    Classes.push_back(Class ? Names.word(Vocabulary::Class, Class->getID()) : None);
   }
   for (MachineBasicBlock &Block : Function) {
     BlockIds[&Block] = BlocksById.size();
@@ -79,12 +71,12 @@ Bridge::Bridge(MachineFunction &Function, function_ref<bool(const MachineBasicBl
       continue;
     }
     for (const auto &LiveIn : Block.liveins_dbg()) {
-      LiveIns.push_back(word(Vocabulary::Register, LiveIn.PhysReg.id()));
+      LiveIns.push_back(Names.word(Vocabulary::Register, LiveIn.PhysReg.id()));
       ++Raw.LiveIns;
     }
     for (MachineInstr &Instr : Block.instrs()) {
       bool IsFixed = Instr.getPreInstrSymbol() || Instr.getPostInstrSymbol() || Instr.peekDebugInstrNum();
-      Instrs.push_back({word(Vocabulary::Opcode, Instr.getOpcode()), Instr.getFlags() & ~uint32_t(MachineInstr::BundledSucc),
+      Instrs.push_back({Names.word(Vocabulary::Opcode, Instr.getOpcode()), Instr.getFlags() & ~uint32_t(MachineInstr::BundledSucc),
                         Instr.getNumOperands(), uint32_t(Originals.size()), IsFixed ? Link::Fixed : Link::Same});
       for (unsigned Index = 0; Index < Instr.getNumOperands(); ++Index)
         Operands.push_back(describe(Instr, Index));
@@ -103,71 +95,7 @@ void Bridge::addAttribute(StringRef Key, StringRef Value) {
 }
 
 RawFunction Bridge::raw() const {
-  return {Function.getName(), Attributes, Words, Classes, LiveIns, Blocks, Edges, Instrs, Operands};
-}
-
-StringRef Bridge::spelling(Vocabulary Of, unsigned Number) const {
-  const TargetRegisterInfo &Info = *Function.getSubtarget().getRegisterInfo();
-  switch (Of) {
-  case Vocabulary::Opcode:
-    return Function.getSubtarget().getInstrInfo()->getName(Number);
-  case Vocabulary::Class:
-    return Info.getRegClassName(Info.getRegClass(Number));
-  case Vocabulary::Register:
-    return Number ? Info.getName(Number) : "noreg";
-  case Vocabulary::SubReg:
-    return Number ? Info.getSubRegIndexName(Number) : "";
-  }
-  return "";
-}
-
-uint32_t Bridge::word(Vocabulary Of, unsigned Number) {
-  auto [Entry, IsNew] = WordNumbers[unsigned(Of)].try_emplace(Number, Words.size());
-  if (IsNew) {
-    StringRef Name = spelling(Of, Number);
-    Words.push_back(Of == Vocabulary::Class || Of == Vocabulary::Register ? keep(Name.lower()) : Text(Name));
-  }
-  return Entry->second;
-}
-
-unsigned Bridge::number(Vocabulary Of, const RawFunction &Result, uint32_t Word) {
-  std::vector<unsigned> &Known = ResultNumbers[unsigned(Of)];
-  if (Known.empty())
-    Known.resize(Result.Words.Size, None);
-  if (Known[Word] == None)
-    Known[Word] = lookUp(Of, StringRef(Result.Words[Word].Data, Result.Words[Word].Size));
-  return Known[Word];
-}
-
-unsigned Bridge::lookUp(Vocabulary Of, StringRef Name) const {
-  // Most words of a result are among the few of its input.
-  for (auto [Number, Word] : WordNumbers[unsigned(Of)])
-    if (StringRef(Words[Word].Data, Words[Word].Size) == Name)
-      return Number;
-  if (Of == Vocabulary::Opcode)
-    if (auto Found = findPseudo(*Function.getSubtarget().getInstrInfo(), Name))
-      return *Found;
-  const TargetRegisterInfo &Info = *Function.getSubtarget().getRegisterInfo();
-  // A new register is mostly a tuple around one of those.
-  if (Of == Vocabulary::Register)
-    for (auto [Number, Word] : WordNumbers[unsigned(Of)])
-      if (Number && Name.contains(StringRef(Words[Word].Data, Words[Word].Size)))
-        for (MCRegister Tuple : Info.superregs(Number))
-          if (Name.equals_insensitive(Info.getName(Tuple)))
-            return Tuple.id();
-  // LLVM has no index by name. Ours grows only as far as is needed.
-  thread_local DenseMap<std::pair<const Target *, unsigned>, std::pair<StringMap<unsigned>, unsigned>> Indexes;
-  auto &[Index, Next] = Indexes[{&Function.getTarget().getTarget(), unsigned(Of)}];
-  const unsigned Counts[] = {Function.getSubtarget().getInstrInfo()->getNumOpcodes(), Info.getNumRegClasses(),
-                             Info.getNumRegs(), Info.getNumSubRegIndices()};
-  for (bool Found = Index.contains(Name); !Found; ++Next) {
-    if (Next == Counts[unsigned(Of)])
-      reportFatalUsageError("eqmir: this LLVM has no '" + Name + "'; rebuild the plugin and its tables against it");
-    StringRef Each = spelling(Of, Next);
-    bool IsLowered = Of == Vocabulary::Class || Of == Vocabulary::Register;
-    Found = (IsLowered ? Index.try_emplace(Each.lower(), Next) : Index.try_emplace(Each, Next)).first->getKey() == Name;
-  }
-  return Index.lookup(Name);
+  return {Function.getName(), Attributes, Words::all(), Classes, LiveIns, Blocks, Edges, Instrs, Operands};
 }
 
 RawOperand Bridge::describe(const MachineInstr &Instr, unsigned Index) {
@@ -178,13 +106,13 @@ RawOperand Bridge::describe(const MachineInstr &Instr, unsigned Index) {
                      Operand.isDead() * Dead | Operand.isKill() * Killed | Operand.isUndef() * Undef |
                      Operand.isEarlyClobber() * EarlyClobber | Operand.isDebug() * Debug |
                      (Reg.isPhysical() && Operand.isRenamable()) * Renamable;
-    uint32_t SubReg = Operand.getSubReg() ? word(Vocabulary::SubReg, Operand.getSubReg()) : None;
+    uint32_t SubReg = Operand.getSubReg() ? Names.word(Vocabulary::SubReg, Operand.getSubReg()) : None;
     if (Reg.isVirtual())
       return {Kind::Virtual, Flags, SubReg, Reg.virtRegIndex()};
-    return {Kind::Physical, Flags, SubReg, word(Vocabulary::Register, Reg.id())};
+    return {Kind::Physical, Flags, SubReg, Names.word(Vocabulary::Register, Reg.id())};
   }
   if (Operand.isImm() && Instr.isOperandSubregIdx(Index))
-    return {Kind::SubRegIndex, 0, None, word(Vocabulary::SubReg, Operand.getImm())};
+    return {Kind::SubRegIndex, 0, None, Names.word(Vocabulary::SubReg, Operand.getImm())};
   if (Operand.isImm())
     return {Kind::Imm, 0, None, Operand.getImm()};
   if (Operand.isMBB() && !Operand.getTargetFlags())
@@ -201,14 +129,14 @@ MachineOperand Bridge::operand(const RawFunction &Result, const RawOperand &Raw)
   case Kind::Virtual:
   case Kind::Physical:
     return MachineOperand::CreateReg(
-        Raw.Is == Kind::Virtual ? Register::index2VirtReg(Raw.Value) : Register(number(Vocabulary::Register, Result, Raw.Value)),
+        Raw.Is == Kind::Virtual ? Register::index2VirtReg(Raw.Value) : Register(Names.number(Vocabulary::Register, Raw.Value, Result.Words)),
         Raw.Flags & Def, Raw.Flags & Implicit, Raw.Flags & Killed, Raw.Flags & Dead, Raw.Flags & Undef, Raw.Flags & EarlyClobber,
-        Raw.SubReg == None ? 0 : number(Vocabulary::SubReg, Result, Raw.SubReg), Raw.Flags & Debug, Raw.Flags & Internal,
+        Raw.SubReg == None ? 0 : Names.number(Vocabulary::SubReg, Raw.SubReg, Result.Words), Raw.Flags & Debug, Raw.Flags & Internal,
         Raw.Flags & Renamable);
   case Kind::Imm:
     return MachineOperand::CreateImm(Raw.Value);
   case Kind::SubRegIndex:
-    return MachineOperand::CreateImm(number(Vocabulary::SubReg, Result, Raw.Value));
+    return MachineOperand::CreateImm(Names.number(Vocabulary::SubReg, Raw.Value, Result.Words));
   case Kind::Block:
     return MachineOperand::CreateMBB(BlocksById[Raw.Value]);
   default:
@@ -218,7 +146,7 @@ MachineOperand Bridge::operand(const RawFunction &Result, const RawOperand &Raw)
 
 /// Changes operands in place where it can, which keeps ties, bundles and call site information.
 bool Bridge::update(MachineInstr &Instr, const RawFunction &Result, const RawInstr &Raw, const RawOperand *Raws) {
-  if (Instr.getOpcode() != number(Vocabulary::Opcode, Result, Raw.Opcode) || Instr.getNumOperands() != Raw.Operands)
+  if (Instr.getOpcode() != Names.number(Vocabulary::Opcode, Raw.Opcode, Result.Words) || Instr.getNumOperands() != Raw.Operands)
     return false;
   for (auto [Index, Old] : enumerate(Instr.operands())) {
     MachineOperand New = operand(Result, Raws[Index]);
@@ -241,7 +169,7 @@ bool Bridge::update(MachineInstr &Instr, const RawFunction &Result, const RawIns
 
 MachineInstr *Bridge::create(const RawFunction &Result, const RawInstr &Raw, const RawOperand *Raws) {
   const MachineInstr *Origin = Raw.Is == Link::New ? nullptr : Originals[Raw.Origin];
-  const MCInstrDesc &Desc = Function.getSubtarget().getInstrInfo()->get(number(Vocabulary::Opcode, Result, Raw.Opcode));
+  const MCInstrDesc &Desc = Function.getSubtarget().getInstrInfo()->get(Names.number(Vocabulary::Opcode, Raw.Opcode, Result.Words));
   MachineInstr *Instr = Function.CreateMachineInstr(Desc, Origin ? Origin->getDebugLoc() : DebugLoc(), /*NoImplicit=*/true);
   for (unsigned Index = 0; Index < Raw.Operands; ++Index)
     Instr->addOperand(Function, operand(Result, Raws[Index]));
@@ -303,7 +231,7 @@ void Bridge::apply(const RawFunction &Result) {
   for (auto [Index, Word] : enumerate(Result.Classes)) {
     if (Word == None)
       continue;
-    const TargetRegisterClass *Class = Function.getSubtarget().getRegisterInfo()->getRegClass(number(Vocabulary::Class, Result, Word));
+    const TargetRegisterClass *Class = Function.getSubtarget().getRegisterInfo()->getRegClass(Names.number(Vocabulary::Class, Word, Result.Words));
     if (Index < Registers.getNumVirtRegs())
       Registers.setRegClass(Register::index2VirtReg(Index), Class);
     else

@@ -2,7 +2,7 @@
 // What Rust does not need to see stays here, and is referred to by number.
 #pragma once
 
-#include "interface.h"
+#include "words.h"
 
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/CodeGen/MachineFunction.h"
@@ -33,12 +33,6 @@ public:
   std::vector<llvm::MachineOperand> Symbols;
 
 private:
-  enum class Vocabulary : unsigned { Opcode, Class, Register, SubReg };
-
-  llvm::StringRef spelling(Vocabulary Of, unsigned Number) const;
-  uint32_t word(Vocabulary Of, unsigned Number);
-  unsigned number(Vocabulary Of, const RawFunction &Result, uint32_t Word);
-  unsigned lookUp(Vocabulary Of, llvm::StringRef Name) const;
   Text keep(std::string Words);
   RawOperand describe(const llvm::MachineInstr &Instr, unsigned Index);
   llvm::MachineOperand operand(const RawFunction &Result, const RawOperand &Raw);
@@ -47,17 +41,15 @@ private:
   void applyControlFlow(const RawFunction &Result);
   void eraseOtherBlocks(const RawFunction &Result);
 
+  Words Names;
   std::deque<std::string> Strings;
-  std::vector<Text> Attributes, Words;
+  std::vector<Text> Attributes;
   std::vector<uint32_t> Classes, LiveIns;
   std::vector<RawBlock> Blocks;
   std::vector<RawEdge> Edges;
   std::vector<RawInstr> Instrs;
   std::vector<RawOperand> Operands;
 
-  /// For each vocabulary, the word of each of LLVM's numbers, and the number of each word of the result.
-  llvm::SmallDenseMap<unsigned, uint32_t, 64> WordNumbers[4];
-  std::vector<unsigned> ResultNumbers[4];
   llvm::DenseMap<llvm::MachineOperand, uint32_t> SymbolNumbers;
   llvm::DenseMap<const llvm::MachineBasicBlock *, uint32_t> BlockIds;
   std::vector<llvm::MachineBasicBlock *> BlocksById;

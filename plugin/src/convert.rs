@@ -4,18 +4,21 @@ use eqmir::mir::{
     BlockId, Instr, InstrFlags, MachineFunction, Name, Operand, Origin, Reg, RegFlags, RegOperand,
     Symbolic, SymbolicKind, VReg,
 };
-use rustc_hash::FxHashMap;
 
 use crate::raw::{
-    Host, Kind, Link, NONE, RawBlock, RawEdge, RawFunction, RawInstr, RawOperand, Slice, Text,
+    Host, Kind, Link, NONE, RawBlock, RawEdge, RawFunction, RawInstr, RawOperand, Slice,
 };
+use crate::words::{ResultWords, with_words};
 
 pub fn import(raw: &RawFunction) -> MachineFunction {
+    with_words(raw, |known| read(raw, &known.names))
+}
+
+fn read(raw: &RawFunction, words: &[Name]) -> MachineFunction {
     let mut function = MachineFunction::new(&raw.name.text());
     for pair in raw.attributes.get().chunks_exact(2) {
         function.set_attribute(&pair[0].text(), &pair[1].text());
     }
-    let words: Vec<Name> = raw.words.get().iter().map(|word| Name::from(&*word.text())).collect();
     let (no_class, no_register) = (Name::from("_"), Name::from("noreg"));
     let class = |&word: &u32| words.get(word as usize).copied().unwrap_or(no_class);
     let registers: Vec<VReg> =
@@ -60,56 +63,39 @@ pub fn import(raw: &RawFunction) -> MachineFunction {
     function
 }
 
-#[derive(Default)]
-struct Words {
-    all: Vec<Text<'static>>,
-    numbers: FxHashMap<Name, u32>,
-}
-
-impl Words {
-    fn number(&mut self, name: Name) -> u32 {
-        *self.numbers.entry(name).or_insert_with(|| {
-            self.all.push(Text::new(name.as_str().as_bytes()));
-            self.all.len() as u32 - 1
-        })
-    }
-
-    fn operand(&mut self, operand: &Operand) -> RawOperand {
-        let plain = |kind, value: i64| RawOperand { kind, flags: 0, subreg: NONE, value };
-        match operand {
-            Operand::Reg(register) => {
-                let whole = match register.reg() {
-                    Reg::Virtual(vreg) => plain(Kind::Virtual, vreg.index() as i64),
-                    Reg::Physical(name) => plain(Kind::Physical, self.number(name).into()),
-                    _ => plain(Kind::Physical, self.number("noreg".into()).into()),
-                };
-                RawOperand {
-                    flags: register.flags().bits(),
-                    subreg: register.subreg().map_or(NONE, |index| self.number(index)),
-                    ..whole
-                }
+fn raw_operand(words: &mut ResultWords, operand: &Operand) -> RawOperand {
+    let plain = |kind, value: i64| RawOperand { kind, flags: 0, subreg: NONE, value };
+    match operand {
+        Operand::Reg(register) => {
+            let whole = match register.reg() {
+                Reg::Virtual(vreg) => plain(Kind::Virtual, vreg.index() as i64),
+                Reg::Physical(name) => plain(Kind::Physical, words.number(name).into()),
+                _ => plain(Kind::Physical, words.number("noreg".into()).into()),
+            };
+            RawOperand {
+                flags: register.flags().bits(),
+                subreg: register.subreg().map_or(NONE, |index| words.number(index)),
+                ..whole
             }
-            Operand::Imm(value) => plain(Kind::Imm, *value),
-            Operand::Block(block) => plain(Kind::Block, block.index() as i64),
-            Operand::SubRegIndex(index) => plain(Kind::SubRegIndex, self.number(*index).into()),
-            Operand::Symbolic(symbolic)
-                if let Some(Ok(number)) = symbolic.text().strip_prefix('#').map(str::parse) =>
-            {
-                plain(Kind::Other, number)
-            }
-            other => panic!("the operand {other:?} did not come from LLVM"),
         }
+        Operand::Imm(value) => plain(Kind::Imm, *value),
+        Operand::Block(block) => plain(Kind::Block, block.index() as i64),
+        Operand::SubRegIndex(index) => plain(Kind::SubRegIndex, words.number(*index).into()),
+        Operand::Symbolic(symbolic)
+            if let Some(Ok(number)) = symbolic.text().strip_prefix('#').map(str::parse) =>
+        {
+            plain(Kind::Other, number)
+        }
+        other => panic!("the operand {other:?} did not come from LLVM"),
     }
 }
 
 /// Has the shim make its function, which was imported as `input`, into `result`.
 pub fn export(input: &RawFunction, result: &MachineFunction, host: &Host) {
-    // Starting from the input's words makes equal instructions equal in their numbers too.
-    let mut words = Words::default();
-    words.numbers.reserve(2 * input.words.get().len());
-    let renumbered: Vec<u32> =
-        input.words.get().iter().map(|word| words.number(Name::from(&*word.text()))).collect();
-    let word = |old: u32| renumbered.get(old as usize).copied().unwrap_or(NONE);
+    with_words(input, |known| write((input, result), &mut ResultWords::new(known), host));
+}
+
+fn write((input, result): (&RawFunction, &MachineFunction), words: &mut ResultWords, host: &Host) {
     let starts = input
         .instrs
         .get()
@@ -119,16 +105,11 @@ pub fn export(input: &RawFunction, result: &MachineFunction, host: &Host) {
     let is_same = |new: &RawInstr, operands: &[RawOperand]| {
         let (old, start) = (&input.instrs.get()[new.origin as usize], starts[new.origin as usize]);
         let is_equal = |(old, new): (&RawOperand, &RawOperand)| {
-            let value = if matches!(old.kind, Kind::Physical | Kind::SubRegIndex) {
-                word(old.value as u32).into()
-            } else {
-                old.value
-            };
             let kind = (old.kind as u16).min(Kind::FrameIndex as u16)
                 == (new.kind as u16).min(Kind::FrameIndex as u16);
-            kind && (old.flags, word(old.subreg), value) == (new.flags, new.subreg, new.value)
+            kind && (old.flags, old.subreg, old.value) == (new.flags, new.subreg, new.value)
         };
-        (word(old.opcode), old.flags, old.operands) == (new.opcode, new.flags, new.operands)
+        (old.opcode, old.flags, old.operands) == (new.opcode, new.flags, new.operands)
             && input.operands.get()[start..].iter().zip(operands).all(is_equal)
     };
 
@@ -138,11 +119,7 @@ pub fn export(input: &RawFunction, result: &MachineFunction, host: &Host) {
             .register_class(vreg)
             .filter(|&class| class != no_class)
             .map_or(NONE, |class| words.number(class));
-        if input.classes.get().get(vreg.index()).is_some_and(|&old| word(old) == class) {
-            NONE
-        } else {
-            class
-        }
+        if input.classes.get().get(vreg.index()) == Some(&class) { NONE } else { class }
     });
     let classes: Vec<u32> = classes.collect();
     let (mut blocks, mut edges, mut instrs, mut operands) = (
@@ -166,7 +143,7 @@ pub fn export(input: &RawFunction, result: &MachineFunction, host: &Host) {
         });
         for instr in result.instrs(block) {
             let first = operands.len();
-            operands.extend(instr.operands().iter().map(|operand| words.operand(operand)));
+            operands.extend(instr.operands().iter().map(|operand| raw_operand(words, operand)));
             let (link, origin) = match instr.origin() {
                 Some(Origin::Is(number)) => (Link::Changed, number),
                 Some(Origin::Beside(number)) => (Link::Beside, number),
@@ -189,7 +166,7 @@ pub fn export(input: &RawFunction, result: &MachineFunction, host: &Host) {
     host.apply(&RawFunction {
         name: input.name,
         attributes: Slice::new(&[]),
-        words: Slice::new(&words.all),
+        words: Slice::new(&words.spellings),
         classes: Slice::new(&classes),
         live_ins: Slice::new(&[]),
         blocks: Slice::new(&blocks),

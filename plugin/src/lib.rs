@@ -10,3 +10,4 @@ mod raw;
 mod recolour;
 mod reorder;
 mod spirv;
+mod words;

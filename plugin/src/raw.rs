@@ -130,6 +130,7 @@ pub struct RawFunction<'a> {
     pub name: Text<'a>,
     /// Keys and values by turns.
     pub attributes: Slice<'a, Text<'a>>,
+    /// Those of all functions so far on this thread. A result lists only the ones that it adds.
     pub words: Slice<'a, Text<'a>>,
     /// By virtual register. In a result, `NONE` leaves the class as it is.
     pub classes: Slice<'a, u32>,
