@@ -25,6 +25,8 @@ pub(crate) struct Subtarget {
     pub lanes: u16,
     pub is_big_endian: bool,
     variant: usize,
+    /// The target's, which are asked for at nearly every operand.
+    roles: Vec<(Name, Role)>,
     /// The CPU's features that this subtarget lacks.
     switched_off: Features,
     /// By bank, and then by width.
@@ -90,6 +92,7 @@ impl Subtarget {
             cpu,
             switched_off: &of_cpu - &features,
             features,
+            roles: target.roles().into(),
             policy: target.policy(),
             lanes: target.lanes().map_or(1, |lanes| lanes.count()),
             target,
@@ -143,12 +146,12 @@ impl Subtarget {
     }
 
     pub fn role(&self, register: Name) -> Option<Role> {
-        self.target.roles().iter().find(|(name, _)| *name == register).map(|&(_, role)| role)
+        self.roles.iter().find(|(name, _)| *name == register).map(|&(_, role)| role)
     }
 
     /// The usual name of the register with this role.
     pub fn register_for(&self, role: Role) -> Option<Name> {
-        self.target.roles().iter().find(|(_, each)| *each == role).map(|&(name, _)| name)
+        self.roles.iter().find(|(_, each)| *each == role).map(|&(name, _)| name)
     }
 
     pub fn has_role(&self, registers: &[Name], role: Role) -> bool {

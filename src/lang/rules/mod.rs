@@ -6,6 +6,7 @@
 mod compile;
 mod families;
 mod file;
+mod instances;
 mod library;
 mod lint;
 mod listing;

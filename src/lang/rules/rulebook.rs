@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use itertools::Itertools;
 
 use super::compile::compile;
-use super::library::Instance;
+use super::instances::Instance;
 use super::listing::Listing;
 use super::words::{applies, find_opcode, find_operand};
 use super::{Head, Library, Rule, Symmetry, head_bit};

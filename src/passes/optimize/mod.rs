@@ -66,9 +66,13 @@ pub(crate) fn run(
     let flattened = flatten(&view, book);
     let flat_view = flattened.as_ref().map(|each| View::new(&each.function, &book.subtarget));
     let flat_view = flat_view.as_ref().unwrap_or(&view);
-    let (reshaped, built_ins) = reshape(flat_view, book);
-    let reshaped_view = reshaped.as_ref().map(|each| View::new(each, &book.subtarget));
-    let flat_view = reshaped_view.as_ref().unwrap_or(flat_view);
+    let mut built_ins = Vec::new();
+    let merged = reshape(flat_view, book, BuiltIns::LOAD_MERGING, &mut built_ins);
+    let merged_view = merged.as_ref().map(|each| View::new(each, &book.subtarget));
+    let flat_view = merged_view.as_ref().unwrap_or(flat_view);
+    let turned = reshape(flat_view, book, BuiltIns::BRANCH_CONDITIONS, &mut built_ins);
+    let turned_view = turned.as_ref().map(|each| View::new(each, &book.subtarget));
+    let flat_view = turned_view.as_ref().unwrap_or(flat_view);
     let prepared = prepare(flat_view, book);
     let added = flat_view.function.registers.len()
         ..prepared.as_ref().map_or(0, |each| each.registers.len());
@@ -78,7 +82,7 @@ pub(crate) fn run(
         prepared_view.as_ref().unwrap_or(flat_view),
         book,
         options,
-        flattened.is_some() || reshaped.is_some(),
+        flattened.is_some() || !built_ins.is_empty(),
         report.clone(),
     ) {
         Ok((result, mut report)) => {
@@ -104,20 +108,17 @@ pub(crate) fn run(
     }
 }
 
-/// The function after the target's own rewrites, if any applies, and in how many places each did.
-fn reshape(view: &View, book: &Rulebook) -> (Option<MachineFunction>, Vec<(String, usize)>) {
-    let (mut result, mut counts) = (None, Vec::new());
-    let wanted = book.library.built_ins & (BuiltIns::LOAD_MERGING | BuiltIns::BRANCH_CONDITIONS);
-    for (name, which) in wanted.names() {
-        let own = result.as_ref().map(|each| View::new(each, &book.subtarget));
-        if let Some((function, count)) =
-            book.subtarget.target.reshape(own.as_ref().unwrap_or(view), which)
-        {
-            counts.push((name, count));
-            result = Some(function);
-        }
-    }
-    (result, counts)
+/// The function after one of the target's own rewrites, if that applies. `counts` is told in how many places.
+fn reshape(
+    view: &View,
+    book: &Rulebook,
+    which: BuiltIns,
+    counts: &mut Vec<(String, usize)>,
+) -> Option<MachineFunction> {
+    let (name, _) = (book.library.built_ins & which).names().next()?;
+    let (function, count) = book.subtarget.target.reshape(view, which)?;
+    counts.push((name, count));
+    Some(function)
 }
 
 /// Adds what flattening saved to the report on the function that came of it.
