@@ -60,10 +60,12 @@ fn catalogue(files: &[(String, PathBuf)], target: &str) -> Result<String> {
 
 fn lines(tables: &Path) -> Result<String> {
     println!("cargo::rerun-if-changed={}", tables.display());
-    let Lines { opcodes, shapes, others, slots } = Lines::new(&fs::read_to_string(tables)?);
-    let fields = [("opcodes", opcodes), ("shapes", shapes), ("others", others), ("slots", slots)];
-    let fields = fields.map(|(name, all)| format!("{name}: std::borrow::Cow::Borrowed(&{all:?})"));
-    Ok(format!("crate::machine::Lines {{ {} }}", fields.join(", ")))
+    // Each list is a `Cow`, which prints as an array.
+    let code = format!("{:?}", Lines::new(&fs::read_to_string(tables)?));
+    let code = code.replace('[', "Borrowed(&[").replace(']', "])");
+    Ok(format!(
+        "{{ use std::borrow::Cow::Borrowed; use crate::machine::{{Lines, NamedLines}}; {code} }}"
+    ))
 }
 
 fn build() -> Result<()> {

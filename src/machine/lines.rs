@@ -2,58 +2,75 @@
 
 use std::borrow::Cow;
 
-/// A slot that holds no opcode.
+/// A slot that holds no record.
 const EMPTY: u32 = u32::MAX;
 
-/// The offsets of the records that start with these keywords, after the keyword, and of all other lines.
+/// The offsets of the records of four kinds, after their keywords, and of all other lines.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Lines {
-    pub opcodes: Cow<'static, [u32]>,
+    pub opcodes: NamedLines,
+    pub classes: NamedLines,
+    pub subregs: NamedLines,
     pub shapes: Cow<'static, [u32]>,
     pub others: Cow<'static, [u32]>,
-    /// A hash table of positions in `opcodes`, at most half full.
+}
+
+/// Records that start with their names.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct NamedLines {
+    pub starts: Cow<'static, [u32]>,
+    /// A hash table of positions in `starts`, at most half full.
     pub slots: Cow<'static, [u32]>,
 }
 
 impl Lines {
     pub fn new(text: &str) -> Self {
-        let (mut opcodes, mut shapes, mut others) = (Vec::new(), Vec::new(), Vec::new());
+        let [mut opcodes, mut classes, mut subregs, mut shapes, mut others] =
+            <[Vec<u32>; 5]>::default();
         let mut end = 0;
         for line in text.split_inclusive('\n') {
             end += line.len();
             let (list, record) = match line.split_once(' ') {
                 Some(("op", record)) => (&mut opcodes, record),
+                Some(("class", record)) => (&mut classes, record),
+                Some(("subreg", record)) => (&mut subregs, record),
                 Some(("shape", record)) => (&mut shapes, record),
                 _ => (&mut others, line),
             };
             list.push((end - record.len()) as u32);
         }
-        let mut slots = vec![EMPTY; 2 * opcodes.len() + 1];
-        for (row, &start) in (0..).zip(&opcodes) {
+        let [opcodes, classes, subregs] =
+            [opcodes, classes, subregs].map(|starts| NamedLines::new(text, starts));
+        Self { opcodes, classes, subregs, shapes: shapes.into(), others: others.into() }
+    }
+}
+
+impl NamedLines {
+    fn new(text: &str, starts: Vec<u32>) -> Self {
+        let mut slots = vec![EMPTY; 2 * starts.len() + 1];
+        for (row, &start) in (0..).zip(&starts) {
             let name = first_word(&text[start as usize..]);
             let free = probes(name, slots.len()).find(|&slot| slots[slot] == EMPTY);
             slots[free.expect("half of the slots stay free")] = row;
         }
-        Self {
-            opcodes: opcodes.into(),
-            shapes: shapes.into(),
-            others: others.into(),
-            slots: slots.into(),
-        }
+        Self { starts: starts.into(), slots: slots.into() }
     }
 
-    /// The position in `opcodes` of the record with this name.
+    /// The position of the record with this name.
     pub fn find(&self, text: &str, name: &str) -> Option<usize> {
         let rows = probes(name, self.slots.len()).map(|slot| self.slots[slot]);
-        rows.take_while(|&row| row != EMPTY).map(|row| row as usize).find(|&row| {
-            let rest = text.as_bytes()[self.opcodes[row] as usize..].strip_prefix(name.as_bytes());
-            rest.is_some_and(|rest| rest.starts_with(b" "))
-        })
+        let mut rows = rows.take_while(|&row| row != EMPTY).map(|row| row as usize);
+        rows.find(|&row| first_word(&text[self.starts[row] as usize..]) == name)
     }
 }
 
+pub(super) fn rest_of_line(text: &str, start: u32) -> &str {
+    let rest = &text[start as usize..];
+    &rest[..memchr::memchr(b'\n', rest.as_bytes()).unwrap_or(rest.len())]
+}
+
 pub(super) fn first_word(record: &str) -> &str {
-    record.split_once(' ').map_or(record, |(word, _)| word)
+    &record[..record.bytes().position(|byte| byte == b' ').unwrap_or(record.len())]
 }
 
 /// The slots to try for a name. Its hash is FNV-1a, which is the same on the machine that builds and the one that runs.

@@ -22,9 +22,9 @@ pub(crate) use built_ins::BuiltIns;
 pub(crate) use capabilities::{
     HalfLoads, LaneEffect, Lanes, LaterPasses, Merge, PseudoContext, Pseudos, Scheduling,
 };
-pub(crate) use lines::Lines;
+pub(crate) use lines::{Lines, NamedLines};
 pub(crate) use model::{Hazard, Model, Relation, Timing};
-pub(crate) use opcode::{FIELD_BITS, Issue, OpcodeInfo, OperandInfo, Traits};
+pub(crate) use opcode::{FIELD_BITS, Issue, OpcodeInfo, OperandInfo, Traits, flags_named};
 pub(crate) use registers::{Bank, ClassId, Shape};
 pub(crate) use subtarget::Subtarget;
 pub(crate) use tables::{Features, LazyTables, Opcode, Tables};

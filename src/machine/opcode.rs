@@ -144,13 +144,11 @@ impl OpcodeInfo {
         let mut words = tables.shape(number(Some(shape))).split(' ');
         let mut next = || words.next().unwrap_or_default();
         let (tags, implicit_defs, implicit_uses, defs) = (next(), next(), next(), next());
-        let traits =
-            list(tags).filter_map(|tag| Traits::from_name(&tag.to_uppercase().replace('-', "_")));
         Self {
             id,
             name: text.into(),
             text,
-            traits: traits.collect(),
+            traits: flags_named(list(tags)),
             tags,
             implicit_defs: list(implicit_defs).map(Name::from).collect(),
             implicit_uses: list(implicit_uses).map(Name::from).collect(),
@@ -181,6 +179,17 @@ impl OpcodeInfo {
     pub fn sources(&self) -> &[OperandInfo] {
         &self.operands[self.defs..]
     }
+}
+
+/// The flags that these tags name, as `side-effects` does `SIDE_EFFECTS`.
+pub(crate) fn flags_named<'t, F: bitflags::Flags + Copy>(tags: impl Iterator<Item = &'t str>) -> F {
+    let capital = |byte: u8| if byte == b'-' { b'_' } else { byte.to_ascii_uppercase() };
+    let flag = |tag: &str| {
+        F::FLAGS.iter().find(|flag| {
+            flag.name().len() == tag.len() && tag.bytes().map(capital).eq(flag.name().bytes())
+        })
+    };
+    tags.filter_map(flag).fold(F::empty(), |all, flag| all.union(*flag.value()))
 }
 
 fn operand(tables: &Tables, word: &'static str, mode: usize) -> OperandInfo {

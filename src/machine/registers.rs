@@ -2,10 +2,9 @@
 
 use std::sync::OnceLock;
 
-use rustc_hash::FxHashMap;
-
-use super::records::{number, ranges, split_word};
-use crate::index::{Idx, IndexVec, index_type};
+use super::Lines;
+use super::records::{Record, Records, number, ranges};
+use crate::index::{Idx, index_type};
 
 /// A class must have this many registers for us to narrow a register to it.
 const MIN_REGISTERS: u32 = 8;
@@ -51,7 +50,7 @@ pub(crate) struct Class {
     /// Zero for a class that only describes operands.
     pub registers: u32,
     relations: &'static str,
-    parsed: OnceLock<Box<Relations>>,
+    parsed: OnceLock<Relations>,
 }
 
 struct Relations {
@@ -61,58 +60,47 @@ struct Relations {
     parts: Vec<(usize, ClassId)>,
 }
 
-#[derive(Default)]
+impl Record for SubReg {
+    fn parse(record: &'static str) -> Self {
+        let mut words = record.split(' ');
+        let name = words.next().unwrap_or_default();
+        // LLVM gives an index that is not one run of bits an offset of all ones.
+        let mut next = || number(words.next()).min(u16::MAX.into()) as u16;
+        Self { name, offset: next(), bits: next() }
+    }
+}
+
+impl Record for Class {
+    fn parse(record: &'static str) -> Self {
+        let mut words = record.splitn(5, ' ');
+        let name = words.next().unwrap_or_default();
+        let (bits, bank) = (number(words.next()) as u16, Bank(number(words.next()) as u8));
+        let (registers, relations) =
+            (number(words.next()) as u32, words.next().unwrap_or_default());
+        Self { name, shape: Shape { bank, bits }, registers, relations, parsed: OnceLock::new() }
+    }
+}
+
 pub(crate) struct RegisterClasses {
-    pub classes: IndexVec<ClassId, Class>,
-    subregs: Vec<SubReg>,
-    class_names: FxHashMap<&'static str, ClassId>,
-    subreg_names: FxHashMap<&'static str, usize>,
+    pub classes: Records<ClassId, Class>,
+    subregs: Records<usize, SubReg>,
 }
 
 impl RegisterClasses {
-    /// With room for about so many records of both kinds.
-    pub(super) fn with_capacity(records: usize) -> Self {
+    pub(super) fn new(text: &'static str, lines: &Lines) -> Self {
         Self {
-            classes: IndexVec::with_capacity(records),
-            subregs: Vec::with_capacity(records),
-            class_names: FxHashMap::with_capacity_and_hasher(records / 2, <_>::default()),
-            subreg_names: FxHashMap::with_capacity_and_hasher(records / 4, <_>::default()),
+            classes: Records::new(text, lines.classes.clone()),
+            subregs: Records::new(text, lines.subregs.clone()),
         }
     }
 
-    pub(super) fn add_subreg(&mut self, record: &'static str) {
-        let mut words = record.split_ascii_whitespace();
-        let name = words.next().unwrap_or_default();
-        self.subreg_names.insert(name, self.subregs.len());
-        // LLVM gives an index that is not one run of bits an offset of all ones.
-        let mut next = || number(words.next()).min(u16::MAX.into()) as u16;
-        self.subregs.push(SubReg { name, offset: next(), bits: next() });
-    }
-
-    pub(super) fn add_class(&mut self, record: &'static str) {
-        let (name, mut relations) = split_word(record);
-        let [bits, bank, registers] = [(); 3].map(|()| {
-            let word;
-            (word, relations) = split_word(relations);
-            number(Some(word))
-        });
-        let class = Class {
-            name,
-            shape: Shape { bank: Bank(bank as u8), bits: bits as u16 },
-            registers: registers as u32,
-            relations,
-            parsed: OnceLock::new(),
-        };
-        self.class_names.insert(name, self.classes.push(class));
-    }
-
     pub fn class(&self, name: &str) -> Option<ClassId> {
-        self.class_names.get(name).copied()
+        self.classes.find(name)
     }
 
     /// A subregister index that selects one run of bits.
     pub fn subreg(&self, name: &str) -> Option<&SubReg> {
-        let subreg = &self.subregs[*self.subreg_names.get(name)?];
+        let subreg = &self.subregs[self.subregs.find(name)?];
         subreg.offset.checked_add(subreg.bits).map(|_| subreg)
     }
 
@@ -125,7 +113,7 @@ impl RegisterClasses {
                 words.filter_map(|word| word.split_once(':')).flat_map(|(class, indices)| {
                     ranges(indices).map(|index| (index, ClassId::new(number(Some(class)))))
                 });
-            Box::new(Relations { subclasses, parts: parts.collect() })
+            Relations { subclasses, parts: parts.collect() }
         })
     }
 

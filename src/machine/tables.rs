@@ -22,8 +22,8 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
-use super::lines::{Lines, first_word};
-use super::records::{list, number, split_word};
+use super::lines::{Lines, first_word, rest_of_line};
+use super::records::{list, number};
 use super::registers::RegisterClasses;
 use crate::index::{Idx, index_type};
 
@@ -41,7 +41,6 @@ pub(crate) struct Variant {
     pub mode: usize,
 }
 
-#[derive(Default)]
 pub(crate) struct Tables {
     /// Each feature, with the list of those that it implies.
     pub features: FxHashMap<&'static str, &'static str>,
@@ -62,18 +61,14 @@ impl Tables {
     }
 
     pub fn with_lines(text: &'static str, lines: Lines) -> Self {
-        let mut tables = Self {
-            text,
-            registers: RegisterClasses::with_capacity(lines.others.len()),
-            ..Self::default()
-        };
-        for line in lines.others.iter().map(|&start| rest_of_line(text, start)) {
-            let (keyword, record) = split_word(line);
+        let (features, cpus, variants, sets, extra) = Default::default();
+        let registers = RegisterClasses::new(text, &lines);
+        let mut tables = Self { features, cpus, variants, registers, sets, text, lines, extra };
+        for line in tables.lines.others.iter().map(|&start| rest_of_line(text, start)) {
+            let Some((keyword, record)) = line.split_once(' ') else { continue };
             let pair = || record.split_once(' ').unwrap_or((record, "-"));
             match keyword {
                 "set" => tables.sets.push(record),
-                "class" => tables.registers.add_class(record),
-                "subreg" => tables.registers.add_subreg(record),
                 "feature" => tables.features.extend([pair()]),
                 "cpu" => tables.cpus.extend([pair()]),
                 "variant" => {
@@ -84,16 +79,16 @@ impl Tables {
                 _ => tables.extra.entry(keyword).or_default().push(record),
             }
         }
-        Self { lines, ..tables }
+        tables
     }
 
     pub fn opcode(&self, name: &str) -> Option<Opcode> {
-        self.lines.find(self.text, name).map(Opcode::new)
+        self.lines.opcodes.find(self.text, name).map(Opcode::new)
     }
 
     /// It starts with the opcode's name.
     pub(super) fn record(&self, opcode: Opcode) -> &'static str {
-        rest_of_line(self.text, self.lines.opcodes[opcode.get()])
+        rest_of_line(self.text, self.lines.opcodes.starts[opcode.get()])
     }
 
     pub(super) fn shape(&self, shape: usize) -> &'static str {
@@ -108,17 +103,12 @@ impl Tables {
     }
 
     pub fn opcode_count(&self) -> usize {
-        self.lines.opcodes.len()
+        self.lines.opcodes.starts.len()
     }
 
     pub fn opcode_names(&self) -> impl Iterator<Item = &'static str> {
-        self.lines.opcodes.iter().map(|&start| first_word(&self.text[start as usize..]))
+        self.lines.opcodes.starts.iter().map(|&start| first_word(&self.text[start as usize..]))
     }
-}
-
-fn rest_of_line(text: &str, start: u32) -> &str {
-    let rest = &text[start as usize..];
-    &rest[..memchr::memchr(b'\n', rest.as_bytes()).unwrap_or(rest.len())]
 }
 
 /// Tables that are read when they are first needed.
@@ -135,7 +125,7 @@ impl LazyTables {
 
 impl From<Tables> for LazyTables {
     fn from(tables: Tables) -> Self {
-        Self { tables: tables.into(), read: Tables::default }
+        Self { tables: tables.into(), read: || Tables::parse("") }
     }
 }
 

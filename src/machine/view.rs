@@ -25,7 +25,7 @@ pub(crate) struct View<'a> {
     granted_flags: InstrFlags,
     opcodes: FxHashMap<Name, Option<&'a OpcodeInfo>>,
     subregs: FxHashMap<Name, Option<&'static SubReg>>,
-    classes: IndexVec<VReg, Option<ClassId>>,
+    classes: IndexVec<VReg, Option<(ClassId, Shape)>>,
 }
 
 impl<'a> View<'a> {
@@ -44,8 +44,10 @@ impl<'a> View<'a> {
                 }
             }
         }
-        let mut class =
-            |name: Name| *classes.entry(name).or_insert_with(|| registers.class(name.as_str()));
+        let with_shape = |class: ClassId| (class, registers.classes[class].shape);
+        let mut class = |name: Name| {
+            *classes.entry(name).or_insert_with(|| registers.class(name.as_str()).map(with_shape))
+        };
         let classes = function.registers.iter().map(|info| class(info.class?)).collect();
         let cfg = Cfg::new(function, |instr| {
             opcodes[&instr.opcode].is_some_and(|info| info.traits.contains(Traits::BARRIER))
@@ -138,13 +140,12 @@ impl<'a> View<'a> {
     }
 
     pub fn class(&self, vreg: VReg) -> Option<ClassId> {
-        self.classes[vreg]
+        self.classes[vreg].map(|(class, _)| class)
     }
 
     /// No bank and no bits for a register without a class.
     pub fn shape(&self, vreg: VReg) -> Shape {
-        self.class(vreg)
-            .map_or(Shape::default(), |class| self.subtarget.registers().classes[class].shape)
+        self.classes[vreg].map_or(Shape::default(), |(_, shape)| shape)
     }
 
     /// The instruction's explicit operands, for the target to judge.

@@ -1,6 +1,6 @@
 //! What an opcode's encoding and name say about its limits.
 
-use crate::machine::{OpcodeInfo, Traits};
+use crate::machine::{OpcodeInfo, Traits, flags_named};
 use crate::mir::name;
 
 bitflags::bitflags! {
@@ -55,8 +55,7 @@ impl Format {
     pub const REAL: Self = Self::SALU.union(Self::VALU).union(Self::FLAT).union(Self::BUFFER);
 
     pub fn of(info: &OpcodeInfo) -> Self {
-        let tagged = info.tags().filter_map(|tag| Self::from_name(&tag.to_ascii_uppercase()));
-        let mut format: Self = tagged.collect();
+        let mut format: Self = flags_named(info.tags());
         let starts =
             |prefixes: &[&str]| prefixes.iter().any(|prefix| info.text.starts_with(prefix));
         format.set(Self::MATRIX, info.has_tag("mai") || info.has_tag("wmma"));
