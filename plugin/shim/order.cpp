@@ -33,7 +33,7 @@ extern "C" uint32_t eqmir_reorder(const RawOrder *, uint32_t *Order);
 
 namespace {
 
-/// No shorter block was seen to be scheduled into a spill.
+/// A shorter block is left alone, though it may spill too. So a function without a long one needs no count.
 constexpr unsigned LongBlock = 128;
 /// LLVM's allocator loses VGPRs to gaps between wide registers. So a block may spill once it has this share of them live,
 /// and is brought down to the second.
