@@ -2,7 +2,7 @@
 //!
 //! A header names the CPU first. `must` and `never` are Python's regular expressions over the final
 //! assembly, or for `.mir` over what `eqmir opt` writes. `at most` counts final instructions, and
-//! `needs` gives flags. A regression test is one more file.
+//! `needs` gives flags. A `.sh` case holds if it exits with 0. A regression test is one more file.
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -22,7 +22,8 @@ fn every_case_holds() {
     assert!(!cases.is_empty());
     let demand = Regex::new("(?m)^([#;]|//) (must|never|at most): ").unwrap();
     for case in &cases {
-        assert!(demand.is_match(&fs::read_to_string(case).unwrap()), "{case} demands nothing");
+        let demands = case.ends_with(".sh") || demand.is_match(&fs::read_to_string(case).unwrap());
+        assert!(demands, "{case} demands nothing");
     }
     let command = [
         format!("EQMIR={}", env!("CARGO_BIN_EXE_eqmir")),
