@@ -3,12 +3,10 @@
 // The library's own reader does the indexing. This uses only a part of it.
 #![allow(dead_code, unused_imports)]
 
-#[path = "src/error.rs"]
-mod error;
 #[path = "src/machine/lines.rs"]
 mod lines;
-#[path = "src/spelling.rs"]
-mod spelling;
+#[path = "src/support/mod.rs"]
+mod support;
 #[path = "src/lang/syntax/mod.rs"]
 mod syntax;
 
@@ -19,8 +17,8 @@ use std::{env, fs, io};
 
 use itertools::Itertools;
 
-use crate::error::Source;
 use crate::lines::Lines;
+use crate::support::error::{self, Source};
 use crate::syntax::{Catalogue, CatalogueWriter, Families};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::{Deref, RangeInclusive};
 use std::sync::Arc;
 
-use crate::bits::{Bits, mask};
+use crate::support::bits::{Bits, mask};
 
 /// An instruction that [your cost function](crate::OptimizerBuilder::cost) is to price.
 #[derive(Clone, Copy, Debug)]

@@ -4,22 +4,18 @@
 // Some helpers serve only the parts that features leave out.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-mod aside;
-mod bits;
 pub mod check;
 mod cost;
 pub mod custom;
 pub mod discover;
 mod engine;
-mod error;
-mod index;
 mod lang;
 mod machine;
 pub mod mir;
 mod optimizer;
 mod passes;
 mod report;
-mod spelling;
+mod support;
 mod targets;
 
 #[doc(hidden)]
@@ -35,8 +31,8 @@ pub mod probe;
 struct Readme;
 
 pub use engine::extract::Extraction;
-pub use error::{Diagnostic, Error, ErrorKind};
 pub use optimizer::{Objective, Optimizer, OptimizerBuilder};
 pub use passes::pipeline;
 pub use report::{Change, FunctionReport, Outcome, Report, graph};
+pub use support::error::{Diagnostic, Error, ErrorKind};
 pub use targets::prelegalize;

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::bits::{Bits, MAX_BITS};
 use crate::lang::rules::Rulebook;
 use crate::lang::semantics::{Definition, Evaluator, Inputs, Output, Prim, TermId, TermInput};
 use crate::machine::{OpcodeInfo, SubtargetKey};
+use crate::support::bits::{Bits, MAX_BITS};
 use crate::targets::ARCHITECTURES;
 use crate::{Error, Optimizer};
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::error::Error;
 use crate::lang::rules::{Guard, Head, Rulebook, Symmetry, Tree, TreeNode, VariableKind};
 use crate::lang::semantics::Terms;
 use crate::machine::{Opcode, Role, Shape, Subtarget, SubtargetKey};
 use crate::mir::InstrFlags;
+use crate::support::error::Error;
 
 /// The width at which a variable of any width is checked. No expression can read such a variable,
 /// so its width makes no difference.

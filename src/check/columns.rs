@@ -9,12 +9,12 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::poison::{Field, MEANINGFUL, OpenResults};
-use crate::bits::{Bits, mask, sign_extend};
-use crate::index::Idx;
 use crate::lang::semantics::{
     Definition, Output, Prim, Term, TermId, TermInput, Terms, apply, float,
 };
 use crate::mir::InstrFlags;
+use crate::support::bits::{Bits, mask, sign_extend};
+use crate::support::index::Idx;
 
 pub(crate) const MAX_LANES: usize = 64;
 

@@ -10,13 +10,13 @@ use super::difference::first_difference;
 use super::input::{Input, mix};
 use super::interpret::{PoisonCache, SsaProgram};
 use super::run::{Ending, FinalCode, Runnable};
-use crate::bits::mask;
-use crate::error::Error;
-use crate::index::IndexVec;
 use crate::lang::rules::Rulebook;
 use crate::machine::{OpcodeInfo, Role, Traits};
 use crate::mir::ir::EmbeddedIr;
 use crate::mir::{Instr, MachineFunction, Module, Operand};
+use crate::support::bits::mask;
+use crate::support::error::Error;
+use crate::support::index::IndexVec;
 use crate::{Optimizer, targets};
 
 const DEFAULT_TRIALS: u32 = 16;

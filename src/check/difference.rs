@@ -4,8 +4,8 @@ use itertools::{EitherOrBoth, Itertools};
 
 use super::memory::Byte;
 use super::run::{Event, Run, Word};
-use crate::bits::Bits;
 use crate::mir::{Instr, MachineFunction};
+use crate::support::bits::Bits;
 
 /// Whether `found` is a value that `expected` allows.
 fn allows(expected: Bits, found: Bits) -> bool {

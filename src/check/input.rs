@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
-use crate::bits::{Bits, mask};
 use crate::lang::semantics::float;
+use crate::support::bits::{Bits, mask};
 
 /// Addresses that agree above these bits hold one kind of value, as an array would.
 const REGION_BITS: u32 = 12;

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::input::{Input, mix};
-use crate::bits::Bits;
 use crate::mir::Instr;
+use crate::support::bits::Bits;
 
 /// The memory of which each lane has its own.
 pub(crate) const PRIVATE: &str = "private";

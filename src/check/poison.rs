@@ -6,9 +6,9 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::bits::{MAX_BITS, mask};
 use crate::lang::semantics::{Definition, Output, Prim, TermId, TermInput, Terms, float};
 use crate::mir::InstrFlags;
+use crate::support::bits::{MAX_BITS, mask};
 
 /// The flags that change what an instruction means.
 pub(crate) const MEANINGFUL: InstrFlags = InstrFlags::NNAN

@@ -5,11 +5,11 @@ use rustc_hash::FxHashSet;
 use super::columns::Specializations;
 use super::input::Input;
 use super::memory::{Address, Byte, SparseMemory};
-use crate::bits::Bits;
-use crate::index::IndexVec;
 use crate::lang::rules::Rulebook;
 use crate::mir::ir::EmbeddedIr;
 use crate::mir::{BlockId, Instr, MachineFunction, Name};
+use crate::support::bits::Bits;
+use crate::support::index::IndexVec;
 
 /// A function that is ready to run many times.
 pub(crate) trait Runnable<'a> {

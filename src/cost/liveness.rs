@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::index::IndexVec;
 use crate::mir::{BlockId, Cfg};
+use crate::support::index::IndexVec;
 
 /// How many blocks may be walked through for each point, on average. Beyond that, counts are too low.
 const MAX_STEPS_PER_POINT: usize = 64;

@@ -1,9 +1,9 @@
 //! Counts the registers of a function on a GPU, and holds them against its budget.
 
 use super::Liveness;
-use crate::index::IndexVec;
 use crate::machine::{Bank, Lanes, Shape, View};
 use crate::mir::{BlockId, Instr, Operand, RegOperand, VReg, name};
+use crate::support::index::IndexVec;
 
 /// LLVM's scheduler overlaps computations, and so needs more registers than source order does.
 const OVERLAP_PERCENT: i32 = 125;

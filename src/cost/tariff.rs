@@ -4,9 +4,9 @@
 //! its block runs, in fixed point so that sums are exact.
 
 use super::Weights;
-use crate::index::IndexVec;
 use crate::machine::{Arg, OpcodeInfo, Shape, Size, Subtarget, View};
 use crate::mir::BlockId;
+use crate::support::index::IndexVec;
 
 pub(crate) type Cost = i64;
 

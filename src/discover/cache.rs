@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::error::Error;
+use crate::support::error::Error;
 
 /// Ends each line, so that one that was cut short is not taken for whole.
 const END: &str = "\t.";

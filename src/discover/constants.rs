@@ -5,7 +5,7 @@
 
 use super::slice::{Replacement, Row};
 use super::vocabulary::Digit;
-use crate::bits::{Bits, mask};
+use crate::support::bits::{Bits, mask};
 
 /// Digits are held against this many rows at first. A row that refutes a solution joins them.
 const FIRST_ROWS: usize = 8;

@@ -12,11 +12,11 @@ use super::operation::MASK_BITS;
 use super::samples::{Random, rows, within};
 use super::slice::{Part, Read, Replacement, Row, Slice};
 use super::text::{Draft, number, variable};
-use crate::bits::{Bits, mask};
-use crate::error::{ErrorKind, Source};
 use crate::lang::rules::Rulebook;
 use crate::lang::semantics::{Compiler, Evaluator, MODE_BITS, TermId, TermInput};
 use crate::lang::syntax::parse;
+use crate::support::bits::{Bits, mask};
+use crate::support::error::{ErrorKind, Source};
 
 const TRIALS: usize = 3000;
 /// A rule with more of these is harder to read than it is useful.

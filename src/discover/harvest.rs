@@ -9,13 +9,13 @@ use smallvec::SmallVec;
 
 use super::operation::{MASK_BITS, Operation};
 use super::slice::{Part, Slice};
-use crate::bits::Bits;
 use crate::engine::egraph::{Graph, Id, Node, Owner, Site, SiteKind};
 use crate::engine::lower::Lowered;
 use crate::engine::{Settings, explore};
 use crate::lang::rules::{Head, Rulebook};
 use crate::machine::{Opcode, View};
 use crate::mir::MachineFunction;
+use crate::support::bits::Bits;
 
 /// Every slice of up to this many instructions is taken. Longer ones grow in two ways only.
 const SHORT: usize = 3;

@@ -36,8 +36,8 @@ use itertools::Itertools;
 
 pub use self::found::{Discovery, FoundRule};
 use crate::Optimizer;
-use crate::error::{Error, ErrorKind};
 use crate::mir::{MachineFunction, Module};
+use crate::support::error::{Error, ErrorKind};
 
 pub(crate) const DEFAULT_BUDGET: u64 = 1000;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);

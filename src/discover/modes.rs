@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::operation::Operation;
 use super::samples::rows;
 use super::slice::{Part, Replacement, Slice};
-use crate::bits::Bits;
 use crate::lang::rules::Rulebook;
 use crate::lang::semantics::MODE_BITS;
+use crate::support::bits::Bits;
 
 /// The slice's mode, without the bits that can each change and leave the replacement right.
 pub(super) fn weakest_mode(

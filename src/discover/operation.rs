@@ -4,11 +4,11 @@ use std::hash::{Hash, Hasher};
 
 use smallvec::SmallVec;
 
-use crate::bits::Bits;
-use crate::index::{Idx, IndexVec};
 use crate::lang::rules::Rulebook;
 use crate::lang::semantics::{Prim, TermId, TermInput, Terms, apply};
 use crate::machine::{Bank, OpcodeInfo, Role, Shape, Traits};
+use crate::support::bits::Bits;
+use crate::support::index::{Idx, IndexVec};
 
 /// A lane sees one bit of a mask, so that is the width of a mask here.
 pub(super) const MASK_BITS: u16 = 1;

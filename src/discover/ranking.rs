@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 use super::Input;
 use super::harvest::harvest;
 use super::slice::Slice;
-use crate::error::Error;
 use crate::lang::rules::Rulebook;
+use crate::support::error::Error;
 use crate::{Optimizer, Outcome};
 
 /// How many functions' slices are in memory at once, before equal ones are merged.

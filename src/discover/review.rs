@@ -11,7 +11,7 @@ use super::text::form;
 use super::{Discoverer, Input};
 use crate::Optimizer;
 use crate::check::{RuleChecker, RuleOutcome};
-use crate::error::Error;
+use crate::support::error::Error;
 
 /// How many proposals are judged at once, against the same earlier rules.
 const BATCH: usize = 32;

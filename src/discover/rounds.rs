@@ -16,9 +16,9 @@ use super::slice::{Replacement, Slice};
 use super::trim::trimmed;
 use super::vocabulary::{Word, vocabulary};
 use super::{Discoverer, fingerprint};
-use crate::bits::Bits;
-use crate::error::Error;
 use crate::lang::rules::Rulebook;
+use crate::support::bits::Bits;
+use crate::support::error::Error;
 
 const MILLION: u64 = 1_000_000;
 const QUICK: Effort = Effort { instructions: 1, work: MILLION / 10 };

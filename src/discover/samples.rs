@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::operation::MASK_BITS;
 use super::slice::{Part, Row, Slice};
-use crate::bits::{Bits, mask};
 use crate::lang::semantics::float;
+use crate::support::bits::{Bits, mask};
 
 const ROWS: usize = 256;
 /// One bit of result says little, and a rounding seldom shows.

@@ -10,7 +10,7 @@ use super::operation::{MASK_BITS, Operation};
 use super::samples::{landmarks, one, within};
 use super::slice::{Part, Read, Replacement, Row, Slice};
 use super::vocabulary::{Digit, Solving, Word};
-use crate::bits::{Bits, mask};
+use crate::support::bits::{Bits, mask};
 
 const MAX_CONSTANTS: usize = 3;
 /// Sequences of three draw on this many of the simplest words.

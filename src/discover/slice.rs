@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::operation::{MASK_BITS, Operation};
-use crate::bits::Bits;
+use crate::support::bits::Bits;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Part {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::operation::{Operation, PART};
 use super::slice::{Part, Read, Replacement, Slice};
-use crate::bits::sign_extend;
+use crate::support::bits::sign_extend;
 
 const LINE_CHARS: usize = 120;
 

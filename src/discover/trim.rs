@@ -2,7 +2,7 @@
 
 use super::samples::{are_telling, rows};
 use super::slice::{Part, Read, Replacement, Slice};
-use crate::bits::Bits;
+use crate::support::bits::Bits;
 
 /// The same finding with variables in place of as many instructions as can go, if any can.
 pub(super) fn trimmed(slice: &Slice, replacement: &Replacement) -> Option<(Slice, Replacement)> {

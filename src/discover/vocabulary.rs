@@ -8,9 +8,9 @@ use smallvec::SmallVec;
 
 use super::operation::{MASK_BITS, Operation};
 use super::samples::Random;
-use crate::bits::{Bits, mask};
 use crate::lang::rules::Rulebook;
 use crate::machine::OpcodeInfo;
+use crate::support::bits::{Bits, mask};
 
 const PROBES: usize = 48;
 const MAX_SOURCES: usize = 3;

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::egraph::{Derivation, Id, SiteId};
 use crate::cost::Cost;
-use crate::index::{Idx, IndexVec, index_type};
 use crate::machine::{Opcode, Shape};
 use crate::mir::{BlockId, InstrFlags, VReg};
+use crate::support::index::{Idx, IndexVec, index_type};
 
 index_type! {
     /// Values are numbered in the order of their sites, each after those that it can read.

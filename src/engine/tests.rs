@@ -11,10 +11,10 @@ use super::extract::{CostModel, Extraction, Prices, Solution, extract, improve};
 use super::materialize::materialize;
 use super::{Explored, Settings, explore};
 use crate::Optimizer;
-use crate::index::Idx;
 use crate::lang::rules::{Head, Rulebook};
 use crate::machine::{Bank, Shape, SubtargetKey, View};
 use crate::mir::{Module, VReg};
+use crate::support::index::Idx;
 
 const WORD: Shape = Shape { bank: Bank(2), bits: 32 };
 

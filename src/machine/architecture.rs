@@ -1,7 +1,7 @@
 //! Families of CPUs, and how a triple or a CPU's name picks one.
 
 use super::{Features, LazyTables, Tables, Target};
-use crate::error::{Error, ErrorKind};
+use crate::support::error::{Error, ErrorKind};
 
 /// What selects a subtarget, as llc's flags spell it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 
 use super::records::{list, number};
 use super::{Opcode, Tables};
-use crate::index::Idx;
+use crate::support::index::Idx;
 
 /// A path that hands a result to an operand sooner than its latency says, or later.
 #[derive(Clone, Copy, Debug)]

@@ -2,8 +2,8 @@
 
 use super::records::{list, number, ranges};
 use super::{Bank, ClassId, Features, Opcode, Shape, Slots, Tables};
-use crate::index::Idx;
 use crate::mir::{Name, Operand, Reg};
+use crate::support::index::Idx;
 
 /// The width of an operand that is never a register, such as an offset or a modifier.
 pub(crate) const FIELD_BITS: u16 = 32;

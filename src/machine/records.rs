@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::lines::{NamedLines, rest_of_line};
-use crate::index::{Idx, IndexVec};
+use crate::support::index::{Idx, IndexVec};
 
 pub(crate) trait Record {
     fn parse(record: &'static str) -> Self;

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use super::Lines;
 use super::records::{Record, Records, number, ranges};
-use crate::index::{Idx, index_type};
+use crate::support::index::{Idx, index_type};
 
 /// A class must have this many registers for us to narrow a register to it.
 const MIN_REGISTERS: u32 = 8;

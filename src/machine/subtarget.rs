@@ -11,9 +11,9 @@ use super::{
     Architecture, ClassId, Features, LaneEffect, Opcode, OpcodeInfo, Policy, Role, Shape,
     SubtargetKey, Tables, Target,
 };
-use crate::error::{Error, ErrorKind};
-use crate::index::LazyVec;
 use crate::mir::{Instr, Name};
+use crate::support::error::{Error, ErrorKind};
+use crate::support::index::LazyVec;
 
 pub(crate) struct Subtarget {
     pub architecture: &'static Architecture,

@@ -25,7 +25,7 @@ use rustc_hash::FxHashMap;
 use super::lines::{Lines, first_word, rest_of_line};
 use super::records::{list, number};
 use super::registers::RegisterClasses;
-use crate::index::{Idx, index_type};
+use crate::support::index::{Idx, index_type};
 
 index_type! {
     /// A row of a target's tables.

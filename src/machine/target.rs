@@ -3,8 +3,8 @@
 use super::capabilities::{HalfLoads, Lanes, LaterPasses, Pseudos, Scheduling};
 use super::loops::LoopControl;
 use super::{Bank, BuiltIns, OpcodeInfo, OperandInfo, Shape, View};
-use crate::bits::{Bits, mask};
 use crate::mir::{MachineFunction, Name, SymbolicKind};
+use crate::support::bits::{Bits, mask};
 
 /// How the engine follows a physical register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,11 +7,11 @@ use smallvec::SmallVec;
 
 use super::registers::SubReg;
 use super::{Arg, ClassId, LaneEffect, OpcodeInfo, Role, Shape, Size, Subtarget, Traits};
-use crate::index::IndexVec;
 use crate::mir::{
     BlockId, Cfg, Instr, InstrFlags, Loops, MachineFunction, Name, Operand, Reg, RegOperand, VReg,
     name,
 };
+use crate::support::index::IndexVec;
 
 /// Most functions have fewer different opcodes than this.
 const USUAL_OPCODES: usize = 100;

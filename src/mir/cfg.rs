@@ -4,7 +4,7 @@ use itertools::Itertools;
 use smallvec::SmallVec;
 
 use super::{BlockId, Instr, MachineFunction, Operand};
-use crate::index::IndexVec;
+use crate::support::index::IndexVec;
 
 const UNREACHABLE: u32 = u32::MAX;
 

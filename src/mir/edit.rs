@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{BlockId, Instr, MachineFunction, Operand, Reg, RegFlags, RegOperand, VReg};
-use crate::error::{Error, ErrorKind};
+use crate::support::error::{Error, ErrorKind};
 
 /// An instruction is named by its block and its position in [`instrs`](Self::instrs). As with a `Vec`,
 /// a position beyond the end panics. An edit is not checked: the optimizer leaves a function alone,

@@ -3,9 +3,9 @@ use std::sync::Arc;
 
 use super::scan::quote;
 use super::{BlockId, Instr, InstrFlags, Name, Operand, Symbolic, VReg};
-use crate::aside::Aside;
-use crate::error::{Error, ErrorKind, Source};
-use crate::index::IndexVec;
+use crate::support::aside::Aside;
+use crate::support::error::{Error, ErrorKind, Source};
+use crate::support::index::IndexVec;
 
 /// What the text calls a virtual register: `%5` or `%sum`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -1,6 +1,6 @@
 //! The numbers by which a function knows its registers and blocks.
 
-use crate::index::{Idx, index_type};
+use crate::support::index::{Idx, index_type};
 
 index_type! {
     /// A virtual register of one function.

@@ -3,7 +3,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::shared::Shared;
 use super::{Name, Operand, Reg, RegFlags, RegOperand, VReg, name};
-use crate::aside::Aside;
+use crate::support::aside::Aside;
 
 bitflags::bitflags! {
     /// An instruction's flags. Each is the MIR keyword of the same name, at LLVM 22's position.

@@ -1,7 +1,7 @@
 //! Natural loops, and how often each block runs.
 
 use super::{BlockId, Cfg};
-use crate::index::{IndexVec, index_type};
+use crate::support::index::{IndexVec, index_type};
 
 /// No loop is taken to run more often than this for each entry.
 const MAX_TRIPS: f64 = 32.0;

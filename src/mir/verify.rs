@@ -4,7 +4,7 @@
 use std::fmt;
 
 use super::{BlockId, Cfg, Instr, MachineFunction, Operand, VReg};
-use crate::index::IndexVec;
+use crate::support::index::IndexVec;
 
 /// What is wrong with a function.
 #[derive(Clone, Debug, PartialEq, Eq)]

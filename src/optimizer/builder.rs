@@ -7,10 +7,10 @@ use super::Optimizer;
 use super::files::load;
 use crate::custom::{Candidate, CostHook, Facts, Hook};
 use crate::engine::extract::Extraction;
-use crate::error::{Error, ErrorKind, Source};
 use crate::lang::rules::{RuleFile, Selection};
 use crate::machine::{BuiltIns, SubtargetKey};
 use crate::passes::optimize::{FLATTENING, Options};
+use crate::support::error::{Error, ErrorKind, Source};
 
 /// Each step deeper takes room on the stack.
 const MAX_DEPTH: usize = 64;

@@ -1,8 +1,8 @@
 //! Reads the user's rule files, and the targets that they describe.
 
-use crate::error::{Error, ErrorKind, Source};
 use crate::lang::rules::RuleFile;
 use crate::machine::Architecture;
+use crate::support::error::{Error, ErrorKind, Source};
 use crate::targets::{ARCHITECTURES, described};
 
 /// All the targets, and the files that could be read. A described target hides one of ours that has its name.

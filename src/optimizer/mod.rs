@@ -10,12 +10,12 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub use self::builder::{Objective, OptimizerBuilder};
-use crate::error::{Diagnostic, Error};
 use crate::lang::rules::{Library, RuleFile, Rulebook};
 use crate::machine::{Architecture, Subtarget, SubtargetKey};
 use crate::mir::{MachineFunction, Module};
 use crate::passes::{for_llc, optimize, pair_registers, recompute};
 use crate::report::{FunctionReport, Report};
+use crate::support::error::{Diagnostic, Error};
 
 /// How much dearer a longer live range is under [`Objective::Registers`].
 const REGISTERS_FIRST: f32 = 50.0;

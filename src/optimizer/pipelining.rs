@@ -4,11 +4,11 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::Optimizer;
-use crate::error::Error;
 use crate::mir::ir::EmbeddedIr;
 use crate::mir::{MachineFunction, Module};
 use crate::passes::pipeline::objects::{Globals, Pointers, globals};
 use crate::passes::pipeline::{Expander, LoopReport, Request, run};
+use crate::support::error::Error;
 
 impl Optimizer {
     /// Pipelines the loops of a module, with alias facts from its IR, and reports on each innermost

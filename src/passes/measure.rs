@@ -1,11 +1,11 @@
 //! The figures that a report gives of a function.
 
 use crate::cost::RegisterFile;
-use crate::index::IndexVec;
 use crate::lang::rules::Rulebook;
 use crate::machine::{Slots, Traits, View};
 use crate::mir::{Instr, name};
 use crate::report::FunctionReport;
+use crate::support::index::IndexVec;
 
 /// On a GPU, puts in the cycles and registers of the input (`side` 0) or of the result (1). The
 /// input's also stand for the result, until there is one.

@@ -1,9 +1,9 @@
 //! Puts two things into a form that the e-graph can reason about, before it is built.
 
-use crate::index::IndexVec;
 use crate::lang::rules::Rulebook;
 use crate::machine::{ClassId, Role, View};
 use crate::mir::{BlockId, Instr, MachineFunction, Operand, Reg, RegFlags, RegOperand, VReg, name};
+use crate::support::index::IndexVec;
 
 /// `None` where the function needs neither change.
 pub(super) fn prepare(view: &View, book: &Rulebook) -> Option<MachineFunction> {

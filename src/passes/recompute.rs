@@ -8,7 +8,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::measure::{count, is_crowded, measure};
 use crate::cost::{Occupied, RegisterFile, Tariff};
-use crate::index::IndexVec;
 use crate::lang::rules::Rulebook;
 use crate::machine::{LaneEffect, Role, Traits, View, verify};
 use crate::mir::verify::ssa;
@@ -16,6 +15,7 @@ use crate::mir::{
     BlockId, Instr, InstrFlags, MachineFunction, Operand, Reg, RegFlags, RegOperand, VReg,
 };
 use crate::report::{FunctionReport, Outcome};
+use crate::support::index::IndexVec;
 
 /// The share of a function's cycles that recomputing may add.
 const MAX_SLOWDOWN: f64 = 0.01;

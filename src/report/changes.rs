@@ -8,9 +8,9 @@ use crate::engine::choices::{Choices, Form, ValueId, ValueKind};
 use crate::engine::extract::{CostModel, Prices, Solution};
 use crate::engine::lower::Lowered;
 use crate::engine::materialize::Materialized;
-use crate::index::IndexVec;
 use crate::lang::rules::RuleId;
 use crate::mir::Instr;
+use crate::support::index::IndexVec;
 
 fn name(lowered: &Lowered, rule: RuleId) -> String {
     lowered.graph.book.library.rules[rule].name.clone()

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::error::{Error, ErrorKind};
 use crate::mir::Name;
+use crate::support::error::{Error, ErrorKind};
 
 /// A way to turn a schedule into code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

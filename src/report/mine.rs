@@ -5,10 +5,10 @@ use std::fmt;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::index::IndexVec;
 use crate::lang::rules::Rulebook;
 use crate::machine::{Traits, View};
 use crate::mir::{Instr, MachineFunction, Operand, VReg, name};
+use crate::support::index::IndexVec;
 
 #[derive(Default)]
 struct Tally {

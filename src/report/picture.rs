@@ -9,9 +9,9 @@ use crate::engine::choices::{CandidateId, Choices, Form, NewOperand, ValueId};
 use crate::engine::extract::{CostModel, Prices, Solution};
 use crate::engine::lower::Lowered;
 use crate::engine::materialize::materialize;
-use crate::index::Idx;
 use crate::machine::OpcodeInfo;
 use crate::mir::{Operand, RegOperand};
+use crate::support::index::Idx;
 
 struct Painter<'a> {
     lowered: &'a Lowered<'a>,

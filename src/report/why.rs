@@ -3,7 +3,6 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::bits::Bits;
 use crate::engine::choices::Choices;
 use crate::engine::egraph::{Id, SiteId};
 use crate::engine::extract::Solution;
@@ -12,6 +11,7 @@ use crate::engine::saturate::{Miss, RuleRefusal, Trace};
 use crate::lang::rules::RuleId;
 use crate::lang::semantics::{Known, Range};
 use crate::mir::InstrFlags;
+use crate::support::bits::Bits;
 
 fn in_words(refusal: RuleRefusal) -> String {
     match refusal {

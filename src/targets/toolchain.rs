@@ -1,9 +1,9 @@
 //! What the commands that drive llc and clang need to know of each target.
 
 use super::{ARCHITECTURES, amdgpu, arm};
-use crate::error::{Error, ErrorKind};
 use crate::machine::{Subtarget, SubtargetKey};
 use crate::report::assembly::FinalFunction;
+use crate::support::error::{Error, ErrorKind};
 
 /// The triple of the one target that clang offloads to, and of a module that only names one of its CPUs.
 pub(crate) const DEVICE_TRIPLE: &str = "amdgcn-amd-amdhsa";

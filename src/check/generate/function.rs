@@ -13,10 +13,10 @@ use super::draft::{Dialect, FunctionDraft};
 use super::writer::Writer;
 use crate::check::claim::{Claim, subjects};
 use crate::check::compare::{Checker, Verdict};
-use crate::error::Error;
 use crate::lang::rules::{Head, Rulebook, Tree};
 use crate::machine::{OpcodeInfo, Role, SubtargetKey, Traits};
 use crate::mir::{MachineFunction, Module};
+use crate::support::error::Error;
 use crate::{Optimizer, Outcome};
 
 const MAX_STATEMENTS: usize = 20;

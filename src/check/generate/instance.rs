@@ -9,13 +9,13 @@ use proptest::strategy::Strategy;
 use super::sample::Sampler;
 use super::writer::{Leaves, Writer, Written};
 use super::{Dice, search};
-use crate::bits::MAX_BITS;
 use crate::check::claim::{Case, Claim, Finding};
 use crate::check::compare::{Checker, Verdict};
 use crate::check::input::{Input, mix};
 use crate::lang::rules::Tree;
 use crate::machine::Role;
 use crate::mir::{InstrFlags, Module};
+use crate::support::bits::MAX_BITS;
 
 /// How many lanes have values of their own.
 const LANES: usize = 3;

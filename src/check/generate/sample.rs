@@ -3,12 +3,12 @@
 use itertools::Itertools;
 
 use super::Dice;
-use crate::bits::{Bits, MAX_BITS, mask};
 use crate::check::claim::Claim;
 use crate::check::input::edge_value;
 use crate::lang::rules::{Head, Rulebook, Tree};
 use crate::lang::semantics::{Evaluator, MODE_BITS, TermId, TermInput, Terms};
 use crate::machine::{OperandInfo, Role};
+use crate::support::bits::{Bits, MAX_BITS, mask};
 
 /// How many times to change one variable before giving up on the guards.
 const MAX_REPAIRS: usize = 400;

@@ -5,11 +5,11 @@ use std::fmt::Write;
 
 use itertools::Itertools;
 
-use crate::bits::{MAX_BITS, sign_extend};
 use crate::lang::rules::{Head, Tree, TreeNode};
 use crate::lang::semantics::TermId;
 use crate::machine::{Arg, Bank, ClassId, OpcodeInfo, OperandInfo, Role, Shape, Subtarget, Traits};
 use crate::mir::InstrFlags;
+use crate::support::bits::{MAX_BITS, sign_extend};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Written {
@@ -368,7 +368,7 @@ impl<'a> Writer<'a> {
             Head::Part(0) if node.bits == first.bits => return Some(children[0]),
             Head::Part(offset) if let Written::Constant(value, ..=MAX_BITS) = children[0] => {
                 return Some(Written::Constant(
-                    value >> offset & crate::bits::mask(node.bits),
+                    value >> offset & crate::support::bits::mask(node.bits),
                     node.bits,
                 ));
             }

@@ -6,7 +6,6 @@ use smallvec::SmallVec;
 
 use super::machine::{Flow, Interpreter, RegisterRows, chunks};
 use super::program::{Piece, ROW_BITS, RegisterPlace, SsaAction, SsaProgram, SsaSource, SsaStep};
-use crate::bits::{Bits, MAX_BITS, mask};
 use crate::check::input::{Mixer, made_up, mix, noise};
 use crate::check::memory::locate;
 use crate::check::poison::{OpenResults, Openings};
@@ -16,6 +15,7 @@ use crate::lang::semantics::{
 };
 use crate::machine::{Role, Traits};
 use crate::mir::{InstrFlags, Name, Operand};
+use crate::support::bits::{Bits, MAX_BITS, mask};
 
 /// A value of any width, in pieces of 128 bits.
 type Wide = SmallVec<[Bits; 1]>;

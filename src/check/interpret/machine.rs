@@ -4,13 +4,13 @@ use itertools::Itertools;
 use smallvec::SmallVec;
 
 use super::program::{ROW_BITS, RegisterPlace, SsaBlock, SsaProgram, SsaSource};
-use crate::bits::{Bits, MAX_BITS, mask};
 use crate::check::input::{Input, mix, noise};
 use crate::check::memory::SparseMemory;
 use crate::check::run::{Ending, Event, Run, Runnable, Word};
 use crate::lang::semantics::{Evaluator, MODE_BITS};
 use crate::machine::Role;
 use crate::mir::{BlockId, Instr};
+use crate::support::bits::{Bits, MAX_BITS, mask};
 
 #[derive(Clone, Copy)]
 struct RowCell {

@@ -6,10 +6,8 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::bits::{MAX_BITS, mask};
 use crate::check::input::mix;
 use crate::check::poison::{MEANINGFUL, OpenResults};
-use crate::index::IndexVec;
 use crate::lang::rules::Rulebook;
 use crate::lang::semantics::{Definition, register_bits};
 use crate::machine::{Opcode, OpcodeInfo, OperandInfo, Role, Traits, View};
@@ -17,6 +15,8 @@ use crate::mir::{
     BlockId, Instr, InstrFlags, MachineFunction, Name, Operand, Origin, Reg, RegFlags, RegOperand,
     SymbolicKind, VReg,
 };
+use crate::support::bits::{MAX_BITS, mask};
+use crate::support::index::IndexVec;
 
 /// Registers are stored as rows of this many bits.
 pub(super) const ROW_BITS: u16 = 32;

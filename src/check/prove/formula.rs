@@ -3,8 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::bits::mask;
 use crate::lang::semantics::{Prim, TermId, TermInput, Terms, float};
+use crate::support::bits::mask;
 
 /// A function of which we know only that equal arguments give equal results.
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -17,8 +17,8 @@ use self::encode::{Obligation, encode};
 use self::smt::{Precision, Query};
 use self::solver::{Answer, Solvers};
 use super::claim::{Case, Claim, Finding};
-use crate::error::Error;
 use crate::lang::semantics::float;
+use crate::support::error::Error;
 
 /// The queries to try, cheapest first: whether the pattern has its choices, whether arithmetic that
 /// both sides share is forgotten, and whether the rest is exact.

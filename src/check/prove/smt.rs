@@ -7,8 +7,8 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::formula::Formula;
-use crate::bits::mask;
 use crate::lang::semantics::{Prim, Term, TermId, float};
+use crate::support::bits::mask;
 
 /// A format in which any float can be scaled by any power of two up to [`MAX_SCALE`] exactly.
 const WIDE_EXPONENT_BITS: u16 = 14;

@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::error::{Error, ErrorKind};
+use crate::support::error::{Error, ErrorKind};
 
 /// What we ask the solver to echo at the end of each reply.
 const END: &str = "eqmir-end";

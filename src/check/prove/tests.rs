@@ -8,9 +8,9 @@ use proptest::prelude::*;
 use super::formula::Formula;
 use super::smt::{Precision, write};
 use super::solver::{Answer, Solvers};
-use crate::bits::{Bits, mask};
 use crate::check::input::{edge_value, mix, noise};
 use crate::lang::semantics::{Prim, apply, float};
+use crate::support::bits::{Bits, mask};
 
 /// Each primitive with the width of its result and those of its arguments.
 fn signatures() -> Vec<(Prim, u16, Vec<u16>)> {

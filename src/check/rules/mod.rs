@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use super::claim::{Case, Claim, ClaimGroup, Finding, subjects};
 use super::prove::Prover;
 use crate::Optimizer;
-use crate::error::{Error, ErrorKind};
+use crate::support::error::{Error, ErrorKind};
 
 const DEFAULT_SOLVER: &str = "z3 -in";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);

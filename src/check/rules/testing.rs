@@ -6,8 +6,8 @@ use rayon::prelude::*;
 use super::{RuleChecker, RuleOutcome, RuleReport, RuleVerdict};
 use crate::check::compare::Checker;
 use crate::check::generate::{Generator, search, test_claim};
-use crate::error::Error;
 use crate::machine::SubtargetKey;
+use crate::support::error::Error;
 
 /// A rule's cases are spread over its instances, but each gets at least this many.
 const MIN_CASES_PER_INSTANCE: u32 = 2;

@@ -3,11 +3,11 @@
 use egg::{DidMerge, EGraph, Id};
 
 use super::{Derivation, Node, Op, Owner};
-use crate::bits::{Bits, MAX_BITS};
 use crate::lang::rules::{Head, Rulebook};
 use crate::lang::semantics::{Evaluator, Known, Range, RangeEvaluator, TermInput};
 use crate::machine::{Bank, BuiltIns, Role, Shape};
 use crate::mir::{InstrFlags, VReg};
+use crate::support::bits::{Bits, MAX_BITS};
 
 /// The widths of the results whose range is worked out. Wider ones are mostly addresses or masks.
 const RANGED_WIDTHS: [u16; 2] = [16, 32];

@@ -6,11 +6,11 @@ use smallvec::{SmallVec, smallvec};
 
 use super::facts::{self, Analysis, Facts, Substitute, derive};
 use super::{Derivation, Node, Op, Owner};
-use crate::bits::{Bits, mask, sign_extend};
 use crate::lang::rules::{Head, RuleId, Rulebook, head_bit};
 use crate::lang::semantics::{Evaluator, MODE_BITS};
 use crate::machine::{Arg, Bank, OpcodeInfo, Shape};
 use crate::mir::Operand;
+use crate::support::bits::{Bits, mask, sign_extend};
 
 /// How many substitutes to follow from one class. Real chains have two or three.
 const MAX_SUBSTITUTES: usize = 8;

@@ -1,6 +1,6 @@
 //! The numbers by which a node refers to things outside the e-graph.
 
-use crate::index::index_type;
+use crate::support::index::index_type;
 
 index_type! {
     /// A site's id is greater than that of every site that dominates it.

@@ -4,10 +4,10 @@ use egg::Id;
 use smallvec::SmallVec;
 
 use super::{Derivation, SiteId};
-use crate::aside::Aside;
 use crate::lang::rules::Head;
 use crate::machine::Shape;
 use crate::mir::{InstrFlags, VReg};
+use crate::support::aside::Aside;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Op {

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::solution::{CostModel, Prices, Solution};
 use crate::cost::in_weights;
 use crate::engine::choices::{CandidateId, Choices, ValueId};
-use crate::index::{Idx, IndexVec};
+use crate::support::index::{Idx, IndexVec};
 
 /// A part with more candidates than this keeps the default result.
 const MAX_CANDIDATES: usize = 1500;

@@ -11,9 +11,9 @@ use super::solution::{CostModel, Prices, Solution};
 use crate::cost::{Cost, Liveness, RegisterFile};
 use crate::engine::choices::{Choices, Form, ValueId};
 use crate::engine::lower::Lowered;
-use crate::index::{Idx, IndexVec};
 use crate::machine::View;
 use crate::mir::{BlockId, Operand, RegOperand, name};
+use crate::support::index::{Idx, IndexVec};
 
 /// What each round adds for a register at a crowded site, in `instruction` weights.
 const SURCHARGES: [f64; 3] = [1.0, 5.0, 100.0];

@@ -7,7 +7,7 @@
 use super::solution::{CostModel, Prices, Solution};
 use crate::cost::Cost;
 use crate::engine::choices::{CandidateId, Choices, Form, ValueId, ValueKind};
-use crate::index::{Idx, IndexVec};
+use crate::support::index::{Idx, IndexVec};
 
 /// Nearly every function is settled after two rounds.
 const MAX_ROUNDS: usize = 4;

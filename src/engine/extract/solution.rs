@@ -2,7 +2,7 @@
 
 use crate::cost::Cost;
 use crate::engine::choices::{CandidateId, Choices, ValueId};
-use crate::index::{Idx, IndexVec};
+use crate::support::index::{Idx, IndexVec};
 
 /// Prices candidates and whole solutions. The choices stay as they are while it does.
 pub(crate) trait CostModel {

@@ -9,9 +9,9 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use crate::engine::egraph::SiteId;
-use crate::index::IndexVec;
 use crate::machine::LaneEffect;
 use crate::mir::{BlockId, Cfg, LoopId, Loops, VReg};
+use crate::support::index::IndexVec;
 
 pub(crate) struct Reach {
     /// Each site's block, and its epoch. No value outlasts its epoch.

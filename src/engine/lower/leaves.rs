@@ -1,9 +1,9 @@
 //! What is known of a register that has no node of an instruction.
 
 use super::Lowering;
-use crate::bits::Bits;
 use crate::lang::semantics::{Known, Range};
 use crate::mir::{BlockId, Instr, Operand, Reg, RegOperand, name};
+use crate::support::bits::Bits;
 
 impl Lowering<'_> {
     /// What all of a PHI's inputs have in common, if none comes round a loop.

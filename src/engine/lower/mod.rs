@@ -17,10 +17,10 @@ use self::lanes::Reach;
 use self::state::{States, Touches, liveness};
 use super::egraph::{Clobbers, Graph, Id, Node, Op, Site, SiteId, SiteKind, SiteResult, Tokens};
 use crate::cost::Tariff;
-use crate::index::IndexVec;
 use crate::lang::rules::{Head, Rulebook};
 use crate::machine::{BuiltIns, LaneEffect, OpcodeInfo, Role, Shape, Traits, View};
 use crate::mir::{BlockId, Instr, InstrFlags, MachineFunction, RegOperand, VReg, name};
+use crate::support::index::IndexVec;
 
 /// How many copies to look through for the instruction that made a lane mask.
 const MAX_MASK_COPIES: usize = 16;
@@ -114,7 +114,7 @@ pub(super) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
         bare_reads: FxHashMap::default(),
         unvisited: Vec::with_capacity(size),
     };
-    let site = crate::index::Idx::new(0);
+    let site = crate::support::index::Idx::new(0);
     let mut this = Lowering {
         out,
         states,

@@ -2,12 +2,12 @@
 
 use super::Lowering;
 use super::state::Touches;
-use crate::bits::Bits;
 use crate::engine::egraph::{Clobbers, Id, Site, SiteKind};
 use crate::lang::rules::Head;
 use crate::lang::semantics::{MODE_BITS, Output, TermInput};
 use crate::machine::{Opcode, Role, Shape};
 use crate::mir::{Instr, Operand, Reg, RegFlags, RegOperand, name};
+use crate::support::bits::Bits;
 
 impl Lowering<'_> {
     /// Updates the mode, the flag and the sticky register for what follows the instruction.

@@ -2,14 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::bits::Bits;
 use crate::engine::egraph::{Clobbers, Graph, Tokens};
-use crate::index::IndexVec;
 use crate::lang::semantics::MODE_BITS;
 use crate::machine::{LaneEffect, Role, Subtarget, View};
 use crate::mir::{
     BlockId, Instr, LoopId, Loops, MachineFunction, Operand, RegFlags, SymbolicKind, VReg,
 };
+use crate::support::bits::Bits;
+use crate::support::index::IndexVec;
 
 /// Which of the followed registers one instruction touches.
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,10 +1,10 @@
 //! Puts debug instructions back. They had no part in any decision, so `-g` changes no code.
 
 use super::{Emitter, Placed};
-use crate::bits::sign_extend;
 use crate::engine::choices::{Form, ValueId};
-use crate::index::IndexVec;
 use crate::mir::{Operand, Reg, RegOperand, VReg};
+use crate::support::bits::sign_extend;
+use crate::support::index::IndexVec;
 
 impl Emitter<'_, '_> {
     pub(super) fn restore_debug_instrs(&mut self) {

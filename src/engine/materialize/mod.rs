@@ -13,14 +13,14 @@ use super::choices::{Choices, Form, NewOperand, ValueId, ValueKind};
 use super::egraph::Site;
 use super::extract::Solution;
 use super::lower::Lowered;
-use crate::bits::mask;
-use crate::index::{Idx, IndexVec};
 use crate::machine::{OpcodeInfo, OperandInfo, Role, Traits};
 use crate::mir::verify::Fault;
 use crate::mir::{
     BlockId, Instr, InstrFlags, MachineFunction, Name, Operand, Reg, RegFlags, RegOperand, VReg,
     name,
 };
+use crate::support::bits::mask;
+use crate::support::index::{Idx, IndexVec};
 
 /// An instruction of the result, and where it comes from.
 pub(crate) struct Placed {

@@ -1,10 +1,10 @@
 //! Gives values their registers, and each register a class that suits all of its uses.
 
 use crate::engine::choices::ValueId;
-use crate::index::IndexVec;
 use crate::machine::{ClassId, OperandInfo, Shape, View};
 use crate::mir::verify::Fault;
 use crate::mir::{Block, Instr, MachineFunction, Name, Operand, RegFlags, RegOperand, VReg, name};
+use crate::support::index::IndexVec;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Location {

@@ -4,12 +4,12 @@ use smallvec::SmallVec;
 
 use super::Saturator;
 use super::matcher::{Match, inputs};
-use crate::aside::Aside;
 use crate::engine::egraph::{Derivation, Id, Node, Op, Owner, Root, Tokens};
 use crate::engine::lower::tokens_for;
 use crate::lang::rules::{Head, Rule, Tree, TreeNode};
 use crate::machine::{Bank, Role, Shape, Traits};
 use crate::mir::{InstrFlags, Name};
+use crate::support::aside::Aside;
 
 /// Why a rule that matched added nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

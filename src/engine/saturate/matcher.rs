@@ -5,7 +5,6 @@
 
 use smallvec::SmallVec;
 
-use crate::bits::Bits;
 use crate::custom::Facts;
 use crate::engine::egraph::{Derivation, Graph, Id, Node, Op, Owner, Tokens};
 use crate::lang::rules::{Guard, Head, MatchStep, Rule, VariableKind, head_bit};
@@ -14,6 +13,7 @@ use crate::lang::semantics::{
 };
 use crate::machine::{Bank, Shape};
 use crate::mir::{InstrFlags, Operand, SymbolicKind};
+use crate::support::bits::Bits;
 
 /// How many nodes one rule may try below one root, and how many matches it may return.
 const MAX_ATTEMPTS: usize = 512;
@@ -34,7 +34,7 @@ pub(super) struct Matched {
 impl Matched {
     pub fn of(graph: &Graph, class: Id) -> Self {
         let (source, facts) = (graph.source(class), &graph[class]);
-        let known = if facts.shape.bits > crate::bits::MAX_BITS {
+        let known = if facts.shape.bits > crate::support::bits::MAX_BITS {
             Bits::unknown(facts.shape.bits)
         } else {
             facts.known

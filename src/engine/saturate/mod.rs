@@ -13,11 +13,11 @@ use smallvec::SmallVec;
 use self::matcher::{Match, Matched, Matcher};
 use super::egraph::{Derivation, Graph, Id, Node, Op, Owner, Tokens};
 use super::lower::Lowered;
-use crate::aside::Aside;
 use crate::lang::rules::{Head, RuleId, TreeNode};
 use crate::lang::semantics::{Evaluator, Known, RangeEvaluator};
 use crate::machine::{Bank, Opcode, Shape};
 use crate::mir::InstrFlags;
+use crate::support::aside::Aside;
 
 pub(crate) use self::apply::RuleRefusal;
 pub(crate) use self::matcher::Miss;

@@ -8,10 +8,10 @@ use super::unfolder::{Draft, Unfolder};
 use crate::engine::choices::{Form, ValueId, ValueKind};
 use crate::engine::egraph::{Clobbers, Id, Op, Site, SiteId, SiteKind};
 use crate::engine::lower::Lowered;
-use crate::index::{Idx, IndexVec};
 use crate::lang::rules::Head;
 use crate::machine::{Bank, Traits};
 use crate::mir::{BlockId, VReg};
+use crate::support::index::{Idx, IndexVec};
 
 /// How many dominators to try for one that two blocks have in common.
 const MAX_CLIMB: usize = 64;

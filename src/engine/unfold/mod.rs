@@ -23,7 +23,7 @@ use self::unfolder::Unfolder;
 use super::choices::Choices;
 use super::egraph::{Clobbers, Site, SiteId};
 use super::lower::Lowered;
-use crate::index::{Idx, IndexVec};
+use crate::support::index::{Idx, IndexVec};
 
 pub(super) fn unfold(lowered: &Lowered) -> Choices {
     let (view, function) = (lowered.view, lowered.view.function);

@@ -7,11 +7,11 @@ use smallvec::{SmallVec, smallvec};
 
 use super::unfolder::{Draft, InputList, Unfolder};
 use super::ways::{Combination, Way, Ways};
-use crate::bits::mask;
 use crate::engine::choices::{Form, NewOperand};
 use crate::engine::egraph::{Derivation, Id, Op};
 use crate::machine::{Arg, Role};
 use crate::mir::Instr;
+use crate::support::bits::mask;
 
 impl Unfolder<'_, '_> {
     pub fn add_patches(&mut self, instr: &Instr, drafts: &mut Vec<Draft>) {

@@ -3,10 +3,10 @@
 use super::unfolder::{Draft, Unfolder};
 use crate::engine::choices::{Form, Value, ValueId};
 use crate::engine::egraph::{Id, Node, SiteId, SiteKind};
-use crate::index::Idx;
 use crate::lang::rules::{Head, head_bit};
 use crate::machine::{Bank, Shape, Traits};
 use crate::mir::{Instr, name};
+use crate::support::index::Idx;
 
 impl Unfolder<'_, '_> {
     /// Whether reading what a sequence or an insert made would stall.

@@ -9,9 +9,9 @@ use crate::cost::Tariff;
 use crate::engine::choices::{Choices, Form, ValueId};
 use crate::engine::egraph::{Clobbers, Derivation, Id, Node, Site, SiteId};
 use crate::engine::lower::Lowered;
-use crate::index::IndexVec;
 use crate::machine::Bank;
 use crate::mir::VReg;
+use crate::support::index::IndexVec;
 
 pub(super) type InputList = SmallVec<[ValueId; 4]>;
 

@@ -4,12 +4,12 @@ use super::program::{MatchProgram, Spellings};
 use super::tree::Variable;
 use super::words::{STRUCTURAL, applies, find_opcode, find_operand};
 use super::{Guard, Head, Library, Rule, Tree, TreeNode, VariableKind};
-use crate::bits::MAX_BITS;
-use crate::error::Error;
 use crate::lang::semantics::{Compiler, MODE_BITS, TermInput};
 use crate::lang::syntax::{Clauses, Sexp};
 use crate::machine::{Role, Shape, Subtarget, Traits};
 use crate::mir::InstrFlags;
+use crate::support::bits::MAX_BITS;
+use crate::support::error::Error;
 
 /// The widest register.
 const MAX_REGISTER_BITS: i128 = 4096;

@@ -5,8 +5,8 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::error::Error;
 use crate::lang::syntax::{Families, Sexp};
+use crate::support::error::Error;
 
 /// The families that came with format 1, to which a plain `family` form adds. Never add a name:
 /// some user may have a family of their own by it.

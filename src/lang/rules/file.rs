@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::error::{Error, ErrorKind, Source};
 use crate::lang::syntax::{self, Catalogue, Sexp};
 use crate::machine::Architecture;
+use crate::support::error::{Error, ErrorKind, Source};
 
 /// The newest version of the format that this release reads. It reads every older one too.
 const FORMAT_VERSION: i128 = 1;

@@ -9,12 +9,12 @@ use super::families::Scopes;
 use super::file::CATALOGUES;
 use crate::cost::{MAX_WEIGHT, Weights};
 use crate::custom::GuardHook;
-use crate::error::Error;
-use crate::index::{IndexVec, index_type};
 use crate::lang::semantics::Functions;
 use crate::lang::syntax::{Catalogue, CatalogueWriter, Clauses, Sexp, Topic};
 use crate::machine::{Architecture, BuiltIns, Opcode};
 use crate::mir::InstrFlags;
+use crate::support::error::Error;
+use crate::support::index::{IndexVec, index_type};
 
 const FORMS: [&str; 11] = [
     "target",

@@ -6,11 +6,11 @@ use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
 
 use super::{Head, Rulebook, Tree};
-use crate::bits::{Bits, mask};
-use crate::error::Error;
 use crate::lang::semantics::{Definition, Evaluator, TermId, TermInput};
 use crate::lang::syntax::{Clauses, Topic};
 use crate::machine::{OpcodeInfo, Traits};
+use crate::support::bits::{Bits, mask};
+use crate::support::error::Error;
 
 /// On how many inputs two definitions of an opcode are compared.
 const TRIALS: u64 = 256;

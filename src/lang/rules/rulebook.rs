@@ -10,12 +10,12 @@ use super::instances::Instance;
 use super::listing::Listing;
 use super::words::{applies, find_opcode, find_operand};
 use super::{Head, Library, Rule, Symmetry, head_bit};
-use crate::error::Error;
-use crate::index::LazyVec;
 use crate::lang::semantics::{Definition, Prim};
 use crate::lang::syntax::{Sexp, Topic};
 use crate::machine::{Opcode, OpcodeInfo, Role, Subtarget, Traits};
 use crate::mir::InstrFlags;
+use crate::support::error::Error;
+use crate::support::index::LazyVec;
 
 /// How many of one form's rows are reported. One misspelt word can spoil thousands.
 const MAX_ERRORS: usize = 10;

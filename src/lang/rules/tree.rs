@@ -3,10 +3,10 @@
 use smallvec::{SmallVec, smallvec};
 
 use crate::custom::GuardHook;
-use crate::index::Idx;
 use crate::lang::semantics::TermId;
 use crate::machine::Opcode;
 use crate::mir::InstrFlags;
+use crate::support::index::Idx;
 
 /// The operation of a node, in a rule or in the e-graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

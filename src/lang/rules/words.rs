@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
-use crate::error::Error;
 use crate::lang::semantics::has_feature;
 use crate::lang::syntax::{Bindings, Sexp};
 use crate::machine::{OpcodeInfo, Subtarget};
+use crate::support::error::Error;
 
 /// The heads that are not instructions.
 pub(super) const STRUCTURAL: [&str; 4] = ["copy", "sequence", "part", "insert"];

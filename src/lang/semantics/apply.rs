@@ -5,7 +5,7 @@
 
 use super::float;
 use super::prim::Prim;
-use crate::bits::{Bits, mask, sign_extend};
+use crate::support::bits::{Bits, mask, sign_extend};
 
 /// One primitive on arguments that are given with their widths.
 pub(crate) fn apply(prim: Prim, bits: u16, args: &[(Bits, u16)]) -> Bits {

@@ -5,10 +5,10 @@ use smallvec::SmallVec;
 use super::prim::{Prim, TermInput};
 use super::term::{TermId, Terms};
 use super::{Functions, float};
-use crate::bits::MAX_BITS;
-use crate::error::Error;
 use crate::lang::syntax::Sexp;
 use crate::machine::Subtarget;
+use crate::support::bits::MAX_BITS;
+use crate::support::error::Error;
 
 /// Limits on one definition after its functions are expanded, far above what ours need.
 const MAX_DEPTH: usize = 200;

@@ -4,11 +4,11 @@ use super::Functions;
 use super::compile::{Compiler, Named};
 use super::prim::{Prim, TermInput};
 use super::term::{TermId, Terms};
-use crate::bits::MAX_BITS;
-use crate::error::Error;
 use crate::lang::syntax::Sexp;
 use crate::machine::{OpcodeInfo, Role, Shape, Subtarget, Traits};
 use crate::mir::Name;
+use crate::support::bits::MAX_BITS;
+use crate::support::error::Error;
 
 pub(crate) const MODE_BITS: u16 = 32;
 

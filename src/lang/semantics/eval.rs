@@ -5,9 +5,9 @@
 use super::apply::apply;
 use super::prim::{Prim, TermInput};
 use super::term::{MAX_ARGS, TermId, Terms};
-use crate::bits::Bits;
-use crate::index::Idx;
 use crate::mir::Name;
+use crate::support::bits::Bits;
+use crate::support::index::Idx;
 
 /// Supplies the inputs of an expression.
 pub(crate) trait Inputs {

@@ -5,7 +5,7 @@ use rustc_apfloat::{Float, FloatConvert, Round};
 use smallvec::SmallVec;
 
 use super::prim::Prim;
-use crate::bits::{Bits, mask, sign_extend};
+use crate::support::bits::{Bits, mask, sign_extend};
 
 /// The widths that are floating-point formats.
 pub(crate) const WIDTHS: [u16; 3] = [16, 32, 64];

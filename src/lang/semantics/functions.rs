@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::error::Error;
 use crate::lang::syntax::Sexp;
+use crate::support::error::Error;
 
 const USAGE: &str = "(define (NAME PARAMETER...) BODY)";
 

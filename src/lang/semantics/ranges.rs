@@ -5,8 +5,8 @@
 use super::apply::apply;
 use super::prim::{Prim, TermInput};
 use super::term::{MAX_ARGS, TermId, Terms};
-use crate::bits::{Bits, mask, sign_extend};
-use crate::index::Idx;
+use crate::support::bits::{Bits, mask, sign_extend};
+use crate::support::index::Idx;
 
 /// Ranges are kept for values up to this wide, so that no arithmetic on their bounds overflows.
 const MAX_RANGE_BITS: u16 = 64;

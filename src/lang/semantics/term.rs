@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 
 use super::apply::apply;
 use super::prim::{Prim, TermInput};
-use crate::bits::{Bits, MAX_BITS, mask};
-use crate::index::{IndexVec, index_type};
+use crate::support::bits::{Bits, MAX_BITS, mask};
+use crate::support::index::{IndexVec, index_type};
 
 /// `fma` has the most arguments.
 pub(super) const MAX_ARGS: usize = 4;

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::clauses::{Clauses, flag_values, inner_word, root_flags, root_word};
 use super::{Bindings, Families, Sexp};
-use crate::error::Error;
+use crate::support::error::Error;
 
 /// What an entry says of its word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

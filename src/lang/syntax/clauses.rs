@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use itertools::Itertools;
 
 use super::{Bindings, Sexp};
-use crate::error::Error;
+use crate::support::error::Error;
 
 /// The forms that say something of the pattern that is their last argument.
 const WRAPPERS: [&str; 3] = ["bits", "as", "result"];

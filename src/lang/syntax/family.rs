@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Sexp;
 use super::sexp::Content;
-use crate::error::Error;
+use crate::support::error::Error;
 
 /// How many instances one form may have. The largest shipped rule has a few hundred.
 const MAX_INSTANCES: usize = 10_000;

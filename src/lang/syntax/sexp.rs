@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use crate::error::{Error, Source};
+use crate::support::error::{Error, Source};
 
 /// How deeply lists may nest. The shipped files stay below 20.
 const MAX_DEPTH: usize = 64;

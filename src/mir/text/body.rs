@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::error::{Error, Source};
-use crate::index::IndexVec;
 use crate::mir::instr::Annotations;
 use crate::mir::scan::{find_outside, split_commas, split_while, split_word};
 use crate::mir::{
     Block, BlockId, Instr, InstrFlags, Label, MachineFunction, Name, Operand, RegFlags, VReg,
 };
+use crate::support::error::{Error, Source};
+use crate::support::index::IndexVec;
 
 /// The largest number of a register or a block.
 pub(super) const MAX_NUMBER: u32 = 1 << 30;

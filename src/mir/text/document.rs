@@ -11,11 +11,11 @@ use yaml_rust2::{Yaml, YamlLoader};
 use super::attributes::annotate;
 use super::body::BodyParser;
 use super::printer::Printer;
-use crate::error::{Error, ErrorKind, Source};
 use crate::mir::function::Section;
 use crate::mir::ir::EmbeddedIr;
 use crate::mir::scan::{quote, split_before};
 use crate::mir::{MachineFunction, Module};
+use crate::support::error::{Error, ErrorKind, Source};
 
 /// How deeply an entry that we interpret may nest. LLVM's own go three levels deep.
 const MAX_YAML_DEPTH: usize = 32;

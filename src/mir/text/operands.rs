@@ -1,11 +1,11 @@
 //! Parses one operand.
 
 use super::body::{BodyParser, MAX_NUMBER};
-use crate::error::Error;
 use crate::mir::scan::{find_outside, is_name_char, split_while, split_word};
 use crate::mir::{
     BlockId, Label, Operand, Reg, RegFlags, RegOperand, RegisterInfo, Symbolic, SymbolicKind, VReg,
 };
+use crate::support::error::Error;
 
 /// In the order that LLVM prints them.
 pub(super) const REG_KEYWORDS: [(&str, RegFlags); 10] = [

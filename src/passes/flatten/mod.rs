@@ -10,12 +10,12 @@ mod speculation;
 use self::refusal::Obstacle;
 use self::region::{Region, RegionStep};
 use self::speculation::Speculation;
-use crate::index::IndexVec;
 use crate::lang::rules::Rulebook;
 use crate::machine::{ClassId, LaneEffect, OpcodeInfo, Shape, Traits, View};
 use crate::mir::{
     Block, BlockId, Instr, MachineFunction, Name, Operand, Reg, RegFlags, RegOperand, VReg, name,
 };
+use crate::support::index::IndexVec;
 
 pub(crate) struct Flattened<'a> {
     pub function: MachineFunction,

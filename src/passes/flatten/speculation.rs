@@ -10,11 +10,11 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 
 use super::refusal::{Obstacle, require};
-use crate::index::IndexVec;
 use crate::lang::rules::Rulebook;
 use crate::lang::semantics::{Definition, Output, Prim, TermId, TermInput};
 use crate::machine::{OpcodeInfo, Role, Traits, View};
 use crate::mir::{Instr, InstrFlags, Operand, RegFlags, RegOperand, VReg, name};
+use crate::support::index::IndexVec;
 
 /// What a register holds, as far as moves and copies show.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

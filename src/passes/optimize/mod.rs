@@ -13,7 +13,6 @@ use crate::engine::lower::Lowered;
 use crate::engine::materialize::materialize;
 use crate::engine::saturate::Limits;
 use crate::engine::{Explored, Settings, explore};
-use crate::index::IndexVec;
 use crate::lang::rules::{RuleId, Rulebook};
 use crate::machine::{BuiltIns, View, verify};
 use crate::mir::verify::{Fault, ssa};
@@ -22,6 +21,7 @@ use crate::report::changes::{changes, rule_counts, rules_used};
 use crate::report::graph::Graph;
 use crate::report::why::why_not;
 use crate::report::{Change, FunctionReport, Outcome};
+use crate::support::index::IndexVec;
 
 /// What to watch, in place of a rule's name, to learn why branches were kept.
 pub(crate) const FLATTENING: &str = "flatten";

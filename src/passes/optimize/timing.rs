@@ -2,12 +2,12 @@
 
 use crate::engine::extract::{Prices, Solution};
 use crate::engine::lower::Lowered;
-use crate::index::IndexVec;
 use crate::machine::{Scheduling, View, verify};
 use crate::mir::verify::Fault;
 use crate::mir::{BlockId, MachineFunction};
 use crate::passes::schedule;
 use crate::report::{FunctionReport, Outcome};
+use crate::support::index::IndexVec;
 
 pub(super) struct CycleJudge<'l, 'a> {
     lowered: &'l Lowered<'a>,

@@ -14,10 +14,10 @@ use super::Reason;
 use super::alias::Memory;
 use super::context::{LoopContext, LoopRegisters};
 use super::inductions::Induction;
-use crate::index::Idx;
 use crate::machine::Traits;
 use crate::machine::loops::{Condition, LoopTerm, Sum};
 use crate::mir::{BlockId, Instr, InstrFlags, Name, Operand, RegFlags, VReg};
+use crate::support::index::Idx;
 
 /// The most instructions, PHIs included, in a loop that is looked at.
 const MAX_INSTRUCTIONS: usize = 256;

@@ -1,9 +1,9 @@
 //! What the loops of one function share.
 
-use crate::index::{Idx, IndexVec};
 use crate::machine::loops::LoopControl;
 use crate::machine::{Shape, View};
 use crate::mir::{BlockId, Instr, Name, RegOperand, VReg, name};
+use crate::support::index::{Idx, IndexVec};
 
 /// How many definitions are followed to find what a register is made from.
 const MAX_CHAIN: usize = 16;

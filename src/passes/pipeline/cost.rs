@@ -14,10 +14,10 @@ use super::context::LoopRegisters;
 use super::expand::{BlockRole, Expansion, NewBlock};
 use super::machine::LoopTimings;
 use crate::cost::{Issuing, LiveRanges, Producer, Read, Simulator, Weights, WriteBack};
-use crate::index::Idx;
 use crate::machine::loops::{Budget, Increment};
 use crate::machine::{Timing, Traits};
 use crate::mir::{BlockId, Instr, Operand, Reg, VReg};
+use crate::support::index::Idx;
 
 /// The lengths of arrays over which cycles are averaged, where the trip count is not a constant.
 const LENGTHS: [u32; 6] = [5, 16, 23, 32, 64, 101];

@@ -8,8 +8,8 @@ use super::body::Body;
 use super::graph::DependenceGraph;
 use super::schedule::{MAX_STAGES, Schedule};
 use super::validate::{Violation, validate};
-use crate::error::Error;
 use crate::mir::{BlockId, MachineFunction};
+use crate::support::error::Error;
 
 pub(super) fn exists(function: &MachineFunction, block: BlockId, request: &Request) -> bool {
     let mut instrs = function.instrs(block).iter().enumerate();

@@ -69,8 +69,6 @@ use self::objects::Pointers;
 use self::plan::{BodyForm, Planner};
 pub use self::request::Request;
 use self::simplify::simplify;
-use crate::error::Error;
-use crate::index::Idx;
 use crate::lang::rules::Rulebook;
 use crate::machine::{Traits, View, verify};
 use crate::mir::verify::ssa;
@@ -78,6 +76,8 @@ use crate::mir::{BlockId, MachineFunction, VReg};
 pub use crate::report::loops::{Expander, LoopReport, Pipelined, Reason, ScheduleRow};
 #[cfg(feature = "html")]
 pub use crate::report::page::loops_html as html;
+use crate::support::error::Error;
+use crate::support::index::Idx;
 
 type Planned = Result<(Replacement, Pipelined), Reason>;
 

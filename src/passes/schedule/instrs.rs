@@ -5,9 +5,9 @@ use rustc_hash::FxHashMap;
 use super::block::{TimedBlock, TimedInput, TimedOp};
 use super::clock::BlockClock;
 use super::list::schedule;
-use crate::index::IndexVec;
 use crate::machine::{Scheduling, View};
 use crate::mir::{BlockId, Instr, InstrFlags, MachineFunction, Operand, RegFlags, VReg};
+use crate::support::index::IndexVec;
 
 /// The operation and the result that make each register, and how many reads are in other blocks.
 type Homes = FxHashMap<VReg, (Option<(usize, usize)>, u32)>;

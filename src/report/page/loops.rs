@@ -7,9 +7,9 @@ use itertools::Itertools;
 use super::chart::{self, Bar};
 use super::html::{self, Text};
 use super::listing;
-use crate::error::Error;
 use crate::mir::Module;
 use crate::report::loops::{LoopReport, Pipelined};
+use crate::support::error::Error;
 
 /// The most pixels that one cycle takes, and that all the cycles of an iteration take.
 const CYCLE_WIDTH: f64 = 18.0;

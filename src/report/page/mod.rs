@@ -16,8 +16,8 @@ pub(crate) use loops::PipelinePage;
 pub use loops::html as loops_html;
 pub(crate) use optimized::OptimizerPage;
 
-use crate::error::{Error, ErrorKind};
 use crate::mir::Module;
+use crate::support::error::{Error, ErrorKind};
 
 /// A page pairs functions by their positions.
 fn check_names<'a>(

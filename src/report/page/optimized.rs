@@ -8,10 +8,10 @@ use serde_json::json;
 use super::chart::{self, Bar};
 use super::html::{self, Text};
 use super::listing;
-use crate::error::Error;
 use crate::mir::Module;
 use crate::report::graph::{Class, Graph, Node};
 use crate::report::{FunctionReport, Outcome, Report};
+use crate::support::error::Error;
 
 /// How many functions start unfolded, since a browser is slow to lay out long tables.
 const OPEN_FUNCTIONS: usize = 3;

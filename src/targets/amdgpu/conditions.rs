@@ -2,9 +2,9 @@
 //!
 //! Both changes turn a branch round, and one also moves a PHI's start, which no rule can.
 
-use crate::index::IndexVec;
 use crate::machine::{Role, Traits, View};
 use crate::mir::{BlockId, Instr, MachineFunction, Operand, Reg, RegFlags, RegOperand, VReg, name};
+use crate::support::index::IndexVec;
 
 /// The opcodes that set SCC if their result is not zero.
 const NONZERO_TESTS: [&str; 6] =

@@ -3,8 +3,8 @@
 
 use super::Amdgpu;
 use super::format::Format;
-use crate::bits::{mask, sign_extend};
 use crate::machine::{Immediate, OperandInfo};
+use crate::support::bits::{mask, sign_extend};
 
 /// 0.5, 1, 2 and 4, which are inline with either sign, and then 1/(2π).
 const INLINE_F16: [u64; 5] = [0x3800, 0x3c00, 0x4000, 0x4400, 0x3118];

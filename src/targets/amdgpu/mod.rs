@@ -25,13 +25,13 @@ use self::format::Format;
 use self::immediates::OperandKind;
 use self::timing::IssueModel;
 use self::waves::Limits;
-use crate::bits::Bits;
 use crate::machine::{
     Architecture, Arg, Bank, BuiltIns, Features, Immediate, LaneEffect, Lanes, LaterPasses,
     LazyTables, OpcodeInfo, OperandInfo, Policy, Role, Shape, Size, Slots, Tables, Target, Traits,
     View,
 };
 use crate::mir::{Instr, MachineFunction, Name, Operand, SymbolicKind, name};
+use crate::support::bits::Bits;
 
 const SGPR: Bank = Bank(1);
 const VGPR: Bank = Bank(2);

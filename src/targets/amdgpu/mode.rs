@@ -3,8 +3,8 @@
 //! Bits 0-3 hold the rounding modes, bits 4-5 and 6-7 whether f32 and then f64 and f16 keep input
 //! and output denormals, bit 8 `dx10-clamp` and bit 9 `ieee`. Bit 23 makes an f16 overflow finite.
 
-use crate::bits::Bits;
 use crate::mir::MachineFunction;
+use crate::support::bits::Bits;
 
 const ROUNDING: u128 = 0xf;
 const FP16_OVFL: u128 = 1 << 23;

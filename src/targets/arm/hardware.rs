@@ -9,10 +9,10 @@ use itertools::Itertools;
 
 use super::{CORE, pseudos};
 use crate::Optimizer;
-use crate::bits::{Bits, mask};
 use crate::lang::rules::{Rulebook, SHIPPED};
 use crate::lang::semantics::{Evaluator, Output, TermInput};
 use crate::machine::{OpcodeInfo, OperandInfo, SubtargetKey};
+use crate::support::bits::{Bits, mask};
 
 const TRIALS: usize = 600;
 /// Each operand has this many bytes of the frame, and the results come after three operands.

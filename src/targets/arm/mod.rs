@@ -14,12 +14,12 @@ mod text;
 mod thumb_hardware;
 
 use self::hazards::Timed;
-use crate::bits::Bits;
 use crate::machine::{
     Architecture, Arg, Bank, Features, HalfLoads, Immediate, LazyTables, Model, OpcodeInfo,
     OperandInfo, Policy, Pseudos, Role, Scheduling, Shape, Size, Tables, Target, Traits,
 };
 use crate::mir::{MachineFunction, Name};
+use crate::support::bits::Bits;
 
 const CORE: Bank = Bank(1);
 /// The S, D and Q registers, which overlap.

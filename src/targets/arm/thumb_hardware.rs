@@ -6,9 +6,9 @@ use itertools::Itertools;
 
 use super::hardware::{Random, run};
 use crate::Optimizer;
-use crate::bits::Bits;
 use crate::lang::semantics::{Evaluator, Output, TermInput};
 use crate::machine::{OpcodeInfo, OperandInfo, SubtargetKey, Traits};
+use crate::support::bits::Bits;
 
 const TRIALS: usize = 200;
 /// Where the driver's frame has the first result, and how far on the next.

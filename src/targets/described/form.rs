@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 
 use itertools::Itertools;
 
-use crate::error::Error;
 use crate::lang::syntax::Sexp;
+use crate::support::error::Error;
 
 const CLAUSES: [&str; 7] =
     ["triples", "features", "cpus", "issue-width", "registers", "immediate", "opcode"];

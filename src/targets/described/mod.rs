@@ -14,14 +14,14 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use rustc_hash::FxHashMap;
 
 use self::form::Description;
-use crate::bits::{Bits, sign_extend};
-use crate::error::Error;
 use crate::lang::syntax::Sexp;
 use crate::machine::{
     Architecture, Arg, Bank, Features, Hazard, Immediate, LazyTables, Model, OpcodeInfo,
     OperandInfo, Policy, Role, Scheduling, Shape, Size, Tables, Target,
 };
 use crate::mir::{MachineFunction, Name};
+use crate::support::bits::{Bits, sign_extend};
+use crate::support::error::Error;
 
 /// What a described target minimizes, unless its file says otherwise.
 pub(crate) const WEIGHTS: &str = "(weight cycle 100) (weight instruction 30) (weight byte 1) (weight cold 0.5) (weight pressure 7.5)";

@@ -7,12 +7,12 @@ pub mod prelegalize;
 mod tables;
 
 pub(crate) use self::tables::{COMPARISONS, MAX_APPLIED, WIDTHS};
-use crate::bits::Bits;
 use crate::machine::{
     Architecture, Arg, Bank, Immediate, LazyTables, OpcodeInfo, OperandInfo, Policy, Role, Shape,
     Size, Tables, Target,
 };
 use crate::mir::{MachineFunction, Name};
+use crate::support::bits::Bits;
 
 /// The one CPU.
 pub(crate) const CPU: &str = "generic";

@@ -6,12 +6,12 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::{Encoded, Encoder, LANE_BITS};
-use crate::bits::mask;
 use crate::check::poison::{OpenResults, is_nan, magnitude};
 use crate::lang::rules::{Head, Tree, TreeNode};
 use crate::lang::semantics::{Definition, Output, Prim, TermId, TermInput, Terms, float};
 use crate::machine::{Opcode, Role};
 use crate::mir::InstrFlags;
+use crate::support::bits::mask;
 
 /// Where an expression's inputs come from, and the values of its terms by lane.
 struct Scope<'a> {

@@ -10,13 +10,13 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::{BlockRole, Expansion, NewBlock};
-use crate::index::Idx;
 use crate::machine::loops::{Arithmetic, Condition, LoopControl, LoopTerm};
 use crate::mir::verify::Fault;
 use crate::mir::{Instr, Name, Operand, Reg, RegFlags, VReg};
 use crate::passes::pipeline::body::{Affine, Body, Provenance};
 use crate::passes::pipeline::context::LoopRegisters;
 use crate::passes::pipeline::overlap::OverlapTest;
+use crate::support::index::Idx;
 
 /// Probabilities are out of this.
 const CERTAIN: u32 = 1 << 31;

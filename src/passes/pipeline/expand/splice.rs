@@ -3,10 +3,10 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Expansion, NewBlock};
-use crate::index::Idx;
 use crate::mir::{
     BlockId, Instr, MachineFunction, Name, Operand, Reg, RegFlags, RegOperand, VReg, name,
 };
+use crate::support::index::Idx;
 
 /// An expansion that no longer borrows the function.
 pub(in crate::passes::pipeline) struct Replacement {

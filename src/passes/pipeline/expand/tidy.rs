@@ -1,10 +1,10 @@
 //! The last steps of every expansion.
 
 use super::{BlockRole, Expansion};
-use crate::index::IndexVec;
 use crate::machine::Traits;
 use crate::mir::{Instr, Operand, Reg, VReg};
 use crate::passes::pipeline::body::{Body, sets_live_flag};
+use crate::support::index::IndexVec;
 
 /// Removes what was only computed for an iteration that does not follow, or for an unused induction.
 pub(super) fn remove_unused(expansion: &mut Expansion, body: &Body) {

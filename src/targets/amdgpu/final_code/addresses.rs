@@ -2,9 +2,9 @@
 
 use super::source::{Buffer, Fetch};
 use super::wave::Wave;
-use crate::bits::{Bits, mask};
 use crate::check::memory::{Address, PRIVATE, locate};
 use crate::mir::Instr;
+use crate::support::bits::{Bits, mask};
 
 /// The high words of the flat addresses that stand for the local data share and for the stack.
 pub(super) const SHARED_APERTURE: u64 = 0x1_0000;

@@ -178,8 +178,8 @@ mod tests {
 
     use super::{dpp_lane, swizzled_lane};
     use crate::Optimizer;
-    use crate::bits::Bits;
     use crate::lang::semantics::{Evaluator, Output, TermInput};
+    use crate::support::bits::Bits;
     use crate::targets::amdgpu::ARCHITECTURE;
 
     /// For each value of a field and each lane, the lane that the opcode's definition reads.

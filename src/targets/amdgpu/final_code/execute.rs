@@ -9,12 +9,12 @@ use super::program::{Operation, Rest, RunsIn, SdwaPart, Step};
 use super::registers::{EXEC, MODE, Register};
 use super::source::Fetch;
 use super::wave::{LaneList, Wave, Write};
-use crate::bits::{Bits, mask, sign_extend};
 use crate::check::columns::{Column, MAX_LANES, Specialized, evaluate};
 use crate::check::input::{made_up, mix};
-use crate::index::Idx;
 use crate::lang::semantics::{Definition, Output, Prim, TermInput};
 use crate::mir::{InstrFlags, name};
+use crate::support::bits::{Bits, mask, sign_extend};
+use crate::support::index::Idx;
 
 /// The lanes in which an operation runs, and what each reads of another.
 #[derive(Default)]

@@ -6,11 +6,11 @@ use super::addresses::{PRIVATE_APERTURE, SHARED_APERTURE};
 use super::arguments::Layout;
 use super::registers::{EXEC, MODE, Register, RegisterFile};
 use super::wave::{RETURN_ADDRESS, Wave, parts};
-use crate::bits::{Bits, mask};
 use crate::check::input::{Input, mix, noise};
 use crate::check::races::Races;
 use crate::check::run::{FinalCode, Run};
 use crate::mir::MachineFunction;
+use crate::support::bits::{Bits, mask};
 
 /// The bits of the mode that decide what arithmetic does: the fields, and FP16_OVFL.
 const ARITHMETIC_MODE: u128 = 0x80_03ff;

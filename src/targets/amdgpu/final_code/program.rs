@@ -7,10 +7,10 @@ use super::exchange::Exchange;
 use super::registers::Register;
 use super::source::Fetch;
 use crate::check::columns::Specialized;
-use crate::index::IndexVec;
 use crate::lang::semantics::Definition;
 use crate::machine::OpcodeInfo;
 use crate::mir::{BlockId, Instr, InstrFlags, MachineFunction, Name};
+use crate::support::index::IndexVec;
 
 /// The part of a register that SDWA reads or writes.
 #[derive(Clone, Copy, Debug)]

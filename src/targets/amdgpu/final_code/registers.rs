@@ -1,7 +1,7 @@
 //! Physical registers: their names, and what a wave keeps in them.
 
-use crate::bits::{Bits, mask};
 use crate::check::columns::{Column, MAX_LANES};
+use crate::support::bits::{Bits, mask};
 
 const VGPRS: u16 = 256;
 /// The AGPRs follow the VGPRs.

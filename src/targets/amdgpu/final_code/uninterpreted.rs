@@ -9,11 +9,11 @@ use super::program::Operation;
 use super::registers::VCC;
 use super::source::Fetch;
 use super::wave::{Wave, parts};
-use crate::bits::Bits;
 use crate::check::columns::Column;
 use crate::check::input::{Mixer, made_up, mix};
 use crate::machine::OperandInfo;
 use crate::mir::name;
+use crate::support::bits::Bits;
 
 /// The modifier that selects the high half of a register.
 const OP_SEL: u128 = 4;

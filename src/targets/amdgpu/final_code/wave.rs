@@ -4,12 +4,12 @@ use smallvec::SmallVec;
 
 use super::program::{Action, Function, Step};
 use super::registers::{EXEC, MODE, Register, RegisterFile};
-use crate::bits::{Bits, mask};
 use crate::check::columns::{Column, MAX_LANES};
 use crate::check::input::{made_up, mix};
 use crate::check::races::Races;
 use crate::check::run::{Ending, Event, FinalCode, Run, Word};
 use crate::mir::{BlockId, Instr, Operand, Reg, RegFlags};
+use crate::support::bits::{Bits, mask};
 
 /// The return address that the function itself is given. Each call's is a little above.
 pub(super) const RETURN_ADDRESS: u128 = 0x7e00_0000_0000;

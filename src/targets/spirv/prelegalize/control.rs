@@ -4,9 +4,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::generic::{self, arguments, malformed, operation, result};
 use super::repair::ir_block_name;
-use crate::error::Error;
 use crate::mir::ir::split_name;
 use crate::mir::{BlockId, Instr, MachineFunction, Operand, VReg, name};
+use crate::support::error::Error;
 
 const ADDRESS_TAKEN: &str = "ir-block-address-taken ";
 

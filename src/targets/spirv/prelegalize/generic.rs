@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use crate::error::Error;
-use crate::index::IndexVec;
 use crate::mir::{
     Instr, MachineFunction, Name, Operand, Reg, RegFlags, RegOperand, Symbolic, SymbolicKind, VReg,
     name,
 };
+use crate::support::error::Error;
+use crate::support::index::IndexVec;
 
 const INTRINSIC_PREFIX: &str = "intrinsic(@llvm.spv.";
 

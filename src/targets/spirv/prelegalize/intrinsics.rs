@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 use super::generic::{self, arguments, malformed, operation, read, result, source};
 use super::ir::string_words;
 use super::types::{TypeId, Types};
-use crate::error::Error;
 use crate::mir::ir::{EmbeddedIr, IrType, unescape};
 use crate::mir::{Instr, MachineFunction, Operand, VReg};
+use crate::support::error::Error;
 
 const DECORATION_FP_MAX_ERROR: i64 = 6170;
 /// `FPFastMathMode` and `NoContraction`, which LLVM derives from each instruction's flags later.

@@ -34,11 +34,11 @@ mod wrap;
 
 use rayon::prelude::*;
 
-use crate::error::Error;
 use crate::mir::ir::EmbeddedIr;
 use crate::mir::{MachineFunction, Module};
 use crate::optimizer::Optimizer;
 use crate::report::FunctionReport;
+use crate::support::error::Error;
 
 /// Runs the whole pass on what `llc-22 -stop-before=spirv-prelegalizer` prints.
 #[derive(Clone, Debug, Default)]

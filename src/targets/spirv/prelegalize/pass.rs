@@ -5,10 +5,10 @@ use rustc_hash::FxHashMap;
 use super::generic::{self, define, has_class, malformed, read, result, source};
 use super::values::{self, Values};
 use super::{control, intrinsics, repair, widen, wrap};
-use crate::error::{Error, ErrorKind};
-use crate::index::IndexVec;
 use crate::mir::ir::EmbeddedIr;
 use crate::mir::{Instr, MachineFunction, VReg};
+use crate::support::error::{Error, ErrorKind};
+use crate::support::index::IndexVec;
 
 /// Checks and repairs the input.
 pub(super) fn prepare(function: &mut MachineFunction, ir: &EmbeddedIr) -> Result<(), Error> {

@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::generic::{self, operation};
 use super::ir::{Call, blocks};
-use crate::error::Error;
 use crate::mir::ir::{EmbeddedIr, IrType, split_name};
 use crate::mir::{Instr, MachineFunction, Operand};
+use crate::support::error::Error;
 
 /// Turns each `typedptr(T, N)` outside a string into `ptr addrspace(N)`.
 pub(super) fn opaque_pointers(mut text: &str) -> String {

@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 use super::generic::{self, Element, Llt, add_register, define, read};
 use super::ir::string_words;
 use super::widen::container;
-use crate::index::{IndexVec, index_type};
 use crate::mir::ir::{EmbeddedIr, IrType, MAX_DEPTH, unescape};
 use crate::mir::{Instr, MachineFunction, Name, Operand, VReg, name};
+use crate::support::index::{IndexVec, index_type};
 
 const DECORATION_C_PACKED: i64 = 10;
 /// The access qualifier of an image whose type gives none.

@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 use super::analysis::{Derivation, Strength, TypeClaim, TypeGraph, TypeNode, TypeOp, Typing};
 use super::generic::{self, Element, Llt, arguments, malformed, operation, result, source};
 use super::types::{TypeId, Types};
-use crate::error::Error;
-use crate::index::IndexVec;
 use crate::mir::ir::{EmbeddedIr, IrType, split_name};
 use crate::mir::{Cfg, Instr, MachineFunction, VReg};
+use crate::support::error::Error;
+use crate::support::index::IndexVec;
 
 /// How many levels of a type an error shows.
 const DESCRIBED_LEVELS: usize = 3;

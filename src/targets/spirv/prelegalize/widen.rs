@@ -9,9 +9,9 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::generic::{self, Element, Llt, add_register, arguments, define, operation, read};
-use crate::error::Error;
-use crate::index::IndexVec;
 use crate::mir::{Instr, InstrFlags, MachineFunction, Operand, VReg, name};
+use crate::support::error::Error;
+use crate::support::index::IndexVec;
 
 /// The widest integer that LLVM lets into SPIR-V.
 const MAX_BITS: u32 = 128;

@@ -4,9 +4,9 @@ use rustc_hash::FxHashSet;
 
 use super::generic::{self, Llt, add_register, define, operation, read, result, source};
 use super::values::Values;
-use crate::error::Error;
 use crate::mir::ir::{EmbeddedIr, IrType};
 use crate::mir::{Instr, MachineFunction, name};
+use crate::support::error::Error;
 
 /// With those on two integers, the operations that LLVM selects together with their `ASSIGN_TYPE`.
 const TYPE_FOLDED: [&str; 15] = [

@@ -4,8 +4,8 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::{Key, Translation};
-use crate::index::IndexVec;
 use crate::mir::{Cfg, Instr, InstrFlags, MachineFunction, Name, Operand, VReg, name};
+use crate::support::index::IndexVec;
 use crate::targets::prelegalize::control::ends_block;
 use crate::targets::prelegalize::generic::{
     self, ARITHMETIC, DIVISIONS, Llt, arguments, operation, read, result, source,

@@ -6,11 +6,11 @@
 mod inward;
 mod outward;
 
-use crate::error::Error;
-use crate::index::IndexVec;
 use crate::mir::{Instr, MachineFunction, Operand, VReg};
 use crate::optimizer::Optimizer;
 use crate::report::{FunctionReport, Outcome};
+use crate::support::error::Error;
+use crate::support::index::IndexVec;
 
 /// What the translation leaves behind.
 struct Key<'a> {

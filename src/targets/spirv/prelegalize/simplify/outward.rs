@@ -4,9 +4,9 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Key;
-use crate::error::Error;
-use crate::index::IndexVec;
 use crate::mir::{Instr, MachineFunction, Operand, Origin, VReg, name};
+use crate::support::error::Error;
+use crate::support::index::IndexVec;
 use crate::targets::prelegalize::generic::{
     self, Llt, add_register, arguments, define, read, result,
 };
@@ -98,7 +98,7 @@ impl Outward<'_> {
         }
         let bits = bits.unwrap_or(u64::BITS);
         let value = generic::immediate(operand).unwrap_or_default() as u128
-            & crate::bits::mask(bits as u16);
+            & crate::support::bits::mask(bits as u16);
         *self.constants.entry((bits, value)).or_insert_with(|| {
             let vreg = add_register(&mut self.out, name!("_"), Llt::scalar(bits));
             self.new_constants.push(define(

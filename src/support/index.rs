@@ -14,7 +14,7 @@ macro_rules! index_type {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         $visibility struct $name(u32);
 
-        impl $crate::index::Idx for $name {
+        impl $crate::support::index::Idx for $name {
             fn new(index: usize) -> Self {
                 Self(index as u32)
             }

@@ -74,7 +74,7 @@ impl Error {
 
     /// Hints at the known name closest to a misspelt one, if any is close.
     pub(crate) fn suggest<'a>(self, wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        match crate::spelling::closest(wrong, known) {
+        match crate::support::spelling::closest(wrong, known) {
             Some(name) => self.with_hint(format!("did you mean `{name}`?")),
             None => self,
         }
