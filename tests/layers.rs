@@ -44,13 +44,22 @@ fn imports_run_one_way() {
 }
 
 #[test]
+fn the_targets_do_not_import_the_checks() {
+    for (path, code) in sources(&src().join("targets")) {
+        assert!(!code.contains("crate::check"), "{}", path.display());
+    }
+}
+
+#[test]
 fn only_the_targets_name_a_target_or_its_opcodes() {
     let name = r#"(?i:amdgpu|amdgcn|gfx\d|cortex|spirv)|"arm"|\b(V|S|SI|DS)_[A-Z]{2}|"(t2|V)[A-Z]{3}|\$(exec|vcc|scc|cpsr)|[vs]gpr"#;
     let name = Regex::new(name).unwrap();
     // The examples in `--help` are for users, who have a real CPU in mind.
-    let is_exempt =
-        |path: &Path| path.starts_with(src().join("targets")) || path.ends_with("cli/examples.rs");
-    for (path, code) in sources(&src()).iter().filter(|(path, _)| !is_exempt(path)) {
-        assert_eq!(name.find(code).map(|found| found.as_str()), None, "{}", path.display());
+    let exempt = ["targets", "check/gpu", "cli/examples.rs"].map(|path| src().join(path));
+    for (path, code) in sources(&src()) {
+        if exempt.iter().any(|each| path.starts_with(each)) {
+            continue;
+        }
+        assert_eq!(name.find(&code).map(|found| found.as_str()), None, "{}", path.display());
     }
 }

@@ -7,9 +7,11 @@ use rayon::prelude::*;
 
 use super::columns::Specializations;
 use super::difference::first_difference;
+use super::gpu;
 use super::input::{Input, mix};
 use super::interpret::{PoisonCache, SsaProgram};
 use super::run::{Ending, FinalCode, Runnable};
+use crate::Optimizer;
 use crate::lang::rules::Rulebook;
 use crate::machine::{OpcodeInfo, Role, Traits};
 use crate::mir::ir::EmbeddedIr;
@@ -17,7 +19,6 @@ use crate::mir::{Instr, MachineFunction, Module, Operand};
 use crate::support::bits::mask;
 use crate::support::error::Error;
 use crate::support::index::IndexVec;
-use crate::{Optimizer, targets};
 
 const DEFAULT_TRIALS: u32 = 16;
 /// How many inputs to try for each trial that is wanted, since many leave at once, and some never end.
@@ -235,7 +236,7 @@ impl<'a> Checker<'a> {
         surroundings: &'p Surroundings,
     ) -> Result<Box<dyn Runnable<'p> + 'p>, String> {
         let function = functions[side];
-        match (targets::final_code(book.subtarget.architecture), functions.map(is_final)) {
+        match (gpu::final_code(book.subtarget.architecture), functions.map(is_final)) {
             (Some(load), [true, true]) => load(FinalCode {
                 book,
                 function,

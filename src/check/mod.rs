@@ -3,19 +3,20 @@
 //! Nothing here uses the e-graph: it is driven by the semantics in `rules/` alone.
 
 mod claim;
-pub(crate) mod columns;
+mod columns;
 mod compare;
 mod difference;
 #[cfg(feature = "property-tests")]
-pub(crate) mod generate;
-pub(crate) mod input;
+mod generate;
+mod gpu;
+mod input;
 mod interpret;
-pub(crate) mod memory;
+mod memory;
 mod poison;
 mod prove;
-pub(crate) mod races;
+mod races;
 mod rules;
-pub(crate) mod run;
+mod run;
 
 pub use compare::{Checker, Comparison, Summary, Verdict};
 #[cfg(feature = "property-tests")]

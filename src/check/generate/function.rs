@@ -59,7 +59,7 @@ impl Generator {
         let key = SubtargetKey { triple: None, cpu: Some(cpu.into()), features: features.into() };
         let book = optimizer.rulebook_for(&key)?;
         let subtarget = &book.subtarget;
-        let dialect = crate::targets::dialect(subtarget.architecture);
+        let dialect = crate::check::gpu::dialect(subtarget.architecture);
         let is_compound =
             |info: &OpcodeInfo| dialect.is_some_and(|each| each.compound.opcode == info.text);
         // These never reach the optimizer, or need registers that we do not set up.

@@ -4,10 +4,7 @@
 pub(super) mod assembly;
 mod branches;
 mod conditions;
-pub(super) mod final_code;
 mod format;
-#[cfg(feature = "property-tests")]
-pub(super) mod generate;
 mod halves;
 mod immediates;
 mod later;

@@ -179,12 +179,13 @@ mod tests {
     use super::{dpp_lane, swizzled_lane};
     use crate::Optimizer;
     use crate::lang::semantics::{Evaluator, Output, TermInput};
+    use crate::machine::SubtargetKey;
     use crate::support::bits::Bits;
-    use crate::targets::amdgpu::ARCHITECTURE;
 
     /// For each value of a field and each lane, the lane that the opcode's definition reads.
     fn lanes_read(opcode: &str, field: &str, values: Vec<u16>) -> Vec<(u16, u8, Option<u8>)> {
-        let key = ARCHITECTURE.sample_keys().next().unwrap();
+        let key =
+            SubtargetKey { triple: None, cpu: Some("gfx900".into()), features: String::new() };
         let book = Optimizer::builder().build().unwrap().rulebook_for(&key).unwrap();
         let info = book.subtarget.opcode(opcode).unwrap();
         let definition = book.definition(info.id).unwrap();
