@@ -1,10 +1,14 @@
 // Runs just before spirv-prelegalizer, which stays: it fills a type registry that only LLVM can reach.
 #include "pass.h"
 
+#include "llvm/ADT/SmallSet.h"
 #include "llvm/AsmParser/Parser.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
+#include "llvm/CodeGen/TargetSubtargetInfo.h"
 #include "llvm/IR/Constants.h"
+#include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Intrinsics.h"
 #include "llvm/IR/Module.h"
@@ -23,9 +27,11 @@ struct Generics {
   void *Context;
   void (*AddRegister)(void *Context, Text Type);
   uint32_t (*AddSymbol)(void *Context, Text Spelling);
+  void (*TellMasking)(void *Context, Text Refusal);
 };
 
-extern "C" Verdict eqmir_simplify_spirv(const RawFunction *, const RawOptions *, const Host *, const Generics *);
+using GenericEntry = Verdict(const RawFunction *, const RawOptions *, const Host *, const Generics *);
+extern "C" GenericEntry eqmir_simplify_spirv, eqmir_mask_spirv;
 
 namespace {
 
@@ -88,6 +94,32 @@ uint32_t addSymbol(void *Context, Text Spelling) {
   return Handed.Symbols.size() - 1;
 }
 
+/// The odd widths of the function that is being compiled, and why they were not masked, if they were not.
+struct OddWidths {
+  SmallSet<unsigned, 4> Widths;
+  std::string Refusal;
+};
+thread_local OddWidths Odd;
+
+void tellMasking(void *, Text Refusal) { Odd.Refusal.assign(Refusal.Data, Refusal.Size); }
+
+template <GenericEntry *Rust> bool rewrite(MachineFunction &Function) {
+  Bridge Handed(Function);
+  const MachineRegisterInfo &Registers = Function.getRegInfo();
+  std::vector<std::string> Types(Registers.getNumVirtRegs()), Symbols;
+  for (auto [Index, Words] : enumerate(Types))
+    if (LLT Type = Registers.getType(Register::index2VirtReg(Index)); Type.isValid())
+      raw_string_ostream(Words) << Type;
+  transform(Handed.Symbols, std::back_inserter(Symbols), spell);
+
+  const std::vector<Text> TypeTexts(Types.begin(), Types.end()), SymbolTexts(Symbols.begin(), Symbols.end());
+  thread_local Generics Current;
+  Current = {TypeTexts, SymbolTexts, &Handed, addRegister, addSymbol, tellMasking};
+  return run(Handed, [](const RawFunction *Input, const RawOptions *Options, const Host *Callbacks) {
+           return Rust(Input, Options, Callbacks, &Current);
+         }).value_or(false);
+}
+
 struct Simplify : MachineFunctionPass {
   static inline char ID;
   Simplify() : MachineFunctionPass(ID) {}
@@ -97,33 +129,62 @@ struct Simplify : MachineFunctionPass {
     MachineFunctionPass::getAnalysisUsage(Usage);
   }
 
-  // Even an optnone function needs its odd widths masked, so none is skipped here.
+  // Odd widths need their masks at -O0 and under optnone too, and whatever became of simplifying.
   bool runOnMachineFunction(MachineFunction &Function) override {
+    Odd = {};
     if (!isSelected(Function))
       return false;
-    Bridge Handed(Function);
+    const bool IsSimplified = isEnabled(Function.getTarget()) && rewrite<eqmir_simplify_spirv>(Function);
     const MachineRegisterInfo &Registers = Function.getRegInfo();
-    std::vector<std::string> Types(Registers.getNumVirtRegs()), Symbols;
-    for (auto [Index, Words] : enumerate(Types))
-      if (LLT Type = Registers.getType(Register::index2VirtReg(Index)); Type.isValid())
-        raw_string_ostream(Words) << Type;
-    transform(Handed.Symbols, std::back_inserter(Symbols), spell);
+    for (unsigned Index : seq(Registers.getNumVirtRegs())) {
+      const Register Each = Register::index2VirtReg(Index);
+      const unsigned Bits = Registers.getType(Each).isValid() ? Registers.getType(Each).getScalarSizeInBits() : 1;
+      if (!Registers.def_empty(Each) && !is_contained({1u, 8u, 16u, 32u, 64u, 128u}, Bits))
+        Odd.Widths.insert(Bits);
+    }
+    if (Odd.Widths.empty())
+      return IsSimplified;
+    Odd.Refusal = ("in function `" + Function.getName() + "`: its odd widths could not be masked").str();
+    return rewrite<eqmir_mask_spirv>(Function) || IsSimplified;
+  }
+};
 
-    const std::vector<Text> TypeTexts(Types.begin(), Types.end()), SymbolTexts(Symbols.begin(), Symbols.end());
-    thread_local Generics Current;
-    Current = {TypeTexts, SymbolTexts, &Handed, addRegister, addSymbol};
-    return run(Handed, [](const RawFunction *Input, const RawOptions *Options, const Host *Callbacks) {
-             return eqmir_simplify_spirv(Input, Options, Callbacks, &Current);
-           }).value_or(false);
+/// Stops at odd widths that have no masks. It follows LLVM's pass, since only the types that this has declared show
+/// whether an extension lets them stay as they are.
+struct CheckWidths : MachineFunctionPass {
+  static inline char ID;
+  CheckWidths() : MachineFunctionPass(ID) {}
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.setPreservesAll();
+    MachineFunctionPass::getAnalysisUsage(Usage);
+  }
+
+  bool runOnMachineFunction(MachineFunction &Function) override {
+    if (Odd.Refusal.empty())
+      return false;
+    const TargetInstrInfo &Opcodes = *Function.getSubtarget().getInstrInfo();
+    for (const MachineBasicBlock &Block : Function)
+      for (const MachineInstr &Instr : Block)
+        if (Opcodes.getName(Instr.getOpcode()) == "OpTypeInt")
+          Odd.Widths.erase(Instr.getOperand(1).getImm());
+    if (!Odd.Widths.empty())
+      Function.getFunction().getContext().diagnose(
+          DiagnosticInfoGeneric("eqmir: " + Odd.Refusal + ", and LLVM's code for it would be wrong\n"
+                                "  hint: use 8, 16, 32 or 64 bits, or the extension SPV_ALTERA_arbitrary_precision_integers"));
+    return false;
   }
 };
 
 RegisterPass<Simplify> Registration("eqmir-spirv", "eqmir e-graph optimizer for SPIR-V");
+RegisterPass<CheckWidths> WidthsRegistration("eqmir-spirv-widths", "eqmir check of SPIR-V's odd widths");
 
 RegisterTargetPassConfigCallback Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Config) {
   const Triple &Target = Machine.getTargetTriple();
-  if (isEnabled(Machine) && Target.isSPIRV() && !Target.isSPIRVLogical())
-    Config->insertPass(passNamed("spirv-prelegalizer-combiner"), &Simplify::ID);
+  if (isDisabled() || !Target.isSPIRV() || Target.isSPIRVLogical())
+    return;
+  Config->insertPass(passNamed("spirv-prelegalizer-combiner"), &Simplify::ID);
+  Config->insertPass(passNamed("spirv-prelegalizer"), &CheckWidths::ID);
 });
 
 } // namespace

@@ -6,14 +6,14 @@
 use std::ffi::c_void;
 
 use eqmir::Outcome;
-use eqmir::mir::{Symbolic, SymbolicKind};
+use eqmir::mir::{MachineFunction, Symbolic, SymbolicKind};
 use eqmir::prelegalize::{mask_odd_widths, simplify};
 use rustc_hash::FxHashMap;
 
 use crate::call::guarded;
 use crate::convert::{export, import};
 use crate::optimize::announce;
-use crate::raw::{Host, Message, RawFunction, RawOptions, Slice, Text, Verdict};
+use crate::raw::{Host, RawFunction, RawOptions, Slice, Text, Verdict};
 
 /// `shim/spirv.cpp` has the same structure.
 #[repr(C)]
@@ -26,6 +26,8 @@ struct Generics<'a> {
     add_register: extern "C" fn(*mut c_void, Text),
     /// Returns the shim's number for the new operand.
     add_symbol: extern "C" fn(*mut c_void, Text) -> u32,
+    /// Is told why the odd widths cannot be masked, or nothing once they are.
+    tell_masking: extern "C" fn(*mut c_void, Text),
 }
 
 #[unsafe(no_mangle)]
@@ -35,43 +37,81 @@ extern "C" fn eqmir_simplify_spirv(
     host: &Host,
     generics: &Generics,
 ) -> Verdict {
-    let name = input.name.text();
-    guarded(&name, options, host, |optimizer| {
+    guarded(&input.name.text(), options, host, |optimizer| {
+        let (mut function, numbers) = generics.import(input);
+        let report = simplify(optimizer, &mut function)?;
+        announce(&report, options, host);
+        if *report.outcome() == Outcome::Improved {
+            generics.export(input, function, numbers, host);
+        }
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn eqmir_mask_spirv(
+    input: &RawFunction,
+    options: &RawOptions,
+    host: &Host,
+    generics: &Generics,
+) -> Verdict {
+    guarded(&input.name.text(), options, host, |_| {
+        let (mut function, numbers) = generics.import(input);
+        let masked = mask_odd_widths(&mut function);
+        if let Ok(true) = masked {
+            generics.export(input, function, numbers, host);
+        }
+        let refusal = masked.as_ref().err().map_or("", |error| error.diagnostics()[0].message());
+        (generics.tell_masking)(generics.context, Text::new(refusal.as_bytes()));
+        Ok(())
+    })
+}
+
+/// The shim's number for each spelling.
+type Numbers = FxHashMap<String, u32>;
+
+impl Generics<'_> {
+    fn import(&self, input: &RawFunction) -> (MachineFunction, Numbers) {
         let mut function = import(input);
-        for (vreg, ty) in function.registers().zip(generics.types.get()) {
+        for (vreg, ty) in function.registers().zip(self.types.get()) {
             if !ty.get().is_empty() {
                 function.set_register_type(vreg, &ty.text());
             }
         }
-        let mut numbers: FxHashMap<String, u32> = FxHashMap::default();
+        let mut numbers = Numbers::default();
         function.respell_symbols(|symbol| {
             let number: u32 = symbol.text().strip_prefix('#')?.parse().ok()?;
-            let text = Some(generics.symbols.get()[number as usize].text())
-                .filter(|text| !text.is_empty())?;
+            let text = self.symbols.get()[number as usize].text();
+            if text.is_empty() {
+                return None;
+            }
             numbers.entry(text.to_string()).or_insert(number);
             Some(Symbolic::new(symbol.kind(), &text))
         });
+        (function, numbers)
+    }
 
-        let report = simplify(optimizer, &mut function)?;
-        announce(&report, options, host);
-        let is_masked = mask_odd_widths(&mut function).unwrap_or_else(|error| {
-            let why = error.diagnostics()[0].message();
-            host.say(Message::Warning, format!("{why}, so LLVM's code for it may be wrong"));
-            false
-        });
-        if is_masked || *report.outcome() == Outcome::Improved {
-            for vreg in function.registers().skip(generics.types.get().len()) {
-                let ty = function.register_type(vreg).unwrap_or_default();
-                (generics.add_register)(generics.context, Text::new(ty.as_bytes()));
-            }
-            function.respell_symbols(|symbol| {
-                let text = Some(symbol.text()).filter(|text| !text.starts_with('#'))?;
-                let add = || (generics.add_symbol)(generics.context, Text::new(text.as_bytes()));
-                let number = *numbers.entry(text.into()).or_insert_with(add);
-                Some(Symbolic::new(SymbolicKind::Other, &format!("#{number}")))
-            });
-            export(input, &function, host);
+    fn export(
+        &self,
+        input: &RawFunction,
+        mut function: MachineFunction,
+        mut numbers: Numbers,
+        host: &Host,
+    ) {
+        for vreg in function.registers().skip(self.types.get().len()) {
+            let ty = function.register_type(vreg).unwrap_or_default();
+            (self.add_register)(self.context, Text::new(ty.as_bytes()));
         }
-        Ok(())
-    })
+        function.respell_symbols(|symbol| {
+            let text = symbol.text();
+            if text.starts_with('#') {
+                return None;
+            }
+            let number = numbers
+                .entry(text.into())
+                .or_insert_with(|| (self.add_symbol)(self.context, Text::new(text.as_bytes())));
+            Some(Symbolic::new(SymbolicKind::Other, &format!("#{number}")))
+        });
+        export(input, &function, host);
+    }
 }

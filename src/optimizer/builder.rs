@@ -5,6 +5,7 @@ use itertools::Itertools;
 
 use super::Optimizer;
 use super::files::load;
+use crate::check::RuleChecker;
 use crate::custom::{Candidate, CostHook, Facts, Hook};
 use crate::engine::extract::Extraction;
 use crate::lang::rules::{RuleFile, Selection};
@@ -134,7 +135,8 @@ impl OptimizerBuilder {
     ///
     /// A proof cannot see into Rust. If a rule file also `define`s a function of this name, proofs and tests assume
     /// that it holds wherever the guard passes, and [say so](crate::check::RuleVerdict::trusted_guards).
-    /// Otherwise they assume nothing, and the rule must be right without the guard.
+    /// Otherwise a proof assumes nothing, so the rule must be right without the guard, and a test asks the
+    /// guard about each of its values.
     pub fn guard(
         mut self,
         name: impl Into<String>,
@@ -170,7 +172,10 @@ impl OptimizerBuilder {
     }
 
     /// Loads the rules and checks the user's against the tables. The error lists every fault.
-    pub fn build(self) -> Result<Optimizer, Error> {
+    ///
+    /// Each of the user's rules is tested when it first matches. A false one is an error of that run.
+    pub fn build(mut self) -> Result<Optimizer, Error> {
+        self.selection.tester = Some(RuleChecker::TESTER);
         let sources = self.rules.iter().flat_map(|rules| match rules {
             RuleSource::Path(path) => RuleFile::open(path),
             RuleSource::Text { name, text } => vec![Ok(Source::new(ErrorKind::Rules, name, text))],
@@ -245,5 +250,22 @@ impl OptimizerBuilder {
         }
         let warnings = Error::gather(warnings).err().into_iter().flat_map(Error::into_warnings);
         Ok(Optimizer { warnings: warnings.collect(), ..optimizer })
+    }
+}
+
+impl Optimizer {
+    /// The same optimizer, but that it applies the user's rules without testing them.
+    #[cfg(feature = "property-tests")]
+    pub(crate) fn credulous(&self) -> Self {
+        let mut options = self.options.clone();
+        options.selection.tester = None;
+        Self {
+            options,
+            architectures: self.architectures.clone(),
+            files: self.files.clone(),
+            warnings: Vec::new(),
+            libraries: <_>::default(),
+            books: <_>::default(),
+        }
     }
 }

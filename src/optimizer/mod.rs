@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub use self::builder::{Objective, OptimizerBuilder};
-use crate::lang::rules::{Library, RuleFile, Rulebook};
+use crate::lang::rules::{Library, RuleFile, Rulebook, unless_refuted};
 use crate::machine::{Architecture, Subtarget, SubtargetKey};
 use crate::mir::{MachineFunction, Module};
 use crate::passes::{for_llc, optimize, pair_registers, recompute};
@@ -71,32 +71,35 @@ impl Optimizer {
 
     /// Optimizes every function of a module, in parallel, and mends what llc could not read back.
     ///
-    /// On an error, which is a missing or unsupported target, the module is as it was.
+    /// On an error, which is a missing or unsupported target or a false rule, the module is as it was.
     pub fn optimize_module(&self, module: &mut Module) -> Result<Report, Error> {
         let books: Vec<Arc<Rulebook>> = module
             .functions
             .iter()
             .map(|function| self.rulebook(function))
             .collect::<Result<_, _>>()?;
-        let functions = module.functions.par_iter_mut().zip(books).map(|(function, book)| {
-            let mut report = self.optimize_with(function, &book);
-            report.warnings.extend(for_llc::prepare_for_llc(function, &book.subtarget));
-            report
-        });
-        let mut functions: Vec<FunctionReport> = functions.collect();
+        let mut functions: Vec<FunctionReport> =
+            unless_refuted(&books, &mut module.functions, |functions| {
+                let reports = functions.par_iter_mut().zip(&books).map(|(function, book)| {
+                    let mut report = self.optimize_with(function, book);
+                    report.warnings.extend(for_llc::prepare_for_llc(function, &book.subtarget));
+                    report
+                });
+                reports.collect()
+            })?;
         if let Some(first) = functions.first_mut() {
             first.warnings.extend(module.version_warning().map(String::from));
         }
         Ok(Report { functions })
     }
 
-    /// Optimizes one function. On an error, which is a missing or unsupported target, it is as it was.
+    /// Optimizes one function. On an error, which is a missing or unsupported target or a false rule, it is as it was.
     pub fn optimize_function(
         &self,
         function: &mut MachineFunction,
     ) -> Result<FunctionReport, Error> {
-        let book = self.rulebook(function)?;
-        Ok(self.optimize_with(function, &book))
+        let books = [self.rulebook(function)?];
+        unless_refuted(&books, function, |function| self.optimize_with(function, &books[0]))
     }
 
     /// On a GPU, computes cheap values again inside the loops that read them, where that is likely to

@@ -42,6 +42,9 @@ impl Optimizer {
         };
         let results: Vec<Result<_, Error>> = module.functions.par_iter().map(run).collect();
         let results: Vec<_> = results.into_iter().try_collect()?;
+        for function in &module.functions {
+            self.rulebook(function)?.refuted()?;
+        }
         let mut all = Vec::new();
         for (function, (result, reports)) in module.functions.iter_mut().zip(results) {
             result.into_iter().for_each(|result| *function = result);
@@ -60,7 +63,9 @@ impl Optimizer {
     ) -> Result<Vec<LoopReport>, Error> {
         let globals = Globals::default();
         let pointers = Pointers::new(&EmbeddedIr::default(), &globals, function.name());
-        let (result, reports) = run(function, &*self.rulebook(function)?, request, &pointers)?;
+        let book = self.rulebook(function)?;
+        let (result, reports) = run(function, &book, request, &pointers)?;
+        book.refuted()?;
         result.into_iter().for_each(|result| *function = result);
         Ok(reports)
     }

@@ -21,6 +21,7 @@ fn in_words(refusal: RuleRefusal) -> String {
         RuleRefusal::OtherEffect => {
             "the instruction must stay, and the rule's result has another effect".into()
         }
+        RuleRefusal::Untested => "it cannot be tested, so it is not applied".into(),
         RuleRefusal::NotConstant => "its result needs a constant that is not known here".into(),
         RuleRefusal::Bank(operand) => {
             format!("operand `{operand}` of its result needs the value in another bank")

@@ -137,7 +137,7 @@ fn mutants_are_caught_or_correct() {
     let is_refuted = |verdict: &RuleVerdict| matches!(verdict.outcome(), RuleOutcome::Refuted(_));
     for (mutant, proof, test) in &rows {
         assert!(!(proof.holds() && is_refuted(test)), "{mutant}\nis proved, but {test}");
-        if !is_refuted(proof) || test.holds() {
+        if !is_refuted(proof) || !is_refuted(test) {
             println!(
                 "{} | {} | {mutant}",
                 proof.to_string().split(':').next().unwrap(),
@@ -147,10 +147,12 @@ fn mutants_are_caught_or_correct() {
     }
     for kind in ["guard", "flags", "swap", "constant", ""] {
         let rows = rows.iter().filter(|row| row.1.name().starts_with(kind)).collect_vec();
-        let wrong = rows.iter().filter(|row| !row.1.holds()).count();
-        let caught = rows.iter().filter(|row| !row.1.holds() && !row.2.holds()).count();
+        // A solver that runs out of time has shown nothing, and nor has a rule that never applies.
+        let undecided = rows.iter().filter(|row| !row.1.holds() && !is_refuted(&row.1)).count();
+        let wrong = rows.iter().filter(|row| is_refuted(&row.1)).count();
+        let caught = rows.iter().filter(|row| is_refuted(&row.1) && is_refuted(&row.2)).count();
         println!(
-            "{kind:8} {} mutants, {wrong} rejected by the proofs, {caught} by the tests",
+            "{kind:8} {} mutants, {undecided} undecided, {wrong} refuted by the proofs, {caught} of those by the tests",
             rows.len()
         );
         assert!(!kind.is_empty() || wrong * 3 > rows.len() && caught * 4 > wrong * 3);

@@ -6,7 +6,8 @@ use eqmir::check::{RuleChecker, RuleOutcome, RuleReport, RuleVerdict};
 use crate::common::{Ran, eqmir};
 
 /// Rules that are right only because of something that their twin below lacks.
-const RIGHT: [&str; 10] = [
+const RIGHT: [&str; 11] = [
+    "(V_LSHLREV_B32_e64 ?n (V_LSHRREV_B32_e64 ?n ?x :flags exact)) => ?x",
     "(V_OR_B32_e64 ?x -1) => -1",
     "(V_ADD_F32_e64 ?x 0 :flags (nsz nnan)) (where (keeps-input-denormals 32) (keeps-output-denormals 32)) => ?x",
     "(V_CMP_LT_U32_e64 (V_ADD_U32_e64 ?x ?y :flags nuw) ?x) => 0",
@@ -18,7 +19,8 @@ const RIGHT: [&str; 10] = [
     "(V_MFMA_F32_32X32X2F32_mac_e64 ?a ?b ?c) => (V_MFMA_F32_32X32X2F32_e64 ?a ?b ?c)",
     "(bits 256 (part 256 (bits 512 (sequence (bits 256 ?a) ?b)))) => ?b",
 ];
-const WRONG: [&str; 10] = [
+const WRONG: [&str; 11] = [
+    "(V_LSHLREV_B32_e64 ?n (V_LSHRREV_B32_e64 ?n ?x :flags nuw)) => ?x",
     "(V_OR_B32_e64 ?x -1) => ?x",
     "(V_ADD_F32_e64 ?x 0 :flags nnan) (where (keeps-input-denormals 32) (keeps-output-denormals 32)) => ?x",
     "(V_CMP_LT_U32_e64 (V_ADD_U32_e64 ?x ?y :flags nsw) ?x) => 0",

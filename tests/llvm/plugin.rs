@@ -188,8 +188,14 @@ fn rule_files_load_and_bad_ones_are_compile_errors() {
     let flag = format!("-eqmir-rules={}", file.display());
     fs::write(&file, "(eqmir-rules 1 amdgpu) (rule wrong (V_LSHLREV_B32_e64 ?n ?x) => ?x)")
         .unwrap();
-    assert!(llc(&[&flag, "-eqmir-stats"], &ir).stderr.contains("wrong x1"));
-    assert_eq!(llc(&[&flag, "-eqmir-check"], &ir).code, Some(1));
+    let ran = llc(&[&flag], &ir);
+    assert!(ran.code == Some(1) && ran.stderr.contains("rule `wrong` is false"), "{ran:#?}");
+    // The flag excuses this one from its test, but not from the check.
+    let rule = "(rule loose (V_FMA_F32_e64 ?x ?y ?z :flags contract) => ?x)";
+    fs::write(&file, format!("(eqmir-rules 1 amdgpu) {rule}")).unwrap();
+    let loose = ir.replace("call float", "call contract float");
+    assert!(llc(&[&flag, "-eqmir-stats"], &loose).stderr.contains("loose x"));
+    assert_eq!(llc(&[&flag, "-eqmir-check"], &loose).code, Some(1));
     fs::write(&file, "(eqmir-rules 1 amdgpu)\n(rule typo (V_NOT_B23_e32 ?x) => ?x)").unwrap();
     for ran in [
         llc(&[&flag], &ir),

@@ -61,15 +61,16 @@ fn stats_and_explanations_name_the_rules() {
 }
 
 #[test]
-fn check_fails_on_what_a_wrong_rule_does() {
+fn check_fails_on_what_an_inexact_rule_does() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(
         folder.path().join("wrong.rules"),
-        "(eqmir-rules 1 amdgpu) (rule wrong (V_LSHLREV_B32_e64 ?n ?x) => ?x)",
+        "(eqmir-rules 1 amdgpu) (rule wrong (V_FMAAK_F32 ?x ?y ?z :flags contract) => ?x)",
     )
     .unwrap();
-    let ran =
-        eqmir(&["opt", &example(), "--check", "--rules", folder.path().to_str().unwrap()], "");
+    let text = fs::read_to_string(example()).unwrap();
+    let text = text.replace("nofpexcept V_FMAAK", "contract nofpexcept V_FMAAK");
+    let ran = eqmir(&["opt", "-", "--check", "--rules", folder.path().to_str().unwrap()], text);
     assert_eq!((ran.code, &*ran.stdout), (Some(1), ""));
 }
 

@@ -91,11 +91,18 @@ fn a_guard_in_rust_decides_and_can_be_negated() {
         );
         !optimize(guarded(guard, ""), gpu(&body)).0.contains("V_AND")
     };
-    assert!(
-        drops("(covers ?x ?m)", 15)
-            && !drops("(covers ?x ?m)", 7)
-            && drops("(not (covers ?x ?m))", 7)
-    );
+    assert!(drops("(covers ?x ?m)", 15) && !drops("(covers ?x ?m)", 7));
+    assert!(drops("(not (covers ?m ?x)) (eq ?m 15) (ult ?x 16)", 15));
+    // A test asks the guard too, unless the file says what it promises. A match tests that promise.
+    let body = "%r:vgpr_32 = V_AND_B32_e64 7, %a, implicit $exec";
+    let promise = "(define (covers x m) (eq (and x m) x))";
+    for builder in [
+        guarded("(not (covers ?x ?m))", ""),
+        guarded("(covers ?x ?m)", promise).guard("covers", |_| true),
+    ] {
+        let error = builder.build().unwrap().optimize_module(&mut gpu(body)).unwrap_err();
+        assert!(error.to_string().contains("`drop-mask` is false"), "{error}");
+    }
     for (guard, words) in [
         ("(cover ?x ?m)", "`covers`"),
         ("(covers ?x 3)", "a variable"),

@@ -217,7 +217,7 @@ fn a_switch_is_never_written_as_another_number() {
     %1:vgpr_32 = V_MUL_LO_U32_e64 %0, 2, implicit $exec\n    S_ENDPGM 0, implicit %1\n";
     for (clamp, applies) in [(0, true), (2, false)] {
         let rule = format!(
-            "(eqmir-rules 1 amdgpu) (rule double (V_MUL_LO_U32_e64 ?x 2) => (V_ADD_U32_e64 ?x ?x :clamp {clamp}))"
+            "(eqmir-rules 1 amdgpu) (rule double (V_MUL_LO_U32_e64 ?x 2) => (V_ADD_U32_e64 (V_ADD_U32_e64 ?x 0 :clamp {clamp}) ?x))"
         );
         let mut module = Module::parse("double.mir", text).unwrap();
         let builder = Optimizer::builder().cpu("gfx900").rules_text("double.rules", &rule);

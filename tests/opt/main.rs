@@ -8,6 +8,7 @@ mod common;
 mod custom;
 mod examples;
 mod exercise;
+mod false_rules;
 mod features;
 mod flatten;
 mod library;

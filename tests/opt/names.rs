@@ -42,16 +42,17 @@ fn a_function_means_to_each_file_what_its_author_wrote() {
 fn a_family_adds_to_a_shipped_one_only_on_purpose() {
     const SAME: &str = "V_MIN_U32_e64 %0, %0";
     assert!(keeps(&with(""), SAME));
-    for form in ["family", "extend-family"] {
-        let optimizer = with(&format!("({form} ands V_MIN_U32_e64)"));
-        assert!(!keeps(&optimizer, SAME) && optimizer.warnings().is_empty(), "{form}");
-    }
+    let optimizer = with("(extend-family ands V_MIN_U32_e64)");
+    assert!(!keeps(&optimizer, SAME) && optimizer.warnings().is_empty());
+    let optimizer = with("(family ands V_MIN_U32_e64)");
+    assert!(keeps(&optimizer, SAME));
+    assert!(optimizer.warnings()[0].hint().unwrap().contains("extend-family"));
     // `and-self` would be wrong for these rows, which are for the user's own rule.
     let optimizer =
         with("(family ands V_MUL_LO_U32_e64) (rule mine (for op in ands) (op ?x 0) => 0)");
     assert!(keeps(&optimizer, "V_MUL_LO_U32_e64 %0, %0"));
     assert!(warnings(&optimizer)[0].contains("shipped family is also called `ands`"));
-    // With other columns it is another family, and the user's rule does not get our rows.
+    // Nor does the user's rule get our rows.
     let optimizer = with(
         "(family ands (V_MAX_U32_e64 0)) (rule mine (for (op unit) in ands) (op ?x unit) => ?x)",
     );

@@ -72,7 +72,11 @@ fn names_from_the_input_stay_text() {
     let markup = r#"</script><img src=x alt="&"><!--<script>"#;
     let folder = tempfile::tempdir().unwrap();
     let (input, rules) = (folder.path().join("<img>.mir"), folder.path().join("named.rules"));
-    fs::write(&rules, "(eqmir-rules 1 amdgpu) (rule <img> (V_ADD_U32_e64 ?x 7) => ?x)").unwrap();
+    fs::write(
+        &rules,
+        "(eqmir-rules 1 amdgpu) (rule <img> (V_ADD_U32_e64 ?x 7) => (V_SUB_U32_e64 ?x -7))",
+    )
+    .unwrap();
     let scale = fs::read_to_string(path("tests/pipeline/files/scale.mir")).unwrap();
     let name = Regex::new("name: .*").unwrap();
     let symbol = r#"@"</script><img>""#;

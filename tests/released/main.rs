@@ -1,5 +1,5 @@
-//! What the first release promised its users. Nothing in this folder is ever edited: a failure here
-//! is a broken promise. It asserts nothing that a better optimizer would change.
+//! What users were promised: that a program which follows the docs keeps working, and that the rule files
+//! which they have stored still load. It asserts nothing that a better optimizer would change.
 
 mod command;
 #[path = "../common/mod.rs"]

@@ -140,16 +140,46 @@ fn odd_widths_are_masked() {
                 .is_some()
         })
     };
-    assert!(sum_is_masked(&["-load", plugin()]));
+    for level in ["-O0", "-O2"] {
+        assert!(sum_is_masked(&["-load", plugin(), level]), "{level}");
+        let binary = Binary::from("llc-22", &["-filetype=obj", "-load", plugin(), level], &ir);
+        assert_eq!(binary.complaint(), None);
+    }
     assert!(!sum_is_masked(&[]), "LLVM now masks it too");
 }
 
 #[test]
 #[ignore = "needs LLVM 22"]
-fn what_cannot_be_widened_is_a_warning() {
-    let ir = "target triple = \"spirv64\"\n\
-              define void @f(ptr addrspace(1) %p) {\n store i24 1, ptr addrspace(1) %p\n ret void\n}\n";
-    let ran = common::run("llc-22", &["-load", plugin()], ir);
-    assert!(ran.stderr.contains("cannot be widened from i24"), "{}", ran.stderr);
-    assert_eq!(ran.ok(), run("llc-22", &[], ir));
+fn what_cannot_be_widened_is_an_error_unless_an_extension_keeps_it() {
+    for (bits, operation) in [
+        (24, "add i24 %a, 1"),
+        (5, "call i5 @llvm.ctlz.i5(i5 %a, i1 0)"),
+        (13, "call i13 @llvm.uadd.sat.i13(i13 %a, i13 9)"),
+    ] {
+        let ir = format!(
+            "target triple = \"spirv64\"
+             define void @f(ptr addrspace(1) %p, i32 %x) {{
+               %a = trunc i32 %x to i{bits}
+               %b = {operation}
+               store i{bits} %b, ptr addrspace(1) %p
+               ret void
+             }}"
+        );
+        for level in ["-O0", "-O2"] {
+            let ran = common::run("llc-22", &["-load", plugin(), level], &ir);
+            let words = format!("cannot be widened from i{bits}");
+            assert!(ran.code == Some(1) && ran.stderr.contains(&words), "{ran:#?}");
+            let extension = "-spirv-ext=+SPV_ALTERA_arbitrary_precision_integers";
+            let text = run("llc-22", &["-load", plugin(), level, extension], &ir);
+            assert!(text.contains(&format!("OpTypeInt {bits} 0")), "{text}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn nothing_else_changes_at_o0() {
+    let source = path("tests/spirv/kernels/programs.cl");
+    let ir = ir_of(Path::new(&source), "-O2");
+    assert_eq!(run("llc-22", &["-O0", "-load", plugin()], &ir), run("llc-22", &["-O0"], &ir));
 }

@@ -3,14 +3,18 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::trial::Experiment;
 use super::{RuleChecker, RuleOutcome, RuleReport, RuleVerdict};
+use crate::check::claim::{Case, Claim, ClaimGroup, Finding};
 use crate::check::compare::Checker;
 use crate::check::generate::{Generator, search, test_claim};
+use crate::check::input::mix;
+use crate::lang::rules::Trial;
 use crate::machine::SubtargetKey;
 use crate::support::error::Error;
 
 /// A rule's cases are spread over its instances, but each gets at least this many.
-const MIN_CASES_PER_INSTANCE: u32 = 2;
+const MIN_CASES_PER_INSTANCE: u32 = 8;
 /// On how many inputs a generated function is compared.
 const TRIALS_PER_FUNCTION: u32 = 4;
 
@@ -18,25 +22,17 @@ impl RuleChecker<'_> {
     /// Tests the rules by running both sides on random values, which needs no solver. The error is
     /// a fault in them or in the options.
     pub fn test(&self) -> Result<RuleReport, Error> {
-        let checker = Checker::new(self.optimizer).trials(TRIALS_PER_FUNCTION).seed(self.seed);
         let subjects = self.subjects()?;
         let advance = self.counter(&subjects, self.functions as usize);
-        let rules = self.run(
-            &subjects,
-            RuleOutcome::Passed,
-            &advance,
-            |subject, case, claim, is_first| {
-                // Until one instance has been seen to apply, there may be no other that does.
-                let share =
-                    if is_first { self.cases / 4 } else { self.cases / subject.cases.len() as u32 };
-                Ok(test_claim(
-                    &checker,
-                    case,
-                    claim,
-                    (share.max(MIN_CASES_PER_INSTANCE), self.seed),
-                ))
-            },
-        )?;
+        // Generated functions are to show what a false rule does, so it must be applied to them.
+        let optimizer = &self.optimizer.credulous();
+        let checker = Checker::new(optimizer).trials(TRIALS_PER_FUNCTION).seed(self.seed);
+        let examine = |subject: &ClaimGroup, case: &Case, claim: &Claim, is_first| {
+            // Until one instance has been seen to apply, there may be no other that does.
+            let sharers = if is_first { 1 } else { subject.cases.len() as u32 };
+            Ok(self.test_case(&checker, case, claim, self.cases / sharers))
+        };
+        let rules = self.run(&subjects, RuleOutcome::Passed, &advance, examine)?;
         let samples =
             subjects.iter().flat_map(|each| each.cases.iter().map(|case| (each.target, &case.key)));
         let samples = samples.filter(|&(target, _)| crate::targets::has_mir(target));
@@ -44,7 +40,7 @@ impl RuleChecker<'_> {
         let test = |(index, &(target, key)): (usize, &(_, &SubtargetKey))| {
             let cpu = key.cpu.as_deref().unwrap_or_default();
             let count = (self.functions as usize + index) / samples.len();
-            let functions = Generator::new(self.optimizer, cpu, &key.features)?.strategy();
+            let functions = Generator::new(optimizer, cpu, &key.features)?.strategy();
             let result =
                 search(&functions, (count as u32, self.seed.wrapping_add(index as u64)), |each| {
                     advance();
@@ -68,5 +64,23 @@ impl RuleChecker<'_> {
             .map(test)
             .collect::<Result<_, Error>>()?;
         Ok(RuleReport { rules, functions })
+    }
+
+    fn test_case(&self, checker: &Checker, case: &Case, claim: &Claim, cases: u32) -> Finding {
+        let book = &*case.book;
+        if let Some(name) = claim.undefined_opcode(book) {
+            return Finding::Unknown(format!("`{name}` has no semantics"));
+        }
+        let experiment = Experiment { book, claim, is_symmetry: case.is_symmetry(), facts: &[] };
+        let seed = mix((self.seed, case.to_string()));
+        match experiment.run(cases.max(MIN_CASES_PER_INSTANCE), seed) {
+            Trial::Failed(example) => Finding::Fails(example),
+            Trial::NoValues => Finding::Vacuous,
+            // One case is also written as MIR, and run by the interpreter.
+            Trial::Passed => match test_claim(checker, case, claim, (1, self.seed)) {
+                Finding::Vacuous => Finding::Holds,
+                finding => finding,
+            },
+        }
     }
 }

@@ -28,6 +28,8 @@ pub(crate) enum RuleRefusal {
     InexactOperand,
     /// The result reads a physical register whose contents are not followed.
     HiddenInput(Name),
+    /// It is the user's, and cannot be tested or has failed its test.
+    Untested,
 }
 
 fn is_pinned(node: &Node) -> bool {
@@ -41,9 +43,12 @@ impl Saturator<'_, '_> {
         root: &Node,
         class: Id,
     ) -> Result<(), RuleRefusal> {
+        if !self.graph.book.may_apply(found.rule, || found.facts(self.graph)) {
+            return Err(RuleRefusal::Untested);
+        }
         let reason = self.graph.because(found.rule.id, found.context.reasons);
-        let (only_refines, is_about_root) =
-            (self.only_refines(found, root), found.rule.pattern.as_node().is_some());
+        let only_refines = self.only_refines(found, root);
+        let is_about_root = found.rule.pattern.as_node().is_some();
         match &found.rule.result {
             Tree::Node(tree) if !matches!(tree.head, Head::Part(_)) => {
                 let node = self.node(found, tree, reason)?;

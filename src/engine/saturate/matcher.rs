@@ -13,7 +13,7 @@ use crate::lang::semantics::{
 };
 use crate::machine::{Bank, Shape};
 use crate::mir::{InstrFlags, Operand, SymbolicKind};
-use crate::support::bits::Bits;
+use crate::support::bits::{Bits, MAX_BITS};
 
 /// How many nodes one rule may try below one root, and how many matches it may return.
 const MAX_ATTEMPTS: usize = 512;
@@ -34,11 +34,8 @@ pub(super) struct Matched {
 impl Matched {
     pub fn of(graph: &Graph, class: Id) -> Self {
         let (source, facts) = (graph.source(class), &graph[class]);
-        let known = if facts.shape.bits > crate::support::bits::MAX_BITS {
-            Bits::unknown(facts.shape.bits)
-        } else {
-            facts.known
-        };
+        let known =
+            if facts.shape.bits > MAX_BITS { Bits::unknown(facts.shape.bits) } else { facts.known };
         Self {
             class,
             source: source.class,
@@ -69,6 +66,21 @@ pub(super) struct Match<'r> {
     pub rule: &'r Rule,
     pub variables: SmallVec<[Matched; 3]>,
     pub context: MatchContext,
+}
+
+impl Match<'_> {
+    /// What is known of each variable that has one width, and then of the mode.
+    pub fn facts(&self, graph: &Graph) -> Vec<Known> {
+        let mut facts = Vec::new();
+        for (variable, value) in self.rule.variables.iter().zip(&self.variables) {
+            facts.push(match variable.bits {
+                1..=MAX_BITS => Known { bits: value.known, range: graph[value.class].range },
+                _ => Bits::unknown(MAX_BITS).into(),
+            });
+        }
+        facts.push(graph.mode(self.context.tokens.mode).into());
+        facts
+    }
 }
 
 /// Why a rule that fits a node's shape did not match it.

@@ -1,9 +1,11 @@
 //! Checks one instance of a rule against a subtarget's tables, and builds its trees.
 
-use super::program::{MatchProgram, Spellings};
+use super::instances::Instance;
+use super::program::MatchProgram;
 use super::tree::Variable;
+use super::trust::first_standing;
 use super::words::{STRUCTURAL, applies, find_opcode, find_operand};
-use super::{Guard, Head, Library, Rule, Tree, TreeNode, VariableKind};
+use super::{Guard, Head, Library, Rule, RuleId, Rulebook, Tree, TreeNode, VariableKind};
 use crate::lang::semantics::{Compiler, MODE_BITS, TermInput};
 use crate::lang::syntax::{Clauses, Sexp};
 use crate::machine::{Role, Shape, Subtarget, Traits};
@@ -38,15 +40,14 @@ struct RuleCompiler<'a> {
     errors: Vec<Error>,
 }
 
-/// `None` if the instance is not for this subtarget.
+/// `None` if the instance is not for this subtarget. `index` is its position in the library.
 pub(super) fn compile(
-    (library, subtarget): (&Library, &Subtarget),
-    spellings: Spellings,
+    book: &Rulebook,
+    instance: &Instance,
+    id: RuleId,
     index: usize,
 ) -> Result<Option<Rule>, Error> {
-    let (instance, Some(id)) = (library.instance(index), library.rule_of(index)) else {
-        return Ok(None);
-    };
+    let Rulebook { library, subtarget, .. } = book;
     if !applies(subtarget, instance.form, &instance.bindings)? {
         return Ok(None);
     }
@@ -91,10 +92,21 @@ pub(super) fn compile(
     if !builder.is_available {
         return Ok(None);
     }
-    let (terms, variables) = (builder.expressions.terms.finished(), builder.variables);
-    let widths: Vec<u16> = variables.iter().map(|variable| variable.bits).collect();
-    let program = MatchProgram::new(spellings, (&pattern, &guards), &terms, &widths);
-    Ok(Some(Rule { id, instance: index, pattern, guards, result, variables, terms, program }))
+    let terms = builder.expressions.terms.finished();
+    let variables = builder.variables;
+    let program = MatchProgram::new(book, &pattern, &guards, &terms, &variables);
+    let standing = first_standing(instance);
+    Ok(Some(Rule {
+        id,
+        instance: index,
+        pattern,
+        guards,
+        result,
+        variables,
+        terms,
+        program,
+        standing,
+    }))
 }
 
 impl RuleCompiler<'_> {

@@ -1,24 +1,12 @@
 //! Which rows a family has in our files, and which in the user's.
 //!
-//! A name that both use by chance must not put the user's rows into our rules, where nothing has
-//! proved them, nor ours into the user's.
+//! A name that both use by chance must not put the user's rows into our rules, nor ours into the
+//! user's. So `family` never touches a shipped one, and only `extend-family` does.
 
 use rustc_hash::FxHashSet;
 
 use crate::lang::syntax::{Families, Sexp};
 use crate::support::error::Error;
-
-/// The families that came with format 1, to which a plain `family` form adds. Never add a name:
-/// some user may have a family of their own by it.
-const OPEN: &str = "addressing all-widths ands atomics carry-encodings classes comparisons f16-producers \
-    f32-producers f64-producers factors float-commutative float-subtractions float-tests \
-    float-types funnel-shifts fusions global-accesses half-sources halves has-short-form \
-    integer-tests literal-forms literal-multiply-adds mlx modified-sources multiply-adds \
-    narrow-loads narrow-stores narrow-wide nots ors packed-commutative packed-integers \
-    packed-sources pair-sources precision scalar-floats scalar-offsets scalar-tests \
-    second-operand shared-pairs short-comparisons three-widths thumb-loads thumb-stores two-step \
-    vector vector-commutative waves wide-multiply-adds wide-shifts widths words written-lane \
-    xors";
 
 #[derive(Default)]
 pub(super) struct Scopes {
@@ -39,16 +27,9 @@ impl Scopes {
             return scopes;
         }
         scopes.own = scopes.shipped.clone();
-        let clauses = own.iter().flat_map(|form| form.items()).filter_map(|item| item.form("for"));
-        let iterated: FxHashSet<&str> = clauses
-            .filter_map(|clause| match clause {
-                [_, keyword, family] if keyword.is("in") => family.atom(),
-                _ => None,
-            })
-            .collect();
         for form in own {
             match form.call() {
-                Some(("family", _)) => errors.extend(scopes.define(form, &iterated).err()),
+                Some(("family", _)) => errors.extend(scopes.define(form).err()),
                 Some(("extend-family", _)) => errors.extend(scopes.extend(form).err()),
                 _ => {}
             }
@@ -62,44 +43,37 @@ impl Scopes {
     }
 
     fn extend(&mut self, form: &Sexp) -> Result<(), Error> {
-        let (name, rows) = self.own.read(form)?;
+        let (name, mut rows) = self.own.read(form)?;
         let columns = columns(self.shipped.rows(name)?);
-        if let Some(row) = rows.iter().find(|row| row.items().len() < columns) {
-            return Err(row.error(format!("a row of `{name}` needs {columns} items")));
+        for row in &mut rows {
+            if row.items().len() < columns {
+                return Err(row.error(format!("a row of `{name}` needs {columns} items")));
+            }
+            // A row that a `for` took from another of our families is still the user's in this one.
+            if row.source.is_shipped {
+                *row = row.placed_at(form);
+            }
         }
         self.shipped.add(name, rows.clone())?;
         if self.private.contains(&name.to_string()) { Ok(()) } else { self.own.add(name, rows) }
     }
 
-    /// `iterated` are the families that the user's forms repeat over.
-    fn define(&mut self, form: &Sexp, iterated: &FxHashSet<&str>) -> Result<(), Error> {
+    fn define(&mut self, form: &Sexp) -> Result<(), Error> {
         let (name, rows) = self.own.read(form)?;
         let word = name.word("a family's name")?;
-        let ours = self.shipped.rows(name).ok();
-        let is_alike = |ours: &&[Sexp]| {
-            let has_width =
-                |row: &Sexp| ours.iter().any(|each| each.items().len() == row.items().len());
-            rows.iter().all(has_width)
-        };
-        let is_open = OPEN.split(' ').any(|each| each == word) && !self.private.contains(word);
-        let is_shared = ours.filter(is_alike).is_some() && is_open;
-        // Rows that the user's own forms never read can only be meant for ours.
-        if is_shared && !iterated.contains(word) {
-            return self.extend(form);
-        }
-        if let Some(ours) = ours.filter(|_| is_shared || !iterated.contains(word)) {
+        if let Ok(ours) = self.shipped.rows(name) {
             let ours: FxHashSet<String> = ours.iter().map(Sexp::to_string).collect();
             // A file that repeats our rows is an exported set, which brings its own rules.
             if !rows.iter().any(|row| ours.contains(&row.to_string())) {
                 let message = format!(
-                    "a shipped family is also called `{word}`, and shipped forms do not get these rows"
+                    "a shipped family is also called `{word}`, and the two do not share their rows"
                 );
                 let hint =
                     "write `extend-family` if they should, and otherwise choose another name";
                 self.warnings.push(name.error(message).with_hint(hint));
             }
         }
-        if !is_shared && self.private.insert(word.into()) {
+        if self.private.insert(word.into()) {
             self.own.forget(word);
         }
         self.own.add(name, rows)

@@ -23,6 +23,24 @@ impl Instance<'_> {
     pub fn is_shipped(&self) -> bool {
         self.form.source.is_shipped && self.bindings.is_shipped()
     }
+
+    /// What the user wrote of it, and how a message names the instance.
+    pub(super) fn blame(&self) -> (&Sexp, String) {
+        let items = self.form.items();
+        let (place, mut subject) = match Clauses::of(self.form) {
+            Ok(Clauses { name, .. }) => (name, format!("rule `{name}`")),
+            Err(_) => (self.form, format!("the `{}` form", items[0])),
+        };
+        let rows = self.bindings.to_string();
+        if !rows.is_empty() {
+            subject += &format!(" for {rows}");
+        }
+        if self.is_reversed {
+            subject += ", from right to left,";
+        }
+        let added_row = self.bindings.users_row().filter(|_| self.form.source.is_shipped);
+        (added_row.unwrap_or(place), subject)
+    }
 }
 
 impl Library {
@@ -32,6 +50,24 @@ impl Library {
         let bindings = self.families.of(form).instance(form.items(), entry.row as usize);
         let bindings = bindings.expect("the catalogue was made of all of the form's rows");
         Instance { form, bindings, is_reversed: entry.is_reversed }
+    }
+
+    /// The instance in the same position of the shipped rule that has this one's name.
+    pub(super) fn shipped_twin(&self, instance: usize) -> Option<Instance<'_>> {
+        let entry = &self.catalogue.entries[instance];
+        let name = &self.rules[self.rule_of(instance)?].name;
+        let (form, _) = self.forms.iter().find(|(form, _)| {
+            form.unread_word(0) == Some("rule") && form.unread_word(1) == Some(name)
+        })?;
+        let bindings = self.families.of(form).instance(form.items(), entry.row as usize).ok()?;
+        let twin = Instance { form, bindings, is_reversed: entry.is_reversed };
+        let exists = !twin.is_reversed || Clauses::of(form).ok()?.is_two_way;
+        Some(twin).filter(|twin| exists && twin.is_shipped())
+    }
+
+    /// Whether any file is the user's. Theirs come last.
+    pub fn has_own_forms(&self) -> bool {
+        self.forms.last().is_some_and(|(form, _)| !form.source.is_shipped)
     }
 
     /// What an instance is about: its opcode, or the root of its pattern.

@@ -5,9 +5,11 @@ use std::hash::BuildHasher;
 use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
 
-use super::{Head, Rulebook, Tree};
+use super::instances::Instance;
+use super::trust::is_inexact;
+use super::{Rule, Rulebook, Tree};
 use crate::lang::semantics::{Definition, Evaluator, TermId, TermInput};
-use crate::lang::syntax::{Clauses, Topic};
+use crate::lang::syntax::Topic;
 use crate::machine::{OpcodeInfo, Traits};
 use crate::support::bits::{Bits, mask};
 use crate::support::error::Error;
@@ -20,45 +22,59 @@ impl Rulebook {
     pub fn lint(&self) -> Vec<Error> {
         let library = &*self.library;
         let mut warnings = library.families.warnings.clone();
-        for (id, instances) in library.rule_instances() {
-            let own = instances.into_iter().filter(|_| !library.rules[id].is_shipped);
-            let mut rules = own.filter_map(|index| self.compile_rule(index).ok()?);
-            let flaw = rules.find_map(|rule| {
-                let idle = self.why_never_fires(&rule.pattern, &rule.result);
-                let idle = idle.map(|why| format!("can never fire: {why}"));
-                idle.or_else(|| {
-                    let trees = rule.pattern.walk().into_iter().chain(rule.result.walk());
-                    let is_named = |tree: &&Tree| {
-                        self.opcode_of(tree).and_then(|info| self.operation(info)).is_some()
-                    };
-                    let trees = trees.filter(|tree| !is_named(tree));
-                    Some(format!("cannot be proved or tested: {}", self.lacks_semantics(trees)?))
-                })
-            });
-            warnings.extend(flaw.and_then(|flaw| {
-                let name = Clauses::of(&library.rules[id].form).ok()?.name;
-                Some(name.error(format!("rule `{name}` {flaw}")))
-            }));
+        for instances in library.rule_instances().into_values() {
+            warnings.extend(instances.into_iter().find_map(|index| self.lint_rule(index)));
         }
-        for opcode in library.catalogue.all(Topic::OwnSemantics).map(|each| library.word(each)) {
-            let Some((shipped, theirs)) = library.semantics(opcode).collect_tuple() else {
-                continue;
-            };
-            let differs = || {
-                let info = self.subtarget.opcode(opcode)?;
-                let (ours, theirs) =
-                    (self.definition(info.id)?, self.compile_form(info, &theirs).ok()??);
-                Some(disagree(info, [ours, &theirs]))
-            };
-            if differs() == Some(true) {
-                let message = format!(
-                    "this disagrees with the shipped semantics of `{opcode}`, which are used instead"
-                );
-                let hint = format!("they are in {}", shipped.form.source.name);
-                warnings.push(theirs.form.error(message).with_hint(hint));
-            }
-        }
+        let symmetries = library.catalogue.all(Topic::Symmetry);
+        warnings.extend(symmetries.filter_map(|index| self.lint_symmetry(index)));
+        let semantics = library.catalogue.all(Topic::OwnSemantics);
+        warnings.extend(semantics.filter_map(|index| self.lint_semantics(library.word(index))));
         warnings
+    }
+
+    fn lint_rule(&self, index: usize) -> Option<Error> {
+        let instance = self.library.instance(index);
+        if instance.is_shipped() {
+            return None;
+        }
+        let rule = self.compile_rule(index).ok()??;
+        let (place, subject) = instance.blame();
+        if let Some(why) = self.why_never_fires(&rule.pattern, &rule.result) {
+            return Some(place.error(format!("{subject} can never fire: {why}")));
+        }
+        let info = self.untestable_opcode(&rule).filter(|_| !is_inexact(&rule))?;
+        Some(untestable(&instance, info))
+    }
+
+    fn lint_symmetry(&self, index: usize) -> Option<Error> {
+        let instance = self.library.instance(index);
+        if instance.is_shipped() {
+            return None;
+        }
+        let info = self.subtarget.opcode(self.library.word(index))?;
+        let is_idle = info.is_available
+            && !self.spellings(info, &instance).ok()?.is_empty()
+            && !self.can_run(info);
+        is_idle.then(|| untestable(&instance, info))
+    }
+
+    fn lint_semantics(&self, opcode: &str) -> Option<Error> {
+        let (shipped, theirs) = self.library.semantics(opcode).collect_tuple()?;
+        let info = self.subtarget.opcode(opcode)?;
+        if !disagree(info, [self.definition(info.id)?, &self.compile_form(info, &theirs).ok()??]) {
+            return None;
+        }
+        let message = format!(
+            "this disagrees with the shipped semantics of `{opcode}`, which are used instead"
+        );
+        let hint = format!("they are in {}", shipped.form.source.name);
+        Some(theirs.form.error(message).with_hint(hint))
+    }
+
+    /// The first opcode on either side to which no test can give a value.
+    pub(super) fn untestable_opcode(&self, rule: &Rule) -> Option<&OpcodeInfo> {
+        let trees = rule.pattern.walk().into_iter().chain(rule.result.walk());
+        trees.filter_map(|tree| self.opcode_of(tree)).find(|info| !self.can_run(info))
     }
 
     /// Why no function can hold what a rule would rewrite, if that is so.
@@ -70,28 +86,30 @@ impl Rulebook {
             (Traits::META, "makes no code"),
             (Traits::VARIADIC, "takes any number of operands"),
         ];
-        let unseen = trees.iter().filter_map(|tree| self.opcode_of(tree)).find_map(|info| {
-            let (_, what) = kinds.iter().find(|(traits, _)| info.traits.contains(*traits))?;
-            Some(format!("`{}` {what}, and rules see no such instruction", info.text))
-        });
+        for info in trees.iter().filter_map(|tree| self.opcode_of(tree)) {
+            if let Some((_, what)) = kinds.iter().find(|(traits, _)| info.traits.contains(*traits))
+            {
+                return Some(format!("`{}` {what}, and rules see no such instruction", info.text));
+            }
+        }
         // An instruction without semantics stays where it is, and no pattern looks into it.
         let needs_value = matches!(result, Tree::Variable(_));
-        unseen.or_else(|| self.lacks_semantics(trees.into_iter().skip(usize::from(!needs_value))))
-    }
-
-    fn lacks_semantics<'t>(&self, trees: impl Iterator<Item = &'t Tree>) -> Option<String> {
-        let info = trees
-            .filter_map(|tree| self.opcode_of(tree))
-            .find(|info| !self.has_definition(info))?;
+        let read = trees.into_iter().skip(usize::from(!needs_value));
+        let info =
+            read.filter_map(|tree| self.opcode_of(tree)).find(|info| !self.has_definition(info))?;
         Some(format!("`{}` has no semantics", info.text))
     }
 
     fn opcode_of(&self, tree: &Tree) -> Option<&OpcodeInfo> {
-        match tree.as_node()?.head {
-            Head::Instr { opcode, .. } => Some(self.subtarget.info(opcode)),
-            _ => None,
-        }
+        Some(self.subtarget.info(tree.opcode()?))
     }
+}
+
+fn untestable(instance: &Instance, info: &OpcodeInfo) -> Error {
+    let (place, subject) = instance.blame();
+    let why = format!("`{}` has no semantics", info.text);
+    let message = format!("{subject} cannot be proved or tested, so it is not applied: {why}");
+    place.error(message).with_hint("give them in an `instruction` form")
 }
 
 /// Whether the definitions differ in their effects, or on some input in a bit that both give.

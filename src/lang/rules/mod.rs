@@ -13,7 +13,9 @@ mod listing;
 mod program;
 mod rule;
 mod rulebook;
+mod symmetries;
 mod tree;
+mod trust;
 mod words;
 
 pub(crate) use file::{RuleFile, SHIPPED};
@@ -22,3 +24,4 @@ pub(crate) use program::MatchStep;
 pub(crate) use rule::Rule;
 pub(crate) use rulebook::Rulebook;
 pub(crate) use tree::{Guard, Head, Symmetry, Tree, TreeNode, VariableKind, head_bit};
+pub(crate) use trust::{Tester, Trial, unless_refuted};

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use super::{Guard, Head, Symmetry, Tree, TreeNode, VariableKind, head_bit};
+use super::tree::Variable;
+use super::{Guard, Head, Rulebook, Symmetry, Tree, TreeNode, VariableKind, head_bit};
 use crate::lang::semantics::Terms;
-use crate::machine::Opcode;
 use crate::mir::InstrFlags;
 
 #[derive(Debug)]
@@ -42,13 +42,10 @@ pub(crate) struct MatchProgram {
     pub constants: u64,
 }
 
-/// Gives every spelling of an opcode's operation.
-pub(super) type Spellings<'a> = &'a dyn Fn(Opcode) -> Vec<Symmetry>;
-
 struct ProgramCompiler<'a> {
-    spellings: Spellings<'a>,
+    book: &'a Rulebook,
     terms: &'a Terms,
-    widths: &'a [u16],
+    declared: &'a [Variable],
     steps: Vec<MatchStep>,
     variables: Vec<Option<usize>>,
     registers: usize,
@@ -56,18 +53,18 @@ struct ProgramCompiler<'a> {
 }
 
 impl MatchProgram {
-    /// `widths` are those of the variables.
     pub fn new(
-        spellings: Spellings,
-        (pattern, guards): (&Tree, &[Guard]),
+        book: &Rulebook,
+        pattern: &Tree,
+        guards: &[Guard],
         terms: &Terms,
-        widths: &[u16],
+        declared: &[Variable],
     ) -> Self {
-        let variables = vec![None; widths.len()];
+        let variables = vec![None; declared.len()];
         let mut builder = ProgramCompiler {
-            spellings,
+            book,
             terms,
-            widths,
+            declared,
             steps: Vec::new(),
             variables,
             registers: 1,
@@ -126,7 +123,7 @@ impl<'a> ProgramCompiler<'a> {
             self.test(register, child, is_structural);
             if let Tree::Node(node) = child {
                 let spellings = match node.head {
-                    Head::Instr { opcode, .. } => (self.spellings)(opcode),
+                    Head::Instr { opcode, .. } => self.book.symmetries(opcode).to_vec(),
                     _ => Vec::new(),
                 };
                 self.steps.push(MatchStep::MayHold(register, head_bit(node.head)));
@@ -141,7 +138,7 @@ impl<'a> ProgramCompiler<'a> {
                 let earlier = *self.variables[slot].get_or_insert(register);
                 self.steps
                     .extend((earlier != register).then_some(MatchStep::Same(earlier, register)));
-                self.widths[slot]
+                self.declared[slot].bits
             }
             Tree::Value(term) => {
                 self.steps.push(MatchStep::Constant(

@@ -1,8 +1,11 @@
 //! One instance of a rule, compiled for one subtarget.
 
+use std::sync::OnceLock;
+
 use super::RuleId;
 use super::program::MatchProgram;
 use super::tree::{Guard, Tree, Variable};
+use super::trust::Standing;
 use crate::lang::semantics::Terms;
 
 pub(crate) struct Rule {
@@ -16,4 +19,16 @@ pub(crate) struct Rule {
     /// Guards and values. `Input::Operand` is a variable's slot.
     pub terms: Terms,
     pub program: MatchProgram,
+    /// Whether it may be applied. For a user's rule that is settled at its first match.
+    pub(super) standing: OnceLock<Standing>,
+}
+
+impl Rule {
+    pub(super) fn says_the_same(&self, other: &Self) -> bool {
+        self.pattern == other.pattern
+            && self.guards == other.guards
+            && self.result == other.result
+            && self.variables == other.variables
+            && self.terms.all == other.terms.all
+    }
 }

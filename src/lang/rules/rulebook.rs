@@ -8,11 +8,12 @@ use itertools::Itertools;
 use super::compile::compile;
 use super::instances::Instance;
 use super::listing::Listing;
-use super::words::{applies, find_opcode, find_operand};
-use super::{Head, Library, Rule, Symmetry, head_bit};
-use crate::lang::semantics::{Definition, Prim};
+use super::trust::Record;
+use super::words::{applies, find_opcode};
+use super::{Head, Library, Rule, Symmetry, Tree, head_bit};
+use crate::lang::semantics::{Definition, Prim, TermId};
 use crate::lang::syntax::{Sexp, Topic};
-use crate::machine::{Opcode, OpcodeInfo, Role, Subtarget, Traits};
+use crate::machine::{Opcode, OpcodeInfo, Subtarget, Traits};
 use crate::mir::InstrFlags;
 use crate::support::error::Error;
 use crate::support::index::LazyVec;
@@ -36,12 +37,19 @@ pub(crate) struct Rulebook {
     pub library: Arc<Library>,
     entries: LazyVec<Opcode, Entry>,
     other_rules: [OnceLock<Listing>; OTHER_ROOTS.len()],
+    pub(super) record: Record,
 }
 
 impl Rulebook {
     pub fn new(subtarget: Subtarget, library: Arc<Library>) -> Self {
         let entries = LazyVec::new(subtarget.tables().opcode_count());
-        Self { subtarget, library, entries, other_rules: Default::default() }
+        Self {
+            subtarget,
+            library,
+            entries,
+            other_rules: Default::default(),
+            record: Record::default(),
+        }
     }
 
     fn entry(&self, opcode: Opcode) -> &Entry {
@@ -65,12 +73,16 @@ impl Rulebook {
         (!info.traits.intersects(Traits::EFFECTS) && !self.has_definition(info)).then_some(name)
     }
 
+    /// Whether a test or a proof can give the opcode a value.
+    pub(super) fn can_run(&self, info: &OpcodeInfo) -> bool {
+        self.definition(info.id).is_some() || self.operation(info).is_some()
+    }
+
     /// Every spelling of the opcode's operation, itself first.
     pub fn symmetries(&self, opcode: Opcode) -> &[Symmetry] {
-        self.entry(opcode).symmetries.get_or_init(|| {
-            let info = self.subtarget.info(opcode);
-            self.compile_symmetries(info).unwrap_or_else(|_| vec![self.identity(info)])
-        })
+        self.entry(opcode)
+            .symmetries
+            .get_or_init(|| self.find_symmetries(self.subtarget.info(opcode)))
     }
 
     /// The flags that instructions lose. A result that may break a promise has no known bits, so
@@ -119,8 +131,14 @@ impl Rulebook {
 
     /// One of the library's instances, or `None` if it is not for this subtarget.
     pub fn compile_rule(&self, instance: usize) -> Result<Option<Rule>, Error> {
-        let spellings = |opcode| self.symmetries(opcode).to_vec();
-        compile((&self.library, &self.subtarget), &spellings, instance)
+        let Some(id) = self.library.rule_of(instance) else { return Ok(None) };
+        compile(self, &self.library.instance(instance), id, instance)
+    }
+
+    /// What the tree's root does besides giving its value, each with a name and a term of its definition.
+    pub fn effects(&self, tree: &Tree) -> Vec<(String, TermId)> {
+        let definition = tree.opcode().and_then(|opcode| self.definition(opcode));
+        definition.map_or_else(Vec::new, |definition| definition.effects(&self.subtarget))
     }
 
     /// Every fault in the user's forms, and with `shipped_too` in ours.
@@ -141,7 +159,7 @@ impl Rulebook {
             Some(info) => {
                 let is_own_form = info.is_available && instance.form.form("instruction").is_some();
                 let definition = is_own_form.then(|| self.compile_form(info, &instance).err());
-                definition.flatten().or(self.compile_symmetries(info).err())
+                definition.flatten().or(self.spellings(info, &instance).err())
             }
             None => {
                 let words = instance.bindings.apply(instance.form);
@@ -167,7 +185,7 @@ impl Rulebook {
     }
 
     /// The form's arguments for its row, or `None` if it is not for this subtarget.
-    fn arguments(&self, instance: &Instance) -> Result<Option<Vec<Sexp>>, Error> {
+    pub(super) fn arguments(&self, instance: &Instance) -> Result<Option<Vec<Sexp>>, Error> {
         let is_argument = |item: &&Sexp| item.form("for").or(item.form("when")).is_none();
         let items = instance.form.items()[1..].iter().filter(is_argument);
         Ok(self
@@ -204,68 +222,5 @@ impl Rulebook {
             Definition::compile(context, info, instance.form, &arguments[1..])
         };
         self.arguments(instance)?.map(compile).transpose()
-    }
-
-    fn identity(&self, info: &OpcodeInfo) -> Symmetry {
-        let reads_flag = self.subtarget.has_role(&info.implicit_uses, Role::Flag);
-        Symmetry {
-            opcode: info.id,
-            order: (0..info.sources().len() + usize::from(reads_flag)).collect(),
-        }
-    }
-
-    /// From `(commutative OPCODE OPERAND...)` and `(swapped OPCODE TWIN OPERAND OPERAND)`.
-    fn compile_symmetries(&self, info: &OpcodeInfo) -> Result<Vec<Symmetry>, Error> {
-        let mut all = vec![self.identity(info)];
-        for instance in self.library.symmetries(info.text) {
-            let Some(arguments) = self.arguments(&instance)? else { continue };
-            let (twin, operands) =
-                match (instance.form.form("swapped").is_some(), &*arguments) {
-                    (true, [first, second, operands @ ..]) if operands.len() == 2 => (
-                        find_opcode(
-                            &self.subtarget,
-                            if first.atom() == Some(info.text) { second } else { first },
-                        )?,
-                        operands,
-                    ),
-                    (false, [_, operands @ ..]) if (2..=3).contains(&operands.len()) => {
-                        (info, operands)
-                    }
-                    _ => return Err(instance.form.error(
-                        "expected `(commutative OPCODE A B [C])` or `(swapped OPCODE TWIN A B)`",
-                    )),
-                };
-            let positions =
-                operands.iter().map(|word| find_operand(info, word, word.word("an operand")?));
-            let positions: Vec<usize> = positions.collect::<Result<_, _>>()?;
-            let outline = |info: &OpcodeInfo| {
-                (
-                    info.defs,
-                    info.operands.iter().map(|each| each.bits).collect_vec(),
-                    self.identity(info).order,
-                )
-            };
-            if outline(twin) != outline(info)
-                || !positions.iter().map(|&each| info.sources()[each].bits).all_equal()
-            {
-                return Err(instance.form.error("the operands that change places must be alike"));
-            }
-            for permuted in
-                positions.iter().permutations(positions.len()).skip(1).filter(|_| twin.is_available)
-            {
-                let mut order = self.identity(info).order;
-                for (&to, &from) in positions.iter().zip(permuted) {
-                    order[to] = from;
-                    if let (Some(to), Some(from)) =
-                        (info.sources()[to].companion, info.sources()[from].companion)
-                    {
-                        order[to - info.defs] = from - info.defs;
-                    }
-                }
-                let symmetry = Symmetry { opcode: twin.id, order };
-                all.extend((!all.contains(&symmetry)).then_some(symmetry));
-            }
-        }
-        Ok(all)
     }
 }

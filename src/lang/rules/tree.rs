@@ -1,5 +1,7 @@
 //! The parts of a compiled rule: its two sides, and its guards.
 
+use std::sync::Arc;
+
 use smallvec::{SmallVec, smallvec};
 
 use crate::custom::GuardHook;
@@ -44,7 +46,7 @@ pub(crate) struct Symmetry {
 }
 
 /// A side of a rule, or a part of one.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Tree {
     /// By its slot in the rule's variables.
     Variable(usize),
@@ -55,7 +57,7 @@ pub(crate) enum Tree {
     Node(TreeNode),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct TreeNode {
     pub head: Head,
     /// Zero for an effect without a result, and for a copy of any width.
@@ -67,7 +69,7 @@ pub(crate) struct TreeNode {
     pub bound: Option<usize>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Variable {
     pub name: String,
     /// Zero for any width.
@@ -104,7 +106,7 @@ impl VariableKind {
     ];
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Guard {
     Is {
         kind: VariableKind,
@@ -122,6 +124,12 @@ pub(crate) enum Guard {
         /// What the rule file says is true wherever it passes.
         promise: Option<TermId>,
     },
+}
+
+impl PartialEq for GuardHook {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 impl Guard {
@@ -147,6 +155,19 @@ impl Tree {
             next += 1;
         }
         all
+    }
+
+    /// All that any of its nodes asks for.
+    pub fn flags(&self) -> InstrFlags {
+        self.walk().into_iter().filter_map(Self::as_node).map(|node| node.flags).collect()
+    }
+
+    /// That of the root, if it is an instruction.
+    pub fn opcode(&self) -> Option<Opcode> {
+        match self.as_node()?.head {
+            Head::Instr { opcode, .. } => Some(opcode),
+            _ => None,
+        }
     }
 
     pub fn as_node(&self) -> Option<&TreeNode> {

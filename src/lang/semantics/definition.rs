@@ -197,6 +197,35 @@ impl Definition {
             .or_else(|| implicit(Role::Scratch))
     }
 
+    /// What the instruction does besides giving a value, each with a name. If it touches memory or
+    /// branches, that is all that it does.
+    pub fn effects(&self, subtarget: &Subtarget) -> Vec<(String, TermId)> {
+        let mut effects = Vec::new();
+        for access in &self.accesses {
+            let kind = if access.stored.is_some() { "store" } else { "load" };
+            let name = format!("{}-bit {} {kind}", access.bits, access.space);
+            effects.push((format!("{name} address"), access.address));
+            effects.extend(access.stored.map(|stored| (format!("{name} value"), stored)));
+        }
+        effects.extend(self.branch.map(|condition| ("branch".into(), condition)));
+        let has_effect = !effects.is_empty();
+        for &(output, term) in &self.outputs {
+            match output {
+                Output::Register(register)
+                    if has_effect
+                        || matches!(subtarget.role(register), Some(Role::Mode | Role::Lanes)) =>
+                {
+                    effects.push((format!("${register}"), term));
+                }
+                Output::Operand(index) if has_effect => {
+                    effects.push((format!("result {index}"), term));
+                }
+                _ => {}
+            }
+        }
+        effects
+    }
+
     pub fn output(&self, output: Output) -> Option<TermId> {
         self.outputs.iter().find(|(each, _)| *each == output).map(|&(_, term)| term)
     }

@@ -12,7 +12,7 @@ use crate::support::index::Idx;
 const MAX_RANGE_BITS: u16 = 64;
 
 /// The least and the greatest that a value can be, read as a signed number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Range {
     pub low: i64,
     pub high: i64,
@@ -50,7 +50,7 @@ impl Range {
 }
 
 /// All that is known of a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Known {
     pub bits: Bits,
     pub range: Range,

@@ -42,7 +42,12 @@ impl Bindings {
 
     /// Whether all the rows are from our own files.
     pub fn is_shipped(&self) -> bool {
-        self.all().all(|each| each.row.source.is_shipped)
+        self.users_row().is_none()
+    }
+
+    /// The innermost row that is from a user's file.
+    pub fn users_row(&self) -> Option<&Sexp> {
+        self.all().map(|each| &each.row).find(|row| !row.source.is_shipped)
     }
 
     fn get(&self, word: &str) -> Option<&Sexp> {
@@ -76,8 +81,13 @@ impl Bindings {
         // Only words are put in, so that rows cannot double in size with each clause.
         let is_flat =
             self.all().flat_map(|each| each.row.items()).all(|item| item.list().is_none());
-        let row = if is_flat { self.apply_to_row(row)? } else { row.clone() };
-        Ok(Self(Some(Arc::new(Binding { names: names.clone(), row, outer: self.clone() }))))
+        let mut applied = if is_flat { self.apply_to_row(row)? } else { row.clone() };
+        // A user's row stays theirs, even if it only names an item of one of ours.
+        if applied.source.is_shipped && !row.source.is_shipped {
+            applied = applied.placed_at(row);
+        }
+        let binding = Binding { names: names.clone(), row: applied, outer: self.clone() };
+        Ok(Self(Some(Arc::new(binding))))
     }
 
     /// The word that `form` is for these rows, if it is one.

@@ -112,6 +112,15 @@ impl Sexp {
         Some(if text.starts_with('-') { magnitude.wrapping_neg() } else { magnitude })
     }
 
+    /// The same word or list, as if it were written where `place` is.
+    pub fn placed_at(&self, place: &Self) -> Self {
+        let content = match self.atom() {
+            Some(word) => Content::Pasted(word.into()),
+            None => Content::List(self.items().into()),
+        };
+        Self { content, ..place.clone() }
+    }
+
     pub fn error(&self, message: impl Into<String>) -> Error {
         self.source.error(self.span.clone(), message)
     }

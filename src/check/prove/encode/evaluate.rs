@@ -26,32 +26,7 @@ impl<'a> Encoder<'a> {
             return Vec::new();
         };
         let Some(definition) = self.book.definition(opcode) else { return Vec::new() };
-        let mut effects = Vec::new();
-        for access in &definition.accesses {
-            let kind = if access.stored.is_some() { "store" } else { "load" };
-            let name = format!("{}-bit {} {kind}", access.bits, access.space);
-            effects.push((format!("{name} address"), access.address));
-            effects.extend(access.stored.map(|stored| (format!("{name} value"), stored)));
-        }
-        effects.extend(definition.branch.map(|condition| ("branch".into(), condition)));
-        let has_effect = !effects.is_empty();
-        for &(output, term) in &definition.outputs {
-            match output {
-                Output::Register(register)
-                    if has_effect
-                        || matches!(
-                            self.book.subtarget.role(register),
-                            Some(Role::Mode | Role::Lanes)
-                        ) =>
-                {
-                    effects.push((format!("${register}"), term));
-                }
-                Output::Operand(index) if has_effect => {
-                    effects.push((format!("result {index}"), term));
-                }
-                _ => {}
-            }
-        }
+        let effects = self.book.effects(tree);
         let mut scope = Scope { node: Some((node, opcode, definition)), values: <_>::default() };
         let mut value = |term| self.term(&mut scope, &definition.terms, term, self.lane).term;
         effects.into_iter().map(|(name, term)| (name, value(term))).collect()

@@ -173,8 +173,8 @@ pub(super) fn mask(function: &mut MachineFunction) -> Result<bool, Error> {
     let mut is_read = IndexVec::filled(false, function.registers.len());
     for instr in function.all_instrs().filter(|instr| !is_note(instr)) {
         if let Some(bits) = widest(instr).filter(|&bits| needs(instr, bits).is_none()) {
-            return Err(function
-                .error_at(instr, format_args!("this operation cannot be widened from i{bits}")));
+            let message = format!("`{}` cannot be widened from i{bits}", operation(instr));
+            return Err(function.error_at(instr, message));
         }
         instr.uses().for_each(|vreg| is_read[vreg] = true);
     }
