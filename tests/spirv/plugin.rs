@@ -169,9 +169,12 @@ fn what_cannot_be_widened_is_an_error_unless_an_extension_keeps_it() {
             let ran = common::run("llc-22", &["-load", plugin(), level], &ir);
             let words = format!("cannot be widened from i{bits}");
             assert!(ran.code == Some(1) && ran.stderr.contains(&words), "{ran:#?}");
-            let extension = "-spirv-ext=+SPV_ALTERA_arbitrary_precision_integers";
-            let text = run("llc-22", &["-load", plugin(), level, extension], &ir);
-            assert!(text.contains(&format!("OpTypeInt {bits} 0")), "{text}");
+            // LLVM has no code for the two intrinsics at such widths.
+            if !operation.starts_with("call") {
+                let extension = "-spirv-ext=+SPV_ALTERA_arbitrary_precision_integers";
+                let text = run("llc-22", &["-load", plugin(), level, extension], &ir);
+                assert!(text.contains(&format!("OpTypeInt {bits} 0")), "{text}");
+            }
         }
     }
 }

@@ -92,7 +92,9 @@ impl Formula {
     }
 
     pub fn insert(&mut self, whole: TermId, offset: u16, part: TermId) -> TermId {
-        let (end, bits, mut result) = (offset + self.bits(part), self.bits(whole), part);
+        let end = offset + self.bits(part);
+        let bits = self.bits(whole);
+        let mut result = part;
         if offset > 0 {
             let below = self.slice(whole, 0, offset);
             result = self.concat(result, below);
@@ -163,7 +165,8 @@ impl Formula {
 
     /// The terms that these depend on, including themselves.
     pub fn below(&self, roots: &[TermId]) -> FxHashSet<TermId> {
-        let (mut seen, mut pending) = (FxHashSet::default(), roots.to_vec());
+        let mut seen = FxHashSet::default();
+        let mut pending = roots.to_vec();
         while let Some(id) = pending.pop() {
             if seen.insert(id) {
                 pending.extend(&self.terms[id].args);

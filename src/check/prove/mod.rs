@@ -1,4 +1,11 @@
 //! Proves claims with an SMT solver. `docs/verification.md` says what a proof means.
+//!
+//! [`encode`] gives a formula that is true just where the claim fails, so `unsat` is a proof. Floating-point
+//! arithmetic and products are slow to solve, so the first queries forget what they mean, or ask for more than the
+//! claim needs. Either can only add models, so `unsat` is a proof all the same, while `sat` counts as a counterexample
+//! only from a query that did neither. Any other reply, a time-out included, shows nothing.
+//!
+//! A claim whose guards cannot hold is true of nothing, so a rule also needs one instance with an example.
 
 mod encode;
 mod formula;
@@ -20,14 +27,23 @@ use super::claim::{Case, Claim, Finding};
 use crate::lang::semantics::float;
 use crate::support::error::Error;
 
-/// The queries to try, cheapest first: whether the pattern has its choices, whether arithmetic that
-/// both sides share is forgotten, and whether the rest is exact.
-const ATTEMPTS: [(bool, bool, bool); 5] = [
-    (false, true, false),
-    (true, true, false),
-    (true, false, false),
-    (true, true, true),
-    (true, false, true),
+/// One way to put a claim to the solver.
+struct Attempt {
+    /// Whether the result may match any of the pattern's right answers, and not only the first.
+    has_choices: bool,
+    /// Whether arithmetic that both sides share is forgotten.
+    cuts: bool,
+    /// Whether the rest of the arithmetic is exact.
+    has_arithmetic: bool,
+}
+
+/// The cheapest first.
+const ATTEMPTS: [Attempt; 5] = [
+    Attempt { has_choices: false, cuts: true, has_arithmetic: false },
+    Attempt { has_choices: true, cuts: true, has_arithmetic: false },
+    Attempt { has_choices: true, cuts: false, has_arithmetic: false },
+    Attempt { has_choices: true, cuts: true, has_arithmetic: true },
+    Attempt { has_choices: true, cuts: false, has_arithmetic: true },
 ];
 
 type Pending = Arc<OnceLock<Result<Answer, Error>>>;
@@ -58,7 +74,7 @@ impl<'a> Prover<'a> {
         };
         let Obligation { formula, shared, .. } = &obligation;
         let mut doubt = String::new();
-        for (has_choices, cuts, has_arithmetic) in ATTEMPTS {
+        for Attempt { has_choices, cuts, has_arithmetic } in ATTEMPTS {
             let goal = if has_choices { obligation.fails } else { obligation.differs };
             let precision = Precision { cut: cuts.then_some(shared), has_arithmetic };
             let query = smt::write(formula, goal, &[], precision);
@@ -77,8 +93,7 @@ impl<'a> Prover<'a> {
     }
 
     fn example(&self, obligation: &Obligation) -> Result<Finding, Error> {
-        let precision = Precision { cut: None, has_arithmetic: true };
-        let query = smt::write(&obligation.formula, obligation.premise, &[], precision);
+        let query = smt::write(&obligation.formula, obligation.premise, &[], Precision::EXACT);
         Ok(match self.answer(&query)? {
             Answer::Sat(_) => Finding::Holds,
             Answer::Unsat => Finding::Vacuous,
@@ -89,30 +104,29 @@ impl<'a> Prover<'a> {
     fn counterexample(&self, obligation: &Obligation) -> Result<Finding, Error> {
         let Obligation { formula, shown, .. } = obligation;
         let terms = shown.iter().map(|each| each.1).collect_vec();
-        let precision = Precision { cut: None, has_arithmetic: true };
-        let query = smt::write(formula, obligation.fails, &terms, precision);
+        let query = smt::write(formula, obligation.fails, &terms, Precision::EXACT);
         let names = terms.iter().map(|term| &*query.names[term]).collect_vec();
         let Answer::Sat(values) = self.solvers.solve(&query.text, &names)? else {
             return Ok(Finding::Fails("the solver found no values to show in time".into()));
         };
-        let has_floats = formula
-            .terms
-            .all
-            .iter()
-            .any(|term| float::gives_float(term.prim) || float::float_arguments(term.prim) > 0);
+        let mut prims = formula.terms.all.iter().map(|term| term.prim);
+        let has_floats =
+            prims.any(|prim| float::gives_float(prim) || float::float_arguments(prim) > 0);
         let width = shown.iter().map(|each| each.0.len()).max().unwrap_or(0);
         let mut lines = shown.iter().zip(values).map(|((name, term), value)| {
-            let number = u128::from_str_radix(value.trim_start_matches("0x"), 16).ok();
-            let is_data = !name.starts_with('$')
-                && number
-                    .is_some_and(|n| n.checked_shr((formula.bits(*term) / 2).into()) > Some(0));
-            let float = (number.filter(|_| has_floats && is_data))
-                .and_then(|number| float::describe(number, formula.bits(*term)));
-            format!(
-                "{name:width$} = {value}{}",
-                float.map_or(String::new(), |x| format!("  ({x})"))
-            )
+            match as_float(&value, formula.bits(*term)) {
+                Some(float) if has_floats && !name.starts_with('$') => {
+                    format!("{name:width$} = {value}  ({float})")
+                }
+                _ => format!("{name:width$} = {value}"),
+            }
         });
         Ok(Finding::Fails(lines.join("\n")))
     }
+}
+
+/// A hexadecimal value as a float, unless it is so small that it is more likely an integer.
+fn as_float(value: &str, bits: u16) -> Option<String> {
+    let number = u128::from_str_radix(value.trim_start_matches("0x"), 16).ok()?;
+    float::describe(number, bits).filter(|_| number >> (bits / 2) > 0)
 }

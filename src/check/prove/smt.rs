@@ -23,6 +23,10 @@ pub(super) struct Precision<'a> {
     pub has_arithmetic: bool,
 }
 
+impl Precision<'_> {
+    pub const EXACT: Self = Self { cut: None, has_arithmetic: true };
+}
+
 pub(super) struct Query {
     pub text: String,
     /// Whether nothing was forgotten, so that a model is a counterexample.
@@ -121,8 +125,8 @@ impl SmtWriter<'_> {
             self.query.names.insert(id, constant(value, term.bits));
             return;
         }
-        let (name, sort) =
-            (format!("t{}", self.query.names.len()), format!("(_ BitVec {})", term.bits));
+        let name = format!("t{}", self.query.names.len());
+        let sort = format!("(_ BitVec {})", term.bits);
         self.query.names.insert(id, name.clone());
         let is_arithmetic = float::is_arithmetic(term.prim)
             || term.prim == Prim::Mul
@@ -144,14 +148,17 @@ impl SmtWriter<'_> {
             self.query.is_exact = false;
             self.applied.push(id);
             for arg in args[..float::float_arguments(term.prim)].iter() {
-                let gives = match float::gives_float(term.prim) {
-                    true => is_nan(&name, term.bits),
-                    false => format!("(= {name} {})", constant(0, term.bits)),
+                let gives = if float::gives_float(term.prim) {
+                    is_nan(&name, term.bits)
+                } else {
+                    format!("(= {name} {})", constant(0, term.bits))
                 };
                 self.assert(format!("(=> {} {gives})", is_nan(arg, widths[0])));
             }
         } else if let Some(application) = self.formula.application(id) {
-            self.applied.extend((!application.args.is_empty()).then_some(id));
+            if !application.args.is_empty() {
+                self.applied.push(id);
+            }
         } else {
             let body = bit_vector(term, &args, &widths);
             let _ = writeln!(self.query.text, "(define-fun {name} () {sort} {body})");
@@ -199,7 +206,9 @@ impl SmtWriter<'_> {
 }
 
 fn bit_vector(term: &Term, args: &[String], widths: &[u16]) -> String {
-    let (a, b, width) = (&*args[0], args.get(1).map_or("", |b| &**b), widths[0]);
+    let a = &*args[0];
+    let b = args.get(1).map_or("", |b| &**b);
+    let width = widths[0];
     let call = |function: &str| format!("({function} {})", args.join(" "));
     let pick = |test: &str| format!("(ite {} {a} {b})", call(test));
     let each_bit = || (0..width).map(|bit| extract(a, bit, 1));
@@ -244,7 +253,7 @@ fn bit_vector(term: &Term, args: &[String], widths: &[u16]) -> String {
                 format!("(ite (= {} #b1) (bvneg {size}) {size})", extract(name, width - 1, 1))
             });
             let test = if term.prim == Prim::Flt { "bvslt" } else { "=" };
-            let (a, b) = (is_nan(a, width), is_nan(b, width));
+            let [a, b] = [a, b].map(|name| is_nan(name, width));
             truth(&format!("(and (not {a}) (not {b}) ({test} {x} {y}))"))
         }
         prim => unreachable!("the encoder replaces {prim:?}"),
@@ -253,7 +262,8 @@ fn bit_vector(term: &Term, args: &[String], widths: &[u16]) -> String {
 
 /// That `name` holds the operation's result, which for a NaN is any NaN.
 fn exact_float(name: &str, term: &Term, args: &[String], widths: &[u16]) -> String {
-    let (bits, format) = (term.bits, to_format(term.bits));
+    let bits = term.bits;
+    let format = to_format(term.bits);
     let floats = args[..float::float_arguments(term.prim)].iter();
     let floats = floats.map(|arg| format!("({} {arg})", to_format(widths[0]))).join(" ");
     let mode = &args[args.len() - 1];
@@ -271,7 +281,8 @@ fn exact_float(name: &str, term: &Term, args: &[String], widths: &[u16]) -> Stri
         Prim::SignedToFloat => format!("({format} {mode} {})", args[0]),
         Prim::UnsignedToFloat => format!("({format} {mode} ((_ zero_extend 1) {}))", args[0]),
         Prim::Fscale => {
-            let (room, fraction) = (widths[1] + WIDE_EXPONENT_BITS, float::fraction_bits(bits));
+            let room = widths[1] + WIDE_EXPONENT_BITS;
+            let fraction = float::fraction_bits(bits);
             let power = format!("((_ sign_extend {WIDE_EXPONENT_BITS}) {})", args[1]);
             let limit = constant(MAX_SCALE, room);
             let power = format!(

@@ -52,7 +52,8 @@ impl<'a> Solvers<'a> {
             Error::new(ErrorKind::Io, format!("cannot run the solver `{}`: {error}", self.command))
                 .with_hint("install Z3, or name another with `--solver`")
         })?;
-        let ((input, requests), (replies, output)) = (channel::<String>(), channel());
+        let (input, requests) = channel::<String>();
+        let (replies, output) = channel();
         if let (Some(mut stdin), Some(stdout)) = (child.stdin.take(), child.stdout.take()) {
             std::thread::spawn(move || {
                 requests.iter().try_for_each(|text| stdin.write_all(text.as_bytes()))
@@ -64,7 +65,8 @@ impl<'a> Solvers<'a> {
     }
 
     fn ask(&self, process: &Process, text: &str) -> Result<String, String> {
-        let (start, mut reply) = (Instant::now(), String::new());
+        let start = Instant::now();
+        let mut reply = String::new();
         // A solver that has gone is noticed when we read.
         let _ = process.input.send(format!("{text}\n(echo \"{END}\")\n"));
         loop {

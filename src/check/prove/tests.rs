@@ -106,8 +106,7 @@ fn the_solver_computes_what_the_evaluator_does() {
                 None => crate::check::poison::is_nan(&mut formula.terms, result),
             };
             let differs = formula.not(agrees);
-            let query =
-                write(&formula, differs, &[], Precision { cut: None, has_arithmetic: true });
+            let query = write(&formula, differs, &[], Precision::EXACT);
             let answer = solvers.solve(&query.text, &[]).unwrap();
             assert_eq!(answer, Answer::Unsat, "{prim:?} of {args:x?} should be {expected:x?}");
         }

@@ -76,7 +76,8 @@ impl RuleChecker<'_> {
         match experiment.run(cases.max(MIN_CASES_PER_INSTANCE), seed) {
             Trial::Failed(example) => Finding::Fails(example),
             Trial::NoValues => Finding::Vacuous,
-            // One case is also written as MIR, and run by the interpreter.
+            // One case is also written as MIR and interpreted, unless poison would have to be followed.
+            Trial::Passed if !claim.pattern.flags().is_empty() => Finding::Holds,
             Trial::Passed => match test_claim(checker, case, claim, (1, self.seed)) {
                 Finding::Vacuous => Finding::Holds,
                 finding => finding,

@@ -1,4 +1,12 @@
 //! The e-class analysis: what is known of each class. Known bits and ranges come from the semantics.
+//!
+//! A guard trusts these facts, so each must hold for whichever node of the class is extracted in the end.
+//! A node's facts come from running its definition on the facts of its children, which covers every value
+//! that those can have. When two classes are joined they are one value, so the facts of both hold.
+//!
+//! That argument needs the nodes of a class to be equal, and not merely allowed to stand for one another.
+//! So no facts come from a node that only refines its class, from one whose flags may make it poison unless all
+//! its operands are known, or from a read of a lane that may be inactive.
 
 use egg::{DidMerge, EGraph, Id};
 
@@ -52,7 +60,8 @@ impl Facts {
     /// Adds what else is known of the value. Returns whether that is news.
     pub fn learn(&mut self, Known { bits, range }: Known) -> bool {
         let old = (self.known.unknown, self.range);
-        (self.known, self.range) = (self.known.both(bits), self.range.both(range));
+        self.known = self.known.both(bits);
+        self.range = self.range.both(range);
         old != (self.known.unknown, self.range)
     }
 
@@ -97,15 +106,19 @@ pub(super) fn derive(egraph: &mut EGraph<Node, Analysis>, node: &Node) -> Known 
             return child(0).known.insert(offset, child(1).shape.bits, child(1).known).into();
         }
         Op::Head(Head::Sequence) => {
-            let join = |(all, offset): (Bits, u16), part: &Facts| {
-                (all.insert(offset, part.shape.bits, part.known), offset + part.shape.bits)
-            };
-            return (0..node.children.len()).map(child).fold((unknown.bits, 0), join).0.into();
+            let mut joined = unknown.bits;
+            let mut offset = 0;
+            for part in (0..node.children.len()).map(child) {
+                joined = joined.insert(offset, part.shape.bits, part.known);
+                offset += part.shape.bits;
+            }
+            return joined.into();
         }
         Op::Head(Head::Instr { opcode, result }) => (opcode, result),
         _ => return unknown,
     };
-    let (book, subtarget) = (egraph.analysis.book, &egraph.analysis.book.subtarget);
+    let book = egraph.analysis.book;
+    let subtarget = &book.subtarget;
     // Floating-point arithmetic tells nothing until all of its operands are known, and nor does an
     // instruction whose result may be open.
     if (node.tokens.mode != 0 || node.flags.intersects(InstrFlags::POISON))
@@ -139,7 +152,8 @@ pub(super) fn derive(egraph: &mut EGraph<Node, Analysis>, node: &Node) -> Known 
         evaluator.reset(&definition.terms);
         evaluator.eval(&definition.terms, term, &mut |input, bits| inputs(input, bits).bits).into()
     };
-    (egraph.analysis.evaluator, egraph.analysis.ranges) = (evaluator, ranges);
+    egraph.analysis.evaluator = evaluator;
+    egraph.analysis.ranges = ranges;
     let is_kept = book.library.built_ins.contains(BuiltIns::KNOWN_BITS) || known.bits.unknown == 0;
     if is_kept { known.reduced(node.shape.bits) } else { unknown }
 }
@@ -152,7 +166,7 @@ impl egg::Analysis<Node> for Analysis<'_> {
         let Known { bits: known, range } = derive(egraph, node);
         let facts = Facts {
             shape: node.shape,
-            leaf: (node.shape.bank == Bank::NONE).then_some(node.op),
+            leaf: if node.shape.bank == Bank::NONE { Some(node.op) } else { None },
             register: if let Op::Register(vreg) = node.op { Some(vreg) } else { None },
             known,
             range,

@@ -1,4 +1,16 @@
 //! egg's e-graph, with the laws of registers built in: parts, sequences and substitutes.
+//!
+//! Every later step may use any node of a class for any reader of it, so nothing may be joined that is
+//! not the same value. Three things keep that true:
+//!
+//! - Nodes are hash-consed on all that their value depends on: the operation, the children, the flags, and
+//!   the tokens for the lane mask and the mode. A node with an effect is owned by its site, so it equals no other.
+//! - Only classes of one bank and width are joined, and only by an exact equality. Anything weaker, such as a
+//!   value in another bank or one that merely refines this one, becomes a *substitute*. That is an arrow in one
+//!   direction: a reader of this class may read the other, and not the reverse.
+//! - The laws of parts look only through nodes that are exact, never through one that refines its class.
+//!
+//! [`Graph::equate`] refuses an arrow that would close a cycle, so each chain of substitutes ends.
 
 use egg::{EGraph, Id};
 use rustc_hash::FxHashMap;
@@ -65,15 +77,14 @@ impl<'a> Graph<'a> {
             evaluator: Evaluator::default(),
             ranges: <_>::default(),
         };
-        let (operands, operand_numbers, constants, merges, reasons) = Default::default();
         Self {
             egraph: EGraph::new(analysis),
             book,
-            operands,
-            operand_numbers,
-            constants,
-            merges,
-            reasons,
+            operands: Vec::new(),
+            operand_numbers: FxHashMap::default(),
+            constants: FxHashMap::default(),
+            merges: FxHashMap::default(),
+            reasons: Vec::new(),
         }
     }
 
@@ -127,8 +138,8 @@ impl<'a> Graph<'a> {
 
     /// Makes two classes one, under the older id, which more nodes have among their children.
     pub fn union(&mut self, class: Id, other: Id) -> bool {
-        let (class, other) = (self.find(class), self.find(other));
-        self.egraph.union(class.min(other), class.max(other))
+        let roots = [self.find(class), self.find(other)];
+        self.egraph.union(roots[0].min(roots[1]), roots[0].max(roots[1]))
     }
 
     /// The same where a rule's result was there already, as `other`, and so cannot tell of the rule.
@@ -171,7 +182,8 @@ impl<'a> Graph<'a> {
 
     pub fn source(&self, class: Id) -> Root {
         let (mut class, mut facts) = facts::find(&self.egraph, class);
-        let (mut is_refinement, mut heads) = (false, facts.heads);
+        let mut is_refinement = false;
+        let mut heads = facts.heads;
         for _ in 1..MAX_SUBSTITUTES {
             let Some(next) = &facts.substitute else { break };
             is_refinement |= next.is_refinement;
@@ -183,27 +195,25 @@ impl<'a> Graph<'a> {
 
     /// The operands of an instruction on these children, with each constant as an immediate.
     pub fn args(&self, info: &OpcodeInfo, children: &[Id]) -> SmallVec<[Arg; 12]> {
-        let arg = |&child: &Id| match &self[child] {
-            Facts { leaf: Some(Op::Lanes), .. } => {
-                Arg::Reg(self.book.subtarget.target.banks()[0], u64::MAX)
-            }
-            facts => facts
-                .constant()
-                .map_or(Arg::Reg(facts.shape.bank, usize::from(child) as u64), |value| {
-                    Arg::Imm(sign_extend(value, facts.shape.bits) as i64)
-                }),
-        };
-        let sources = children.iter().take(info.sources().len()).map(arg);
+        let sources = children.iter().take(info.sources().len()).map(|&child| self.arg(child));
         std::iter::repeat_n(Arg::Other, info.defs).chain(sources).collect()
+    }
+
+    fn arg(&self, class: Id) -> Arg {
+        let facts = &self[class];
+        if facts.leaf == Some(Op::Lanes) {
+            return Arg::Reg(self.book.subtarget.target.banks()[0], u64::MAX);
+        }
+        match facts.constant() {
+            Some(value) => Arg::Imm(sign_extend(value, facts.shape.bits) as i64),
+            None => Arg::Reg(facts.shape.bank, usize::from(class) as u64),
+        }
     }
 
     /// Why the value that was first given this id is the same as another, if a rule found that.
     pub fn merge_reason(&self, class: Id) -> Derivation {
-        self[class]
-            .is_merged
-            .then(|| self.merges.get(&class).copied())
-            .flatten()
-            .unwrap_or(Derivation::INPUT)
+        let reason = if self[class].is_merged { self.merges.get(&class) } else { None };
+        reason.copied().unwrap_or(Derivation::INPUT)
     }
 
     pub fn substitute_reason(&self, class: Id) -> Derivation {
@@ -219,8 +229,10 @@ impl<'a> Graph<'a> {
         is_refinement: bool,
         reason: Derivation,
     ) -> bool {
-        let (to, from) = (self[class].shape, self[other].shape);
-        let (first_id, class) = (class, self.find(class));
+        let to = self[class].shape;
+        let from = self[other].shape;
+        let first_id = class;
+        let class = self.find(class);
         if self.chain(other).any(|(each, ..)| each == class) {
             return false;
         }
@@ -264,53 +276,57 @@ impl<'a> Graph<'a> {
             if self[whole].heads & structural == 0 || self[whole].shape.bits == bits {
                 break;
             }
-            let width = |class: Id| self[class].shape.bits;
-            let within = |class: Id, start: u16| {
-                (start <= offset && offset + bits <= start + width(class))
-                    .then(|| (class, offset - start))
-            };
             let mut exact = self.nodes(whole).iter().filter(|node| node.owner == Owner::Shared);
-            let inner = exact.find_map(|node| match node.head()? {
-                Head::Part(start) => Some((node.children[0], start + offset)),
-                Head::Sequence => {
-                    let starts = node
-                        .children
-                        .iter()
-                        .scan(0, |end, &part| Some(std::mem::replace(end, *end + width(part))));
-                    node.children.iter().zip(starts).find_map(|(&part, start)| within(part, start))
-                }
-                Head::Insert(start) => {
-                    let is_clear =
-                        offset + bits <= start || start + width(node.children[1]) <= offset;
-                    within(node.children[1], start)
-                        .or(is_clear.then_some((node.children[0], offset)))
-                }
-                _ => None,
-            });
-            let Some(inner) = inner else { break };
+            let Some(inner) = exact.find_map(|node| self.child_holding(node, offset, bits)) else {
+                break;
+            };
             (whole, offset) = inner;
         }
         (whole, offset)
     }
 
+    /// The child from which a part, a sequence or an insert takes these bits, with their offset there.
+    fn child_holding(&self, node: &Node, offset: u16, bits: u16) -> Option<(Id, u16)> {
+        let (mut start, pieces) = match node.head()? {
+            Head::Part(start) => return Some((node.children[0], start + offset)),
+            Head::Sequence => (0, &node.children[..]),
+            Head::Insert(start) => {
+                let end = start + self[node.children[1]].shape.bits;
+                if offset + bits <= start || end <= offset {
+                    return Some((node.children[0], offset));
+                }
+                (start, &node.children[1..])
+            }
+            _ => return None,
+        };
+        for &piece in pieces {
+            let end = start + self[piece].shape.bits;
+            if start <= offset && offset + bits <= end {
+                return Some((piece, offset - start));
+            }
+            start = end;
+        }
+        None
+    }
+
     /// The register of which `parts` are neighbouring parts, with the offset of the first.
     pub fn rejoin(&self, parts: &[Id]) -> Option<(Id, u16)> {
-        let places = |part: Id| {
-            let is_part = self[part].heads & head_bit(Head::Part(0)) != 0;
-            let nodes = if is_part { self.nodes(part) } else { &[] };
-            let exact = nodes.iter().filter(|node| node.owner == Owner::Shared);
-            exact.filter_map(|node| match node.head()? {
-                Head::Part(offset) => Some((self.find(node.children[0]), offset)),
-                _ => None,
+        self.places(*parts.first()?).find(|&(whole, mut offset)| {
+            parts.iter().all(|&part| {
+                let is_there = self.places(part).any(|place| place == (whole, offset));
+                offset += self[part].shape.bits;
+                is_there
             })
-        };
-        places(*parts.first()?).find(|&(whole, start)| {
-            let follows = |offset: u16, &part: &Id| {
-                places(part)
-                    .any(|place| place == (whole, offset))
-                    .then(|| offset + self[part].shape.bits)
-            };
-            parts.iter().try_fold(start, follows).is_some()
+        })
+    }
+
+    /// Each register of which the class is exactly a part, with its offset there.
+    fn places(&self, part: Id) -> impl Iterator<Item = (Id, u16)> {
+        let is_part = self[part].heads & head_bit(Head::Part(0)) != 0;
+        let nodes = if is_part { self.nodes(part) } else { &[] };
+        nodes.iter().filter_map(|node| match (node.owner, node.head()?) {
+            (Owner::Shared, Head::Part(offset)) => Some((self.find(node.children[0]), offset)),
+            _ => None,
         })
     }
 
@@ -319,8 +335,8 @@ impl<'a> Graph<'a> {
         rule: RuleId,
         premises: impl IntoIterator<Item = Derivation>,
     ) -> Derivation {
-        self.reasons
-            .push((rule, premises.into_iter().filter(|&each| each != Derivation::INPUT).collect()));
+        let premises = premises.into_iter().filter(|&each| each != Derivation::INPUT);
+        self.reasons.push((rule, premises.collect()));
         Derivation(self.reasons.len() as u32 - 1)
     }
 
@@ -337,7 +353,9 @@ impl<'a> Graph<'a> {
         }
         for step in steps.into_iter().rev() {
             let rule = self.reasons[step.0 as usize].0;
-            rules.extend((!rules.contains(&rule)).then_some(rule));
+            if !rules.contains(&rule) {
+                rules.push(rule);
+            }
         }
     }
 }

@@ -34,14 +34,15 @@ pub(crate) struct Tokens {
 impl Tokens {
     /// The tokens of both, unless they disagree.
     pub fn join(self, other: Self) -> Option<Self> {
-        let join = |a: u32, b: u32| (a == 0 || b == 0 || a == b).then_some(a.max(b));
-        Some(Self { lanes: join(self.lanes, other.lanes)?, mode: join(self.mode, other.mode)? })
+        let joined = self.or(other);
+        if joined == other.or(self) { Some(joined) } else { None }
     }
 
     /// These, with the gaps filled from `other`.
     pub fn or(self, other: Self) -> Self {
-        let or = |a: u32, b: u32| if a == 0 { b } else { a };
-        Self { lanes: or(self.lanes, other.lanes), mode: or(self.mode, other.mode) }
+        let lanes = if self.lanes == 0 { other.lanes } else { self.lanes };
+        let mode = if self.mode == 0 { other.mode } else { self.mode };
+        Self { lanes, mode }
     }
 }
 
@@ -108,10 +109,9 @@ impl egg::Language for Node {
     }
 
     fn matches(&self, other: &Self) -> bool {
-        let outline = |node: &Self| {
-            (node.op, node.shape, node.flags, node.tokens, node.owner, node.children.len())
-        };
-        outline(self) == outline(other)
+        (self.op, self.shape, self.flags) == (other.op, other.shape, other.flags)
+            && (self.tokens, self.owner) == (other.tokens, other.owner)
+            && self.children.len() == other.children.len()
     }
 
     /// Adding a node calls this only to list it among its children's parents. Nothing but `rebuild`

@@ -3,6 +3,8 @@
 //! The DAG has no cycles to forbid, so the program only says that a chosen candidate's inputs are
 //! chosen too. Values that every solution needs cut it into parts, which are solved one by one.
 
+use std::collections::BTreeMap;
+
 use good_lp::{Expression, ProblemVariables, SolverModel, Variable, microlp, variable};
 use itertools::Itertools;
 use microlp::{SolutionStatus, SolveOptions};
@@ -11,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::solution::{CostModel, Prices, Solution};
 use crate::cost::in_weights;
 use crate::engine::choices::{CandidateId, Choices, ValueId};
-use crate::support::index::{Idx, IndexVec};
+use crate::support::index::IndexVec;
 
 /// A part with more candidates than this keeps the default result.
 const MAX_CANDIDATES: usize = 1500;
@@ -28,20 +30,22 @@ pub(super) fn optimize(prices: &Prices, solution: &mut Solution) -> bool {
         if candidates == part.len() {
             continue;
         }
-        let best = (candidates <= MAX_CANDIDATES)
-            .then(|| solve(prices, &part, &is_needed, solution))
-            .flatten();
+        let best = if candidates <= MAX_CANDIDATES {
+            solve(prices, &part, &is_needed, solution)
+        } else {
+            None
+        };
         is_optimal &= matches!(best, Some((_, SolutionStatus::Optimal)));
+        let Some((chosen, _)) = best else { continue };
         let before = solution.cost;
-        let undo = best
-            .into_iter()
-            .flat_map(|(chosen, _)| chosen)
-            .map(|(value, candidate)| (value, solution.switch(prices, value, candidate)))
-            .collect_vec();
+        let mut undo = Vec::new();
+        for (value, candidate) in chosen {
+            undo.push((value, solution.switch(prices, value, candidate)));
+        }
         if solution.cost >= before {
-            undo.into_iter()
-                .rev()
-                .for_each(|(value, candidate)| _ = solution.switch(prices, value, candidate));
+            for (value, candidate) in undo.into_iter().rev() {
+                solution.switch(prices, value, candidate);
+            }
         }
     }
     is_optimal
@@ -66,37 +70,33 @@ fn always_needed(choices: &Choices) -> IndexVec<ValueId, bool> {
 /// The groups of values whose choices bear on one another.
 fn parts(choices: &Choices, is_needed: &IndexVec<ValueId, bool>) -> Vec<Vec<ValueId>> {
     let mut leader: IndexVec<ValueId, ValueId> = choices.values.ids().collect();
-    let find = |leader: &mut IndexVec<ValueId, ValueId>, mut value: ValueId| {
-        while leader[value] != value {
-            leader[value] = leader[leader[value]];
-            value = leader[value];
-        }
-        value
-    };
     let mut is_reached = is_needed.clone();
     for value in choices.values.ids().rev() {
+        if !is_reached[value] {
+            continue;
+        }
         let inputs = choices.candidates_of(value).flat_map(|each| choices.inputs(each));
-        for &input in inputs.filter(|&&input| !is_needed[input]).take(if is_reached[value] {
-            usize::MAX
-        } else {
-            0
-        }) {
+        for &input in inputs.filter(|&&input| !is_needed[input]) {
             is_reached[input] = true;
-            let (a, b) = (find(&mut leader, value), find(&mut leader, input));
+            let a = find(&mut leader, value);
+            let b = find(&mut leader, input);
             leader[a.max(b)] = a.min(b);
         }
     }
-    let members = choices
-        .values
-        .ids()
-        .filter(|&value| is_reached[value])
-        .map(|value| (find(&mut leader, value).get(), value));
-    members
-        .sorted()
-        .chunk_by(|&(part, _)| part)
-        .into_iter()
-        .map(|(_, part)| part.map(|(_, value)| value).collect())
-        .collect()
+    let mut parts: BTreeMap<ValueId, Vec<ValueId>> = BTreeMap::new();
+    for value in choices.values.ids().filter(|&value| is_reached[value]) {
+        parts.entry(find(&mut leader, value)).or_default().push(value);
+    }
+    parts.into_values().collect()
+}
+
+/// The first value of the group, in a union-find.
+fn find(leader: &mut IndexVec<ValueId, ValueId>, mut value: ValueId) -> ValueId {
+    while leader[value] != value {
+        leader[value] = leader[leader[value]];
+        value = leader[value];
+    }
+    value
 }
 
 fn solve(
@@ -117,23 +117,16 @@ fn solve(
     };
     let weight = |each: CandidateId| in_weights(prices.price(each));
     let cost: Expression = all().map(|(_, each)| weight(each) * taken[&each]).sum();
-    let bound: f64 = part
-        .iter()
-        .filter(|&&value| default.is_live(value))
-        .map(|&value| weight(default.chosen[value]))
-        .sum();
+    let live = part.iter().filter(|&&value| default.is_live(value));
+    let bound: f64 = live.map(|&value| weight(default.chosen[value])).sum();
 
     let mut problem = variables.minimise(&cost).using(microlp).with(cost.leq(bound + 1.0));
     for &value in part {
         let own = || choices.candidates_of(value);
-        problem.add_constraint(if is_needed[value] {
-            sum(&mut own()).eq(1)
-        } else {
-            sum(&mut own()).leq(1)
-        });
-        for input in
-            own().flat_map(|each| choices.inputs(each)).unique().filter(|&&input| !is_needed[input])
-        {
+        let count = sum(&mut own());
+        problem.add_constraint(if is_needed[value] { count.eq(1) } else { count.leq(1) });
+        let inputs = own().flat_map(|each| choices.inputs(each)).unique();
+        for input in inputs.filter(|&&input| !is_needed[input]) {
             let readers = sum(&mut own().filter(|&each| choices.inputs(each).contains(input)));
             problem.add_constraint(readers.leq(sum(&mut choices.candidates_of(*input))));
         }

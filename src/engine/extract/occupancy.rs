@@ -34,6 +34,10 @@ pub(super) fn choose(lowered: &Lowered, prices: &mut Prices, choices: &Choices) 
     })
 }
 
+fn peak(counts: &[i32]) -> i32 {
+    counts.iter().copied().max().unwrap_or(0)
+}
+
 fn relieve(
     lowered: &Lowered,
     prices: &mut Prices,
@@ -41,7 +45,6 @@ fn relieve(
     mut solution: Solution,
 ) -> Solution {
     let harmless = RegisterFile::within(sizes.file.budget(0));
-    let peak = |counts: &[i32]| counts.iter().copied().max().unwrap_or(0);
     let live = sizes.words.entries().filter(|&(id, _)| solution.is_live(id));
     if live.map(|(_, &words)| i32::from(words)).sum::<i32>() <= harmless {
         return solution;
@@ -54,13 +57,8 @@ fn relieve(
     let limit = RegisterFile::within(sizes.file.budget(peak(&before))).max(peak(&before) - MARGIN);
     for surcharge in SURCHARGES {
         let is_crowded = counts.iter().zip(&before).map(|(&now, &before)| now > limit.max(before));
-        if !charge(
-            lowered,
-            prices,
-            (sizes, &solution),
-            is_crowded,
-            lowered.tariff.flat_cost(surcharge),
-        ) {
+        let price = lowered.tariff.flat_cost(surcharge);
+        if !charge(lowered, prices, sizes, &solution, is_crowded, price) {
             break;
         }
         solution = improve(prices);
@@ -74,11 +72,13 @@ fn relieve(
 fn charge(
     lowered: &Lowered,
     prices: &mut Prices,
-    (sizes, solution): (&Sizes, &Solution),
+    sizes: &Sizes,
+    solution: &Solution,
     is_crowded: impl Iterator<Item = bool>,
     price: Cost,
 ) -> bool {
-    let (choices, loops) = (prices.all_choices(), &lowered.view.loops);
+    let choices = prices.all_choices();
+    let loops = &lowered.view.loops;
     let mut crowded_loops = IndexVec::filled(false, loops.loops.len());
     let mut crowded_before = vec![0];
     for (site, is_crowded) in lowered.sites.iter().zip(is_crowded) {
@@ -98,12 +98,8 @@ fn charge(
             crowded_before[last_use.get()] < crowded_before[site.get()]
                 || loops.around(lowered.sites[site].block).any(enters)
         };
-        choices
-            .inputs(candidate)
-            .iter()
-            .filter(is_kept)
-            .map(|&input| Cost::from(sizes.words[input]))
-            .sum()
+        let kept = choices.inputs(candidate).iter().filter(is_kept);
+        kept.map(|&input| Cost::from(sizes.words[input])).sum()
     };
     let mut live = choices.values.ids().filter(|&value| solution.is_live(value));
     if live.all(|value| kept_words(value, solution.chosen[value]) == 0) {
@@ -120,16 +116,21 @@ fn count_registers(
     sizes: &Sizes,
     solution: &Solution,
 ) -> Vec<i32> {
-    let (view, words) = (lowered.view, &sizes.words);
+    let view = lowered.view;
+    let words = &sizes.words;
     let mut liveness = Liveness::new(&view.cfg, lowered.sites.iter().map(|site| site.block));
     let mut homes =
         Homes { view, choices, words, all: IndexVec::filled(None, choices.values.len()) };
     // A PHI, or code that cannot be reached, may read what is defined later.
-    let (mut reads, mut late_reads) = (Vec::new(), Vec::new());
+    let mut reads = Vec::new();
+    let mut late_reads = Vec::new();
     for (id, value) in choices.values.entries().filter(|&(id, _)| solution.is_live(id)) {
-        let (candidate, site) = (solution.chosen[id], &lowered.sites[value.site]);
-        let (form, inputs) = (&choices.candidates[candidate].form, choices.inputs(candidate));
-        let (instr, point) = (&view.function.instrs(site.block)[site.index], value.site.get());
+        let candidate = solution.chosen[id];
+        let site = &lowered.sites[value.site];
+        let form = &choices.candidates[candidate].form;
+        let inputs = choices.inputs(candidate);
+        let instr = &view.function.instrs(site.block)[site.index];
+        let point = value.site.get();
         match *form {
             Form::Original if instr.is_phi() => {
                 late_reads.extend(instr.operands[1..].chunks(2).filter_map(|edge| match *edge {
@@ -165,9 +166,10 @@ fn count_registers(
             }
         }
         for read in reads.drain(..) {
-            match read.0 < id {
-                true => homes.read(&mut liveness, (read, site.block, Some(point))),
-                false => late_reads.push((read, site.block, Some(point))),
+            if read.0 < id {
+                homes.read(&mut liveness, (read, site.block, Some(point)));
+            } else {
+                late_reads.push((read, site.block, Some(point)));
             }
         }
     }
@@ -190,16 +192,12 @@ struct Homes<'a> {
 impl Homes<'_> {
     fn named(&self, operand: &RegOperand) -> Option<Read> {
         let value = self.choices.registers[operand.vreg().filter(|_| operand.is_read())?]?;
-        let part = operand
-            .subreg
-            .filter(|_| self.words[value] > 0)
-            .and_then(|index| self.view.subreg(index));
-        Some((
-            value,
-            part.map_or(0..self.words[value], |part| {
-                part.offset / 32..(part.offset + part.bits).div_ceil(32)
-            }),
-        ))
+        let subreg = operand.subreg.filter(|_| self.words[value] > 0);
+        let words = match subreg.and_then(|index| self.view.subreg(index)) {
+            Some(part) => part.offset / 32..(part.offset + part.bits).div_ceil(32),
+            None => 0..self.words[value],
+        };
+        Some((value, words))
     }
 
     fn read(

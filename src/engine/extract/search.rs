@@ -37,7 +37,8 @@ struct Search<'a> {
 
 /// A solution that costs no more than the input.
 pub(crate) fn improve(prices: &Prices) -> Solution {
-    let (choices, mut search) = (prices.choices(), Search::new(prices));
+    let choices = prices.choices();
+    let mut search = Search::new(prices);
     choices.values.ids().for_each(|value| search.settle(value, Sharing::Amortized));
     for _ in 0..MAX_ROUNDS {
         let before = search.solution.cost;
@@ -58,9 +59,18 @@ pub(crate) fn improve(prices: &Prices) -> Solution {
 
 /// What changing one value at a time, each once, comes to.
 pub(super) fn greedy(prices: &Prices) -> Solution {
-    let (choices, mut search) = (prices.choices(), Search::new(prices));
+    let choices = prices.choices();
+    let mut search = Search::new(prices);
     choices.values.ids().for_each(|value| search.settle(value, Sharing::Free));
     search.solution
+}
+
+/// Whether the candidate reads `value`, or an input that cannot do without it.
+fn depends_on(choices: &Choices, candidate: CandidateId, value: ValueId) -> bool {
+    choices.inputs(candidate).iter().any(|&input| {
+        input == value
+            || choices.candidates_of(input).all(|each| choices.inputs(each).contains(&value))
+    })
 }
 
 fn users_by_value(choices: &Choices) -> (Vec<ValueId>, Vec<u32>) {
@@ -87,7 +97,8 @@ fn users_by_value(choices: &Choices) -> (Vec<ValueId>, Vec<u32>) {
 
 impl<'a> Search<'a> {
     fn new(prices: &'a Prices) -> Self {
-        let (choices, solution) = (prices.choices(), Solution::of_input(prices));
+        let choices = prices.choices();
+        let solution = Solution::of_input(prices);
         let (users, first_user) = users_by_value(choices);
         let revival = IndexVec::filled(0, choices.values.len());
         Self { prices, choices, solution, users, first_user, revival, undo: Vec::new() }
@@ -100,20 +111,13 @@ impl<'a> Search<'a> {
     /// Gives one value its best candidate, with all else as it is.
     fn settle(&mut self, value: ValueId, sharing: Sharing) {
         let choices = self.choices;
-        let estimate = |candidate: CandidateId| {
-            let share = |&input: &ValueId| match self.solution.readers[input] {
-                0 => self.revival[input],
-                _ if sharing == Sharing::Free => 0,
-                readers => self.revival[input] / Cost::from(readers),
-            };
-            let shares = choices.inputs(candidate).iter().map(share);
-            shares.fold(self.prices.price(candidate), Cost::saturating_add)
-        };
-        let (mut cost, mut candidate) = (Cost::MAX, self.solution.chosen[value]);
+        let mut cost = Cost::MAX;
+        let mut candidate = self.solution.chosen[value];
         for each in choices.candidates_of(value) {
-            let estimate = estimate(each);
+            let estimate = self.estimate(each, sharing);
             if estimate < cost {
-                (cost, candidate) = (estimate, each);
+                cost = estimate;
+                candidate = each;
             }
         }
         self.revival[value] = cost;
@@ -124,10 +128,22 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// A candidate's price, with its share of what its inputs cost.
+    fn estimate(&self, candidate: CandidateId, sharing: Sharing) -> Cost {
+        let inputs = self.choices.inputs(candidate).iter();
+        let shares = inputs.map(|&input| match self.solution.readers[input] {
+            0 => self.revival[input],
+            _ if sharing == Sharing::Free => 0,
+            readers => self.revival[input] / Cost::from(readers),
+        });
+        shares.fold(self.prices.price(candidate), Cost::saturating_add)
+    }
+
     /// Switches to the cheapest candidate that `is_allowed`, preferring the present one.
     fn choose(&mut self, value: ValueId, is_allowed: impl Fn(CandidateId) -> bool) -> bool {
-        let (choices, present) = (self.choices, self.solution.chosen[value]);
-        let mut best = is_allowed(present).then_some((self.solution.cost, present));
+        let choices = self.choices;
+        let present = self.solution.chosen[value];
+        let mut best = if is_allowed(present) { Some((self.solution.cost, present)) } else { None };
         for candidate in
             choices.candidates_of(value).filter(|&each| each != present && is_allowed(each))
         {
@@ -145,9 +161,11 @@ impl<'a> Search<'a> {
 
     /// Whether a switch is sure to leave the total at `cost` or above, since it lets nothing die.
     fn cannot_beat(&self, value: ValueId, candidate: CandidateId, cost: Cost) -> bool {
-        let (choices, solution) = (self.choices, &self.solution);
+        let choices = self.choices;
+        let solution = &self.solution;
         let present = solution.chosen[value];
-        let (old, new) = (choices.inputs(present), choices.inputs(candidate));
+        let old = choices.inputs(present);
+        let new = choices.inputs(candidate);
         let survives =
             |input: &ValueId| solution.readers[*input] as usize > old.len() || new.contains(input);
         let change = self.prices.price(candidate) - self.prices.price(present);
@@ -156,7 +174,8 @@ impl<'a> Search<'a> {
 
     /// Moves every reader off `value`, if that pays.
     fn try_without(&mut self, value: ValueId) {
-        let (choices, before) = (self.choices, self.solution.cost);
+        let choices = self.choices;
+        let before = self.solution.cost;
         let has_several_results = || {
             self.users_of(value)
                 .any(|index| choices.values[self.users[index]].kind == ValueKind::Result)
@@ -178,16 +197,22 @@ impl<'a> Search<'a> {
 
     /// Gives the one reader of a value that has become dearer the chance to do without it.
     fn settle_readers(&mut self, value: ValueId, depth: usize) {
-        let mut users = self.users_of(value).map(|index| self.users[index]);
-        let reader = (self.solution.readers[value] == 1)
-            .then(|| users.find(|&user| self.reads(user, value)));
-        if let Some(user) = reader.flatten() {
+        if self.solution.readers[value] != 1 {
+            return;
+        }
+        let reader = self.readers_of(value).next();
+        if let Some(user) = reader {
             self.undo.push((user, self.solution.chosen[user]));
             self.choose(user, |_| true);
             if depth > 0 && self.solution.is_live(value) {
                 self.settle_readers(user, depth - 1);
             }
         }
+    }
+
+    fn readers_of(&self, value: ValueId) -> impl Iterator<Item = ValueId> {
+        let users = self.users[self.users_of(value)].iter().copied();
+        users.filter(move |&user| self.reads(user, value))
     }
 
     fn reads(&self, user: ValueId, value: ValueId) -> bool {
@@ -203,11 +228,7 @@ impl<'a> Search<'a> {
 
     /// Whether each reader has a candidate without `value`, or within `depth` can itself be avoided.
     fn can_avoid(&self, value: ValueId, depth: usize) -> bool {
-        let mut readers = self
-            .users_of(value)
-            .map(|index| self.users[index])
-            .filter(|&user| self.reads(user, value))
-            .peekable();
+        let mut readers = self.readers_of(value).peekable();
         readers.peek().is_some()
             && readers.all(|user| {
                 self.has_way_around(user, value) || depth > 0 && self.can_avoid(user, depth - 1)
@@ -221,15 +242,7 @@ impl<'a> Search<'a> {
             if self.reads(user, value) {
                 self.undo.push((user, self.solution.chosen[user]));
                 // Alone, a candidate that reads it through another value would look as good.
-                let needs = |input: &ValueId| {
-                    *input == value
-                        || choices
-                            .candidates_of(*input)
-                            .all(|each| choices.inputs(each).contains(&value))
-                };
-                if !self.choose(user, |candidate| !choices.inputs(candidate).iter().any(needs))
-                    && depth > 0
-                {
+                if !self.choose(user, |each| !depends_on(choices, each, value)) && depth > 0 {
                     self.avoid(user, depth - 1);
                 }
             }
@@ -242,11 +255,13 @@ impl<'a> Search<'a> {
         if live.take(2).count() < 2 {
             return;
         }
-        let (choices, before) = (self.choices, self.solution.cost);
+        let choices = self.choices;
+        let before = self.solution.cost;
         self.undo.clear();
         self.solution.acquire(self.prices, &[value]);
         for index in self.users_of(value) {
-            let (user, present) = (self.users[index], self.solution.chosen[self.users[index]]);
+            let user = self.users[index];
+            let present = self.solution.chosen[user];
             if self.solution.is_live(user) {
                 self.undo.push((user, present));
                 let reads = |candidate| choices.inputs(candidate).contains(&value);

@@ -1,4 +1,7 @@
 //! What extraction looks for, and the interface by which it is priced.
+//!
+//! No extractor can make code wrong. Each candidate is a legal instruction that computes its value from earlier
+//! ones, so any pick of one for each value is a right program, and prices decide only how good it is.
 
 use crate::cost::Cost;
 use crate::engine::choices::{CandidateId, Choices, ValueId};
@@ -66,27 +69,17 @@ pub(crate) struct Solution {
 
 impl Solution {
     pub fn new(model: &impl CostModel, chosen: IndexVec<ValueId, CandidateId>) -> Self {
-        let mut solution = Self {
-            readers: IndexVec::filled(0, chosen.len()),
-            chosen,
-            cost: 0,
-            pending: Vec::new(),
-        };
+        let readers = IndexVec::filled(0, chosen.len());
+        let mut solution = Self { readers, chosen, cost: 0, pending: Vec::new() };
         solution.acquire(model, &model.choices().roots);
         solution
     }
 
     /// The input program, without its dead code.
     pub fn of_input(model: &impl CostModel) -> Self {
-        Self::new(
-            model,
-            model
-                .choices()
-                .values
-                .iter()
-                .map(|value| CandidateId::new(value.candidates.start as usize))
-                .collect(),
-        )
+        let values = model.choices().values.iter();
+        let firsts = values.map(|value| CandidateId::new(value.candidates.start as usize));
+        Self::new(model, firsts.collect())
     }
 
     pub fn is_live(&self, value: ValueId) -> bool {

@@ -1,4 +1,18 @@
 //! Adds a matched rule's result to the graph, or says why that would be wrong.
+//!
+//! A rule's proof says only this: under one lane mask and one mode, wherever the guards hold, the result agrees
+//! with each bit that the pattern defines. The matcher has seen to the mask, the mode and the guards. This file
+//! sees to the rest.
+//!
+//! - Agreeing with the defined bits is less than being equal. If the match left anything open, by a flag such
+//!   as `nsz` or by a value that was itself only a refinement, the result may replace the pattern but not the
+//!   reverse. It is then owned by the class that it refines, so it never merges with an exact twin, and it is
+//!   never made an operand of another new node.
+//! - A proof does not know that an instruction must run. One that is pinned can only give way to another with
+//!   the same effect, at the same site.
+//! - A proof does not know banks. Each operand must be able to reach its place by a copy.
+//! - A new node gets the tokens of the match, and may read no physical register that tokens do not follow.
+//! - A user's rule has no proof that we know of, so [`Rulebook::may_apply`](crate::lang::rules::Rulebook::may_apply) is asked first.
 
 use smallvec::SmallVec;
 
@@ -7,7 +21,7 @@ use super::matcher::{Match, inputs};
 use crate::engine::egraph::{Derivation, Id, Node, Op, Owner, Root, Tokens};
 use crate::engine::lower::tokens_for;
 use crate::lang::rules::{Head, Rule, Tree, TreeNode};
-use crate::machine::{Bank, Role, Shape, Traits};
+use crate::machine::{Bank, OpcodeInfo, Role, Shape, Traits};
 use crate::mir::{InstrFlags, Name};
 use crate::support::aside::Aside;
 
@@ -36,6 +50,15 @@ fn is_pinned(node: &Node) -> bool {
     matches!(node.owner, Owner::Site(_))
 }
 
+fn is_one_instruction(tree: &Tree) -> bool {
+    tree.walk().into_iter().filter_map(Tree::as_node).count() == 1
+}
+
+/// How many of its sources are no modifiers.
+fn value_count(info: &OpcodeInfo) -> usize {
+    info.sources().iter().filter(|operand| operand.default.is_none()).count()
+}
+
 impl Saturator<'_, '_> {
     pub(super) fn try_apply(
         &mut self,
@@ -52,7 +75,7 @@ impl Saturator<'_, '_> {
         match &found.rule.result {
             Tree::Node(tree) if !matches!(tree.head, Head::Part(_)) => {
                 let node = self.node(found, tree, reason)?;
-                self.add_alternative(found, (root, class), node, only_refines)
+                self.add_alternative(found, root, class, node, only_refines)
             }
             // A pinned instruction stays, but its readers may read a constant.
             Tree::Variable(_) | Tree::Node(_) if is_pinned(root) && is_about_root => {
@@ -81,7 +104,8 @@ impl Saturator<'_, '_> {
     fn add_alternative(
         &mut self,
         found: &Match,
-        (root, class): (&Node, Id),
+        root: &Node,
+        class: Id,
         mut node: Node,
         only_refines: bool,
     ) -> Result<(), RuleRefusal> {
@@ -130,14 +154,11 @@ impl Saturator<'_, '_> {
         else {
             return false;
         };
-        let (before, after) =
-            (self.graph.book.subtarget.info(old_opcode), self.graph.book.subtarget.info(opcode));
-        let is_flat = |tree: &Tree| tree.walk().into_iter().filter_map(Tree::as_node).count() == 1;
-        let values = |info: &crate::machine::OpcodeInfo| {
-            info.sources().iter().filter(|operand| operand.default.is_none()).count()
-        };
-        let is_respelling =
-            is_flat(&rule.pattern) && is_flat(&rule.result) && values(before) == values(after);
+        let before = self.graph.book.subtarget.info(old_opcode);
+        let after = self.graph.book.subtarget.info(opcode);
+        let is_respelling = is_one_instruction(&rule.pattern)
+            && is_one_instruction(&rule.result)
+            && value_count(before) == value_count(after);
         (before.traits, before.defs) == (after.traits, after.defs)
             && (&before.implicit_defs, &before.implicit_uses)
                 == (&after.implicit_defs, &after.implicit_uses)
@@ -151,18 +172,12 @@ impl Saturator<'_, '_> {
             Tree::Value(term) => {
                 let terms = &found.rule.terms;
                 self.evaluator.reset(terms);
-                let value = self.evaluator.eval(
-                    terms,
-                    term,
-                    &mut inputs(self.graph, |slot| &found.variables[slot], found.context.tokens),
-                );
-                Ok(self.graph.constant(
-                    value
-                        .constant()
-                        .filter(|_| terms[term].bits <= 64)
-                        .ok_or(RuleRefusal::NotConstant)?,
-                    terms[term].bits,
-                ))
+                let mut inputs =
+                    inputs(self.graph, |slot| &found.variables[slot], found.context.tokens);
+                let value = self.evaluator.eval(terms, term, &mut inputs).constant();
+                drop(inputs);
+                let value = value.filter(|_| terms[term].bits <= 64);
+                Ok(self.graph.constant(value.ok_or(RuleRefusal::NotConstant)?, terms[term].bits))
             }
             Tree::Lanes => {
                 let shape = Shape { bank: Bank::NONE, bits: self.graph.book.subtarget.lanes };
@@ -172,15 +187,11 @@ impl Saturator<'_, '_> {
             Tree::Node(TreeNode { head: Head::Part(offset), bits, ref children, .. }) => {
                 let whole = self.build(found, &children[0], reason)?;
                 let (inner, offset) = self.graph.locate(whole, offset, bits);
-                match self.graph[inner].shape.bank {
-                    Bank::NONE => self.graph[inner]
-                        .known
-                        .slice(offset, bits)
-                        .constant()
-                        .map(|value| self.graph.constant(value, bits))
-                        .ok_or(RuleRefusal::NotConstant),
-                    _ => Ok(self.part(inner, offset, bits, reason)),
+                if self.graph[inner].shape.bank != Bank::NONE {
+                    return Ok(self.part(inner, offset, bits, reason));
                 }
+                let value = self.graph[inner].known.slice(offset, bits).constant();
+                Ok(self.graph.constant(value.ok_or(RuleRefusal::NotConstant)?, bits))
             }
             Tree::Node(ref tree) => {
                 let mut node = self.node(found, tree, reason)?;
@@ -199,7 +210,8 @@ impl Saturator<'_, '_> {
         tree: &TreeNode,
         reason: Derivation,
     ) -> Result<Node, RuleRefusal> {
-        let (book, subtarget) = (self.graph.book, &self.graph.book.subtarget);
+        let book = self.graph.book;
+        let subtarget = &book.subtarget;
         let mut children: SmallVec<[Root; 8]> = SmallVec::new();
         for child in &tree.children {
             let class = self.build(found, child, reason)?;

@@ -2,6 +2,13 @@
 //!
 //! Rules are indexed by the opcode at their root, so a node meets only those that could match it.
 //! An operand is seen through its substitutes, so rules need not mention copies or moves.
+//!
+//! A match must give a rule all that its proof assumes. The nodes of a match have tokens that agree, so they run under
+//! one lane mask and one mode. Each has the flags that the pattern asks for. No node below the root is pinned, so
+//! each is a pure function of its children. A guard passes only if it is true of every value that the facts allow.
+//! And the match records whether it went through a refinement, in which case its result is only a refinement too.
+//!
+//! The limits on attempts can lose a match, but never make one.
 
 use smallvec::SmallVec;
 
@@ -33,7 +40,8 @@ pub(super) struct Matched {
 
 impl Matched {
     pub fn of(graph: &Graph, class: Id) -> Self {
-        let (source, facts) = (graph.source(class), &graph[class]);
+        let source = graph.source(class);
+        let facts = &graph[class];
         let known =
             if facts.shape.bits > MAX_BITS { Bits::unknown(facts.shape.bits) } else { facts.known };
         Self {
@@ -49,6 +57,39 @@ impl Matched {
     pub fn is_constant(&self) -> bool {
         self.known.unknown == 0
     }
+
+    fn is(&self, kind: VariableKind, graph: &Graph) -> bool {
+        let target = &graph.book.subtarget.target;
+        let Shape { bank, bits } = self.shape;
+        match kind {
+            VariableKind::Constant => self.is_constant(),
+            VariableKind::Literal => {
+                self.is_constant() && !target.is_free_constant(self.known.value, bits)
+            }
+            VariableKind::Uniform => {
+                self.is_constant() || bank == Bank::NONE || target.is_uniform(bank)
+            }
+            VariableKind::Symbol => {
+                matches!(self.symbol(graph), Some(SymbolicKind::Address | SymbolicKind::FrameIndex))
+            }
+            VariableKind::FrameIndex => self.symbol(graph) == Some(SymbolicKind::FrameIndex),
+            VariableKind::SingleUse => graph[self.class].uses <= 1,
+            VariableKind::Original => graph[self.class].uses > 0,
+        }
+    }
+
+    fn symbol(&self, graph: &Graph) -> Option<SymbolicKind> {
+        let Some(Op::Operand(number)) = graph[self.source].leaf else { return None };
+        let Operand::Symbolic(symbolic) = &graph.operands[number as usize] else { return None };
+        Some(symbolic.kind)
+    }
+
+    /// What a guard in Rust is told.
+    fn facts(&self, graph: &Graph) -> Facts {
+        let class = &graph[self.class];
+        let Range { low, high } = Range::of(self.known, self.shape.bits).both(class.range);
+        Facts { bits: self.shape.bits, known: self.known, range: low..=high, uses: class.uses }
+    }
 }
 
 /// What the nodes of a match have in common.
@@ -60,6 +101,33 @@ pub(super) struct MatchContext {
     pub is_refinement: bool,
     /// The reasons for the root and for the last node below it that a rule made.
     pub reasons: [Derivation; 2],
+}
+
+impl MatchContext {
+    /// With one more node, which should have the flags `wanted`, and why that spoils the match if it
+    /// does. `is_refinement` says whether the way to the node took one.
+    fn with(
+        mut self,
+        node: &Node,
+        wanted: InstrFlags,
+        is_refinement: bool,
+    ) -> (Self, Option<Miss>) {
+        let tokens = self.tokens.join(node.tokens);
+        self.tokens = tokens.unwrap_or(self.tokens);
+        if node.tokens.mode != 0 {
+            self.flags &= node.flags;
+        }
+        self.is_refinement |= is_refinement || node.is_refinement();
+        if node.reason.0 != Derivation::INPUT {
+            self.reasons[1] = node.reason.0;
+        }
+        let state = if tokens.is_none() { Some(Miss::State) } else { None };
+        (self, missing_flags(wanted, node).or(state))
+    }
+}
+
+fn missing_flags(wanted: InstrFlags, node: &Node) -> Option<Miss> {
+    if node.flags.contains(wanted) { None } else { Some(Miss::Flags(wanted - node.flags)) }
 }
 
 pub(super) struct Match<'r> {
@@ -118,10 +186,10 @@ impl<'r> Matcher<'_, 'r> {
             is_refinement: node.is_refinement(),
             reasons: [node.reason.0, Derivation::INPUT],
         };
-        let lacking = root_flags - node.flags;
-        (self.attempts, self.miss) = (0, None);
+        self.attempts = 0;
+        self.miss = None;
         let limit = self.matches.len() + MAX_MATCHES;
-        self.step(rule, 0, context, (!lacking.is_empty()).then_some(Miss::Flags(lacking)));
+        self.step(rule, 0, context, missing_flags(root_flags, node));
         self.matches.truncate(limit);
     }
 
@@ -142,17 +210,20 @@ impl<'r> Matcher<'_, 'r> {
                 MatchStep::Width(register, bits) => registers[register].shape.bits == bits,
                 MatchStep::MayHold(register, heads) => registers[register].heads & heads != 0,
                 MatchStep::Same(a, b) => {
-                    let (a, b) = (registers[a], registers[b]);
+                    let a = registers[a];
+                    let b = registers[b];
                     context.is_refinement |= a.is_refinement || b.is_refinement;
                     a.source == b.source || a.is_constant() && a.known == b.known
                 }
                 MatchStep::Lanes(register) => {
-                    let (graph, source) = (self.graph, registers[register].source);
-                    let is_lanes = graph[source].leaf == Some(Op::Lanes);
-                    let joined = is_lanes
-                        .then(|| context.tokens.join(graph.nodes(source)[0].tokens))
-                        .flatten();
-                    joined.map(|tokens| context.tokens = tokens).is_some()
+                    let graph = self.graph;
+                    let source = registers[register].source;
+                    if graph[source].leaf != Some(Op::Lanes) {
+                        return;
+                    }
+                    let joined = context.tokens.join(graph.nodes(source)[0].tokens);
+                    context.tokens = joined.unwrap_or(context.tokens);
+                    joined.is_some()
                 }
                 MatchStep::Node { .. } => return self.descend(rule, index, context, miss),
             };
@@ -202,9 +273,9 @@ impl<'r> Matcher<'_, 'r> {
                     _ => continue,
                 };
                 let own = spellings.iter().filter(|each| Some(each.opcode) == found);
-                for order in
-                    own.map(|each| Some(&*each.order)).chain(found.is_none().then_some(None))
-                {
+                // What is no instruction has only the order that it is in.
+                let as_it_is = if found.is_none() { Some(None) } else { None };
+                for order in own.map(|each| Some(&*each.order)).chain(as_it_is) {
                     self.attempts += 1;
                     if self.attempts > MAX_ATTEMPTS {
                         return;
@@ -213,34 +284,8 @@ impl<'r> Matcher<'_, 'r> {
                         self.registers[first + order.map_or(position, |order| order[position])] =
                             Matched::of(graph, child);
                     }
-                    let tokens = context.tokens.join(node.tokens);
-                    let lacking = Some(flags - node.flags).filter(|lacking| !lacking.is_empty());
-                    let inner = MatchContext {
-                        tokens: tokens.unwrap_or(context.tokens),
-                        flags: if node.tokens.mode == 0 {
-                            context.flags
-                        } else {
-                            context.flags & node.flags
-                        },
-                        is_refinement: context.is_refinement
-                            || is_refinement
-                            || node.is_refinement(),
-                        reasons: [
-                            context.reasons[0],
-                            if node.reason.0 == Derivation::INPUT {
-                                context.reasons[1]
-                            } else {
-                                node.reason.0
-                            },
-                        ],
-                    };
-                    self.step(
-                        rule,
-                        index + 1,
-                        inner,
-                        miss.or(lacking.map(Miss::Flags))
-                            .or(tokens.is_none().then_some(Miss::State)),
-                    );
+                    let (inner, fault) = context.with(node, flags, is_refinement);
+                    self.step(rule, index + 1, inner, miss.or(fault));
                 }
             }
         }
@@ -250,7 +295,8 @@ impl<'r> Matcher<'_, 'r> {
     /// that may have either sign is taken as negative and then as not, so that it does not matter
     /// whether the guard compares it or looks at its bits.
     fn holds_by_ranges(&mut self, rule: &Rule, guard: TermId, tokens: Tokens) -> bool {
-        let (graph, registers) = (self.graph, &*self.registers);
+        let graph = self.graph;
+        let registers = &*self.registers;
         let facts = |slot: usize| &graph[registers[rule.program.variables[slot]].class];
         // Without sums, ranges that only repeat the bits settle nothing more.
         let is_sum = |term: &Term| matches!(term.prim, Prim::Add | Prim::Sub | Prim::Mul);
@@ -288,60 +334,24 @@ impl<'r> Matcher<'_, 'r> {
     }
 
     fn passes(&mut self, rule: &Rule, guard: &Guard, tokens: Tokens) -> bool {
-        let (graph, registers) = (self.graph, &*self.registers);
+        let graph = self.graph;
+        let registers = &*self.registers;
         let bound = |slot: usize| &registers[rule.program.variables[slot]];
-        let (kind, value, negated) = match *guard {
-            Guard::Is { kind, variable, negated } => (kind, bound(variable), negated),
+        match *guard {
+            Guard::Is { kind, variable, negated } => negated != bound(variable).is(kind, graph),
             Guard::Own { ref test, ref variables, negated, .. } => {
-                let facts = |&slot: &usize| {
-                    let (Matched { class, shape, known, .. }, range) =
-                        (bound(slot), graph[bound(slot).class].range);
-                    let Range { low, high } = Range::of(*known, shape.bits).both(range);
-                    Facts {
-                        bits: shape.bits,
-                        known: *known,
-                        range: low..=high,
-                        uses: graph[*class].uses,
-                    }
-                };
-                return negated != test(&variables.iter().map(facts).collect::<Vec<_>>());
+                let facts = variables.iter().map(|&slot| bound(slot).facts(graph));
+                negated != test(&facts.collect::<Vec<_>>())
             }
             Guard::Holds(term) => {
-                let mut inputs = inputs(graph, bound, tokens);
-                let verdict = self.evaluator.eval(&rule.terms, term, &mut inputs).constant();
-                drop(inputs);
-                return verdict
-                    .map_or_else(|| self.holds_by_ranges(rule, term, tokens), |bit| bit == 1);
-            }
-        };
-        let symbol = || match graph[value.source].leaf {
-            Some(Op::Operand(number))
-                if let Operand::Symbolic(symbolic) = &graph.operands[number as usize] =>
-            {
-                Some(symbolic.kind)
-            }
-            _ => None,
-        };
-        let target = &graph.book.subtarget.target;
-        negated
-            != match kind {
-                VariableKind::Constant => value.is_constant(),
-                VariableKind::Literal => value
-                    .known
-                    .constant()
-                    .is_some_and(|bits| !target.is_free_constant(bits, value.shape.bits)),
-                VariableKind::Uniform => {
-                    value.is_constant()
-                        || value.shape.bank == Bank::NONE
-                        || target.is_uniform(value.shape.bank)
+                let verdict =
+                    self.evaluator.eval(&rule.terms, term, &mut inputs(graph, bound, tokens));
+                match verdict.constant() {
+                    Some(bit) => bit == 1,
+                    None => self.holds_by_ranges(rule, term, tokens),
                 }
-                VariableKind::Symbol => {
-                    matches!(symbol(), Some(SymbolicKind::Address | SymbolicKind::FrameIndex))
-                }
-                VariableKind::FrameIndex => symbol() == Some(SymbolicKind::FrameIndex),
-                VariableKind::SingleUse => graph[value.class].uses <= 1,
-                VariableKind::Original => graph[value.class].uses > 0,
             }
+        }
     }
 }
 

@@ -81,24 +81,24 @@ pub(super) fn saturate(
     limits: Limits,
     watched: Option<RuleId>,
 ) -> Saturation {
-    let (outcome, registers, evaluator, home) = Default::default();
     let mut this = Saturator {
         graph: &mut lowered.graph,
         limits,
         watched,
-        outcome,
-        registers,
+        outcome: Saturation::default(),
+        registers: Vec::new(),
         children: Vec::new(),
         spare_matches: Vec::new(),
-        evaluator,
+        evaluator: Evaluator::default(),
         ranges: RangeEvaluator::default(),
         ceiling: 0,
         depth: 0,
-        home,
+        home: Tokens::default(),
     };
     for (class, home) in std::mem::take(&mut lowered.unvisited) {
         let node = this.graph.node(class).clone();
-        (this.home, this.ceiling) = (home, this.graph.node_count() + limits.nodes);
+        this.home = home;
+        this.ceiling = this.graph.node_count() + limits.nodes;
         this.graph.refine(class, &node);
         this.visit(&node, class);
     }
@@ -158,14 +158,16 @@ impl<'a> Saturator<'_, 'a> {
         spelling: Option<(Head, Option<&[usize]>)>,
         matches: &mut Vec<Match<'a>>,
     ) {
-        let (book, root) = (self.graph.book, spelling.map(|(head, _)| head));
+        let book = self.graph.book;
+        let root = spelling.map(|(head, _)| head);
         let rules = book.rules(root);
         if rules.is_empty() {
             return;
         }
         let graph = &*self.graph;
         // Registers beyond the first few are only scratch, and keep their room.
-        let (count, value) = (1 + node.children.len(), Matched::of(graph, class));
+        let count = 1 + node.children.len();
+        let value = Matched::of(graph, class);
         self.registers.resize(self.registers.len().max(count), value);
         self.registers[0] = value;
         let mut below = 0;
@@ -186,23 +188,19 @@ impl<'a> Saturator<'_, 'a> {
         } else {
             (node.flags, constants)
         };
-        let (registers, evaluator) = (&mut self.registers, &mut self.evaluator);
-        let (ranges, evidence) = (&mut self.ranges, self.watched.map(|_| Vec::new()));
         let mut matcher = Matcher {
             graph,
-            registers,
-            evaluator,
-            ranges,
+            registers: &mut self.registers,
+            evaluator: &mut self.evaluator,
+            ranges: &mut self.ranges,
             matches,
             miss: None,
-            evidence,
+            evidence: self.watched.map(|_| Vec::new()),
             attempts: 0,
         };
         let opcodes_below = LazyCell::new(|| opcodes_below(graph, node));
         let is_below = |wanted| opcodes_below.contains(&wanted);
-        // Errors were reported when the rules were loaded.
-        let compile = |instance| book.compile_rule(instance).ok().flatten();
-        rules.visit(compile, (flags, below), is_below, |rule| {
+        rules.visit(book, flags, below, is_below, |rule| {
             let fits =
                 |tree: &TreeNode| root == Some(tree.head) && tree.children.len() + 1 == count;
             if rule.program.constants & !constants == 0 && rule.pattern.as_node().is_none_or(fits) {
@@ -276,17 +274,16 @@ impl<'a> Saturator<'_, 'a> {
     fn apply(&mut self, found: &Match, root: &Node, class: Id) {
         if !self.has_budget() {
             let rules = &self.graph.book.library.rules;
-            let is_users = |rule: &RuleId| !rules[*rule].is_shipped;
-            let stopped =
-                self.outcome.stopped.filter(|old| is_users(old) || !is_users(&found.rule.id));
-            self.outcome.stopped = stopped.or(Some(found.rule.id));
+            let is_users = !rules[found.rule.id].is_shipped;
+            if self.outcome.stopped.is_none_or(|old| is_users && rules[old].is_shipped) {
+                self.outcome.stopped = Some(found.rule.id);
+            }
             return;
         }
         let applied = self.try_apply(found, root, class);
         if self.watched == Some(found.rule.id) {
-            self.outcome
-                .trace
-                .push((class, applied.map_or_else(Trace::Refused, |()| Trace::Applied)));
+            let trace = applied.map_or_else(Trace::Refused, |()| Trace::Applied);
+            self.outcome.trace.push((class, trace));
         }
     }
 }

@@ -8,13 +8,21 @@ use super::words::{STRUCTURAL, applies, find_opcode, find_operand};
 use super::{Guard, Head, Library, Rule, RuleId, Rulebook, Tree, TreeNode, VariableKind};
 use crate::lang::semantics::{Compiler, MODE_BITS, TermInput};
 use crate::lang::syntax::{Clauses, Sexp};
-use crate::machine::{Role, Shape, Subtarget, Traits};
+use crate::machine::{OpcodeInfo, Role, Shape, Subtarget, Traits};
 use crate::mir::InstrFlags;
 use crate::support::bits::MAX_BITS;
 use crate::support::error::Error;
 
 /// The widest register.
 const MAX_REGISTER_BITS: i128 = 4096;
+
+/// The place of one child in an instruction.
+#[derive(Clone, Copy)]
+struct Slot {
+    name: &'static str,
+    bits: u16,
+    default: Option<i64>,
+}
 
 /// An operand that `..NAME` bound in the pattern.
 struct Carried {
@@ -61,17 +69,16 @@ pub(super) fn compile(
     if let Some(mode) = subtarget.register_for(Role::Mode) {
         expressions.declare(mode.as_str(), TermInput::Register(mode), MODE_BITS);
     }
-    let (variables, carried, rests, passed_rests, errors) = Default::default();
     let mut builder = RuleCompiler {
         subtarget,
         expressions,
-        variables,
-        carried,
-        rests,
-        passed_rests,
+        variables: Vec::new(),
+        carried: Vec::new(),
+        rests: Vec::new(),
+        passed_rests: Vec::new(),
         in_pattern: true,
         is_available: true,
-        errors,
+        errors: Vec::new(),
     };
     let (mut pattern, bits) = builder.tree(left, 0, None)?;
     // A broken pattern leaves variables unbound, which is not worth a second message.
@@ -83,7 +90,8 @@ pub(super) fn compile(
     let failures =
         guards.iter().filter_map(|guard| guard.as_ref().err()).chain(result.as_ref().err());
     Error::gather(failures.cloned().chain(builder.errors.drain(..)))?;
-    let (guards, (result, _)) = (guards.into_iter().collect::<Result<Vec<_>, Error>>()?, result?);
+    let guards: Vec<Guard> = guards.into_iter().collect::<Result<_, _>>()?;
+    let (result, _) = result?;
     if matches!(pattern, Tree::Value(_) | Tree::Lanes) {
         return Err(left.error("a pattern is an instruction or a variable"));
     }
@@ -228,11 +236,8 @@ impl RuleCompiler<'_> {
                 let first = self.child(&parts[0], bits / count);
                 let each = Some(first.1).filter(|&each| each != 0).ok_or_else(needs_width)?;
                 let others = parts[1..].iter().map(|part| self.child(part, each).0);
-                (
-                    Head::Sequence,
-                    [first.0].into_iter().chain(others).collect(),
-                    each.saturating_mul(count),
-                )
+                let children = [first.0].into_iter().chain(others).collect();
+                (Head::Sequence, children, each.saturating_mul(count))
             }
             _ => {
                 let (offset, whole, part) = if head == "part" {
@@ -240,7 +245,8 @@ impl RuleCompiler<'_> {
                     (number(offset)?, self.child(whole, 0), (None, bits))
                 } else {
                     let [offset, whole, part] = form.arguments("(insert OFFSET VALUE PART)")?;
-                    let (whole, (part, part_bits)) = (self.child(whole, bits), self.child(part, 0));
+                    let whole = self.child(whole, bits);
+                    let (part, part_bits) = self.child(part, 0);
                     (number(offset)?, whole, (Some(part), part_bits))
                 };
                 if self.errors.is_empty() && (whole.1 == 0 || part.1 == 0) {
@@ -256,10 +262,8 @@ impl RuleCompiler<'_> {
                 }
             }
         };
-        Ok((
-            Tree::Node(TreeNode { head, bits, children, flags: InstrFlags::empty(), bound: None }),
-            bits,
-        ))
+        let node = TreeNode { head, bits, children, flags: InstrFlags::empty(), bound: None };
+        Ok((Tree::Node(node), bits))
     }
 
     fn instruction(&mut self, form: &Sexp, result: Option<&Sexp>) -> Result<(Tree, u16), Error> {
@@ -270,17 +274,18 @@ impl RuleCompiler<'_> {
                 .error(format!("a rule cannot name `{}`", info.text))
                 .with_hint("use `copy`, `sequence`, `part` or `insert`"));
         }
-        let mut slots: Vec<_> = info
-            .sources()
-            .iter()
-            .map(|operand| (operand.name, operand.bits, operand.default))
+        let sources = info.sources().iter();
+        let mut slots: Vec<_> = sources
+            .map(|each| Slot { name: each.name, bits: each.bits, default: each.default })
             .collect();
         let flag = self.subtarget.register_for(Role::Flag).map_or("", |flag| flag.as_str());
         if self.subtarget.has_role(&info.implicit_uses, Role::Flag) {
-            slots.push((flag, Shape::FLAG.bits, None));
+            slots.push(Slot { name: flag, bits: Shape::FLAG.bits, default: None });
         }
         let mut given: Vec<Option<&Sexp>> = vec![None; slots.len()];
-        let (mut rest, mut flags, mut positional) = (None, InstrFlags::empty(), Vec::new());
+        let mut rest = None;
+        let mut flags = InstrFlags::empty();
+        let mut positional = Vec::new();
         let mut items = form.items()[1..].iter();
         while let Some(item) = items.next() {
             let word = item.atom().unwrap_or_default();
@@ -298,11 +303,8 @@ impl RuleCompiler<'_> {
                 flags = value.items().iter().map(permission).collect::<Result<_, _>>()?;
                 continue;
             }
-            match slots
-                .iter()
-                .position(|slot| slot.0 == name)
-                .map_or_else(|| find_operand(info, item, name), Ok)
-            {
+            let position = slots.iter().position(|slot| slot.name == name);
+            match position.map_or_else(|| find_operand(info, item, name), Ok) {
                 Ok(index) if given[index].replace(value).is_some() => {
                     return Err(item.error(format!("`{word}` is given twice")));
                 }
@@ -310,28 +312,22 @@ impl RuleCompiler<'_> {
                 Err(error) => self.errors.push(error),
             }
         }
-        let usage = || {
-            itertools::join(slots.iter().filter(|slot| slot.2.is_none()).map(|slot| slot.0), " ")
-        };
         for item in positional {
-            let free =
-                (0..slots.len()).find(|&index| given[index].is_none() && slots[index].2.is_none());
-            let too_many = || {
-                item.error("one operand too many").with_hint(format!(
-                    "`{}` takes: {}",
-                    info.text,
-                    usage()
-                ))
+            let free = (0..slots.len())
+                .find(|&index| given[index].is_none() && slots[index].default.is_none());
+            let Some(free) = free else {
+                return Err(item.error("one operand too many").with_hint(usage(info, &slots)));
             };
-            given[free.ok_or_else(too_many)?] = Some(item);
+            given[free] = Some(item);
         }
 
         let mut children = Vec::with_capacity(slots.len());
-        for (&(name, bits, default), given) in slots.iter().zip(given) {
-            let carried = rest
-                .map(|(rest, item)| self.carry(rest, item, (name, bits, default), given.is_some()))
-                .transpose()?;
-            children.push(match (given, carried.flatten(), default) {
+        for (&slot @ Slot { name, bits, default }, given) in slots.iter().zip(given) {
+            let carried = match rest {
+                Some((rest, item)) => self.carry(rest, item, slot, given.is_some())?,
+                None => None,
+            };
+            children.push(match (given, carried, default) {
                 (Some(form), ..) => self.child(form, bits).0,
                 (_, Some(slot), _) => Tree::Variable(slot),
                 (.., Some(default)) => {
@@ -339,9 +335,8 @@ impl RuleCompiler<'_> {
                 }
                 _ if !self.errors.is_empty() => Tree::Lanes,
                 _ => {
-                    return Err(form
-                        .error(format!("operand `{name}` is missing"))
-                        .with_hint(format!("`{}` takes: {}", info.text, usage())));
+                    let message = format!("operand `{name}` is missing");
+                    return Err(form.error(message).with_hint(usage(info, &slots)));
                 }
             });
         }
@@ -356,10 +351,8 @@ impl RuleCompiler<'_> {
             };
             results.iter().position(|each| name.atom() == Some(each)).ok_or_else(unknown)
         })?;
-        let (head, bits) = (
-            Head::Instr { opcode: info.id, result: result as u8 },
-            self.subtarget.result_shape(info, result).bits,
-        );
+        let head = Head::Instr { opcode: info.id, result: result as u8 };
+        let bits = self.subtarget.result_shape(info, result).bits;
         Ok((Tree::Node(TreeNode { head, bits, children, flags, bound: None }), bits))
     }
 
@@ -368,7 +361,7 @@ impl RuleCompiler<'_> {
         &mut self,
         rest: &str,
         at: &Sexp,
-        (operand, bits, default): (&'static str, u16, Option<i64>),
+        Slot { name: operand, bits, default }: Slot,
         is_given: bool,
     ) -> Result<Option<usize>, Error> {
         let rests = if self.in_pattern { &mut self.rests } else { &mut self.passed_rests };
@@ -463,20 +456,25 @@ impl RuleCompiler<'_> {
         })
     }
 
+    /// If the root has an effect: its traits, whether it writes the mode, and its number of results.
+    fn effect(&self, tree: &Tree) -> Option<(Traits, bool, usize)> {
+        let info = self.subtarget.info(tree.opcode()?);
+        let traits = info.traits & Traits::EFFECTS;
+        let writes_mode = self.subtarget.has_role(&info.implicit_defs, Role::Mode);
+        if traits.is_empty() && !writes_mode {
+            None
+        } else {
+            Some((traits, writes_mode, info.defs))
+        }
+    }
+
     /// An instruction with an effect can only be respelt, as one with the same effect.
     fn check_effects(&self, pattern: &Tree, result: &Tree, at: &Sexp) -> Result<(), Error> {
-        let effect = |tree: &Tree| match tree.as_node()?.head {
-            Head::Instr { opcode, .. } => {
-                let info = self.subtarget.info(opcode);
-                let traits = info.traits & Traits::EFFECTS;
-                let writes_mode = self.subtarget.has_role(&info.implicit_defs, Role::Mode);
-                (!traits.is_empty() || writes_mode).then_some((traits, writes_mode, info.defs))
-            }
-            _ => None,
-        };
         let mut inner =
             [pattern, result].into_iter().flat_map(|side| side.walk().into_iter().skip(1));
-        if effect(pattern) != effect(result) || inner.any(|tree| effect(tree).is_some()) {
+        if self.effect(pattern) != self.effect(result)
+            || inner.any(|tree| self.effect(tree).is_some())
+        {
             return Err(at.error("an instruction with an effect can only be the root of both sides, with the same effect"));
         }
         match result {
@@ -486,6 +484,11 @@ impl RuleCompiler<'_> {
             _ => Ok(()),
         }
     }
+}
+
+fn usage(info: &OpcodeInfo, slots: &[Slot]) -> String {
+    let needed = slots.iter().filter(|slot| slot.default.is_none()).map(|slot| slot.name);
+    format!("`{}` takes: {}", info.text, itertools::join(needed, " "))
 }
 
 fn number(form: &Sexp) -> Result<u16, Error> {

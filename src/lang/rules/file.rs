@@ -41,16 +41,13 @@ impl RuleFile {
         let mut forms = syntax::parse(&source)?;
         let Some([version, target]) = forms.first().and_then(|form| form.form("eqmir-rules"))
         else {
-            let example = SHIPPED
-                .iter()
-                .find_map(|(path, _)| path.split_once('/'))
-                .map_or("any", |each| each.0);
-            return Err(source
-                .error(
-                    forms.first().map_or(0..0, |form| form.span.clone()),
-                    "a rule file starts with its version and target",
-                )
-                .with_hint(format!("for example `(eqmir-rules {FORMAT_VERSION} {example})`")));
+            let first_shipped = SHIPPED.iter().find_map(|(path, _)| path.split_once('/'));
+            let example = first_shipped.map_or("any", |(folder, _)| folder);
+            let span = forms.first().map_or(0..0, |form| form.span.clone());
+            let error = source.error(span, "a rule file starts with its version and target");
+            return Err(
+                error.with_hint(format!("for example `(eqmir-rules {FORMAT_VERSION} {example})`"))
+            );
         };
         if !version.integer().is_some_and(|number| (1..=FORMAT_VERSION).contains(&number)) {
             return Err(version.error(format!(
@@ -67,11 +64,8 @@ impl RuleFile {
         (target, forms): (Sexp, Vec<Sexp>),
         known: &[&'static Architecture],
     ) -> Result<Self, Error> {
-        let set = Path::new(&*target.source.name)
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
+        let stem = Path::new(&*target.source.name).file_stem().unwrap_or_default();
+        let set = stem.to_string_lossy().into_owned();
         let name = target.word("a target")?;
         let architecture = known.iter().copied().find(|each| each.name == name);
         if architecture.is_none() && name != "any" {
@@ -100,10 +94,8 @@ impl RuleFile {
             return vec![Err(error)];
         }
         if paths.is_empty() {
-            return vec![Err(Error::new(
-                ErrorKind::Rules,
-                format!("{} holds no .rules file", path.display()),
-            ))];
+            let message = format!("{} holds no .rules file", path.display());
+            return vec![Err(Error::new(ErrorKind::Rules, message))];
         }
         paths.iter().map(|path| Source::open(ErrorKind::Rules, path)).collect()
     }
@@ -116,9 +108,9 @@ fn collect(path: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<(), Er
         return Ok(());
     }
     if !path.is_dir() {
-        let is_wanted =
-            depth == 0 || path.extension().is_some_and(|extension| extension == "rules");
-        files.extend(is_wanted.then(|| path.to_owned()));
+        if depth == 0 || path.extension().is_some_and(|extension| extension == "rules") {
+            files.push(path.to_owned());
+        }
         return Ok(());
     }
     let entries =

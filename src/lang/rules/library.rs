@@ -179,13 +179,15 @@ impl Library {
         &mut self,
         words: impl Iterator<Item = Cow<'s, Sexp>>,
     ) -> Result<(), Error> {
-        let (tables, mut first) = (&self.architecture.tables, None);
+        let tables = &self.architecture.tables;
+        let mut first = None;
         for word in words {
             let name = word.word("an opcode")?;
-            let unknown = || {
-                word.error(format!("unknown opcode `{name}`")).suggest(name, tables.opcode_names())
+            let Some(opcode) = tables.opcode(name) else {
+                let error = word.error(format!("unknown opcode `{name}`"));
+                return Err(error.suggest(name, tables.opcode_names()));
             };
-            let operation = self.operations.entry(tables.opcode(name).ok_or_else(unknown)?);
+            let operation = self.operations.entry(opcode);
             let operation = operation.or_insert_with(|| first.clone().unwrap_or(name.into()));
             first.get_or_insert_with(|| operation.clone());
         }
@@ -193,30 +195,20 @@ impl Library {
     }
 
     fn set_weight(&mut self, name: &Sexp, number: &Sexp) -> Result<(), Error> {
-        let weight = number
-            .atom()
-            .and_then(|text| text.parse().ok())
-            .filter(|w| (0.0..=MAX_WEIGHT).contains(w));
-        let weight = weight
-            .ok_or_else(|| number.error(format!("expected a weight from 0 to {MAX_WEIGHT}")))?;
-        let (word, tables) = (name.word("a name")?, &self.architecture.tables);
-        let slot = self.weights.named().into_iter().find(|(each, _)| *each == word);
-        match slot {
-            Some((_, slot)) => *slot = weight,
-            None if let Some(opcode) = tables.opcode(word) => {
-                self.weights.opcodes.insert(opcode, weight);
-            }
-            None => {
-                let known = self
-                    .weights
-                    .named()
-                    .map(|(each, _)| each)
-                    .into_iter()
-                    .chain(tables.opcode_names());
-                return Err(name
-                    .error(format!("unknown weight or opcode `{word}`"))
-                    .suggest(word, known));
-            }
+        let weight = number.atom().and_then(|text| text.parse().ok());
+        let Some(weight) = weight.filter(|weight| (0.0..=MAX_WEIGHT).contains(weight)) else {
+            return Err(number.error(format!("expected a weight from 0 to {MAX_WEIGHT}")));
+        };
+        let word = name.word("a name")?;
+        let tables = &self.architecture.tables;
+        if let Some((_, slot)) = self.weights.named().into_iter().find(|(each, _)| *each == word) {
+            *slot = weight;
+        } else if let Some(opcode) = tables.opcode(word) {
+            self.weights.opcodes.insert(opcode, weight);
+        } else {
+            let known = self.weights.named().map(|(each, _)| each).into_iter();
+            let error = name.error(format!("unknown weight or opcode `{word}`"));
+            return Err(error.suggest(word, known.chain(tables.opcode_names())));
         }
         Ok(())
     }
@@ -231,7 +223,8 @@ impl Library {
         let written = || Clauses::of(form)?.name.word("the rule's name");
         let name = form.unread_word(1).map_or_else(written, Ok)?;
         let is_enabled = !selection.disabled.iter().any(|off| off == name || *off == file.set);
-        let (set, is_shipped) = (file.set.clone(), file.is_shipped);
+        let set = file.set.clone();
+        let is_shipped = file.is_shipped;
         let rule = self.rules.push(NamedRule {
             name: name.into(),
             set,

@@ -1,10 +1,9 @@
 //! The rules with one root, indexed by what they need below it.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use itertools::Itertools;
-
-use super::{Head, Library, Rule, head_bit};
+use super::{Head, Library, Rule, Rulebook, head_bit};
 use crate::lang::syntax::Topic;
 use crate::machine::Opcode;
 use crate::mir::InstrFlags;
@@ -25,25 +24,24 @@ pub(crate) struct Listing(Vec<(u64, Vec<Listed>)>);
 impl Listing {
     /// `root` is the word under which the library has the rules.
     pub(super) fn new(library: &Library, root: &str) -> Self {
-        let catalogue = &library.catalogue;
-        let list = |instance: usize| {
-            let entry = &catalogue.entries[instance];
-            let word = catalogue.word(&entry.inner);
+        let all =
+            library.catalogue.find(Topic::Rule, root).filter(|&each| library.is_enabled(each));
+        let mut groups: BTreeMap<u64, Vec<Listed>> = BTreeMap::new();
+        for instance in all {
+            let entry = &library.catalogue.entries[instance];
+            let word = library.catalogue.word(&entry.inner);
             let inner = library.architecture.tables.opcode(word);
             let bit = match inner {
                 Some(opcode) => head_bit(Head::Instr { opcode, result: 0 }),
                 None if word == "sequence" => head_bit(Head::Sequence),
                 None => 0,
             };
-            let flags = catalogue.word(&entry.flags).split_ascii_whitespace();
+            let flags = library.catalogue.word(&entry.flags).split_ascii_whitespace();
             let flags = flags.filter_map(InstrFlags::from_keyword).collect();
-            (bit, Listed { instance, inner, flags, rule: OnceLock::new() })
-        };
-        let all =
-            catalogue.find(Topic::Rule, root).filter(|&each| library.is_enabled(each)).map(list);
-        let groups = all.sorted_by_key(|&(bit, _)| bit).chunk_by(|&(bit, _)| bit);
-        let listed = |(_, listed)| listed;
-        Self(groups.into_iter().map(|(bit, group)| (bit, group.map(listed).collect())).collect())
+            let listed = Listed { instance, inner, flags, rule: OnceLock::new() };
+            groups.entry(bit).or_default().push(listed);
+        }
+        Self(groups.into_iter().collect())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -52,17 +50,19 @@ impl Listing {
 
     /// Visits the rules that could match where the root has `flags`, and its children have the
     /// [`head_bit`]s `below`. Opcodes share those bits, so `is_below` is asked whether a child has
-    /// one before `compile` is given the number of an instance.
+    /// one before a rule is compiled.
     pub fn visit<'b>(
         &'b self,
-        compile: impl Fn(usize) -> Option<Rule>,
-        (flags, below): (InstrFlags, u64),
+        book: &Rulebook,
+        flags: InstrFlags,
+        below: u64,
         is_below: impl Fn(Opcode) -> bool,
         mut visit: impl FnMut(&'b Rule),
     ) {
         for (_, group) in self.0.iter().filter(|(bit, _)| bit & below == *bit) {
             for each in group.iter().filter(|each| flags.contains(each.flags)) {
-                let compile = || compile(each.instance).map(Box::new);
+                // Errors were reported when the rules were loaded.
+                let compile = || book.compile_rule(each.instance).ok()?.map(Box::new);
                 let rule = match each.rule.get() {
                     Some(rule) => rule,
                     None if each.inner.is_none_or(&is_below) => each.rule.get_or_init(compile),

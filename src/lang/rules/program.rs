@@ -76,7 +76,8 @@ impl MatchProgram {
         }
         let first_registers = builder.registers.min(u64::BITS as usize);
         while let Some((register, node, spellings)) = builder.pending.pop_front() {
-            let (first, count) = (builder.registers, node.children.len());
+            let first = builder.registers;
+            let count = node.children.len();
             builder.steps.push(MatchStep::Node {
                 register,
                 head: node.head,
@@ -136,20 +137,21 @@ impl<'a> ProgramCompiler<'a> {
         let bits = match *tree {
             Tree::Variable(slot) => {
                 let earlier = *self.variables[slot].get_or_insert(register);
-                self.steps
-                    .extend((earlier != register).then_some(MatchStep::Same(earlier, register)));
+                if earlier != register {
+                    self.steps.push(MatchStep::Same(earlier, register));
+                }
                 self.declared[slot].bits
             }
             Tree::Value(term) => {
-                self.steps.push(MatchStep::Constant(
-                    register,
-                    self.terms.value_of(term).unwrap_or_default(),
-                ));
+                let value = self.terms.value_of(term).unwrap_or_default();
+                self.steps.push(MatchStep::Constant(register, value));
                 self.terms[term].bits
             }
             Tree::Lanes => return self.steps.push(MatchStep::Lanes(register)),
             Tree::Node(_) => return,
         };
-        self.steps.extend((checks_width && bits != 0).then_some(MatchStep::Width(register, bits)));
+        if checks_width && bits != 0 {
+            self.steps.push(MatchStep::Width(register, bits));
+        }
     }
 }

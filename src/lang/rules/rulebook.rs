@@ -70,7 +70,11 @@ impl Rulebook {
     /// The name of what an opcode without semantics computes, if a `same-operation` form gives one.
     pub fn operation(&self, info: &OpcodeInfo) -> Option<&str> {
         let name = self.library.operations.get(&info.id)?;
-        (!info.traits.intersects(Traits::EFFECTS) && !self.has_definition(info)).then_some(name)
+        if info.traits.intersects(Traits::EFFECTS) || self.has_definition(info) {
+            None
+        } else {
+            Some(name)
+        }
     }
 
     /// Whether a test or a proof can give the opcode a value.
@@ -155,28 +159,26 @@ impl Rulebook {
         let forms = ours.chain(others.into_iter().flatten());
         let forms = forms.map(|each| (library.word(each), library.instance(each)));
         let forms = forms.filter(|(_, each)| shipped_too || !each.is_shipped());
-        let fault = |(name, instance): (&str, Instance)| match self.subtarget.opcode(name) {
-            Some(info) => {
-                let is_own_form = info.is_available && instance.form.form("instruction").is_some();
-                let definition = is_own_form.then(|| self.compile_form(info, &instance).err());
-                definition.flatten().or(self.spellings(info, &instance).err())
-            }
-            None => {
-                let words = instance.bindings.apply(instance.form);
-                let word = words
-                    .items()
-                    .iter()
-                    .flat_map(Sexp::items)
-                    .find(|word| word.atom() == Some(name));
-                find_opcode(&self.subtarget, word.unwrap_or(instance.form)).err()
-            }
-        };
         let place = |each: &Instance| (each.form.source.name.clone(), each.form.span.start);
         let forms = forms.sorted_by_key(|(name, each)| (place(each), *name));
         for (_, rows) in &forms.chunk_by(|(_, each)| place(each)) {
-            errors.extend(rows.filter_map(fault).take(MAX_ERRORS));
+            let faults = rows.filter_map(|(name, each)| self.check_form(name, &each).err());
+            errors.extend(faults.take(MAX_ERRORS));
         }
         errors
+    }
+
+    /// Checks what an `instruction`, `commutative` or `swapped` form says of the opcode `name`.
+    fn check_form(&self, name: &str, instance: &Instance) -> Result<(), Error> {
+        let Some(info) = self.subtarget.opcode(name) else {
+            let form = instance.bindings.apply(instance.form);
+            let word = form.items().iter().flat_map(Sexp::items).find(|word| word.is(name));
+            return find_opcode(&self.subtarget, word.unwrap_or(instance.form)).map(drop);
+        };
+        if info.is_available && instance.form.form("instruction").is_some() {
+            self.compile_form(info, instance)?;
+        }
+        self.spellings(info, instance).map(drop)
     }
 
     /// Whether the form's `when` clauses allow this subtarget.
@@ -186,11 +188,12 @@ impl Rulebook {
 
     /// The form's arguments for its row, or `None` if it is not for this subtarget.
     pub(super) fn arguments(&self, instance: &Instance) -> Result<Option<Vec<Sexp>>, Error> {
-        let is_argument = |item: &&Sexp| item.form("for").or(item.form("when")).is_none();
-        let items = instance.form.items()[1..].iter().filter(is_argument);
-        Ok(self
-            .applies(instance)?
-            .then(|| items.map(|item| instance.bindings.apply(item).into_owned()).collect()))
+        if !self.applies(instance)? {
+            return Ok(None);
+        }
+        let items = instance.form.items()[1..].iter();
+        let items = items.filter(|item| item.form("for").or(item.form("when")).is_none());
+        Ok(Some(items.map(|item| instance.bindings.apply(item).into_owned()).collect()))
     }
 
     /// The `instruction` form that defines the opcode on this subtarget.

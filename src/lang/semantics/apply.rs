@@ -2,6 +2,11 @@
 //!
 //! Each result's `value` is the operation on the arguments' `value`s, and its `unknown` covers every
 //! bit that other choices of their unknown bits could change.
+//!
+//! Constant folding and every guard rest on that second half. Marking too many bits only loses a rewrite, and
+//! marking too few gives wrong code. The arithmetic cases use that a carry, a product or a count is monotonic: what
+//! the least and the greatest arguments agree on, all between them do. `check/prove/tests.rs` holds each
+//! primitive to this on random choices, and its values to those of an SMT solver.
 
 use super::float;
 use super::prim::Prim;
@@ -10,7 +15,8 @@ use crate::support::bits::{Bits, mask, sign_extend};
 /// One primitive on arguments that are given with their widths.
 pub(crate) fn apply(prim: Prim, bits: u16, args: &[(Bits, u16)]) -> Bits {
     let arg = |index: usize| args.get(index).copied().unwrap_or_default();
-    let ((a, width), (b, b_width)) = (arg(0), arg(1));
+    let (a, width) = arg(0);
+    let (b, b_width) = arg(1);
     let any_unknown = a.unknown | b.unknown;
     let all_if = |unsure: bool| if unsure { u128::MAX } else { 0 };
     // Flipping the sign bit turns signed order into unsigned order.

@@ -214,11 +214,8 @@ impl<'a> Compiler<'a> {
     }
 
     fn atom(&mut self, form: &Sexp, word: &str, locals: &Locals) -> Result<Named, Error> {
-        let named = locals
-            .iter()
-            .rev()
-            .copied()
-            .chain(self.names.iter().rev().map(|(name, value)| (&**name, *value)));
+        let declared = self.names.iter().map(|(name, value)| (&**name, *value));
+        let named = declared.chain(locals.iter().copied()).rev();
         if let Some((_, value)) = named.clone().find(|(name, _)| *name == word) {
             return Ok(value);
         }
@@ -283,10 +280,9 @@ impl<'a> Compiler<'a> {
             return Err(form.error(format!("expected `{signature}`")));
         }
         let values = self.values(arguments, locals)?;
-        self.value(
-            body,
-            &parameters.zip(values).map(|(name, (value, _))| (name, value)).collect::<Few<_>>(),
-        )
+        let locals: Few<_> =
+            parameters.zip(values).map(|(name, (value, _))| (name, value)).collect();
+        self.value(body, &locals)
     }
 
     fn uniform(
@@ -299,13 +295,11 @@ impl<'a> Compiler<'a> {
         let values = self.values(arguments, locals)?;
         // Arithmetic on bare numbers is exact, and leaves the width open.
         let is_bare = values.iter().all(|(value, _)| matches!(value, Named::Integer(_)));
-        let terms = match is_bare {
-            true => values
-                .iter()
-                .map(|&(value, at)| self.typed(value, MAX_BITS, at))
-                .collect::<Result<_, _>>()?,
-            false => self.unify(&values, form)?,
-        };
+        let terms = if is_bare {
+            values.iter().map(|&(value, at)| self.typed(value, MAX_BITS, at)).collect()
+        } else {
+            self.unify(&values, form)
+        }?;
         let bits = self.terms[terms[0]].bits;
         let result = terms[1..]
             .iter()
@@ -328,7 +322,9 @@ impl<'a> Compiler<'a> {
         if arguments.len() != letters.len() {
             return Err(form.error(format!("`{head}` takes {} arguments", letters.len())));
         }
-        let (mut shared, mut others, mut given) = (Few::new(), Few::new(), None);
+        let mut shared = Few::new();
+        let mut others = Few::new();
+        let mut given = None;
         for (letter, argument) in letters.chars().zip(arguments) {
             match letter {
                 'w' | 'W' => given = Some(self.count(argument, locals, 1)?),
@@ -389,7 +385,8 @@ impl<'a> Compiler<'a> {
             }
             "bits" => {
                 let [bits, inner] = form.arguments("(bits WIDTH VALUE)")?;
-                let (bits, value) = (self.count(bits, locals, 1)?, self.value(inner, locals)?);
+                let bits = self.count(bits, locals, 1)?;
+                let value = self.value(inner, locals)?;
                 self.typed(value, bits, inner)?
             }
             "width" => {
@@ -405,7 +402,8 @@ impl<'a> Compiler<'a> {
             }
             "slice" => {
                 let [offset, bits, inner] = form.arguments("(slice OFFSET WIDTH VALUE)")?;
-                let (offset, bits) = (self.count(offset, locals, 0)?, self.count(bits, locals, 1)?);
+                let offset = self.count(offset, locals, 0)?;
+                let bits = self.count(bits, locals, 1)?;
                 let whole = self.sized(inner, locals)?;
                 if offset + bits > self.terms[whole].bits {
                     return Err(form
@@ -422,12 +420,14 @@ impl<'a> Compiler<'a> {
             }
             "opaque" => {
                 let [name, bits, inner] = form.arguments("(opaque NAME WIDTH VALUE)")?;
-                let (bits, argument) = (self.count(bits, locals, 1)?, self.sized(inner, locals)?);
+                let bits = self.count(bits, locals, 1)?;
+                let argument = self.sized(inner, locals)?;
                 self.terms.add(Prim::Opaque(name.word("a name")?.into()), bits, &[argument])
             }
             "zext" => {
                 let [bits, inner] = form.arguments("(zext WIDTH VALUE)")?;
-                let (bits, low) = (self.count(bits, locals, 1)?, self.sized(inner, locals)?);
+                let bits = self.count(bits, locals, 1)?;
+                let low = self.sized(inner, locals)?;
                 match bits.checked_sub(self.terms[low].bits) {
                     None => return Err(inner.error(format!("this is wider than {bits} bits"))),
                     Some(0) => low,
@@ -455,7 +455,8 @@ fn no_width(form: &Sexp) -> Error {
 
 /// Whether the subtarget has the LLVM feature that `name` names.
 pub(crate) fn has_feature(subtarget: &Subtarget, name: &Sexp) -> Result<bool, Error> {
-    let (word, known) = (name.word("a feature")?, &subtarget.tables().features);
+    let word = name.word("a feature")?;
+    let known = &subtarget.tables().features;
     if !known.contains_key(word) {
         return Err(name
             .error(format!("unknown feature `{word}`"))

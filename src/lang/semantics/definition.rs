@@ -83,15 +83,14 @@ impl Definition {
         let lanes = subtarget.target.roles().iter().filter(|each| each.1 == Role::Lanes);
         let lanes = lanes.map(|each| each.0).filter(|_| info.implicit_uses.is_empty());
         for register in info.implicit_uses.iter().copied().chain(lanes) {
-            compiler.declare(
-                register.as_str(),
-                TermInput::Register(register),
-                register_bits(subtarget, register),
-            );
+            let bits = register_bits(subtarget, register);
+            compiler.declare(register.as_str(), TermInput::Register(register), bits);
         }
         compiler.declare("lane", TermInput::Lane, 32);
 
-        let (mut outputs, mut accesses, mut branch) = (Vec::new(), Vec::new(), None);
+        let mut outputs = Vec::new();
+        let mut accesses = Vec::new();
+        let mut branch = None;
         let mut entry = None;
         // An optional register may be one that the instruction writes.
         let results = info.operands.iter().enumerate();
@@ -131,28 +130,21 @@ impl Definition {
                         compiler.terms.value_of(width).filter(|&bits| bits > 0 && bits % 8 == 0);
                     let bits =
                         width.ok_or_else(|| bits.error("expected a whole number of bytes"))? as u16;
-                    let (space, address) =
-                        (space.word("a memory")?.into(), compiler.sized_term(address)?);
-                    compiler.declare(
-                        name.word("a name")?,
-                        TermInput::Loaded(accesses.len() as u16),
-                        bits,
-                    );
+                    let space = space.word("a memory")?.into();
+                    let address = compiler.sized_term(address)?;
+                    let loaded = TermInput::Loaded(accesses.len() as u16);
+                    compiler.declare(name.word("a name")?, loaded, bits);
                     accesses.push(Access { space, address, bits, stored: None });
                 }
                 "store" => {
                     let [space, address, value] =
                         clause.arguments("(store SPACE ADDRESS VALUE)")?;
-                    let (space, address) =
-                        (space.word("a memory")?.into(), compiler.sized_term(address)?);
+                    let space = space.word("a memory")?.into();
+                    let address = compiler.sized_term(address)?;
                     let stored = wide_name(&compiler, value)
                         .map_or_else(|| compiler.sized_term(value), Ok)?;
-                    accesses.push(Access {
-                        space,
-                        address,
-                        bits: compiler.terms[stored].bits,
-                        stored: Some(stored),
-                    });
+                    let bits = compiler.terms[stored].bits;
+                    accesses.push(Access { space, address, bits, stored: Some(stored) });
                 }
                 name => {
                     let [value] = clause.arguments("(RESULT EXPRESSION)")?;

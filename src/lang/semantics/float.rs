@@ -119,9 +119,9 @@ fn concrete(prim: Prim, bits: u16, width: u16, values: &[u128], args: &[(Bits, u
     let exponent = args.get(1).map_or(0, |&(_, width)| sign_extend(values[1], width));
     let exponent = exponent.clamp(-5000, 5000) as i32;
     match if float_arguments(prim) == 0 { bits } else { width } {
-        16 => in_format::<Half>(prim, (bits, width), values, exponent, round),
-        32 => in_format::<Single>(prim, (bits, width), values, exponent, round),
-        _ => in_format::<Double>(prim, (bits, width), values, exponent, round),
+        16 => in_format::<Half>(prim, bits, width, values, exponent, round),
+        32 => in_format::<Single>(prim, bits, width, values, exponent, round),
+        _ => in_format::<Double>(prim, bits, width, values, exponent, round),
     }
 }
 
@@ -138,7 +138,8 @@ where
 
 fn in_format<F>(
     prim: Prim,
-    (bits, width): (u16, u16),
+    bits: u16,
+    width: u16,
     values: &[u128],
     exponent: i32,
     round: Round,

@@ -1,6 +1,10 @@
 //! Evaluates terms on ranges as well as on known bits. Each sharpens the other.
 //!
 //! Known bits cannot say that a number of either sign is small, which a sum of signed bytes is.
+//!
+//! A range must contain every value that its term can have. [`bounds`] works on the arguments' bounds in 128 bits,
+//! where nothing overflows, and its answer is kept only if both ends fit the term's width, so that nothing wrapped
+//! round. Otherwise only the bits speak. The test below tries every range and every value at small widths.
 
 use super::apply::apply;
 use super::prim::{Prim, TermInput};

@@ -62,7 +62,8 @@ impl Terms {
 
     /// The inputs that a term depends on.
     pub fn inputs(&self, term: TermId) -> Vec<TermInput> {
-        let (mut pending, mut seen) = (vec![term], Vec::new());
+        let mut pending = vec![term];
+        let mut seen = Vec::new();
         while let Some(id) = pending.pop() {
             if !seen.contains(&id) {
                 seen.push(id);

@@ -118,10 +118,11 @@ impl CatalogueWriter {
                     ("instruction", false) => Topic::OwnSemantics,
                     _ => Topic::Symmetry,
                 };
-                self.add_opcodes(entry(topic, row), (head, form), bindings)
+                self.add_opcodes(entry(topic, row), head, form, bindings)
             });
         };
-        let (values, mut asked) = (flag_values(form), FxHashSet::default());
+        let values = flag_values(form);
+        let mut asked = FxHashSet::default();
         for (row, bindings) in (0..).zip(&rows) {
             self.add_rule(&entry(Topic::Rule, row), &clauses, bindings);
             for value in values.iter().map(|value| bindings.apply(value)) {
@@ -154,13 +155,14 @@ impl CatalogueWriter {
     fn add_opcodes(
         &mut self,
         entry: Entry,
-        (head, form): (&str, &Sexp),
+        head: &str,
+        form: &Sexp,
         bindings: &Bindings,
     ) -> Result<(), Error> {
         let mut arguments = bindings.arguments(form);
         let subject =
             arguments.next().ok_or_else(|| form.error(format!("`{head}` needs an opcode")))?;
-        let twin = (head == "swapped").then(|| arguments.next()).flatten();
+        let twin = if head == "swapped" { arguments.next() } else { None };
         for opcode in subject.items().iter().chain(twin.as_deref()) {
             let word = self.word(opcode.word("an opcode")?);
             if entry.topic != Topic::Symmetry && !self.defined.insert((entry.topic, word.clone())) {

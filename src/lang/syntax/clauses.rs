@@ -86,7 +86,8 @@ fn unwrapped(mut pattern: &Sexp) -> &Sexp {
 
 /// The value of each `:flags` in `form`.
 pub(super) fn flag_values(form: &Sexp) -> Vec<&Sexp> {
-    let (mut values, mut pending) = (Vec::new(), vec![form]);
+    let mut values = Vec::new();
+    let mut pending = vec![form];
     while let Some(form) = pending.pop() {
         let items = form.list().unwrap_or_default();
         values.extend(flags_after_keyword(items));

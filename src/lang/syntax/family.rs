@@ -109,10 +109,10 @@ impl Bindings {
     /// Like [`apply`](Self::apply), for a row that later forms will be made of.
     fn apply_to_row(&self, row: &Sexp) -> Result<Sexp, Error> {
         let applied = self.apply(row);
-        match self.0.is_none() || take_room(&applied, MAX_ROW_BYTES).is_some() {
-            true => Ok(applied.into_owned()),
-            false => Err(row.error(format!("this row grows longer than {MAX_ROW_BYTES} bytes"))),
+        if self.0.is_some() && take_room(&applied, MAX_ROW_BYTES).is_none() {
+            return Err(row.error(format!("this row grows longer than {MAX_ROW_BYTES} bytes")));
         }
+        Ok(applied.into_owned())
     }
 
     fn paste(&self, mut rest: &str) -> String {
@@ -193,10 +193,8 @@ impl Families {
         // Our own files repeat none.
         let compared = family.iter().filter(|_| !name.source.is_shipped);
         let earlier: FxHashSet<String> = compared.map(Sexp::to_string).collect();
-        family.extend(
-            rows.into_iter()
-                .filter(|row| earlier.is_empty() || !earlier.contains(&row.to_string())),
-        );
+        let rows = rows.into_iter();
+        family.extend(rows.filter(|row| earlier.is_empty() || !earlier.contains(&row.to_string())));
         Ok(())
     }
 

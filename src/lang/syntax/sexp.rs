@@ -148,7 +148,8 @@ pub(crate) fn parse(source: &Arc<Source>) -> Result<Vec<Sexp>, Error> {
 
 /// The length of the list that `text` starts with.
 fn list_length(text: &[u8]) -> Option<usize> {
-    let (mut depth, mut comment_end) = (0, 0);
+    let mut depth = 0;
+    let mut comment_end = 0;
     for at in memchr::memchr3_iter(b'(', b')', b';', text) {
         match text[at] {
             _ if at < comment_end => {}
@@ -164,11 +165,12 @@ fn list_length(text: &[u8]) -> Option<usize> {
 fn read(source: &Arc<Source>, span: Range<usize>, is_lazy: bool) -> Result<Vec<Sexp>, Error> {
     let text = &source.text[..span.end];
     // Each open list has its place in the text, and that of its first item.
-    let (mut open, mut items): (Vec<(usize, usize)>, Vec<Sexp>) =
-        (Vec::with_capacity(USUAL_ITEMS), Vec::with_capacity(USUAL_ITEMS));
+    let mut open: Vec<(usize, usize)> = Vec::with_capacity(USUAL_ITEMS);
+    let mut items: Vec<Sexp> = Vec::with_capacity(USUAL_ITEMS);
     let mut at = span.start;
     while let Some(&byte) = text.as_bytes().get(at) {
-        let (start, rest) = (at, &text.as_bytes()[at..]);
+        let start = at;
+        let rest = &text.as_bytes()[at..];
         at += 1;
         match byte {
             b';' => at = start + memchr::memchr(b'\n', rest).unwrap_or(rest.len()),
@@ -194,11 +196,8 @@ fn read(source: &Arc<Source>, span: Range<usize>, is_lazy: bool) -> Result<Vec<S
                 let ends_atom =
                     |byte: &u8| byte.is_ascii_whitespace() || matches!(byte, b'(' | b')' | b';');
                 at = start + rest.iter().position(ends_atom).unwrap_or(rest.len());
-                items.push(Sexp {
-                    content: Content::Atom,
-                    source: source.clone(),
-                    span: start..at,
-                });
+                let content = Content::Atom;
+                items.push(Sexp { content, source: source.clone(), span: start..at });
             }
         }
     }

@@ -92,7 +92,8 @@ impl<'a> Encoder<'a> {
         let value = match node.head {
             Head::Instr { opcode, result } => self.instruction(node, opcode, result, lane),
             head => {
-                let (formula, first) = (&mut self.formula, children[0].term);
+                let formula = &mut self.formula;
+                let first = children[0].term;
                 let term = match head {
                     Head::Part(offset) => formula.slice(first, offset, node.bits),
                     Head::Insert(offset) => formula.insert(first, offset, children[1].term),
@@ -191,10 +192,12 @@ impl<'a> Encoder<'a> {
         if let Some(&known) = scope.values.get(&(id, lane)) {
             return known;
         }
-        let (term, bits) = (&terms[id], terms[id].bits);
+        let term = &terms[id];
+        let bits = terms[id].bits;
         let value = match term.prim {
             Prim::Input(input) => self.input(scope, terms, input, bits, lane),
-            Prim::Ballot | Prim::ReadLane | Prim::FirstLane => self.across_lanes(scope, terms, id),
+            Prim::Ballot => self.ballot(scope, terms, id),
+            Prim::ReadLane | Prim::FirstLane => self.other_lane(scope, terms, id),
             Prim::Exchange => self.exchange(scope, terms, id, lane),
             Prim::If => {
                 let condition = self.term(scope, terms, term.args[0], lane);
@@ -221,7 +224,8 @@ impl<'a> Encoder<'a> {
                     Prim::LaneBit => self.formula.lane_bit(args[0], lane),
                     _ if float::gives_float(prim) => {
                         let raw = self.formula.add(prim, bits, &args);
-                        let (is_nan, nan) = (is_nan(&mut self.formula.terms, raw), self.nan(bits));
+                        let is_nan = is_nan(&mut self.formula.terms, raw);
+                        let nan = self.nan(bits);
                         self.formula.choose(is_nan, nan, raw)
                     }
                     _ => self.formula.add(prim, bits, &args),
@@ -240,7 +244,9 @@ impl<'a> Encoder<'a> {
         id: TermId,
         own: TermId,
     ) -> Encoded {
-        let (args, lanes, exec) = (&terms[id].args, self.book.subtarget.lanes, self.exec());
+        let args = &terms[id].args;
+        let lanes = self.book.subtarget.lanes;
+        let exec = self.exec();
         let [otherwise, number] = [1, 2].map(|index| self.term(scope, terms, args[index], own));
         let formula = &mut self.formula;
         let wide = formula.resize(number.term, formula.bits(number.term).max(LANE_BITS));
@@ -257,29 +263,34 @@ impl<'a> Encoder<'a> {
         }
     }
 
-    fn across_lanes(&mut self, scope: &mut Scope<'a>, terms: &Terms, id: TermId) -> Encoded {
-        let (term, own, exec) = (&terms[id], self.lane, self.exec());
-        if term.prim == Prim::Ballot {
-            self.has_ballot = true;
-            let (condition, formula) =
-                (self.term(scope, terms, term.args[0], own), &mut self.formula);
-            let is_active = formula.lane_bit(exec, own);
-            let bit = formula.all(&[is_active, condition.term]);
-            // Other lanes agree between two masks only if the conditions are the very same term.
-            let others = formula.apply(format!("{:?}", condition.term), term.bits, &[]);
-            let (one, place) =
-                (formula.terms.constant(1, term.bits), formula.resize(own, term.bits));
-            let own_bit = formula.binary(Prim::Shl, one, place);
-            let other_bits = formula.not(own_bit);
-            let others =
-                [exec, other_bits].iter().fold(others, |a, &b| formula.binary(Prim::And, a, b));
-            let with_own = formula.binary(Prim::Or, others, own_bit);
-            let lanes = formula.choose(bit, with_own, others);
-            formula.lane_bits.insert((lanes, own), bit);
-            return Encoded { term: lanes, poison: formula.all(&[is_active, condition.poison]) };
-        }
+    fn ballot(&mut self, scope: &mut Scope<'a>, terms: &Terms, id: TermId) -> Encoded {
+        let term = &terms[id];
+        let own = self.lane;
+        let exec = self.exec();
+        self.has_ballot = true;
+        let condition = self.term(scope, terms, term.args[0], own);
+        let formula = &mut self.formula;
+        let is_active = formula.lane_bit(exec, own);
+        let bit = formula.all(&[is_active, condition.term]);
+        // Other lanes agree between two masks only if the conditions are the very same term.
+        let others = formula.apply(format!("{:?}", condition.term), term.bits, &[]);
+        let one = formula.terms.constant(1, term.bits);
+        let place = formula.resize(own, term.bits);
+        let own_bit = formula.binary(Prim::Shl, one, place);
+        let other_bits = formula.not(own_bit);
+        let others =
+            [exec, other_bits].iter().fold(others, |a, &b| formula.binary(Prim::And, a, b));
+        let with_own = formula.binary(Prim::Or, others, own_bit);
+        let lanes = formula.choose(bit, with_own, others);
+        formula.lane_bits.insert((lanes, own), bit);
+        Encoded { term: lanes, poison: formula.all(&[is_active, condition.poison]) }
+    }
+
+    fn other_lane(&mut self, scope: &mut Scope<'a>, terms: &Terms, id: TermId) -> Encoded {
+        let term = &terms[id];
+        let exec = self.exec();
         let lane = match term.args.get(1) {
-            Some(&number) => self.term(scope, terms, number, own).term,
+            Some(&number) => self.term(scope, terms, number, self.lane).term,
             None => {
                 let reversed =
                     self.formula.add(Prim::ReverseBits, self.formula.bits(exec), &[exec]);

@@ -1,8 +1,16 @@
 //! Turns a claim into a formula that is true just where the claim fails.
 //!
-//! The formula follows one arbitrary lane, under one arbitrary lane mask and mode. The pattern may
-//! have several right answers, through the bits of a NaN or the sign of a zero under `nsz`. It is
-//! evaluated once for each of a few such choices, and the result must equal one of them.
+//! The formula follows one arbitrary lane, under one arbitrary lane mask and mode. Nothing singles that lane out, so
+//! what holds there holds in each. A variable is an unknown function of the lane unless it is known to be
+//! uniform, and so is all that the semantics leave open. Guards are assumed in that one lane only. Each of
+//! these gives the solver more freedom than a machine has, so a true rule may go unproved, but no false one is proved.
+//!
+//! The pattern may have several right answers, through the bits of a NaN or the sign of a zero under `nsz`. It is
+//! evaluated once for each of a few such choices, and the result must equal one of them. Each is a choice that the
+//! pattern really has, so trying only a few is safe too. Where the pattern is poison any result is right, and
+//! elsewhere the result must not be poison. The effects of the two sides must be equal one by one.
+//!
+//! `docs/verification.md` lists what is taken on trust.
 
 mod evaluate;
 
@@ -77,7 +85,8 @@ pub(super) fn encode(
         return Err(format!("`{name}` has no semantics"));
     }
     let subtarget = &book.subtarget;
-    let (mut formula, lanes) = (Formula::default(), subtarget.lanes);
+    let mut formula = Formula::default();
+    let lanes = subtarget.lanes;
     let lane = match lanes.ilog2() as u16 {
         0 => formula.terms.constant(0, 1),
         bits => formula.apply("lane", bits, &[]),
@@ -102,9 +111,9 @@ pub(super) fn encode(
 
 impl<'a> Encoder<'a> {
     fn obligation(mut self) -> Result<Obligation, String> {
-        let (claim, lane) = (self.claim, self.lane);
-        let lanes = self.book.subtarget.lanes;
-        let (exec, mut is_active) = (self.exec(), self.formula.truth(true));
+        let Self { claim, lane, .. } = self;
+        let exec = self.exec();
+        let mut is_active = self.formula.truth(true);
         if is_per_lane(&self.book.subtarget, &claim.pattern) {
             let always = is_active;
             is_active = self.formula.lane_bit(exec, lane);
@@ -112,24 +121,12 @@ impl<'a> Encoder<'a> {
         }
         let left = self.side(&claim.pattern, Choice::default());
         let left_effects = self.effects(&claim.pattern);
-        for guard in &claim.guards {
-            match *guard {
-                Guard::Own { promise: None, .. } => {}
-                Guard::Holds(term) | Guard::Own { promise: Some(term), .. } => {
-                    let holds = self.expression(term, lane).term;
-                    self.premises.push(holds);
-                }
-                Guard::Is { kind, variable, negated } => {
-                    let is_possible = !claim.requires(variable, &[kind], !negated);
-                    self.premises.push(self.formula.truth(is_possible));
-                }
-            }
-        }
+        self.assume_guards();
         let right = self.side(&claim.result, Choice { is_result: true, ..Choice::default() });
         let right_effects = self.effects(&claim.result);
         if left_effects.iter().map(|each| &each.0).ne(right_effects.iter().map(|each| &each.0)) {
-            let list = |effects: &[(String, TermId)]| effects.iter().map(|each| &each.0).join(", ");
-            let (left, right) = (list(&left_effects), list(&right_effects));
+            let left = left_effects.iter().map(|each| &each.0).join(", ");
+            let right = right_effects.iter().map(|each| &each.0).join(", ");
             return Err(format!("the sides have different effects: [{left}] and [{right}]"));
         }
         let mut agreements = vec![self.formula.not(right.poison)];
@@ -137,41 +134,12 @@ impl<'a> Encoder<'a> {
             agreements.push(self.formula.equal(left.1, right.1));
         }
 
-        let bits = self.formula.bits(left.term);
-        if bits != self.formula.bits(right.term) {
+        if self.formula.bits(left.term) != self.formula.bits(right.term) {
             return Err("the sides have different widths".into());
         }
-        let by_lane = self.has_ballot
-            && bits == lanes
-            && !sides_are_per_lane(self.book, claim)
-            && self.formula.bits(right.term) == lanes;
-        let floats = self.root_floats(bits);
-        let choices = self.choices(right.term, &floats);
-        let mut lefts = vec![(self.formula.truth(true), left.term)];
-        for (is_possible, choice) in choices {
-            lefts.push((is_possible, self.side(&claim.pattern, choice).term));
-        }
-        // Each float of a packed result makes its own choice.
-        let fields = if floats.iter().map(|field| field.1).sum::<u16>() == bits {
-            floats
-        } else {
-            vec![(0, bits)]
-        };
-        let (formula, mut first, mut any) = (&mut self.formula, agreements.clone(), agreements);
-        for (offset, bits) in fields {
-            let matches = lefts.iter().map(|&(is_possible, left)| {
-                let [left, right] = [left, right.term].map(|side| match by_lane {
-                    true => formula.lane_bit(side, lane),
-                    false => formula.slice(side, offset, bits),
-                });
-                let equal = formula.equal(left, right);
-                formula.all(&[is_possible, equal])
-            });
-            let matches = matches.collect_vec();
-            first.push(matches[0]);
-            any.push(formula.any(&matches));
-        }
+        let [first, any] = self.compare(left.term, right.term, agreements);
 
+        let formula = &mut self.formula;
         let outputs = |value: Encoded, effects: &[(String, TermId)]| {
             effects.iter().map(|each| each.1).chain([value.term]).collect_vec()
         };
@@ -201,9 +169,73 @@ impl<'a> Encoder<'a> {
             [("pattern", left, left_effects), ("result", right, right_effects)]
         {
             shown.extend(effects.into_iter().map(|(name, id)| (format!("{side}'s {name}"), id)));
-            shown.extend((!is_effect(&claim.pattern)).then(|| (format!("the {side}"), value.term)));
+            if !is_effect(&claim.pattern) {
+                shown.push((format!("the {side}"), value.term));
+            }
         }
         Ok(Obligation { formula: self.formula, premise, differs, fails, shared, shown })
+    }
+
+    fn assume_guards(&mut self) {
+        for guard in &self.claim.guards {
+            let premise = match *guard {
+                Guard::Own { promise: None, .. } => continue,
+                Guard::Holds(term) | Guard::Own { promise: Some(term), .. } => {
+                    self.expression(term, self.lane).term
+                }
+                // Such a guard says nothing of the value, but another may contradict it.
+                Guard::Is { kind, variable, negated } => {
+                    self.formula.truth(!self.claim.requires(variable, &[kind], !negated))
+                }
+            };
+            self.premises.push(premise);
+        }
+    }
+
+    /// Adds to `agreements` that `right` is the pattern's first answer `left`, and else that it is any of them.
+    fn compare(
+        &mut self,
+        left: TermId,
+        right: TermId,
+        agreements: Vec<TermId>,
+    ) -> [Vec<TermId>; 2] {
+        let Self { claim, lane, .. } = *self;
+        let bits = self.formula.bits(left);
+        let by_lane = self.has_ballot
+            && bits == self.book.subtarget.lanes
+            && !sides_are_per_lane(self.book, claim);
+        let floats = self.root_floats(bits);
+        let choices = self.choices(right, &floats);
+        let mut lefts = vec![(self.formula.truth(true), left)];
+        for (is_possible, choice) in choices {
+            lefts.push((is_possible, self.side(&claim.pattern, choice).term));
+        }
+        // Each float of a packed result makes its own choice.
+        let fields = if floats.iter().map(|field| field.1).sum::<u16>() == bits {
+            floats
+        } else {
+            vec![(0, bits)]
+        };
+        let formula = &mut self.formula;
+        let mut first = agreements.clone();
+        let mut any = agreements;
+        for (offset, bits) in fields {
+            let matches = lefts.iter().map(|&(is_possible, left)| {
+                let [left, right] = [left, right].map(|side| {
+                    if by_lane {
+                        formula.lane_bit(side, lane)
+                    } else {
+                        formula.slice(side, offset, bits)
+                    }
+                });
+                let equal = formula.equal(left, right);
+                formula.all(&[is_possible, equal])
+            });
+            let matches = matches.collect_vec();
+            first.push(matches[0]);
+            any.push(formula.any(&matches));
+        }
+        [first, any]
     }
 
     /// The floats in the value of either root, if they do not overlap.
@@ -220,10 +252,10 @@ impl<'a> Encoder<'a> {
         }
         let fields: Vec<Field> = fields.into_iter().sorted().dedup().collect();
         let overlap = fields.iter().tuple_windows().any(|(low, high)| low.0 + low.1 > high.0);
-        match fields.is_empty() || overlap {
-            true => float::WIDTHS.contains(&bits).then_some((0, bits)).into_iter().collect(),
-            false => fields,
+        if !fields.is_empty() && !overlap {
+            return fields;
         }
+        if float::WIDTHS.contains(&bits) { vec![(0, bits)] } else { Vec::new() }
     }
 
     /// The other evaluations of the pattern that may match `right`, each with its condition.
@@ -236,7 +268,8 @@ impl<'a> Encoder<'a> {
             .map(|flipped| (always, Choice { flipped, ..Choice::default() }))
             .collect_vec();
         for &(offset, bits) in floats {
-            let (made, quiet) = (self.formula.slice(right, offset, bits), float::nan(bits).value);
+            let made = self.formula.slice(right, offset, bits);
+            let quiet = float::nan(bits).value;
             let [with_bits, quiet] = [
                 self.formula.with_constant(Prim::And, made, quiet),
                 self.formula.terms.constant(quiet, bits),
