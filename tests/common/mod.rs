@@ -90,16 +90,13 @@ pub fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
     found
 }
 
-/// Compares `actual` with a file. `UPDATE_SNAPSHOTS=1 cargo test` rewrites the file instead.
-#[track_caller]
+/// Compares `actual` with the file that has this path and `.snap` after it.
+/// `INSTA_UPDATE=always cargo test` rewrites that file instead.
 pub fn snapshot(file: &Path, actual: &str) {
-    if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
-        std::fs::write(file, actual).unwrap();
-    }
-    let expected = std::fs::read_to_string(file).unwrap_or_default();
-    assert!(
-        expected == actual,
-        "{} differs; review, then rerun with UPDATE_SNAPSHOTS=1\n--- expected\n{expected}--- actual\n{actual}",
-        file.display()
-    );
+    let mut settings = insta::Settings::new();
+    settings.set_snapshot_path(file.parent().unwrap());
+    settings.set_prepend_module_to_snapshot(false);
+    settings.set_omit_expression(true);
+    let name = file.file_name().unwrap().to_str().unwrap();
+    settings.bind(|| insta::assert_snapshot!(name, actual));
 }

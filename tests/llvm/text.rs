@@ -32,9 +32,10 @@ fn llc_resumes_from_our_output_and_makes_shorter_code() {
 #[ignore = "needs LLVM 22"]
 fn llvm_verifies_every_snapshot() {
     // One file holds an opcode that no LLVM has.
-    let snapshots = [files("tests/opt/rules", "out"), files("tests/opt/engine", "out")].concat();
-    for file in snapshots.iter().filter(|file| !file.ends_with("verbatim.out")) {
-        let text = std::fs::read_to_string(file).unwrap();
+    let snapshots = [files("tests/opt/rules", "snap"), files("tests/opt/engine", "snap")].concat();
+    for file in snapshots.iter().filter(|file| !file.ends_with("verbatim.out.snap")) {
+        let snapshot = std::fs::read_to_string(file).unwrap();
+        let (_header, text) = snapshot.split_once("\n---\n").unwrap();
         let cpu = format!("-mcpu={}", text[2..].split('.').next().unwrap());
         // The debug instructions there are cut short, for want of metadata.
         let code: String =
