@@ -5,17 +5,21 @@
 
 #[path = "src/machine/lines.rs"]
 mod lines;
-#[path = "src/support/mod.rs"]
-mod support;
+#[path = "src/support"]
+mod support {
+    pub mod error;
+    pub mod spelling;
+}
 #[path = "src/lang/syntax/mod.rs"]
 mod syntax;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::{env, fs, io};
+use std::{env, fs};
 
 use itertools::Itertools;
+use walkdir::WalkDir;
 
 use crate::lines::Lines;
 use crate::support::error::{self, Source};
@@ -23,16 +27,17 @@ use crate::syntax::{Catalogue, CatalogueWriter, Families};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        if path.is_dir() {
-            collect(&path, files)?;
-        } else if path.extension().is_some_and(|extension| extension == "rules") {
-            files.push(path);
+/// Each rule file under `root`, with its name there.
+fn rule_files(root: &Path) -> Result<Vec<(String, PathBuf)>> {
+    let mut files = Vec::new();
+    for entry in WalkDir::new(root).sort_by_file_name() {
+        let path = entry?.into_path();
+        if path.extension().is_some_and(|extension| extension == "rules") {
+            let name = path.strip_prefix(root)?.to_string_lossy().replace('\\', "/");
+            files.push((name, path));
         }
     }
-    Ok(())
+    Ok(files)
 }
 
 /// The code for the catalogue of a target's files, and of those that all targets share.
@@ -46,7 +51,8 @@ fn catalogue(files: &[(String, PathBuf)], target: &str) -> Result<String> {
             forms.extend(syntax::parse(&Arc::new(source))?.into_iter().skip(1));
         }
     }
-    let (families, mut writer) = (Families::of(&forms)?, CatalogueWriter::default());
+    let families = Families::of(&forms)?;
+    let mut writer = CatalogueWriter::default();
     for (position, form) in forms.iter().enumerate() {
         writer.add(position, form, &families)?;
     }
@@ -68,20 +74,16 @@ fn lines(tables: &Path) -> Result<String> {
 
 fn build() -> Result<()> {
     println!("cargo::rerun-if-changed=rules");
-    let (project, out) = (env::var("CARGO_MANIFEST_DIR")?, PathBuf::from(env::var("OUT_DIR")?));
-    let (root, mut paths) = (Path::new(&project).join("rules"), Vec::new());
-    collect(&root, &mut paths)?;
-    let mut files = Vec::new();
-    for path in paths.into_iter().sorted() {
-        files.push((path.strip_prefix(&root)?.to_string_lossy().replace('\\', "/"), path));
-    }
+    let project = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let files = rule_files(&project.join("rules"))?;
     let mut texts = files.iter().map(|(name, path)| format!("({name:?}, include_str!({path:?}))"));
     fs::write(out.join("shipped.rs"), format!("&[{}]", texts.join(",")))?;
 
     let mut catalogues = Vec::new();
     for target in files.iter().filter_map(|(name, _)| Some(name.split_once('/')?.0)).dedup() {
         catalogues.push(catalogue(&files, target)?);
-        let tables = Path::new(&project).join("src/targets").join(target).join("tables.txt");
+        let tables = project.join("src/targets").join(target).join("tables.txt");
         if tables.exists() {
             fs::write(out.join(format!("{target}-lines.rs")), lines(&tables)?)?;
         }
@@ -90,11 +92,9 @@ fn build() -> Result<()> {
 }
 
 fn main() -> ExitCode {
-    build().map_or_else(
-        |error| {
-            eprintln!("{error}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    if let Err(error) = build() {
+        eprintln!("{error}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
 }

@@ -1,4 +1,5 @@
-// Keeps the IR that code generation starts from, from which `eqmir wrap --report` makes its pages.
+// What only the `eqmir` command asks of the plugin: to take a fingerprint among its options, and to keep the IR that
+// code generation starts from, from which `eqmir wrap --report` makes its pages.
 #include "pass.h"
 
 #include "llvm/Bitcode/BitcodeWriter.h"
@@ -13,6 +14,8 @@ using namespace llvm;
 namespace eqmir {
 namespace {
 
+/// Nothing reads it. lld and ccache put options into the keys of their caches, and an LLVM without this plugin rejects it.
+cl::opt<std::string> Fingerprint("eqmir-fingerprint", cl::Hidden, cl::desc("Stands for the plugin's build and the rule files"));
 cl::opt<std::string> Folder("eqmir-save-ir", cl::Hidden, cl::value_desc("folder"), cl::desc("Write each module there as bitcode"));
 
 struct Save : ModulePass {

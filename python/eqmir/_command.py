@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from subprocess import PIPE
 
 COMMAND = Path(__file__).parent / "bin/eqmir"
 
@@ -26,19 +27,27 @@ def each(flag: str, values: StrPath | Iterable[StrPath]) -> list[str]:
     return [f"{flag}={os.fspath(value)}" for value in listed]
 
 
-def run(arguments: Sequence[str], stdin: str | bytes = b"") -> bytes:
+def run(arguments: Sequence[str], stdin: str | bytes = b"", open_files: Sequence[int] = ()) -> bytes:
     """What the command prints. What it says on standard error becomes an exception or a warning."""
     data = stdin.encode() if isinstance(stdin, str) else stdin
     try:
-        done = subprocess.run([COMMAND, *arguments], input=data, capture_output=True)
+        process = subprocess.Popen([COMMAND, *arguments], stdin=PIPE, stdout=PIPE, stderr=PIPE, pass_fds=open_files)
     except OSError as error:
         raise Error(f"cannot run {COMMAND}: {error.strerror}") from error
-    said = done.stderr.decode(errors="replace").strip()
-    if done.returncode != 0:
-        raise Error(said.removeprefix("error: ") or f"eqmir ended with status {done.returncode}")
+    with process:
+        try:
+            printed, errors = process.communicate(data)
+        except BaseException:
+            # After the SIGKILL of `subprocess.run`, the command could neither end llc nor remove its files.
+            process.terminate()
+            process.wait()
+            raise
+    said = errors.decode(errors="replace").strip()
+    if process.returncode != 0:
+        raise Error(said.removeprefix("error: ") or f"eqmir ended with status {process.returncode}")
     if said:
         warnings.warn(said, EqmirWarning, stacklevel=3)
-    return done.stdout
+    return printed
 
 
 def main() -> None:

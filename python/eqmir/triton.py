@@ -6,9 +6,11 @@ Triton has its own LLVM, which cannot load the plugin. So each kernel's IR also 
 
 import hashlib
 import importlib
+import os
+import re
 import tempfile
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +20,8 @@ __all__ = ["disable", "enable"]
 
 BACK_END = "triton.backends.amd.compiler"
 
-# The methods of Triton's back end that ours stand in for.
-_replaced: dict[str, Any] = {}
+# Each object of Triton's, the name of the attribute that ours stands in for, and its own value.
+_replaced: list[tuple[Any, str, Any]] = []
 
 
 def enable(*, rules: StrPath | Iterable[StrPath] = (), check: bool = False) -> None:
@@ -32,55 +34,107 @@ def enable(*, rules: StrPath | Iterable[StrPath] = (), check: bool = False) -> N
     Raises:
         Error: Triton 3.6 or LLVM 22 is missing, or a rule is bad. Nothing has then changed.
     """
-    backend = _backend()
-    paths = [Path(flag.removeprefix("=")).resolve() for flag in each("", rules)]
-    flags = each("--rules", paths) + (["--check"] if check else [])
+    compiler = _compiler()
+    rule_flags = each("--rules", [Path(flag.removeprefix("=")).absolute() for flag in each("", rules)])
+    flags = rule_flags + (["--check"] if check else [])
     # A fault that every kernel would meet must not leave Triton's code in the cache under our key.
     run(["compile", "-", "-S", "--mcpu=gfx942", *flags], "define void @f() { ret void }")
-    build = hashlib.sha256(run(["--version"]) + COMMAND.read_bytes()).hexdigest()
+    command = hashlib.sha256(COMMAND.read_bytes()).hexdigest()
     disable()
-    _replaced.update({name: vars(backend)[name] for name in ("make_amdgcn", "hash")})
-    theirs, their_key = backend.make_amdgcn, backend.hash
+    their_key = compiler.HIPBackend.hash
 
-    def make_amdgcn(ir: str, metadata: dict[str, Any], options: Any) -> str:
-        assembly: str = theirs(ir, metadata, options)
-        try:
-            return _better(ir, assembly, options, flags)
-        except (Error, OSError) as error:
-            warnings.warn(f"{metadata['name']} keeps Triton's code: {error}", EqmirWarning, stacklevel=2)
-            return assembly
+    def key(backend: Any) -> str:
+        return f"{their_key(backend)}-eqmir-{command}-{_fingerprint(rule_flags)}"
 
-    backend.make_amdgcn = staticmethod(make_amdgcn)
-    backend.hash = lambda self: f"{their_key(self)}-eqmir-{build}-{_digest(paths)}"
+    _replace(compiler.HIPBackend, "hash", key)
+    _replace(compiler, "llvm", _Llvm(compiler, flags))
 
 
 def disable() -> None:
     """Leaves later kernels to Triton."""
     while _replaced:
-        setattr(_backend(), *_replaced.popitem())
+        setattr(*_replaced.pop())
 
 
-def _backend() -> Any:
+def _replace(owner: Any, name: str, value: Any) -> None:
+    _replaced.append((owner, name, getattr(owner, name)))
+    setattr(owner, name, value)
+
+
+def _compiler() -> Any:
     try:
         version = importlib.import_module("triton").__version__
         if version.split(".")[:2] != ["3", "6"]:
             raise Error(f"this is Triton {version}, and eqmir needs Triton 3.6")
-        return importlib.import_module(BACK_END).HIPBackend
+        return importlib.import_module(BACK_END)
     except ImportError as error:
         raise Error(f"cannot load Triton's AMD back end: {error}") from error
 
 
-def _digest(paths: Iterable[Path]) -> str:
-    files = [file for path in paths for file in (sorted(path.glob("*.rules")) if path.is_dir() else [path])]
-    return hashlib.sha256(repr([file.read_bytes() for file in files if file.is_file()]).encode()).hexdigest()
+def _fingerprint(rule_flags: list[str]) -> str:
+    """Follows the plugin and the rule files as they are now, which is how the next kernel will find them."""
+    try:
+        return run(["fingerprint", *rule_flags]).decode()
+    except Error:
+        # The kernel will meet the same fault, and say so.
+        return "unusable"
 
 
-def _better(ir: str, theirs: str, options: Any, flags: list[str]) -> str:
-    """Our assembly or Triton's. llc is set up as Triton sets up its own LLVM."""
-    features = ["-real-true16"] if options.arch.startswith("gfx11") else []
-    llc_flags = ["-trap-unreachable", *(["-fp-contract=fast"] if options.enable_fp_fusion else [])]
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".s") as file:
-        file.write(theirs)
+def _llvm_switches() -> list[str] | None:
+    """The flags that DISABLE_LLVM_OPT lists for Triton's LLVM, or None if it switches off all optimization."""
+    value = os.environ.get("DISABLE_LLVM_OPT", "")
+    if value.lower() in ("1", "true", "on"):
+        return None
+    if value.lower() in ("0", "false", "off"):
+        return []
+    return [f"-{name}" for name in value.split(",") if name]
+
+
+class _Llvm:
+    """Stands in for Triton's LLVM within its AMD back end, which thus dumps, assembles and caches the code that won."""
+
+    def __init__(self, compiler: Any, flags: list[str]) -> None:
+        self._compiler = compiler
+        self._llvm = compiler.llvm
+        self._flags = flags
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._llvm, name)
+
+    def translate_to_asm(
+        self, ir: str, triple: str, cpu: str, features: str, flags: Sequence[str], fuses: bool, is_object: bool
+    ) -> Any:
+        theirs = self._llvm.translate_to_asm(ir, triple, cpu, features, flags, fuses, is_object)
+        switches = _llvm_switches()
+        if is_object or switches is None:
+            return theirs
+        # llc is set up as Triton sets up its own LLVM.
+        target = [f"--mcpu={cpu}", *each("--mattr", features or ())]
+        llc_flags = ["-trap-unreachable", *switches, *(f"-{flag}" for flag in flags)]
+        if fuses:
+            llc_flags.append("-fp-contract=fast")
+        try:
+            best = _better(ir, theirs, [*target, *self._flags, "--", *llc_flags])
+            if best != theirs:
+                self._check_assembles(best, cpu)
+            return best
+        except (Error, OSError) as error:
+            kernels = ", ".join(re.findall(r"define amdgpu_kernel void @(\w+)", ir))
+            warnings.warn(f"{kernels} keeps Triton's code: {error}", EqmirWarning, stacklevel=2)
+            return theirs
+
+    def _check_assembles(self, assembly: str, cpu: str) -> None:
+        """Triton's assembler is not that of LLVM 22. On bad input it prints why, and gives no bytes."""
+        features = "+xnack" if self._compiler.knobs.compilation.enable_asan else ""
+        if not self._compiler.amd.assemble_amdgcn(assembly, cpu, features):
+            raise Error("Triton's assembler rejects ours")
+
+
+def _better(ir: str, theirs: str, arguments: list[str]) -> str:
+    """Our assembly or Triton's."""
+    # A file without a name cannot be left behind.
+    with tempfile.TemporaryFile() as file:
+        file.write(theirs.encode())
         file.flush()
-        target = [f"--mcpu={options.arch}", *each("--mattr", features)]
-        return run(["compile", "-", "-S", "--best", "--against", file.name, *target, *flags, "--", *llc_flags], ir).decode()
+        rival = f"--against=/dev/fd/{file.fileno()}"
+        return run(["compile", "-", "-S", "--best", rival, *arguments], ir, [file.fileno()]).decode()

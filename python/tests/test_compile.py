@@ -27,3 +27,19 @@ def test_objects_and_code_objects_come_as_bytes(python):
 ])
 def test_a_failure_is_an_exception(python, call, message):
     assert message in python(READ + f"try: eqmir.compile({call})\nexcept eqmir.Error as error: print(error)")
+
+
+def test_an_interrupted_call_ends_llc(python, tmp_path):
+    llc = tmp_path / "llc"
+    llc.write_text('#!/bin/sh\necho $$ >started\nkill -INT $CALLER\nexec sleep 600\n')
+    llc.chmod(0o755)
+    script = READ + """
+import os, pathlib, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+os.environ["CALLER"] = str(os.getpid())
+try: eqmir.compile(ir)
+except KeyboardInterrupt:
+    status = pathlib.Path("/proc", open("started").read().strip(), "status")
+    print(not status.exists() or "zombie" in status.read_text())
+"""
+    assert python(script, EQMIR_LLC=str(llc)) == "True\n"

@@ -25,15 +25,50 @@ def test_the_variable_does_what_the_call_does(python, tmp_path):
     assert by_variable != python(SHOW, EQMIR_TRITON="0")
 
 
-def test_rules_are_part_of_the_cache_key(python):
+def test_the_cache_key_follows_the_plugin_and_every_rule_file(python):
     python(START + """
-keys = set()
-for weight in 1, 2, 2:
-    open("mine.rules", "w").write(f"(eqmir-rules 1 amdgpu) (weight pressure {weight})")
-    eqmir.triton.enable(rules="mine.rules")
-    keys.add(build().hash)
-assert len(keys) == 2
+import os, pathlib, shutil
+rules = pathlib.Path("set/sub")
+rules.mkdir(parents=True)
+write = lambda name, weight: (rules / name).write_text(f"(eqmir-rules 1 amdgpu) (weight pressure {weight})")
+write("a.rules", 1)
+os.environ["EQMIR_PLUGIN"] = shutil.copy(eqmir._command.COMMAND.with_name("libeqmir_llvm.so"), "./copy.so")
+eqmir.triton.enable(rules="set")
+keys = [build().hash]
+assert build().hash == keys[0]
+for change in (
+    lambda: write("a.rules", 2),
+    lambda: write("b.rules", 3),
+    (rules / "a.rules").unlink,
+    lambda: os.system("echo >>copy.so"),
+):
+    change()
+    keys.append(build().hash)
+assert len(set(keys)) == 5
 """)
+
+
+def test_the_dump_shows_the_code_that_runs(python):
+    printed = python(SHOW, EQMIR_TRITON="1", AMDGCN_ENABLE_DUMP="1")
+    code = python(SHOW, EQMIR_TRITON="1")
+    assert printed == "// -----// AMDGCN Dump //----- //\n" + code + code
+    assert code != python(SHOW)
+
+
+def test_llvms_optimizations_can_be_switched_off(python):
+    assert python(SHOW, EQMIR_TRITON="1", DISABLE_LLVM_OPT="1") == python(SHOW, DISABLE_LLVM_OPT="1")
+    script = START + """
+run = eqmir.triton.run
+eqmir.triton.enable()
+eqmir.triton.run = lambda arguments, *rest: print(*arguments) or run(arguments, *rest)
+build()
+"""
+    assert " -disable-lsr -disable-machine-licm" in python(script, DISABLE_LLVM_OPT="disable-lsr,disable-machine-licm")
+
+
+def test_code_that_triton_cannot_assemble_is_dropped(python):
+    script = "import eqmir; eqmir.triton.enable(); eqmir.triton._better = lambda *_: 'v_no_such_thing v0'\n" + SHOW
+    assert python(script, "Triton's assembler rejects ours") == python(SHOW)
 
 
 def test_other_back_ends_are_left_alone(python):

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::{ArgGroup, Args};
 
 use super::options::PluginFlags;
-use super::toolchain::{Built, FileType, Job, Plan};
+use super::toolchain::{Built, FileType, Job, Plugin};
 use super::{Answer, examples, io};
 use crate::report::assembly::FinalComparison;
 use crate::report::page::ComparisonPage;
@@ -63,80 +63,118 @@ pub(super) struct Compile {
 
 impl Compile {
     pub fn run(self) -> Result<Answer, Error> {
+        let plugin = self.plugin.plugin()?;
         let job = self.job()?;
-        let (kind, extension) = match () {
-            () if self.assembly => (FileType::Assembly, "s"),
-            () if self.object || !is_device(&job.triple) => (FileType::Object, "o"),
-            () => (FileType::CodeObject, CODE_OBJECT_EXTENSION),
-        };
         let is_shown = self.compare || self.report.is_some();
-        let named = || match self.input.file_name().filter(|name| *name != "-") {
-            Some(name) => Path::new(name).with_extension(extension),
-            None => "-".into(),
+        let (kind, output) = self.output(&job, is_shown);
+        self.check_files(output.as_deref())?;
+        let code = if self.best || is_shown {
+            self.compile_and_compare(&job, &plugin, kind, output.as_deref())?
+        } else {
+            self.compile(&job, &plugin, kind)?
         };
-        let output = self.output.clone().or_else(|| (!is_shown).then(named));
-
-        let stock = (self.best || is_shown).then(|| job.build(None)).transpose()?;
-        let rival =
-            self.against.as_ref().map(|path| job.modelled(io::read_bytes(path)?)).transpose()?;
-        let best = stock.as_ref().filter(|_| self.best).map(|stock| job.best(stock)).transpose()?;
-        let (plan, best): (Option<Plan>, Option<Built>) = best.unzip();
-        let options = [plan.unwrap_or_default().options(), self.plugin.report_options()].concat();
-        // What the trials made will do, unless the plugin has more to say or to check.
-        let made =
-            best.as_ref().filter(|_| self.assembly && self.plugin.report_options().is_empty());
-        let kind = if output.is_some() { kind } else { FileType::Assembly };
-        let (mut result, said) = match made {
-            Some(built) => (built.assembly.clone(), String::new()),
-            None => job.compile(kind, Some(&options))?,
-        };
-        io::note(said);
-
-        if let Some(baseline) = rival.as_ref().or(stock.as_ref()) {
-            let mut ours = match best {
-                Some(built) => built,
-                None if kind == FileType::Assembly => job.modelled(result.clone())?,
-                None => job.build(Some(&[]))?,
-            };
-            self.check_rival(baseline, &ours)?;
-            if self.best && rival.is_some() && !ours.beats(baseline) {
-                (result, ours) = (baseline.assembly.clone(), baseline.clone());
-            }
-            self.show(
-                &FinalComparison::new(&baseline.functions, &ours.functions),
-                output.as_deref(),
-            )?;
+        if let Some(path) = output {
+            io::write_bytes(&path, &code)?;
         }
-        output.map_or(Ok(()), |path| io::write_bytes(&path, &result)).map(|()| Answer::Positive)
+        Ok(Answer::Positive)
     }
 
     fn job(&self) -> Result<Job, Error> {
-        let options = self.plugin.rule_options()?;
-        let mut job = Job::new(&self.input, self.mtriple.as_deref(), self.mcpu.as_deref())?;
-        let fault = |message| Err(Error::new(ErrorKind::Target, message));
+        let mut job =
+            Job::new(&self.input, self.mtriple.as_deref(), self.mcpu.as_deref(), &self.mattr)?;
         if !is_ours(&job.triple) {
-            return fault(format!("eqmir has no rules for {}", job.triple));
-        } else if is_device(&job.triple) && job.cpu.is_none() {
-            return fault(format!("{} names no one CPU", io::name(&self.input)))
-                .map_err(|error| error.with_hint("give --mcpu"));
+            let message = format!("eqmir has no rules for {}", job.triple);
+            return Err(Error::new(ErrorKind::Target, message));
         }
-        job.flags.extend(self.mattr.iter().map(|features| format!("-mattr={features}").into()));
+        job.check_cpu(&self.input)?;
         job.flags.extend(self.llc_flags.iter().cloned());
-        job.options = options;
         Ok(job)
     }
 
-    fn check_rival(&self, rival: &Built, ours: &Built) -> Result<(), Error> {
-        let has_none = FinalComparison::new(&rival.functions, &ours.functions).0.is_empty();
-        match self.against.as_ref().filter(|_| has_none) {
-            Some(path) => {
-                let message =
-                    format!("{} has no function of {}", path.display(), io::name(&self.input));
-                Err(Error::new(ErrorKind::Options, message)
-                    .with_hint("it must be assembly with LLVM's comments"))
-            }
-            None => Ok(()),
+    /// What to make, and where to write it.
+    fn output(&self, job: &Job, is_shown: bool) -> (FileType, Option<PathBuf>) {
+        if self.output.is_none() && is_shown {
+            return (FileType::Assembly, None);
         }
+        let (kind, extension) = if self.assembly {
+            (FileType::Assembly, "s")
+        } else if self.object || !is_device(&job.triple) {
+            (FileType::Object, "o")
+        } else {
+            (FileType::CodeObject, CODE_OBJECT_EXTENSION)
+        };
+        let named = match self.input.file_name() {
+            Some(name) if name != "-" => Path::new(name).with_extension(extension),
+            _ => "-".into(),
+        };
+        (kind, Some(self.output.clone().unwrap_or(named)))
+    }
+
+    fn check_files(&self, output: Option<&Path>) -> Result<(), Error> {
+        let mut files = self.plugin.rules.files()?;
+        files.reads(&self.input);
+        if let Some(rival) = &self.against {
+            files.reads(rival);
+        }
+        output.into_iter().chain(self.report.as_deref()).try_for_each(|path| files.writes(path))
+    }
+
+    /// Compiles with all the reports and checks that were asked for, and passes on what LLVM said.
+    fn compile(&self, job: &Job, plugin: &Plugin, kind: FileType) -> Result<Vec<u8>, Error> {
+        let (code, said) = job.compile(kind, Some(&plugin.with(self.plugin.report_options())))?;
+        io::note(said);
+        Ok(code)
+    }
+
+    /// The same, where our code is also held against stock LLVM's or a rival's.
+    fn compile_and_compare(
+        &self,
+        job: &Job,
+        plugin: &Plugin,
+        kind: FileType,
+        output: Option<&Path>,
+    ) -> Result<Vec<u8>, Error> {
+        let stock = job.build(None)?;
+        let mut code;
+        let mut ours;
+        if self.best {
+            let (plan, best) = job.best(plugin, &stock)?;
+            // What the trials made will do, unless the plugin has more to say or to check.
+            if kind == FileType::Assembly && self.plugin.report_options().is_empty() {
+                io::note(&best.said);
+                code = best.assembly.clone();
+            } else {
+                code = self.compile(job, &plugin.with(plan.options()), kind)?;
+            }
+            ours = best;
+        } else {
+            code = self.compile(job, plugin, kind)?;
+            ours = match kind {
+                FileType::Assembly => job.modelled(code.clone())?,
+                _ => job.build(Some(plugin))?,
+            };
+        }
+        let mut baseline = stock;
+        if let Some(path) = &self.against {
+            baseline = job.modelled(io::read_bytes(path)?)?;
+            self.check_rival(path, &baseline, &ours)?;
+            if self.best && !ours.beats(&baseline) {
+                code = baseline.assembly.clone();
+                ours = baseline.clone();
+            }
+        }
+        self.show(&FinalComparison::new(&baseline.functions, &ours.functions), output)?;
+        Ok(code)
+    }
+
+    fn check_rival(&self, path: &Path, rival: &Built, ours: &Built) -> Result<(), Error> {
+        if FinalComparison::new(&rival.functions, &ours.functions).0.is_empty() {
+            let message =
+                format!("{} has no function of {}", path.display(), io::name(&self.input));
+            return Err(Error::new(ErrorKind::Options, message)
+                .with_hint("it must be assembly with LLVM's comments"));
+        }
+        Ok(())
     }
 
     fn show(&self, comparison: &FinalComparison, output: Option<&Path>) -> Result<(), Error> {
@@ -147,10 +185,10 @@ impl Compile {
                 ComparisonPage { file: &io::name(&self.input), baseline: &baseline, comparison },
             )?;
         }
-        match output {
-            _ if !self.compare => {}
-            Some(path) if path == Path::new("-") => io::note(comparison),
-            _ => io::print(comparison)?,
+        if self.compare && output.is_some_and(io::is_stream) {
+            io::note(comparison);
+        } else if self.compare {
+            io::print(comparison)?;
         }
         Ok(())
     }

@@ -11,9 +11,8 @@ use rayon::prelude::*;
 use super::options::{RuleFlags, TargetFlags};
 use super::toolchain::Job;
 use super::{Answer, examples, io};
-use crate::discover::{DEFAULT_BUDGET, Discoverer};
+use crate::discover::{DEFAULT_BUDGET, Discoverer, Discovery};
 use crate::mir::Module;
-use crate::targets::toolchain::is_device;
 use crate::{Error, ErrorKind, Optimizer};
 
 /// Find, prove and write rules for what is left after optimizing.
@@ -50,33 +49,25 @@ pub(super) struct Discover {
 impl Discover {
     pub fn run(self) -> Result<Answer, Error> {
         let optimizer = io::build(self.rules.apply(self.target.apply(Optimizer::builder())))?;
+        // The result holds only new rules, so it must not replace a loaded rule file either.
+        let mut files = self.rules.files()?;
+        for input in &self.inputs {
+            files.reads(input);
+        }
+        files.writes(&self.output)?;
         let modules: Vec<Result<Module, Error>> =
             self.inputs.par_iter().map(|path| self.read(path)).collect();
         let modules: Vec<Module> = modules.into_iter().collect::<Result<_, _>>()?;
-        let bar = ProgressBar::new(self.budget);
-        let search = Discoverer::new(&optimizer)
-            .budget(self.budget)
-            .progress(|spent, _| bar.set_position(spent));
-        let search = self
-            .inputs
-            .iter()
-            .zip(&modules)
-            .fold(search, |search, (path, module)| search.input(&io::name(path), module));
-        let search = self.solver.iter().fold(search, Discoverer::solver);
-        let search = self
-            .timeout
-            .iter()
-            .fold(search, |search, &seconds| search.timeout(Duration::from_secs(seconds.into())));
-        let home = env::var_os("XDG_CACHE_HOME")
-            .map(PathBuf::from)
-            .or_else(|| Some(env::home_dir()?.join(".cache")));
-        let cache = self.cache.clone().or(home.map(|folder| folder.join("eqmir/discover")));
-        bar.tick();
-        let found =
-            cache.filter(|_| !self.no_cache).into_iter().fold(search, Discoverer::cache).run();
-        bar.finish_and_clear();
-        let found = found?;
-        found.warnings().iter().for_each(|warning| io::note(format_args!("warning: {warning}\n")));
+        let found = self.search(&optimizer, &modules)?;
+        for warning in found.warnings() {
+            io::note(format_args!("warning: {warning}\n"));
+        }
+        if found.rules().is_empty() && !found.warnings().is_empty() {
+            let message =
+                "no rule was proved, for want of the solver's answers; nothing is written";
+            return Err(Error::new(ErrorKind::Tool, message)
+                .with_hint("check --solver, or give a longer --timeout"));
+        }
         io::write(&self.output, &found)?;
         let more = if found.is_complete() { "" } else { "; a larger --budget would search more" };
         io::note(format_args!(
@@ -87,17 +78,46 @@ impl Discover {
         Ok(Answer::Positive)
     }
 
+    fn search(&self, optimizer: &Optimizer, modules: &[Module]) -> Result<Discovery, Error> {
+        let bar = ProgressBar::new(self.budget);
+        let mut search = Discoverer::new(optimizer)
+            .budget(self.budget)
+            .progress(|spent, _| bar.set_position(spent));
+        for (path, module) in self.inputs.iter().zip(modules) {
+            search = search.input(&io::name(path), module);
+        }
+        if let Some(solver) = &self.solver {
+            search = search.solver(solver);
+        }
+        if let Some(seconds) = self.timeout {
+            search = search.timeout(Duration::from_secs(seconds.into()));
+        }
+        if !self.no_cache
+            && let Some(folder) = self.cache.clone().or_else(default_cache)
+        {
+            search = search.cache(folder);
+        }
+        bar.tick();
+        let found = search.run();
+        bar.finish_and_clear();
+        found
+    }
+
     fn read(&self, path: &Path) -> Result<Module, Error> {
         if !path.extension().is_some_and(|end| end == "ll" || end == "bc") {
             return io::read_selected(path);
         }
-        let mut job = Job::new(path, self.target.mtriple.as_deref(), self.target.mcpu.as_deref())?;
-        if is_device(&job.triple) && job.cpu.is_none() {
-            let message = format!("{} names no one CPU", io::name(path));
-            return Err(Error::new(ErrorKind::Target, message).with_hint("give --mcpu"));
-        }
-        job.flags
-            .extend(self.target.mattr.iter().map(|features| format!("-mattr={features}").into()));
+        let TargetFlags { mtriple, mcpu, mattr, .. } = &self.target;
+        let job = Job::new(path, mtriple.as_deref(), mcpu.as_deref(), mattr)?;
+        job.check_cpu(path)?;
         Module::parse(&io::name(path), &job.machine_ir()?)
     }
+}
+
+fn default_cache() -> Option<PathBuf> {
+    let caches = match env::var_os("XDG_CACHE_HOME").map(PathBuf::from) {
+        Some(folder) if folder.is_absolute() => folder,
+        _ => env::home_dir()?.join(".cache"),
+    };
+    Some(caches.join("eqmir/discover"))
 }

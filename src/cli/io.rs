@@ -4,23 +4,38 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::fs;
 use std::io::{self, BufWriter, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::mir::Module;
+use crate::support::program::unless_interrupted;
 use crate::targets::prelegalize;
 use crate::{Error, ErrorKind, Optimizer, OptimizerBuilder};
 
+/// As many links in a row as Linux follows.
+const MAX_LINKS: usize = 40;
+
+pub(super) fn is_stream(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// Whether the path stands for a file that the shell has opened for us, perhaps to append to it.
+pub(super) fn is_open_file(path: &Path) -> bool {
+    let names = ["/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
+    names.iter().any(|name| path.starts_with(name))
+}
+
+/// Whether what is written there is thrown away.
+pub(super) fn is_discarded(path: &Path) -> bool {
+    path == Path::new("/dev/null")
+}
+
 /// What to call an input.
 pub(super) fn name(path: &Path) -> Cow<'_, str> {
-    if path == Path::new("-") { "<stdin>".into() } else { path.to_string_lossy() }
+    if is_stream(path) { "<stdin>".into() } else { path.to_string_lossy() }
 }
 
 pub(super) fn read_module(path: &Path) -> Result<Module, Error> {
-    if path == Path::new("-") {
-        Module::read(&name(path), io::stdin().lock())
-    } else {
-        Module::open(path)
-    }
+    if is_stream(path) { Module::read(&name(path), io::stdin().lock()) } else { Module::open(path) }
 }
 
 /// Reads a module whose instructions have been selected for a CPU.
@@ -63,7 +78,9 @@ pub(super) fn warn(function: &str, warning: &str) {
 
 /// For the commands whose reports do not hold this warning.
 pub(super) fn warn_of_version(module: &Module) {
-    module.version_warning().iter().for_each(|warning| note(format_args!("warning: {warning}\n")));
+    if let Some(warning) = module.version_warning() {
+        note(format_args!("warning: {warning}\n"));
+    }
 }
 
 pub(super) fn write(path: &Path, text: impl Display) -> Result<(), Error> {
@@ -75,39 +92,55 @@ pub(super) fn write_bytes(path: &Path, bytes: &[u8]) -> Result<(), Error> {
 }
 
 pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
-    let read = || match path == Path::new("-") {
-        true => io::stdin().lock().bytes().collect(),
-        false => fs::read(path),
+    let read = if is_stream(path) { io::stdin().lock().bytes().collect() } else { fs::read(path) };
+    read.map_err(|error| Error::io(Path::new(&*name(path)), &error))
+}
+
+/// The file that a write to `path` goes to, through any links. It need not exist yet.
+pub(super) fn destination(path: &Path) -> PathBuf {
+    let mut path = Path::new(".").join(path);
+    for _ in 0..MAX_LINKS {
+        let Ok(target) = path.read_link() else { break };
+        path.pop();
+        path.push(target);
+    }
+    let folder = path.parent().and_then(|folder| folder.canonicalize().ok());
+    match folder.zip(path.file_name()) {
+        Some((folder, name)) => folder.join(name),
+        None => path,
+    }
+}
+
+fn replace(path: &Path, content: Content) -> Result<(), Error> {
+    if is_stream(path) {
+        let printed = write_to(io::stdout().lock(), content);
+        return printed.map_err(|error| Error::io(Path::new("<stdout>"), &error));
+    }
+    let written = if is_open_file(path) || (path.exists() && !path.is_file()) {
+        fs::File::options().append(true).open(path).and_then(|stream| write_to(stream, content))
+    } else {
+        unless_interrupted(|| replace_file(&destination(path), content))
     };
-    read().map_err(|error| Error::io(Path::new(&*name(path)), &error))
+    written.map_err(|error| Error::io(path, &error))
 }
 
 /// Replaces a file in one step, so that it is never half written.
-fn replace(path: &Path, text: Content) -> Result<(), Error> {
-    if path == Path::new("-") {
-        let printed = write_to(io::stdout().lock(), text);
-        return printed.map_err(|error| Error::io(Path::new("<stdout>"), &error));
+fn replace_file(path: &Path, content: Content) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    let file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
+    if let Ok(old) = path.metadata() {
+        file.as_file().set_permissions(old.permissions())?;
     }
-    let replace = || {
-        // Write through a link, and straight to a device or a pipe.
-        let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let old = fs::metadata(&path).ok();
-        if old.as_ref().is_some_and(|old| !old.is_file()) {
-            return write_to(fs::File::create(&path)?, text);
-        }
-        let folder =
-            path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
-        old.map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
-        write_to(file.as_file(), text)?;
-        file.persist(&path).map(drop).map_err(|error| error.error)
-    };
-    replace().map_err(|error| Error::io(path, &error))
+    write_to(file.as_file(), content)?;
+    file.persist(path)?;
+    Ok(())
 }
 
 /// Builds the optimizer, and passes on its warnings about rule files.
 pub(super) fn build(builder: OptimizerBuilder) -> Result<Optimizer, Error> {
     let optimizer = builder.build()?;
-    optimizer.warnings().iter().for_each(|warning| note(format_args!("{warning}\n\n")));
+    for warning in optimizer.warnings() {
+        note(format_args!("{warning}\n\n"));
+    }
     Ok(optimizer)
 }

@@ -34,7 +34,7 @@ impl Mine {
         let mut patterns = Patterns::default();
         for input in &self.inputs {
             let mut module = io::read_selected(input)?;
-            optimizer.optimize_module(&mut module)?;
+            optimizer.optimize_all(&mut module)?;
             for function in module.functions() {
                 patterns.add(function, &*optimizer.rulebook(function)?, self.length.into());
             }

@@ -5,13 +5,17 @@ mod compile;
 mod describe;
 mod discover;
 mod examples;
+#[cfg(unix)]
+mod interrupt;
 mod io;
 mod mine;
 mod opt;
 mod options;
+mod overwrite;
 mod pipeline;
 mod prelegalize;
 mod rules;
+mod scratch;
 mod toolchain;
 mod wrap;
 
@@ -20,6 +24,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::Error;
+use crate::support::program::unless_interrupted;
 
 /// An e-graph optimizer for LLVM Machine IR.
 #[derive(Parser)]
@@ -49,6 +54,9 @@ enum Command {
     /// Work with rule files.
     #[command(subcommand, after_help = examples::RULES)]
     Rules(rules::Rules),
+    /// Print a word that changes with the plugin and the rule files, for the key of Triton's cache.
+    #[command(hide = true)]
+    Fingerprint(options::RuleFlags),
 }
 
 /// Whether a command that ran to its end found all well.
@@ -66,32 +74,40 @@ impl From<bool> for Answer {
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    let verdict: Result<Answer, Error> = match Arguments::parse().command {
-        Command::Compile(command) => command.run(),
-        Command::Wrap(command) => match command.run() {
-            Ok(status) => return status,
-            Err(error) => Err(error),
-        },
-        Command::Opt(command) => command.run(),
-        Command::Check(command) => command.run(),
-        Command::Pipeline(command) => command.run(),
-        Command::Prelegalize(command) => command.run(),
-        Command::Describe(command) => command.run(),
+    let _cleaner = scratch::Cleaner;
+    let result = run(Arguments::parse().command);
+    // What an interruption made fail is no error to report.
+    unless_interrupted(|| ());
+    result.unwrap_or_else(|error| {
+        io::note(format_args!("{error}\n"));
+        ExitCode::from(2)
+    })
+}
+
+fn run(command: Command) -> Result<ExitCode, Error> {
+    #[cfg(unix)]
+    interrupt::watch().map_err(|error| Error::io("the signal handler".as_ref(), &error))?;
+    let answer = match command {
+        Command::Compile(command) => command.run()?,
+        Command::Wrap(command) => return command.run(),
+        Command::Opt(command) => command.run()?,
+        Command::Check(command) => command.run()?,
+        Command::Pipeline(command) => command.run()?,
+        Command::Prelegalize(command) => command.run()?,
+        Command::Describe(command) => command.run()?,
+        Command::Mine(command) => command.run()?,
+        Command::Discover(command) => command.run()?,
+        Command::Rules(command) => command.run()?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "eqmir", &mut script);
-            io::print(String::from_utf8_lossy(&script)).map(|()| Answer::Positive)
+            io::print(String::from_utf8_lossy(&script))?;
+            Answer::Positive
         }
-        Command::Mine(command) => command.run(),
-        Command::Discover(command) => command.run(),
-        Command::Rules(command) => command.run(),
+        Command::Fingerprint(rules) => {
+            io::print(toolchain::Plugin::find(&rules.paths()?.files)?.fingerprint)?;
+            Answer::Positive
+        }
     };
-    match verdict {
-        Ok(Answer::Positive) => ExitCode::SUCCESS,
-        Ok(Answer::Negative) => ExitCode::from(1),
-        Err(error) => {
-            io::note(format_args!("{error}\n"));
-            ExitCode::from(2)
-        }
-    }
+    Ok(if answer == Answer::Positive { ExitCode::SUCCESS } else { ExitCode::from(1) })
 }

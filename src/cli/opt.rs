@@ -11,7 +11,7 @@ use crate::check::{Checker, Comparison, Summary};
 use crate::mir::Module;
 use crate::report::dot::Dot;
 use crate::report::page::OptimizerPage;
-use crate::{Error, ErrorKind, Extraction, FunctionReport, Optimizer, OptimizerBuilder, Report};
+use crate::{Error, ErrorKind, Extraction, FunctionReport, Optimizer, Report};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum StatsFormat {
@@ -74,19 +74,17 @@ pub(super) struct Opt {
 
 impl Opt {
     pub fn run(self) -> Result<Answer, Error> {
-        let builder = self.rules.apply(self.target.apply(Optimizer::builder()));
-        let builder = builder.explain(self.explain || self.report.is_some());
-        let builder = builder.keep_graphs(self.report.is_some() || self.dot.is_some());
-        let builder = builder.extraction(match self.extract {
-            Extract::Fast => Extraction::Fast,
-            Extract::Exact => Extraction::Exact,
-            Extract::Greedy => Extraction::Greedy,
-        });
-        let optimizer = io::build(self.why_not.iter().fold(builder, OptimizerBuilder::why_not))?;
+        let optimizer = self.optimizer()?;
+        self.rules.files()?.rewrites(&self.input, &self.output, &[&self.report, &self.dot])?;
         let mut module = io::read_selected(&self.input)?;
+        if !io::is_discarded(&self.output) {
+            optimizer.check_resumable(&module)?;
+        }
         let input = (self.check || self.report.is_some()).then(|| module.clone());
-        let report = optimizer.optimize_module(&mut module)?;
-        if let Some(input) = input.as_ref().filter(|_| self.check) {
+        let report = optimizer.optimize_all(&mut module)?;
+        if let Some(input) = &input
+            && self.check
+        {
             let comparisons = Checker::new(&optimizer).compare_modules(input, &module)?;
             io::note(Summary(&comparisons));
             if !comparisons.iter().all(Comparison::agrees) {
@@ -99,16 +97,35 @@ impl Opt {
         if self.explain {
             print_changes(&report);
         }
-        self.why_not.iter().for_each(|rule| print_near_misses(rule, &report));
+        if let Some(rule) = &self.why_not {
+            print_near_misses(rule, &report);
+        }
         match self.stats {
             // The warnings are in it.
             Some(StatsFormat::Json) => io::note(format_args!("{:#}\n", as_json(&report))),
-            format => {
+            Some(StatsFormat::Table) => {
                 print_warnings(&report);
-                format.into_iter().for_each(|_| io::note(&report));
+                io::note(&report);
             }
+            None => print_warnings(&report),
         }
         Ok(Answer::Positive)
+    }
+
+    fn optimizer(&self) -> Result<Optimizer, Error> {
+        let extraction = match self.extract {
+            Extract::Fast => Extraction::Fast,
+            Extract::Exact => Extraction::Exact,
+            Extract::Greedy => Extraction::Greedy,
+        };
+        let mut builder = Optimizer::builder()
+            .explain(self.explain || self.report.is_some())
+            .keep_graphs(self.report.is_some() || self.dot.is_some())
+            .extraction(extraction);
+        if let Some(rule) = &self.why_not {
+            builder = builder.why_not(rule);
+        }
+        io::build(self.rules.apply(self.target.apply(builder)))
     }
 
     fn write_pictures(
@@ -129,34 +146,37 @@ impl Opt {
             .with_hint("name a virtual register that some instruction reads"));
         }
         if let Some((path, before)) = self.report.as_ref().zip(before) {
-            let (file, modules) = (&*io::name(&self.input), [before, after]);
-            io::write(path, OptimizerPage { file, modules, report, around })?;
+            let file = &io::name(&self.input);
+            io::write(path, OptimizerPage { file, modules: [before, after], report, around })?;
         }
-        self.dot.iter().try_for_each(|path| io::write(path, Dot { report, around }))
+        if let Some(path) = &self.dot {
+            io::write(path, Dot { report, around })?;
+        }
+        Ok(())
     }
 }
 
 fn print_warnings(report: &Report) {
     for function in report.functions() {
-        function.warnings().iter().for_each(|warning| io::warn(function.name(), warning));
+        for warning in function.warnings() {
+            io::warn(function.name(), warning);
+        }
     }
 }
 
 fn print_changes(report: &Report) {
     for function in report.functions() {
-        function
-            .changes()
-            .iter()
-            .for_each(|change| io::note(format_args!("{}, {change}", function.name())));
+        for change in function.changes() {
+            io::note(format_args!("{}, {change}", function.name()));
+        }
     }
 }
 
 fn print_near_misses(rule: &str, report: &Report) {
     for function in report.functions() {
-        function
-            .near_misses()
-            .iter()
-            .for_each(|miss| io::note(format_args!("{}, {miss}\n", function.name())));
+        for miss in function.near_misses() {
+            io::note(format_args!("{}, {miss}\n", function.name()));
+        }
     }
     if report.functions().iter().all(|function| function.near_misses().is_empty()) {
         io::note(format_args!(
@@ -166,19 +186,21 @@ fn print_near_misses(rule: &str, report: &Report) {
 }
 
 fn as_json(report: &Report) -> serde_json::Value {
-    let function = |function: &FunctionReport| {
-        json!({
-            "name": function.name(),
-            "outcome": function.outcome().to_string(),
-            "instructions": { "before": function.instructions_before(), "after": function.instructions_after() },
-            "cost": { "before": function.cost_before(), "after": function.cost_after() },
-            "cycles": function.cycles.map(|[before, after]| json!({ "before": before, "after": after })),
-            "registers": function.registers.map(|[before, after]| json!({ "before": before, "after": after })),
-            "optimal": function.is_optimal(),
-            "nodes": function.nodes,
-            "rules": function.rules,
-            "warnings": function.warnings(),
-        })
-    };
-    json!({ "fallbacks": report.fallbacks(), "functions": report.functions().iter().map(function).collect::<Vec<_>>() })
+    let functions: Vec<_> = report.functions().iter().map(function_as_json).collect();
+    json!({ "fallbacks": report.fallbacks(), "functions": functions })
+}
+
+fn function_as_json(function: &FunctionReport) -> serde_json::Value {
+    json!({
+        "name": function.name(),
+        "outcome": function.outcome().to_string(),
+        "instructions": { "before": function.instructions_before(), "after": function.instructions_after() },
+        "cost": { "before": function.cost_before(), "after": function.cost_after() },
+        "cycles": function.cycles.map(|[before, after]| json!({ "before": before, "after": after })),
+        "registers": function.registers.map(|[before, after]| json!({ "before": before, "after": after })),
+        "optimal": function.is_optimal(),
+        "nodes": function.nodes,
+        "rules": function.rules,
+        "warnings": function.warnings(),
+    })
 }

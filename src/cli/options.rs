@@ -4,10 +4,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
-use itertools::Itertools;
 
-use super::toolchain::joined;
-use crate::{Error, Optimizer, OptimizerBuilder};
+use super::overwrite::Files;
+use super::toolchain::{Plugin, joined};
+use crate::optimizer::files::RulePaths;
+use crate::{Error, ErrorKind, Optimizer, OptimizerBuilder};
 
 #[derive(Args)]
 #[command(next_help_heading = "Target (by default, what the input says)")]
@@ -63,6 +64,28 @@ impl RuleFlags {
             .fold(builder, OptimizerBuilder::disable)
             .default_rules(!self.no_default_rules)
     }
+
+    /// Each file that is loaded, and each folder that is searched.
+    pub fn paths(&self) -> Result<RulePaths, Error> {
+        let mut paths = RulePaths::default();
+        for root in self.roots()? {
+            paths.add(&root)?;
+        }
+        Ok(paths)
+    }
+
+    /// The files that no output may replace, to which a command adds its own.
+    pub fn files(&self) -> Result<Files, Error> {
+        Ok(Files::with_rules(self.paths()?.files))
+    }
+
+    /// The paths given, made absolute, since a linker may run in another folder.
+    fn roots(&self) -> Result<Vec<PathBuf>, Error> {
+        let roots = self.rules.iter();
+        roots
+            .map(|path| std::path::absolute(path).map_err(|error| Error::io(path, &error)))
+            .collect()
+    }
 }
 
 /// The flags of the commands that run LLVM with the plugin in it.
@@ -78,25 +101,35 @@ pub(super) struct PluginFlags {
     #[arg(long)]
     check: bool,
     #[command(flatten)]
-    rules: RuleFlags,
+    pub rules: RuleFlags,
 }
 
 impl PluginFlags {
-    /// The plugin's options that choose the rules. A fault in those is an error here.
-    pub fn rule_options(&self) -> Result<Vec<OsString>, Error> {
-        let RuleFlags { rules, no_default_rules, disable } = &self.rules;
-        if !(rules.is_empty() && disable.is_empty()) {
-            self.rules.apply(Optimizer::builder()).build()?;
+    /// The plugin, with the options that choose its rules. A fault in those is an error here.
+    pub fn plugin(&self) -> Result<Plugin, Error> {
+        let flags = &self.rules;
+        let files = flags.paths()?.files;
+        if let Some(pipe) = files.iter().find(|file| file.exists() && !file.is_file()) {
+            let message =
+                format!("{} is no regular file, and is read more than once", pipe.display());
+            return Err(
+                Error::new(ErrorKind::Options, message).with_hint("save the rules in a file")
+            );
         }
-        // A linker may run in another folder.
-        let absolute =
-            |path: &PathBuf| std::path::absolute(path).map_err(|error| Error::io(path, &error));
-        let paths = rules.iter().map(|path| Ok(joined("-eqmir-rules=", absolute(path)?)));
-        let names = disable.iter().map(|name| Ok(joined("-eqmir-disable-rule=", name)));
-        paths
-            .chain(names)
-            .chain(no_default_rules.then(|| Ok("-eqmir-no-default-rules".into())))
-            .collect()
+        if !(flags.rules.is_empty() && flags.disable.is_empty()) {
+            flags.apply(Optimizer::builder()).build()?;
+        }
+        let mut plugin = Plugin::find(&files)?;
+        for path in flags.roots()? {
+            plugin.options.push(joined("-eqmir-rules=", path));
+        }
+        for name in &flags.disable {
+            plugin.options.push(joined("-eqmir-disable-rule=", name));
+        }
+        if flags.no_default_rules {
+            plugin.options.push("-eqmir-no-default-rules".into());
+        }
+        Ok(plugin)
     }
 
     /// The plugin's options that leave the code as it is.
@@ -106,16 +139,6 @@ impl PluginFlags {
             (self.explain, "-eqmir-explain"),
             (self.check, "-eqmir-check"),
         ];
-        all.into_iter().filter(|each| each.0).map(|each| each.1.into()).collect()
-    }
-
-    /// Each file or folder of rules, and the files in such a folder.
-    pub fn rule_files(&self) -> Vec<PathBuf> {
-        let within = |path: &PathBuf| {
-            let entries = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-            let files = entries.filter(|file| file.extension().is_some_and(|end| end == "rules"));
-            files.chain([path.clone()]).sorted()
-        };
-        self.rules.rules.iter().flat_map(within).collect()
+        all.into_iter().filter(|(is_on, _)| *is_on).map(|(_, option)| option.into()).collect()
     }
 }

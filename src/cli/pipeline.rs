@@ -47,36 +47,37 @@ fn expander() -> impl TypedValueParser<Value = Expander> {
 
 impl Pipeline {
     pub fn run(self) -> Result<Answer, Error> {
-        let Self { input, output, expander, max_growth, stats, report, target, rules } = self;
-        let optimizer = io::build(rules.apply(target.apply(Optimizer::builder())))?;
-        let mut module = io::read_selected(&input)?;
+        let optimizer = io::build(self.rules.apply(self.target.apply(Optimizer::builder())))?;
+        self.rules.files()?.rewrites(&self.input, &self.output, &[&self.report])?;
+        let mut module = io::read_selected(&self.input)?;
         io::warn_of_version(&module);
-        let page = report.map(|path| (path, module.clone()));
-        let request = expander.into_iter().fold(Request::new(), Request::expander);
-        let loops = optimizer.pipeline_all(
-            &mut module,
-            &max_growth.into_iter().fold(request, Request::max_growth),
-        )?;
+        if !io::is_discarded(&self.output) {
+            optimizer.check_resumable(&module)?;
+        }
+        let mut request = Request::new();
+        if let Some(expander) = self.expander {
+            request = request.expander(expander);
+        }
+        if let Some(instructions) = self.max_growth {
+            request = request.max_growth(instructions);
+        }
+        let page = self.report.as_ref().map(|path| (path, module.clone()));
+        let loops = optimizer.pipeline_all(&mut module, &request)?;
         if let Some((path, before)) = page {
-            let (file, modules) = (&*io::name(&input), [&before, &module]);
-            io::write(&path, PipelinePage { file, modules, loops: &loops })?;
+            let file = &io::name(&self.input);
+            io::write(path, PipelinePage { file, modules: [&before, &module], loops: &loops })?;
         }
-        io::write(&output, &module)?;
-        for function in module.functions() {
-            for warning in optimizer.rulebook(function)?.subtarget.target.text_warnings(function) {
-                io::warn(function.name(), &warning);
-            }
-        }
+        io::write(&self.output, &module)?;
         for report in &loops {
             match report.outcome() {
                 Err(Reason::FellBack(_) | Reason::NotSsa) => {
                     io::note(format_args!("warning: {report}\n"))
                 }
-                _ if stats => io::note(format_args!("{report:#}\n")),
+                _ if self.stats => io::note(format_args!("{report:#}\n")),
                 _ => {}
             }
         }
-        if stats {
+        if self.stats {
             let pipelined = loops.iter().filter(|report| report.outcome().is_ok()).count();
             io::note(format_args!("loops: {} seen, {pipelined} pipelined\n", loops.len()));
         }

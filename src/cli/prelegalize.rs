@@ -38,10 +38,13 @@ impl Prelegalize {
         io::warn_of_version(&module);
         let pass = Prelegalizer::new().assign_types(self.assign_types);
         let optimizer = io::build(self.rules.apply(Optimizer::builder()))?;
-        let reports = match self.simplify {
-            true => pass.run_simplified(&optimizer, &mut module)?,
-            false => pass.run(&mut module).map(|()| Vec::new())?,
-        };
+        self.rules.files()?.rewrites(&self.input, &self.output, &[])?;
+        let mut reports = Vec::new();
+        if self.simplify {
+            reports = pass.run_simplified(&optimizer, &mut module)?;
+        } else {
+            pass.run(&mut module)?;
+        }
         io::write(&self.output, &module)?;
         for report in reports {
             for warning in report.warnings() {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::Optimizer;
-use super::files::load;
+use super::files::{load, open};
 use crate::check::RuleChecker;
 use crate::custom::{Candidate, CostHook, Facts, Hook};
 use crate::engine::extract::Extraction;
-use crate::lang::rules::{RuleFile, Selection};
+use crate::lang::rules::Selection;
 use crate::machine::{BuiltIns, SubtargetKey};
 use crate::passes::optimize::{FLATTENING, Options};
 use crate::support::error::{Error, ErrorKind, Source};
@@ -177,7 +177,7 @@ impl OptimizerBuilder {
     pub fn build(mut self) -> Result<Optimizer, Error> {
         self.selection.tester = Some(RuleChecker::TESTER);
         let sources = self.rules.iter().flat_map(|rules| match rules {
-            RuleSource::Path(path) => RuleFile::open(path),
+            RuleSource::Path(path) => open(path),
             RuleSource::Text { name, text } => vec![Ok(Source::new(ErrorKind::Rules, name, text))],
         });
         let mut errors = Vec::new();

@@ -1,7 +1,7 @@
 //! The library's front door.
 
 mod builder;
-mod files;
+pub(crate) mod files;
 mod pipelining;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -71,8 +71,25 @@ impl Optimizer {
 
     /// Optimizes every function of a module, in parallel, and mends what llc could not read back.
     ///
-    /// On an error, which is a missing or unsupported target or a false rule, the module is as it was.
+    /// On an error the module is as it was. That is a missing or unsupported target, a false rule, or a function
+    /// that llc would not resume rightly from text. [`optimize_function`](Self::optimize_function) takes such
+    /// a function, for uses that only look at the result.
     pub fn optimize_module(&self, module: &mut Module) -> Result<Report, Error> {
+        self.check_resumable(module)?;
+        self.optimize_all(module)
+    }
+
+    /// An error for each function that llc would not resume rightly from the module's text.
+    pub(crate) fn check_resumable(&self, module: &Module) -> Result<(), Error> {
+        let mut errors = Vec::new();
+        for function in module.functions() {
+            errors.extend(for_llc::losses(function, &self.rulebook(function)?.subtarget));
+        }
+        Error::gather(errors)
+    }
+
+    /// The same as `optimize_module`, for a result that llc will not be given.
+    pub(crate) fn optimize_all(&self, module: &mut Module) -> Result<Report, Error> {
         let books: Vec<Arc<Rulebook>> = module
             .functions
             .iter()
@@ -81,8 +98,8 @@ impl Optimizer {
         let mut functions: Vec<FunctionReport> =
             unless_refuted(&books, &mut module.functions, |functions| {
                 let reports = functions.par_iter_mut().zip(&books).map(|(function, book)| {
-                    let mut report = self.optimize_with(function, book);
-                    report.warnings.extend(for_llc::prepare_for_llc(function, &book.subtarget));
+                    let report = self.optimize_with(function, book);
+                    for_llc::prepare_for_llc(function, &book.subtarget);
                     report
                 });
                 reports.collect()

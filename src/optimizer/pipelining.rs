@@ -14,13 +14,14 @@ impl Optimizer {
     /// Pipelines the loops of a module, with alias facts from its IR, and reports on each innermost
     /// loop. An `expander` is used wherever it can be; without one, the cost model decides.
     ///
-    /// On an error, which is an unsupported target or an invalid schedule in the input's
-    /// annotations, the module is as it was.
+    /// On an error, which is an unsupported target, an invalid schedule in the input's annotations
+    /// or a function that llc would not resume rightly from text, the module is as it was.
     pub fn pipeline_module(
         &self,
         module: &mut Module,
         expander: Option<Expander>,
     ) -> Result<Vec<LoopReport>, Error> {
+        self.check_resumable(module)?;
         self.pipeline_all(module, &expander.into_iter().fold(Request::new(), Request::expander))
     }
 

@@ -1,7 +1,8 @@
-//! Small general tools, which know nothing of compilers: indexes, bit patterns, errors and spelling.
+//! Small general tools, which know nothing of compilers: indexes, bit patterns, errors, spelling and other programs.
 
 pub(crate) mod aside;
 pub(crate) mod bits;
 pub(crate) mod error;
 pub(crate) mod index;
+pub(crate) mod program;
 pub(crate) mod spelling;

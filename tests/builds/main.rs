@@ -1,13 +1,17 @@
 //! The builds that people run: `eqmir wrap`, `eqmir compile`, the plugin by hand, and an installation.
 
+mod best;
 #[path = "../common/mod.rs"]
 mod common;
 mod compile;
 mod idle;
 mod install;
+mod processes;
+mod stale;
 mod wrap;
 
 use std::fs;
+use std::path::PathBuf;
 
 use common::{Ran, path, plugin, shell};
 
@@ -36,11 +40,15 @@ impl Project {
              M7='clang-22 --target=thumbv7em-none-eabihf -mcpu=cortex-m7 -O3 -fno-unroll-loops'",
             plugin()
         );
-        shell(&self.0.path().join("a project"), &format!("{start}\n{script}"))
+        shell(&self.folder(), &format!("{start}\n{script}"))
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.0.path().join("a project")
     }
 
     fn read(&self, name: &str) -> Option<Vec<u8>> {
-        fs::read(self.0.path().join("a project").join(name)).ok()
+        fs::read(self.folder().join(name)).ok()
     }
 }
 

@@ -114,3 +114,54 @@ fn response_files_dependency_files_and_reports() {
         assert_has(&printed, part);
     }
 }
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_response_file_may_be_a_pipe_and_may_end_the_options() {
+    let script = r#"echo "${CL#* } -c quantized.cl" >flags; echo '-- quantized.cl' >last; mkfifo fifo
+        eqmir wrap -- clang-22 @flags -o wanted; clang-22 @flags; if cmp -s wanted quantized.o; then exit 9; fi
+        same() { rm quantized.o; eqmir wrap -- "$@"; cmp wanted quantized.o; }
+        same clang-22 @<(cat flags)
+        cat flags | same clang-22 @/dev/stdin
+        same clang-22 @/dev/stdin <flags
+        cat flags >fifo & same clang-22 @fifo
+        same $CL -c @last"#;
+    Project::new().run(script).ok();
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn bitcode_is_optimized_in_a_link_without_flto() {
+    let build = "$M7 -flto -c scale.c; $W $M7 -fuse-ld=lld -nostdlib -e scale $F scale.o -o out";
+    assert_changed(build, "-Wl,-mllvm,-load=$LIB");
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn what_would_give_stock_code_is_an_error() {
+    let project = Project::new();
+    project.run("$CL -flto=thin -c shade.cl; clang-22 -shared scale.c -o other.so; echo @/dev/stdin >outer").ok();
+    for (command, message) in [
+        ("eqmir wrap -- $CL -fembed-bitcode -c shade.cl", "with -fembed-bitcode"),
+        ("eqmir wrap -- $M7 -fembed-bitcode=bitcode -S scale.c", "with -fembed-bitcode"),
+        ("eqmir wrap -- $CL shade.o -Wl,--thinlto-distributor=true", "with --thinlto-distributor"),
+        ("echo -c shade.cl | eqmir wrap -- $CL @outer", "can only be read once"),
+        ("eqmir wrap --rules <(cat mine.rules) -- $CL -c shade.cl", "no regular file"),
+        ("EQMIR_PLUGIN=other.so eqmir wrap -- $CL -c shade.cl", "is not the plugin"),
+        ("EQMIR_PLUGIN=scale.c eqmir wrap -- $CL shade.o", "is not the plugin"),
+        ("EQMIR_PLUGIN=. eqmir wrap -- $CL shade.o", "the plugin is not at ."),
+        ("EQMIR_PLUGIN=other.so eqmir compile quantized.ll", "is not the plugin"),
+    ] {
+        let ran = project.run(&format!("{command} -o out"));
+        assert_has(&ran.stderr, message);
+        assert_eq!((ran.code, project.read("out")), (Some(2), None));
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_sources_of_a_crash_are_kept() {
+    let script = "mkdir temporary; echo '#pragma clang __debug crash' >crash.cl
+        TMPDIR=temporary eqmir wrap -- $CL -c crash.cl || find temporary -name 'crash-*.cl'";
+    assert_has(&Project::new().run(script).ok(), "crash-");
+}

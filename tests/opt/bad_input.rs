@@ -5,7 +5,7 @@ use std::fs;
 use eqmir::Optimizer;
 use eqmir::mir::Module;
 
-use crate::common::{eqmir, files, path, snapshot};
+use crate::common::{eqmir, files, path, shell, snapshot};
 use crate::exercise;
 
 #[test]
@@ -156,4 +156,45 @@ fn saved_forms(text: &str) -> [String; 5] {
         text.replace('\n', "  \n"),
         text.trim_end().into(),
     ]
+}
+
+#[test]
+fn text_that_llc_would_resume_wrongly_is_only_looked_at() {
+    let call = "name: f\nbody: |\n  bb.0:\n    $sgpr30_sgpr31 = SI_CALL undef $sgpr4_sgpr5, 0, csr_amdgpu\n";
+    let variadic =
+        "name: f\nframeInfo:\n  hasVAStart: true\nbody: |\n  bb.0:\n    BX_RET 14, $noreg\n";
+    for (cpu, text, loss) in
+        [("gfx942", call, "makes calls"), ("cortex-a9", variadic, "variable arguments")]
+    {
+        for command in ["opt", "pipeline"] {
+            let ran = eqmir(&[command, "-", "--mcpu", cpu], text);
+            assert!(
+                ran.code == Some(2) && ran.stdout.is_empty() && ran.stderr.contains(loss),
+                "{ran:?}"
+            );
+            eqmir(&[command, "-", "--mcpu", cpu, "--stats", "-o", "/dev/null"], text).ok();
+        }
+        eqmir(&["mine", "-", "--mcpu", cpu], text).ok();
+        eqmir(&["discover", "-", "--mcpu", cpu, "--no-cache"], text).ok();
+
+        let optimizer = Optimizer::builder().cpu(cpu).build().unwrap();
+        let mut module = Module::parse("lossy.mir", text).unwrap();
+        assert!(optimizer.optimize_module(&mut module).unwrap_err().to_string().contains(loss));
+        assert!(
+            optimizer.pipeline_module(&mut module, None).unwrap_err().to_string().contains(loss)
+        );
+        optimizer.optimize_function(&mut module.functions_mut()[0]).unwrap();
+    }
+}
+
+#[test]
+fn a_folder_of_rules_may_hold_what_editors_and_links_leave() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = "mkdir -p .set/sub .set/.git; cd .set; echo junk | tee .git/old.rules >._my.rules
+        echo '(eqmir-rules 1 amdgpu) (rule mine (V_NOT_B32_e32 (V_NOT_B32_e32 ?x)) => ?x)' >sub/my.rules
+        ln -s absent .#my.rules; ln -s absent notes; ln -s .. sub/up; cd ..
+        eqmir rules list .set | grep -c ' mine$'";
+    assert_eq!(shell(folder.path(), script).ok(), "1\n");
+    let broken = shell(folder.path(), "ln -s absent .set/lost.rules; eqmir rules list .set");
+    assert!(broken.code == Some(2) && broken.stderr.contains("lost.rules"), "{broken:?}");
 }

@@ -14,6 +14,7 @@ mod flatten;
 mod library;
 mod limits;
 mod names;
+mod overwrite;
 mod pages;
 mod pairs;
 mod properties;

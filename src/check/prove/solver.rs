@@ -1,12 +1,13 @@
 //! Solver processes that read SMT-LIB on their standard input, kept alive between queries.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::support::error::{Error, ErrorKind};
+use crate::support::program;
 
 /// What we ask the solver to echo at the end of each reply.
 const END: &str = "eqmir-end";
@@ -44,11 +45,15 @@ impl<'a> Solvers<'a> {
         Self { command, timeout, idle: Mutex::default() }
     }
 
-    fn start(&self) -> Result<Process, Error> {
+    fn spawn(&self) -> std::io::Result<Child> {
         let mut words = self.command.split_whitespace();
-        let mut command = Command::new(words.next().unwrap_or_default());
+        let mut command = program::command(words.next().unwrap_or_default())?;
         command.args(words).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        let mut child = command.spawn().map_err(|error| {
+        program::spawn(&mut command)
+    }
+
+    fn start(&self) -> Result<Process, Error> {
+        let mut child = self.spawn().map_err(|error| {
             Error::new(ErrorKind::Io, format!("cannot run the solver `{}`: {error}", self.command))
                 .with_hint("install Z3, or name another with `--solver`")
         })?;

@@ -1,38 +1,57 @@
-//! Compiles a module in several ways, and finds the best for each function.
+//! Which candidate of `--best` wins for each function. This only compares; it runs no compiler.
 
 use std::ffi::OsString;
+use std::fmt;
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{FileType, Job};
+use crate::Error;
 use crate::report::assembly::{FinalComparison, FinalFunction};
-use crate::targets::toolchain::{is_device, model};
-use crate::{Error, ErrorKind};
 
-/// The plugin's name for leaving a function to LLVM, and for each of its own ways to optimize one.
-const STOCK: &str = "stock";
-const STRATEGIES: [&str; 4] = ["default", "twice", "sparing", "eager"];
+/// The plugin's name for a way to optimize a function.
+type Strategy = &'static str;
 
-/// The strategy for each function. Without any, all get the default.
-#[derive(Default)]
-pub(in crate::cli) struct Plan(Vec<(String, &'static str)>);
+/// The strategy that leaves a function to LLVM.
+const STOCK: Strategy = "stock";
+
+#[derive(Clone, Debug, PartialEq)]
+pub(in crate::cli) enum Plan {
+    /// One strategy for the whole module.
+    Uniform(Strategy),
+    /// One for each function, by its name.
+    Mixed(Vec<(String, Strategy)>),
+}
 
 impl Plan {
     /// The plugin's options for it.
     pub fn options(&self) -> Vec<OsString> {
-        self.0
-            .iter()
-            .map(|(name, strategy)| format!("-eqmir-strategy={strategy}={name}").into())
-            .collect()
+        match self {
+            Self::Uniform(strategy) => vec![format!("-eqmir-strategy={strategy}").into()],
+            Self::Mixed(choices) => choices
+                .iter()
+                .map(|(name, strategy)| format!("-eqmir-strategy={strategy}={name}").into())
+                .collect(),
+        }
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Uniform(strategy) => write!(f, "the candidate `{strategy}`"),
+            Self::Mixed(_) => write!(f, "the candidate that mixes the others"),
+        }
     }
 }
 
 /// Assembly, with the model of each function in it.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(in crate::cli) struct Built {
     pub assembly: Vec<u8>,
     pub functions: Vec<FinalFunction>,
+    /// The compiler's warnings.
+    pub said: String,
 }
 
 impl Built {
@@ -42,68 +61,127 @@ impl Built {
 
     /// The functions that lose to their namesakes in `other` in some way.
     fn losses(&self, other: &Self) -> Vec<&str> {
-        let loses = |own: &&FinalFunction| {
-            other.function(&own.name).is_some_and(|old| !own.is_no_worse_than(old))
-        };
-        self.functions.iter().filter(loses).map(|each| &*each.name).collect()
+        let mut lost = Vec::new();
+        for own in &self.functions {
+            if other.function(&own.name).is_some_and(|old| !own.is_no_worse_than(old)) {
+                lost.push(&*own.name);
+            }
+        }
+        lost
+    }
+
+    /// Our time as a share of `other`'s.
+    fn ratio(&self, other: &Self) -> f64 {
+        FinalComparison::new(&other.functions, &self.functions).mean()
     }
 
     /// Whether this takes less time than `other`, and loses nothing for it.
     pub fn beats(&self, other: &Self) -> bool {
-        self.losses(other).is_empty()
-            && FinalComparison::new(&other.functions, &self.functions).mean() < 1.0
+        self.losses(other).is_empty() && self.ratio(other) < 1.0
     }
 }
 
-impl Job {
-    pub fn modelled(&self, assembly: Vec<u8>) -> Result<Built, Error> {
-        let Some(cpu) = self.cpu.as_ref().filter(|_| is_device(&self.triple)) else {
-            let message = format!("there is no model of final code for {}", self.triple);
-            return Err(Error::new(ErrorKind::Target, message)
-                .with_hint("drop --best, --compare and --report; --stats works"));
-        };
-        Ok(Built { functions: model(cpu, &String::from_utf8_lossy(&assembly))?, assembly })
+/// A plan by which no function is worse than in `stock`, and what it gives.
+///
+/// `build` gives `None` for a candidate that has failed, and the choice is then among the rest.
+pub(super) fn choose(
+    stock: &Built,
+    strategies: &[Strategy],
+    build: impl Fn(&Plan) -> Result<Option<Built>, Error> + Sync,
+) -> Result<(Plan, Built), Error> {
+    let results: Vec<_> = strategies.par_iter().map(|each| build(&Plan::Uniform(each))).collect();
+    let mut trials = Vec::new();
+    for (&strategy, result) in strategies.iter().zip(results) {
+        if let Some(built) = result? {
+            trials.push((strategy, built));
+        }
+    }
+    let mut choices: Vec<(String, Strategy)> =
+        stock.functions.iter().map(|old| (old.name.clone(), winner(old, &trials))).collect();
+    // A caller's registers depend on its callees', so a mixture may lose where no part of it did.
+    while !choices.iter().map(|(_, strategy)| strategy).all_equal() {
+        let plan = Plan::Mixed(choices.clone());
+        let Some(built) = build(&plan)? else { break };
+        let losses = built.losses(stock);
+        if losses.is_empty() {
+            return Ok((plan, built));
+        }
+        retreat(&mut choices, &losses);
+    }
+    let unbeaten = trials.into_iter().filter(|(_, built)| built.losses(stock).is_empty());
+    let fastest = unbeaten.min_by(|(_, a), (_, b)| a.ratio(stock).total_cmp(&b.ratio(stock)));
+    let (strategy, built) = fastest.unwrap_or_else(|| (STOCK, stock.clone()));
+    Ok((Plan::Uniform(strategy), built))
+}
+
+/// The fastest strategy for a function, among those by which it loses nothing. The first wins a tie.
+fn winner(old: &FinalFunction, trials: &[(Strategy, Built)]) -> Strategy {
+    let tried =
+        trials.iter().filter_map(|(strategy, built)| Some((*strategy, built.function(&old.name)?)));
+    let unbeaten = tried.filter(|(_, new)| new.is_no_worse_than(old));
+    let fastest = unbeaten.min_by(|(_, a), (_, b)| a.time.cycles.total_cmp(&b.time.cycles));
+    fastest.map_or(STOCK, |(strategy, _)| strategy)
+}
+
+/// Leaves the functions that lost to LLVM. If it has them already, their callees are to blame, and it gets all.
+fn retreat(choices: &mut [(String, Strategy)], losses: &[&str]) {
+    let blames_callees =
+        choices.iter().all(|(name, strategy)| *strategy == STOCK || !losses.contains(&&**name));
+    for (name, strategy) in choices {
+        if blames_callees || losses.contains(&&**name) {
+            *strategy = STOCK;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A module in which `f` and `g` take these cycles.
+    fn module(cycles: [f64; 2]) -> Built {
+        let mut built = Built::default();
+        for (name, cycles) in ["f", "g"].into_iter().zip(cycles) {
+            let mut function = FinalFunction { name: name.into(), ..FinalFunction::default() };
+            function.time.cycles = cycles;
+            built.functions.push(function);
+        }
+        built
     }
 
-    /// With these further options for the plugin, or for `None` by stock LLVM.
-    pub fn build(&self, more: Option<&[OsString]>) -> Result<Built, Error> {
-        self.modelled(self.compile(FileType::Assembly, more)?.0)
+    /// Stock takes 10 and 10. `a` is best for `f`, `b` for `g`, and `c` on the whole.
+    fn chosen(failing: &[Strategy], mixture: Option<[f64; 2]>) -> Plan {
+        let result = choose(&module([10.0, 10.0]), &["a", "b", "c"], |plan| {
+            let cycles = match plan {
+                Plan::Uniform(strategy) if failing.contains(strategy) => None,
+                Plan::Uniform("a") => Some([5.0, 11.0]),
+                Plan::Uniform("b") => Some([10.0, 7.0]),
+                Plan::Uniform(_) => Some([6.0, 8.0]),
+                Plan::Mixed(_) => mixture,
+            };
+            Ok(cycles.map(module))
+        });
+        result.unwrap().0
     }
 
-    /// A plan by which no function is worse than in `stock`, and what it gives.
-    pub fn best(&self, stock: &Built) -> Result<(Plan, Built), Error> {
-        let build = |strategy: &&'static str| {
-            Ok((*strategy, self.build(Some(&[format!("-eqmir-strategy={strategy}").into()]))?))
-        };
-        let trials: Vec<(&str, Built)> =
-            STRATEGIES.par_iter().map(build).collect::<Result<_, Error>>()?;
-        let choose = |old: &FinalFunction| {
-            let tried = trials
-                .iter()
-                .filter_map(|(strategy, built)| Some((*strategy, built.function(&old.name)?)));
-            let best = tried
-                .filter(|(_, new)| new.is_no_worse_than(old))
-                .min_by(|a, b| a.1.time.cycles.total_cmp(&b.1.time.cycles));
-            (old.name.clone(), best.map_or(STOCK, |(strategy, _)| strategy))
-        };
-        let mut plan = Plan(stock.functions.iter().map(choose).collect());
-        if let Ok(only) = plan.0.iter().map(|each| each.1).all_equal_value() {
-            let built = trials.into_iter().find(|each| each.0 == only);
-            return Ok((plan, built.map_or_else(|| stock.clone(), |each| each.1)));
-        }
-        // A caller's registers depend on its callees', which may have been compiled in another way.
-        loop {
-            let built = self.build(Some(&plan.options()))?;
-            let losses = built.losses(stock);
-            let is_loss = |each: &(String, &str)| each.1 != STOCK && losses.contains(&&*each.0);
-            let blames_callees = !plan.0.iter().any(is_loss);
-            if losses.is_empty() || plan.0.iter().all(|each| each.1 == STOCK) {
-                return Ok((plan, built));
-            }
-            plan.0
-                .iter_mut()
-                .filter(|each| blames_callees || is_loss(each))
-                .for_each(|each| each.1 = STOCK);
-        }
+    fn mixed(for_f: Strategy, for_g: Strategy) -> Plan {
+        Plan::Mixed(vec![("f".into(), for_f), ("g".into(), for_g)])
+    }
+
+    #[test]
+    fn each_function_gets_the_best_of_the_candidates_that_did_not_fail() {
+        let good = Some([9.0, 9.0]);
+        assert_eq!(chosen(&[], good), mixed("a", "b"));
+        assert_eq!(chosen(&["a"], good), mixed("c", "b"));
+        assert_eq!(chosen(&["b", "c"], good), mixed("a", STOCK));
+        assert_eq!(chosen(&["a", "c"], good), Plan::Uniform("b"));
+        assert_eq!(chosen(&["a", "b", "c"], good), Plan::Uniform(STOCK));
+    }
+
+    #[test]
+    fn a_mixture_that_fails_or_loses_gives_way_to_the_best_whole_candidate() {
+        assert_eq!(chosen(&[], None), Plan::Uniform("c"));
+        assert_eq!(chosen(&[], Some([5.0, 12.0])), Plan::Uniform("c"));
+        assert_eq!(chosen(&["b", "c"], None), Plan::Uniform(STOCK));
     }
 }

@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use itertools::Itertools;
-use tempfile::TempDir;
 
-use super::{Llvm, joined, plugin, run};
-use crate::cli::io;
+use super::{Built, Llvm, Plugin, capture, failure, joined, run};
+use crate::cli::{io, scratch};
 use crate::mir::ir::EmbeddedIr;
-use crate::targets::toolchain::{implied_triple, stop_flag};
+use crate::targets::toolchain::{implied_triple, is_device, model, stop_flag};
 use crate::{Error, ErrorKind};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,120 +22,181 @@ pub(in crate::cli) enum FileType {
 
 pub(in crate::cli) struct Job {
     llvm: Llvm,
-    folder: TempDir,
     input: PathBuf,
     pub triple: String,
     pub cpu: Option<String>,
+    /// The features that the module's functions ask for. llc reads them there, and an assembler cannot.
+    own_features: String,
     /// What llc is told, with the plugin or without.
     pub flags: Vec<OsString>,
-    /// What the plugin is told in every run.
-    pub options: Vec<OsString>,
 }
 
 impl Job {
     /// `triple` and `cpu` override the module's. A CPU may have features after it, as in `NAME:xnack+`.
-    pub fn new(input: &Path, triple: Option<&str>, cpu: Option<&str>) -> Result<Self, Error> {
+    pub fn new(
+        input: &Path,
+        triple: Option<&str>,
+        cpu: Option<&str>,
+        features: &[String],
+    ) -> Result<Self, Error> {
         let llvm = Llvm::find()?;
-        let folder = TempDir::new().map_err(|error| Error::io(&std::env::temp_dir(), &error))?;
-        let bytes = io::read_bytes(input)?;
         // Several programs read it, which a pipe would not allow.
-        let path =
-            if input.is_file() { Path::new(".").join(input) } else { folder.path().join("stdin") };
-        if !input.is_file() {
-            io::write_bytes(&path, &bytes)?;
-        }
-        let text = run(llvm.tool("opt").args(["-S", "-strip-debug"]).arg(&path))?.stdout;
+        let path = if input.is_file() && !io::is_stream(input) && !io::is_open_file(input) {
+            Path::new(".").join(input)
+        } else {
+            scratch::file(&io::read_bytes(input)?)?
+        };
+        let text = run(llvm.tool("opt")?.args(["-S", "-strip-debug"]).arg(&path))?.stdout;
         let text = String::from_utf8_lossy(&text);
         let ir = EmbeddedIr::scan(&text);
-        let named = ir
-            .groups
-            .values()
-            .filter_map(|group| group.split_once("\"target-cpu\"=\"")?.1.split('"').next());
-        let named = named.sorted().dedup().collect_vec();
+        let own_cpus = attribute_values(&ir, "target-cpu");
         let mut words = cpu.into_iter().flat_map(|cpu| cpu.split(':'));
-        let cpu = match (words.next(), &*named) {
-            (Some(cpu), _) | (None, &[cpu]) => Some(cpu),
-            (None, _) => None,
-        };
-        let fault = |message: String, hint| Error::new(ErrorKind::Target, message).with_hint(hint);
+        let cpu = words.next().or(own_cpus.iter().copied().exactly_one().ok());
         let implied = cpu.and_then(|cpu| implied_triple(cpu, &text));
-        let triple = triple.or(ir.triple).or(implied);
-        let triple = triple.ok_or_else(|| {
-            fault(format!("{} names no target", io::name(input)), "give --mtriple and --mcpu")
-        })?;
+        let Some(triple) = triple.or(ir.triple).or(implied) else {
+            let message = format!("{} names no target", io::name(input));
+            return Err(
+                Error::new(ErrorKind::Target, message).with_hint("give --mtriple and --mcpu")
+            );
+        };
         // LLVM would go by each function's CPU, and label the result as code for the other.
-        if let Some((cpu, own)) =
-            cpu.zip(named.iter().find(|own| Some(**own) != cpu)).filter(|_| implied.is_some())
+        if implied.is_some()
+            && let Some(cpu) = cpu
+            && let Some(own) = own_cpus.iter().find(|own| **own != cpu)
         {
-            return Err(fault(
-                format!("{} was made for {own}, not {cpu}", io::name(input)),
-                "drop --mcpu, or make the IR again",
-            ));
+            let message = format!("{} was made for {own}, not {cpu}", io::name(input));
+            return Err(Error::new(ErrorKind::Target, message)
+                .with_hint("drop --mcpu, or make the IR again"));
         }
-        let features = words.map(|word| word.split_at(word.trim_end_matches(['+', '-']).len()));
-        let flags = ["-O3".into(), joined("-mtriple=", triple)]
-            .into_iter()
-            .chain(cpu.map(|cpu| joined("-mcpu=", cpu)));
-        let flags = flags
-            .chain(features.map(|(name, sign)| format!("-mattr={sign}{name}").into()))
-            .collect();
-        let (triple, cpu) = (triple.into(), cpu.map(String::from));
-        Ok(Self { llvm, folder, input: path, triple, cpu, flags, options: Vec::new() })
+        let mut flags = vec!["-O3".into(), joined("-mtriple=", triple)];
+        flags.extend(cpu.map(|cpu| joined("-mcpu=", cpu)));
+        for word in words {
+            let (name, sign) = word.split_at(word.trim_end_matches(['+', '-']).len());
+            flags.push(format!("-mattr={sign}{name}").into());
+        }
+        flags.extend(features.iter().map(|features| joined("-mattr=", features)));
+        Ok(Self {
+            llvm,
+            input: path,
+            triple: triple.into(),
+            cpu: cpu.map(String::from),
+            own_features: attribute_values(&ir, "target-features").join(","),
+            flags,
+        })
+    }
+
+    /// A device has no default CPU.
+    pub fn check_cpu(&self, input: &Path) -> Result<(), Error> {
+        if is_device(&self.triple) && self.cpu.is_none() {
+            let message = format!("{} names no one CPU", io::name(input));
+            return Err(Error::new(ErrorKind::Target, message).with_hint("give --mcpu"));
+        }
+        Ok(())
     }
 
     /// The module at the point where the plugin would take it.
     pub fn machine_ir(&self) -> Result<String, Error> {
-        let mut llc = self.llvm.llc();
+        let mut llc = self.llvm.llc()?;
         llc.args(&self.flags).arg(stop_flag(&self.triple)?).arg(&self.input).args(["-o", "-"]);
         Ok(String::from_utf8_lossy(&run_llc(&mut llc)?.stdout).into_owned())
     }
 
-    /// The result and what LLVM said. The plugin gets `more` options, and is not loaded for `None`.
+    /// The result and what LLVM said. Without a plugin, that is stock LLVM.
     pub fn compile(
         &self,
         kind: FileType,
-        more: Option<&[OsString]>,
+        plugin: Option<&Plugin>,
     ) -> Result<(Vec<u8>, String), Error> {
-        let mut llc = self.llvm.llc();
-        let file = |name: &str| tempfile::Builder::new().prefix(name).tempfile_in(&self.folder);
-        let file = |name| file(name).map_err(|error| Error::io(self.folder.path(), &error));
-        let listed = file("options")?;
-        if let Some(more) = more {
-            // There may be one for each function, which is too many for a command line.
-            let quoted = |word: &OsString| {
-                format!("\"{}\"", word.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""))
-            };
-            io::write(listed.path(), more.iter().map(quoted).join("\n"))?;
-            llc.arg(joined("-load=", plugin()?))
-                .args(&self.options)
-                .arg(joined("@", listed.path()));
+        let mut llc = self.llvm.llc()?;
+        if let Some(plugin) = plugin {
+            llc.arg(joined("-load=", &plugin.path))
+                .arg(joined("@", response_file(&plugin.options)?));
         }
         let file_type = if kind == FileType::Assembly { "-filetype=asm" } else { "-filetype=obj" };
         let done = run_llc(llc.args(&self.flags).arg(&self.input).args([file_type, "-o", "-"]))?;
         let said = String::from_utf8_lossy(&done.stderr).into_owned();
-        if kind != FileType::CodeObject {
-            return Ok((done.stdout, said));
-        }
-        let (object, linked) = (file("object")?, file("linked")?);
-        io::write_bytes(object.path(), &done.stdout)?;
-        run(self
-            .llvm
-            .tool("ld.lld")
+        let code =
+            if kind == FileType::CodeObject { self.link(&done.stdout)? } else { done.stdout };
+        Ok((code, said))
+    }
+
+    fn link(&self, object: &[u8]) -> Result<Vec<u8>, Error> {
+        let linked = scratch::file(&[])?;
+        let mut lld = self.llvm.tool("ld.lld")?;
+        run(lld
             .args(["-shared", "--no-undefined"])
-            .arg(object.path())
+            .arg(scratch::file(object)?)
             .arg("-o")
-            .arg(linked.path()))?;
-        Ok((io::read_bytes(linked.path())?, said))
+            .arg(&linked))?;
+        io::read_bytes(&linked)
+    }
+
+    /// An error if LLVM's assembler rejects the text.
+    pub fn assemble(&self, assembly: &[u8]) -> Result<(), Error> {
+        let mut assembler = self.llvm.tool("llvm-mc")?;
+        assembler.arg(joined("-triple=", &self.triple));
+        assembler.args(self.cpu.iter().map(|cpu| joined("-mcpu=", cpu)));
+        assembler
+            .args(self.flags.iter().filter(|flag| flag.as_encoded_bytes().starts_with(b"-mattr=")));
+        assembler.arg(joined("-mattr=", &self.own_features));
+        run(assembler.args(["-filetype=obj", "-o", "-"]).arg(scratch::file(assembly)?))?;
+        Ok(())
+    }
+
+    /// Assembly with its model. Without a plugin, that is stock LLVM's.
+    pub fn build(&self, plugin: Option<&Plugin>) -> Result<Built, Error> {
+        let (assembly, said) = self.compile(FileType::Assembly, plugin)?;
+        Ok(Built { said, ..self.modelled(assembly)? })
+    }
+
+    pub fn modelled(&self, assembly: Vec<u8>) -> Result<Built, Error> {
+        let Some(cpu) = self.cpu.as_ref().filter(|_| is_device(&self.triple)) else {
+            let message = format!("there is no model of final code for {}", self.triple);
+            return Err(Error::new(ErrorKind::Target, message)
+                .with_hint("drop --best, --compare and --report; --stats works"));
+        };
+        let functions = model(cpu, &String::from_utf8_lossy(&assembly))?;
+        Ok(Built { assembly, functions, said: String::new() })
     }
 }
 
+/// The different values that the module's functions have for an attribute.
+fn attribute_values<'a>(ir: &EmbeddedIr<'a>, name: &str) -> Vec<&'a str> {
+    let start = format!("\"{name}\"=\"");
+    let values =
+        ir.groups.values().filter_map(|group| group.split_once(&start)?.1.split('"').next());
+    values.sorted().dedup().collect()
+}
+
+/// The plugin may have an option for each function, which is too many for a command line.
+fn response_file(options: &[OsString]) -> Result<PathBuf, Error> {
+    let mut text = Vec::new();
+    for option in options {
+        for &byte in option.as_encoded_bytes() {
+            if b"\\\"'".contains(&byte) || byte.is_ascii_whitespace() {
+                text.push(b'\\');
+            }
+            text.push(byte);
+        }
+        text.push(b'\n');
+    }
+    scratch::file(&text)
+}
+
+/// An error of the kind `Tool` is llc's own failure. One of the kind `Options` is for the user to mend.
 fn run_llc(llc: &mut Command) -> Result<Output, Error> {
-    let done = run(llc)?;
+    let done = capture(llc)?;
     let said = String::from_utf8_lossy(&done.stderr);
     // llc takes these for warnings, and goes on to make other code than was asked for.
-    let is_fatal =
-        |line: &&str| line.contains("is not a recognized") || line.starts_with("Error opening");
-    let Some(line) = said.lines().find(is_fatal) else { return Ok(done) };
-    let message = line.split(" (ignoring").next().unwrap_or(line);
-    Err(Error::new(ErrorKind::Tool, format!("llc: {message}")))
+    for line in said.lines() {
+        if line.contains("is not a recognized") || line.starts_with("Error opening") {
+            let message = line.split(" (ignoring").next().unwrap_or(line);
+            return Err(Error::new(ErrorKind::Options, format!("llc: {message}")));
+        }
+    }
+    if done.status.success() {
+        return Ok(done);
+    }
+    let is_refusal = said.contains("error: eqmir: ") || said.contains("Unknown command line");
+    Err(failure(if is_refusal { ErrorKind::Options } else { ErrorKind::Tool }, llc, &done))
 }

@@ -1,16 +1,14 @@
 //! Rule files, shipped and the user's.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use crate::lang::syntax::{self, Catalogue, Sexp};
 use crate::machine::Architecture;
-use crate::support::error::{Error, ErrorKind, Source};
+use crate::support::error::{Error, Source};
 
 /// The newest version of the format that this release reads. It reads every older one too.
 const FORMAT_VERSION: i128 = 1;
-/// How deep to look into folders, which also stops at a cycle of links.
-const MAX_FOLDER_DEPTH: usize = 16;
 
 /// Each file under `rules/`, by its path there.
 pub(crate) static SHIPPED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/shipped.rs"));
@@ -86,36 +84,4 @@ impl RuleFile {
         });
         files.collect()
     }
-
-    /// One file, or every `.rules` file in a folder and below it, in the order of their names.
-    pub fn open(path: &Path) -> Vec<Result<Source, Error>> {
-        let mut paths = Vec::new();
-        if let Err(error) = collect(path, 0, &mut paths) {
-            return vec![Err(error)];
-        }
-        if paths.is_empty() {
-            let message = format!("{} holds no .rules file", path.display());
-            return vec![Err(Error::new(ErrorKind::Rules, message))];
-        }
-        paths.iter().map(|path| Source::open(ErrorKind::Rules, path)).collect()
-    }
-}
-
-fn collect(path: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<(), Error> {
-    // Editors and archivers leave hidden files, such as `._clamp.rules`.
-    let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    if depth > 0 && is_hidden || depth > MAX_FOLDER_DEPTH {
-        return Ok(());
-    }
-    if !path.is_dir() {
-        if depth == 0 || path.extension().is_some_and(|extension| extension == "rules") {
-            files.push(path.to_owned());
-        }
-        return Ok(());
-    }
-    let entries =
-        path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut entries: Vec<PathBuf> = entries.map_err(|error| Error::io(path, &error))?;
-    entries.sort();
-    entries.iter().try_for_each(|entry| collect(entry, depth + 1, files))
 }
