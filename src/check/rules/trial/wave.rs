@@ -69,8 +69,11 @@ pub(super) struct Wave<'a> {
     pub lane: u16,
     /// Each has a value for every variable, and then the mode. Lane `lane ^ n` has row `n`, in a cycle.
     rows: Vec<Vec<u128>>,
-    results: RefCell<FxHashMap<(*const TreeNode, Side, u16, Window), Bits>>,
+    results: RefCell<FxHashMap<Read, Bits>>,
 }
+
+/// A window of a node's value in one lane.
+type Read = (*const TreeNode, Side, u16, Window);
 
 /// Where an expression is evaluated: in a guard or a constant, or in the semantics of a node.
 #[derive(Clone, Copy)]
