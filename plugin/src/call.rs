@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use eqmir::{Error, ErrorKind, Optimizer};
 
@@ -60,7 +60,15 @@ fn optimizer(options: &RawOptions, host: &Host) -> Option<&'static Optimizer> {
 }
 
 fn report(error: &Error, host: &Host) {
+    // Once a rule is found false, every later function meets the same error.
+    static TOLD: Mutex<String> = Mutex::new(String::new());
     let text = error.to_string();
+    if error.kind() == ErrorKind::Rules {
+        let mut told = TOLD.lock().unwrap_or_else(PoisonError::into_inner);
+        if std::mem::replace(&mut *told, text.clone()) == text {
+            return;
+        }
+    }
     host.say(Message::Error, text.strip_prefix("error: ").unwrap_or(&text));
 }
 

@@ -189,7 +189,8 @@ fn rule_files_load_and_bad_ones_are_compile_errors() {
     fs::write(&file, "(eqmir-rules 1 amdgpu) (rule wrong (V_LSHLREV_B32_e64 ?n ?x) => ?x)")
         .unwrap();
     let ran = llc(&[&flag], &ir);
-    assert!(ran.code == Some(1) && ran.stderr.contains("rule `wrong` is false"), "{ran:#?}");
+    let mentions = ran.stderr.matches("rule `wrong` is false").count();
+    assert_eq!((ran.code, mentions), (Some(1), 1), "{ran:#?}");
     // The flag excuses this one from its test, but not from the check.
     let rule = "(rule loose (V_FMA_F32_e64 ?x ?y ?z :flags contract) => ?x)";
     fs::write(&file, format!("(eqmir-rules 1 amdgpu) {rule}")).unwrap();
