@@ -85,6 +85,10 @@ fn is_nan(name: &str, bits: u16) -> String {
     format!("(bvugt {} {})", magnitude(name, bits), constant(float::infinity(bits), bits - 1))
 }
 
+fn double(value: f64) -> String {
+    format!("({} {})", to_format(64), constant(value.to_bits().into(), 64))
+}
+
 fn to_format(bits: u16) -> String {
     let fraction = float::fraction_bits(bits);
     format!("(_ to_fp {} {})", bits - 1 - fraction, fraction + 1)
@@ -299,9 +303,6 @@ fn exact_float(name: &str, term: &Term, args: &[String], widths: &[u16]) -> Stri
         prim => {
             let is_signed = prim == Prim::FloatToSigned;
             let size = bits - u16::from(is_signed);
-            let bound = |value: f64| {
-                format!("({} {})", to_format(64), constant(value.to_bits().into(), 64))
-            };
             let limit = 2_f64.powi(size.into());
             let (low, least) = if is_signed { (-limit, 1 << size) } else { (0.0, 0) };
             let wide = format!("({} RNE {floats})", to_format(64));
@@ -311,9 +312,9 @@ fn exact_float(name: &str, term: &Term, args: &[String], widths: &[u16]) -> Stri
                 "(= {name} (ite {} {} (ite (fp.leq {wide} {}) {} (ite (fp.geq {wide} {}) {} {convert}))))",
                 is_nan(&args[0], widths[0]),
                 constant(0, bits),
-                bound(low),
+                double(low),
                 constant(least, bits),
-                bound(limit),
+                double(limit),
                 constant(mask(size), bits),
             );
         }

@@ -170,14 +170,14 @@ impl<'a> Graph<'a> {
     /// The class, and then each substitute that follows from it: its canonical id, its facts, and
     /// whether the way there takes a refinement.
     pub fn chain(&self, class: Id) -> impl Iterator<Item = (Id, &Facts, bool)> {
-        let link = |class: Id, is_refinement: bool| {
-            let (class, facts) = facts::find(&self.egraph, class);
-            (class, facts, is_refinement)
-        };
-        let next = move |&(_, facts, is_refinement): &(Id, &Facts, bool)| {
-            facts.substitute.map(|next| link(next.class, is_refinement || next.is_refinement))
-        };
-        std::iter::successors(Some(link(class, false)), next).take(MAX_SUBSTITUTES)
+        let (class, facts) = facts::find(&self.egraph, class);
+        let links =
+            std::iter::successors(Some((class, facts, false)), |&(_, facts, is_refinement)| {
+                let next = facts.substitute?;
+                let (class, facts) = facts::find(&self.egraph, next.class);
+                Some((class, facts, is_refinement || next.is_refinement))
+            });
+        links.take(MAX_SUBSTITUTES)
     }
 
     pub fn source(&self, class: Id) -> Root {

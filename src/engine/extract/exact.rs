@@ -106,35 +106,37 @@ fn solve(
     default: &Solution,
 ) -> Option<(Vec<(ValueId, CandidateId)>, SolutionStatus)> {
     let choices = prices.choices();
-    let all = || {
-        part.iter().flat_map(|&value| choices.candidates_of(value).map(move |each| (value, each)))
-    };
     let mut variables = ProblemVariables::new();
-    let taken: FxHashMap<CandidateId, Variable> =
-        all().map(|(_, each)| (each, variables.add(variable().binary()))).collect();
-    let sum = |candidates: &mut dyn Iterator<Item = CandidateId>| {
-        candidates.map(|each| taken[&each]).sum::<Expression>()
-    };
+    let mut all = Vec::new();
+    let mut taken: FxHashMap<CandidateId, Variable> = FxHashMap::default();
+    for &value in part {
+        for each in choices.candidates_of(value) {
+            all.push((value, each));
+            taken.insert(each, variables.add(variable().binary()));
+        }
+    }
     let weight = |each: CandidateId| in_weights(prices.price(each));
-    let cost: Expression = all().map(|(_, each)| weight(each) * taken[&each]).sum();
+    let cost: Expression = all.iter().map(|&(_, each)| weight(each) * taken[&each]).sum();
     let live = part.iter().filter(|&&value| default.is_live(value));
     let bound: f64 = live.map(|&value| weight(default.chosen[value])).sum();
 
     let mut problem = variables.minimise(&cost).using(microlp).with(cost.leq(bound + 1.0));
     for &value in part {
         let own = || choices.candidates_of(value);
-        let count = sum(&mut own());
+        let count: Expression = own().map(|each| taken[&each]).sum();
         problem.add_constraint(if is_needed[value] { count.eq(1) } else { count.leq(1) });
         let inputs = own().flat_map(|each| choices.inputs(each)).unique();
         for input in inputs.filter(|&&input| !is_needed[input]) {
-            let readers = sum(&mut own().filter(|&each| choices.inputs(each).contains(input)));
-            problem.add_constraint(readers.leq(sum(&mut choices.candidates_of(*input))));
+            let readers = own().filter(|&each| choices.inputs(each).contains(input));
+            let readers: Expression = readers.map(|each| taken[&each]).sum();
+            let makers: Expression = choices.candidates_of(*input).map(|each| taken[&each]).sum();
+            problem.add_constraint(readers.leq(makers));
         }
     }
     // good_lp can limit only the time, which would make the result depend on the machine.
     let mut options = SolveOptions::default();
     options.node_limit = Some(MAX_BRANCHES);
     let solved = problem.as_inner().solve_with(options).ok()?.into_solution().ok()?;
-    let chosen = all().zip(solved.iter()).filter(|(_, (_, taken))| *taken > 0.5);
+    let chosen = all.into_iter().zip(solved.iter()).filter(|(_, (_, taken))| *taken > 0.5);
     Some((chosen.map(|(choice, _)| choice).collect(), solved.status()))
 }

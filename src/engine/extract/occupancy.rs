@@ -87,18 +87,15 @@ fn charge(
     }
     let kept_words = |value: ValueId, candidate| -> Cost {
         let site = choices.values[value].site;
-        let is_kept = |&&input: &&ValueId| {
+        let kept = choices.inputs(candidate).iter().filter(|&&input| {
             let last_use = choices.values[input].last_use;
             // A register that enters a loop is alive in all of it.
-            let enters = |id| {
-                crowded_loops[id]
-                    && last_use < site
-                    && !loops.contains(id, lowered.sites[last_use].block)
-            };
+            let mut crowded =
+                loops.around(lowered.sites[site].block).filter(|&id| crowded_loops[id]);
             crowded_before[last_use.get()] < crowded_before[site.get()]
-                || loops.around(lowered.sites[site].block).any(enters)
-        };
-        let kept = choices.inputs(candidate).iter().filter(is_kept);
+                || last_use < site
+                    && crowded.any(|id| !loops.contains(id, lowered.sites[last_use].block))
+        });
         kept.map(|&input| Cost::from(sizes.words[input])).sum()
     };
     let mut live = choices.values.ids().filter(|&value| solution.is_live(value));

@@ -176,11 +176,10 @@ impl<'a> Search<'a> {
     fn try_without(&mut self, value: ValueId) {
         let choices = self.choices;
         let before = self.solution.cost;
-        let has_several_results = || {
-            self.users_of(value)
-                .any(|index| choices.values[self.users[index]].kind == ValueKind::Result)
-        };
-        if self.solution.readers[value] < 2 && !has_several_results() || !self.can_avoid(value, 1) {
+        let mut users = self.users[self.users_of(value)].iter();
+        let is_shared = self.solution.readers[value] >= 2
+            || users.any(|&user| choices.values[user].kind == ValueKind::Result);
+        if !is_shared || !self.can_avoid(value, 1) {
             return;
         }
         self.undo.clear();
@@ -266,11 +265,10 @@ impl<'a> Search<'a> {
                 self.undo.push((user, present));
                 let reads = |candidate| choices.inputs(candidate).contains(&value);
                 // Parts and results of one instruction may only gain once all are taken from it.
-                let is_part = |each| {
+                let may_stay = !choices.candidates_of(user).any(|each| {
                     matches!(choices.candidates[each].form, Form::Part(_) | Form::Sibling)
                         && reads(each)
-                };
-                let may_stay = !choices.candidates_of(user).any(is_part);
+                });
                 self.choose(user, |candidate| may_stay && candidate == present || reads(candidate));
             }
         }

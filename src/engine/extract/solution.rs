@@ -88,10 +88,9 @@ impl Solution {
 
     /// Whether this is the input program, with no dead code that costs anything.
     pub fn is_input(&self, choices: &Choices) -> bool {
-        let is_kept = |value| {
-            !self.is_live(value) || choices.candidates_of(value).next() == Some(self.chosen[value])
-        };
-        self.cost == choices.input_cost && choices.values.ids().all(is_kept)
+        let mut live = choices.values.ids().filter(|&value| self.is_live(value));
+        self.cost == choices.input_cost
+            && live.all(|value| choices.candidates_of(value).next() == Some(self.chosen[value]))
     }
 
     pub fn readers(&self, value: ValueId) -> u32 {

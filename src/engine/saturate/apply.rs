@@ -147,13 +147,8 @@ impl Saturator<'_, '_> {
     /// Whether `new` may run in the place of the pinned `old`. The rule's proof covers memory and
     /// the mode. It does not cover exceptions, so those allow only another spelling of one operation.
     fn has_same_effect(&self, old: &Node, new: &Node, rule: &Rule) -> bool {
-        let (
-            Some(Head::Instr { opcode: old_opcode, result: 0 }),
-            Some(Head::Instr { opcode, result: 0 }),
-        ) = (old.head(), new.head())
-        else {
-            return false;
-        };
+        let Some(Head::Instr { opcode: old_opcode, result: 0 }) = old.head() else { return false };
+        let Some(Head::Instr { opcode, result: 0 }) = new.head() else { return false };
         let before = self.graph.book.subtarget.info(old_opcode);
         let after = self.graph.book.subtarget.info(opcode);
         let is_respelling = is_one_instruction(&rule.pattern)
@@ -223,14 +218,9 @@ impl Saturator<'_, '_> {
         }
         let classes: SmallVec<[Id; 8]> = children.iter().map(|child| child.class).collect();
         let Head::Instr { opcode, result } = tree.head else {
-            let shape = Shape {
-                bank: children.iter().map(|child| child.shape.bank).max().unwrap_or_default(),
-                bits: tree.bits,
-            };
-            return Ok(Node {
-                reason: Aside(reason),
-                ..Node::new(Op::Head(tree.head), shape, &classes)
-            });
+            let bank = children.iter().map(|child| child.shape.bank).max().unwrap_or_default();
+            let node = Node::new(Op::Head(tree.head), Shape { bank, bits: tree.bits }, &classes);
+            return Ok(Node { reason: Aside(reason), ..node });
         };
         let info = subtarget.info(opcode);
         for (operand, child) in info.sources().iter().zip(&children) {
@@ -240,47 +230,36 @@ impl Saturator<'_, '_> {
                 return Err(RuleRefusal::Bank(operand.name));
             }
         }
-        let is_followed = |register| {
-            matches!(subtarget.role(register), Some(Role::Lanes | Role::Mode | Role::Flag))
-        };
-        if !info.traits.intersects(Traits::LOAD | Traits::STORE)
-            && let Some(&register) = info.implicit_uses.iter().find(|&&each| !is_followed(each))
-        {
-            return Err(RuleRefusal::HiddenInput(register));
+        if !info.traits.intersects(Traits::LOAD | Traits::STORE) {
+            for &register in &info.implicit_uses {
+                if !matches!(subtarget.role(register), Some(Role::Lanes | Role::Mode | Role::Flag))
+                {
+                    return Err(RuleRefusal::HiddenInput(register));
+                }
+            }
         }
         // One order for the spellings of an operation, so that it is in the graph only once.
         let own = book.symmetries(opcode).iter().filter(|spelling| spelling.opcode == opcode);
         let rank = |&index: &usize| (children[index].shape.bank, children[index].class);
         let least = own.min_by(|a, b| a.order.iter().map(rank).cmp(b.order.iter().map(rank)));
-        let classes: SmallVec<[Id; 8]> = least.map_or_else(
-            || classes.clone(),
-            |least| least.order.iter().map(|&index| classes[index]).collect(),
-        );
+        let least = least.expect("an opcode is its own first spelling");
+        let classes: SmallVec<[Id; 8]> = least.order.iter().map(|&index| classes[index]).collect();
 
         let shape = subtarget.result_shape(info, result.into());
         let tokens =
             tokens_for(self.graph, info, shape, &classes, found.context.tokens.or(self.home));
-        let flags = if info.traits.contains(Traits::FP_EXCEPTION) {
-            InstrFlags::NOFPEXCEPT
-        } else {
-            InstrFlags::empty()
-        };
-        let node = Node {
-            flags,
-            tokens,
-            reason: Aside(reason),
-            ..Node::new(Op::Head(tree.head), shape, &classes)
-        };
+        let mut node = Node::new(Op::Head(tree.head), shape, &classes);
+        node.tokens = tokens;
+        node.reason = Aside(reason);
+        node.flags.set(InstrFlags::NOFPEXCEPT, info.traits.contains(Traits::FP_EXCEPTION));
         // The input's instructions keep the order that they came in.
         let is_input = |&child: &Id| self.graph[child].uses > 0 || self.graph[child].leaf.is_some();
         if let [_, swapped] = book.symmetries(opcode)
             && swapped.opcode == opcode
             && classes.iter().all(is_input)
         {
-            let twin = Node {
-                children: swapped.order.iter().map(|&index| classes[index]).collect(),
-                ..node
-            };
+            let children = swapped.order.iter().map(|&index| classes[index]).collect();
+            let twin = Node { children, ..node };
             if self.graph.contains(&twin) {
                 return Ok(twin);
             }

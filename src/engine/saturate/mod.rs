@@ -181,13 +181,13 @@ impl<'a> Saturator<'_, 'a> {
             }
         }
         let first = self.registers[..if spelling.is_some() { count } else { 1 }].iter();
-        let constants = first.rfold(0, |all, value| all << 1 | u64::from(value.is_constant()));
+        let mut constants = first.rfold(0, |all, value| all << 1 | u64::from(value.is_constant()));
+        let mut flags = node.flags;
         // A trace tells of the flags and constants that a node lacks.
-        let (flags, constants) = if self.watched.is_some() {
-            (InstrFlags::all(), u64::MAX)
-        } else {
-            (node.flags, constants)
-        };
+        if self.watched.is_some() {
+            flags = InstrFlags::all();
+            constants = u64::MAX;
+        }
         let mut matcher = Matcher {
             graph,
             registers: &mut self.registers,

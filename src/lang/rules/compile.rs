@@ -1,10 +1,12 @@
 //! Checks one instance of a rule against a subtarget's tables, and builds its trees.
 
+use itertools::Itertools;
+
 use super::instances::Instance;
 use super::program::MatchProgram;
 use super::tree::Variable;
 use super::trust::first_standing;
-use super::words::{STRUCTURAL, applies, find_opcode, find_operand};
+use super::words::{STRUCTURAL, applies, find_opcode, find_operand, find_result};
 use super::{Guard, Head, Library, Rule, RuleId, Rulebook, Tree, TreeNode, VariableKind};
 use crate::lang::semantics::{Compiler, MODE_BITS, TermInput};
 use crate::lang::syntax::{Clauses, Sexp};
@@ -56,7 +58,7 @@ pub(super) fn compile(
     index: usize,
 ) -> Result<Option<Rule>, Error> {
     let Rulebook { library, subtarget, .. } = book;
-    if !applies(subtarget, instance.form, &instance.bindings)? {
+    if !applies(subtarget, instance)? {
         return Ok(None);
     }
     let clauses = Clauses::of(instance.form)?;
@@ -84,13 +86,12 @@ pub(super) fn compile(
     // A broken pattern leaves variables unbound, which is not worth a second message.
     Error::gather(builder.errors.drain(..))?;
     builder.in_pattern = false;
-    let guards: Vec<_> =
-        clauses.guards().map(|guard| builder.guard(library, &expand(guard))).collect();
+    let (guards, faults): (Vec<_>, Vec<_>) =
+        clauses.guards().map(|guard| builder.guard(library, &expand(guard))).partition_result();
     let result = builder.tree(right, bits, None);
-    let failures =
-        guards.iter().filter_map(|guard| guard.as_ref().err()).chain(result.as_ref().err());
-    Error::gather(failures.cloned().chain(builder.errors.drain(..)))?;
-    let guards: Vec<Guard> = guards.into_iter().collect::<Result<_, _>>()?;
+    Error::gather(
+        faults.into_iter().chain(result.as_ref().err().cloned()).chain(builder.errors.drain(..)),
+    )?;
     let (result, _) = result?;
     if matches!(pattern, Tree::Value(_) | Tree::Lanes) {
         return Err(left.error("a pattern is an instruction or a variable"));
@@ -212,10 +213,6 @@ impl RuleCompiler<'_> {
     }
 
     fn structural(&mut self, form: &Sexp, head: &str, bits: u16) -> Result<(Tree, u16), Error> {
-        let needs_width = || {
-            form.error(format!("the width of this `{head}` is not known"))
-                .with_hint("wrap it in `(bits N ...)`")
-        };
         let (head, children, bits) = match head {
             "copy" if !self.in_pattern => {
                 return Err(form.error("a result needs no `copy`: operands are copied as needed"));
@@ -234,7 +231,8 @@ impl RuleCompiler<'_> {
                     form.error("a `sequence` joins two or more parts of one width")
                 })?;
                 let first = self.child(&parts[0], bits / count);
-                let each = Some(first.1).filter(|&each| each != 0).ok_or_else(needs_width)?;
+                let each =
+                    Some(first.1).filter(|&each| each != 0).ok_or_else(|| no_width(form, head))?;
                 let others = parts[1..].iter().map(|part| self.child(part, each).0);
                 let children = [first.0].into_iter().chain(others).collect();
                 (Head::Sequence, children, each.saturating_mul(count))
@@ -250,7 +248,7 @@ impl RuleCompiler<'_> {
                     (number(offset)?, whole, (Some(part), part_bits))
                 };
                 if self.errors.is_empty() && (whole.1 == 0 || part.1 == 0) {
-                    return Err(needs_width());
+                    return Err(no_width(form, head));
                 }
                 if self.errors.is_empty() && offset + part.1 > whole.1 {
                     return Err(form
@@ -340,17 +338,7 @@ impl RuleCompiler<'_> {
                 }
             });
         }
-        let results = info.operands[..info.defs].iter().map(|operand| operand.name);
-        let results: Vec<&str> = results
-            .chain(self.subtarget.implicit_result(info).map(|register| register.as_str()))
-            .collect();
-        let result = result.map_or(Ok(0), |name| {
-            let unknown = || {
-                name.error(format!("`{}` has no result `{name}`", info.text))
-                    .with_hint(format!("it has {}", results.join(", ")))
-            };
-            results.iter().position(|each| name.atom() == Some(each)).ok_or_else(unknown)
-        })?;
+        let result = result.map_or(Ok(0), |name| find_result(self.subtarget, info, name))?;
         let head = Head::Instr { opcode: info.id, result: result as u8 };
         let bits = self.subtarget.result_shape(info, result).bits;
         Ok((Tree::Node(TreeNode { head, bits, children, flags, bound: None }), bits))
@@ -484,6 +472,11 @@ impl RuleCompiler<'_> {
             _ => Ok(()),
         }
     }
+}
+
+fn no_width(form: &Sexp, head: &str) -> Error {
+    let error = form.error(format!("the width of this `{head}` is not known"));
+    error.with_hint("wrap it in `(bits N ...)`")
 }
 
 fn usage(info: &OpcodeInfo, slots: &[Slot]) -> String {

@@ -86,11 +86,10 @@ impl Library {
 
     /// Each rule that has instances, with those, in the order of the files.
     pub fn rule_instances(&self) -> BTreeMap<RuleId, Vec<usize>> {
-        let place = |&instance: &usize| {
+        let all = self.catalogue.all(Topic::Rule).sorted_by_key(|&instance| {
             let entry = &self.catalogue.entries[instance];
             (entry.form, entry.row, entry.is_reversed)
-        };
-        let all = self.catalogue.all(Topic::Rule).sorted_by_key(place);
+        });
         let groups = all.chunk_by(|&instance| self.rule_of(instance));
         groups.into_iter().filter_map(|(rule, group)| Some((rule?, group.collect()))).collect()
     }

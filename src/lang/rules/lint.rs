@@ -113,12 +113,10 @@ fn untestable(instance: &Instance, info: &OpcodeInfo) -> Error {
 }
 
 /// Whether the definitions differ in their effects, or on some input in a bit that both give.
-fn disagree(info: &OpcodeInfo, sides @ [a, b]: [&Definition; 2]) -> bool {
-    let outline = |side: &Definition| {
-        let accesses =
-            side.accesses.iter().map(|each| (each.space.clone(), each.bits, each.stored.is_some()));
-        (accesses.collect_vec(), side.branch.is_some())
-    };
+fn disagree(info: &OpcodeInfo, [a, b]: [&Definition; 2]) -> bool {
+    if a.branch.is_some() != b.branch.is_some() || !accesses(a).eq(accesses(b)) {
+        return true;
+    }
     let results = a.outputs.iter().filter_map(|&(output, term)| Some((term, b.output(output)?)));
     let accesses = a.accesses.iter().zip(&b.accesses);
     let accesses =
@@ -126,14 +124,18 @@ fn disagree(info: &OpcodeInfo, sides @ [a, b]: [&Definition; 2]) -> bool {
     let pairs: Vec<(TermId, TermId)> =
         results.chain(accesses.flatten()).chain(a.branch.zip(b.branch)).collect();
     let mut evaluator = Evaluator::default();
-    let mut differ = |(trial, &(left, right)): (u64, &(TermId, TermId))| {
-        let [left, right] = [(sides[0], left), (sides[1], right)].map(|(side, term)| {
+    (0..TRIALS).cartesian_product(&pairs).any(|(trial, &(left, right))| {
+        let [left, right] = [(a, left), (b, right)].map(|(side, term)| {
             evaluator.reset(&side.terms);
             evaluator.eval(&side.terms, term, &mut |input, bits| sample(info, trial, input, bits))
         });
         (left.value ^ right.value) & !(left.unknown | right.unknown) != 0
-    };
-    outline(a) != outline(b) || (0..TRIALS).cartesian_product(&pairs).any(&mut differ)
+    })
+}
+
+/// The memory and the width of each, and whether it is a store.
+fn accesses(definition: &Definition) -> impl Iterator<Item = (&str, u16, bool)> {
+    definition.accesses.iter().map(|each| (&*each.space, each.bits, each.stored.is_some()))
 }
 
 /// An edge value or a random one, which is the same for both definitions.

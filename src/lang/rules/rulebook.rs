@@ -108,13 +108,12 @@ impl Rulebook {
 
     /// Whether this result of the opcode is one lane's operand, though that lane may be inactive.
     pub fn reads_any_lane(&self, opcode: Opcode, result: u8) -> bool {
-        let reads_lane = |definition: &Definition| {
-            let term = definition.result(&self.subtarget, result.into());
-            term.is_some_and(|term| definition.terms[term].prim == Prim::ReadLane)
-        };
         // No other instruction may be defined so, which spares compiling the rest.
         self.subtarget.info(opcode).traits.contains(Traits::CONVERGENT)
-            && self.definition(opcode).is_some_and(reads_lane)
+            && self.definition(opcode).is_some_and(|definition| {
+                let term = definition.result(&self.subtarget, result.into());
+                term.is_some_and(|term| definition.terms[term].prim == Prim::ReadLane)
+            })
     }
 
     /// The rules whose pattern has a root of this kind, or for `None` a variable.
@@ -181,14 +180,9 @@ impl Rulebook {
         self.spellings(info, instance).map(drop)
     }
 
-    /// Whether the form's `when` clauses allow this subtarget.
-    fn applies(&self, instance: &Instance) -> Result<bool, Error> {
-        applies(&self.subtarget, instance.form, &instance.bindings)
-    }
-
     /// The form's arguments for its row, or `None` if it is not for this subtarget.
     pub(super) fn arguments(&self, instance: &Instance) -> Result<Option<Vec<Sexp>>, Error> {
-        if !self.applies(instance)? {
+        if !applies(&self.subtarget, instance)? {
             return Ok(None);
         }
         let items = instance.form.items()[1..].iter();
@@ -199,7 +193,7 @@ impl Rulebook {
     /// The `instruction` form that defines the opcode on this subtarget.
     pub(super) fn semantics(&self, info: &OpcodeInfo) -> Result<Option<Instance<'_>>, Error> {
         for instance in self.library.semantics(info.text) {
-            if info.is_available && self.applies(&instance)? {
+            if info.is_available && applies(&self.subtarget, &instance)? {
                 return Ok(Some(instance));
             }
         }
@@ -216,14 +210,12 @@ impl Rulebook {
         info: &OpcodeInfo,
         instance: &Instance,
     ) -> Result<Option<Definition>, Error> {
-        let library = &*self.library;
-        let is_seen = |name: &&Sexp| name.source.is_shipped || !instance.form.source.is_shipped;
-        let optional =
-            library.optional_operands.iter().filter(is_seen).map(Sexp::to_string).collect_vec();
-        let context = (&self.subtarget, &library.functions, &*optional);
-        let compile = |arguments: Vec<Sexp>| {
-            Definition::compile(context, info, instance.form, &arguments[1..])
-        };
-        self.arguments(instance)?.map(compile).transpose()
+        let Some(arguments) = self.arguments(instance)? else { return Ok(None) };
+        let optional = self.library.optional_operands.iter();
+        let seen =
+            optional.filter(|name| name.source.is_shipped || !instance.form.source.is_shipped);
+        let seen = seen.map(Sexp::to_string).collect_vec();
+        let context = (&self.subtarget, &self.library.functions, &*seen);
+        Definition::compile(context, info, instance.form, &arguments[1..]).map(Some)
     }
 }

@@ -2,8 +2,9 @@
 
 use itertools::Itertools;
 
+use super::instances::Instance;
 use crate::lang::semantics::has_feature;
-use crate::lang::syntax::{Bindings, Sexp};
+use crate::lang::syntax::Sexp;
 use crate::machine::{OpcodeInfo, Subtarget};
 use crate::support::error::Error;
 
@@ -11,11 +12,8 @@ use crate::support::error::Error;
 pub(super) const STRUCTURAL: [&str; 4] = ["copy", "sequence", "part", "insert"];
 
 /// Whether all of a form's `when` clauses allow this subtarget.
-pub(super) fn applies(
-    subtarget: &Subtarget,
-    form: &Sexp,
-    bindings: &Bindings,
-) -> Result<bool, Error> {
+pub(super) fn applies(subtarget: &Subtarget, instance: &Instance) -> Result<bool, Error> {
+    let Instance { form, bindings, .. } = instance;
     let conditions = form.items().iter().filter_map(|item| item.form("when")).flatten();
     let truths = conditions.map(|each| condition_holds(subtarget, &bindings.apply(each)));
     truths.process_results(|mut truths| truths.all(|truth| truth))
@@ -51,5 +49,19 @@ pub(super) fn find_operand(info: &OpcodeInfo, word: &Sexp, name: &str) -> Result
         word.error(format!("`{}` has no operand `{name}`", info.text))
             .with_hint(format!("it has {}", itertools::join(names.clone(), ", ")))
             .suggest(name, names)
+    })
+}
+
+/// The number of one of the results: an explicit one, or after those the implicit one.
+pub(super) fn find_result(
+    subtarget: &Subtarget,
+    info: &OpcodeInfo,
+    name: &Sexp,
+) -> Result<usize, Error> {
+    let explicit = info.operands[..info.defs].iter().map(|operand| operand.name);
+    let mut names = explicit.chain(subtarget.implicit_result(info).map(|each| each.as_str()));
+    names.clone().position(|each| name.is(each)).ok_or_else(|| {
+        let error = name.error(format!("`{}` has no result `{name}`", info.text));
+        error.with_hint(format!("it has {}", names.join(", ")))
     })
 }

@@ -99,19 +99,20 @@ fn extreme(a: Bits, b: Bits, pick: fn(u128, u128) -> u128) -> Bits {
 }
 
 fn shift(prim: Prim, x: Bits, amount: Bits, bits: u16) -> Bits {
-    let by = |word: u128, amount: u128| {
-        let amount = amount.min(128) as u32;
-        mask(bits)
-            & match prim {
-                Prim::Shl => word.checked_shl(amount).unwrap_or(0),
-                Prim::Lshr => word.checked_shr(amount).unwrap_or(0),
-                _ => (sign_extend(word, bits) >> amount.min(127)) as u128,
-            }
-    };
     let unknown = match prim {
-        _ if amount.unknown == 0 => by(x.unknown, amount.value),
-        Prim::Shl => by(!mask(x.max().trailing_zeros() as u16), amount.min()),
-        _ => by(up_to(x.max()), amount.min()),
+        _ if amount.unknown == 0 => shifted(prim, x.unknown, amount.value, bits),
+        Prim::Shl => shifted(prim, !mask(x.max().trailing_zeros() as u16), amount.min(), bits),
+        _ => shifted(prim, up_to(x.max()), amount.min(), bits),
     };
-    Bits { value: by(x.value, amount.value), unknown }
+    Bits { value: shifted(prim, x.value, amount.value, bits), unknown }
+}
+
+fn shifted(prim: Prim, word: u128, amount: u128, bits: u16) -> u128 {
+    let amount = amount.min(128) as u32;
+    let result = match prim {
+        Prim::Shl => word.unbounded_shl(amount),
+        Prim::Lshr => word.unbounded_shr(amount),
+        _ => sign_extend(word, bits).unbounded_shr(amount) as u128,
+    };
+    result & mask(bits)
 }

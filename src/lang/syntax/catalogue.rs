@@ -72,11 +72,9 @@ impl Catalogue {
         let start = self.entries.partition_point(|each| order(each).is_lt());
         let rest = &self.entries[start..];
         // Equal words have one place.
-        let first = rest.first().filter(|each| order(each).is_eq());
-        let is_alike = |each: &&Entry| {
-            first.is_some_and(|first| (first.topic, &first.word) == (each.topic, &each.word))
-        };
-        start..start + rest.iter().take_while(is_alike).count()
+        let Some(first) = rest.first().filter(|each| order(each).is_eq()) else { return 0..0 };
+        let alike = rest.iter().take_while(|each| each.topic == topic && each.word == first.word);
+        start..start + alike.count()
     }
 }
 

@@ -140,11 +140,11 @@ impl<'a> Encoder<'a> {
         let [first, any] = self.compare(left.term, right.term, agreements);
 
         let formula = &mut self.formula;
-        let outputs = |value: Encoded, effects: &[(String, TermId)]| {
-            effects.iter().map(|each| each.1).chain([value.term]).collect_vec()
-        };
-        let shared = &formula.below(&outputs(left, &left_effects))
-            & &formula.below(&outputs(right, &right_effects));
+        let [below_left, below_right] =
+            [(left, &left_effects), (right, &right_effects)].map(|(value, effects)| {
+                formula.below(&effects.iter().map(|each| each.1).chain([value.term]).collect_vec())
+            });
+        let shared = &below_left & &below_right;
         self.premises.push(formula.not(left.poison));
         // Leaving the mask out where nothing reads it makes waves of both sizes one query.
         if formula.below(&[&*self.premises, &any].concat()).contains(&exec) {
