@@ -60,8 +60,24 @@ impl Column {
         }
     }
 
+    /// Gives every lane one value.
     #[inline]
-    fn fill_exactly(&mut self, count: usize, bits: u16, value: impl Fn(usize) -> u128) {
+    pub fn splat(&mut self, count: usize, value: Bits) {
+        self.is_open = value.unknown != 0;
+        self.values[..count].fill(value.value);
+        if self.is_open {
+            self.unknown[..count].fill(value.unknown);
+        }
+    }
+
+    pub fn invert(&mut self, count: usize, bits: u16) {
+        for value in &mut self.values[..count] {
+            *value = !*value & mask(bits);
+        }
+    }
+
+    #[inline]
+    pub fn fill_exactly(&mut self, count: usize, bits: u16, value: impl Fn(usize) -> u128) {
         self.is_open = false;
         let kept = mask(bits);
         for (index, slot) in self.values[..count].iter_mut().enumerate() {
@@ -172,6 +188,11 @@ impl Specialized {
 }
 
 impl Outlet {
+    /// Whether no flag leaves any of its bits open.
+    pub fn is_plain(&self) -> bool {
+        self.poison.is_empty() && self.free_zeros.is_empty()
+    }
+
     /// A lane's value, with the bits that the instruction's flags leave open marked so.
     #[inline]
     pub fn widen(&self, mut value: Bits, columns: &[Column], index: usize) -> Bits {
@@ -256,6 +277,9 @@ fn integer_loop(
         Prim::Slt => out.fill_exactly(n, bits, |i| (signed(a[i]) < signed(b[i])).into()),
         Prim::Umin => out.fill_exactly(n, bits, |i| a[i].min(b[i])),
         Prim::Umax => out.fill_exactly(n, bits, |i| a[i].max(b[i])),
+        Prim::Smin => out.fill_exactly(n, bits, |i| signed(a[i]).min(signed(b[i])) as u128),
+        Prim::Smax => out.fill_exactly(n, bits, |i| signed(a[i]).max(signed(b[i])) as u128),
+        Prim::CountOnes => out.fill_exactly(n, bits, |i| a[i].count_ones().into()),
         Prim::If => out.fill_exactly(n, bits, |i| if a[i] == 1 { b[i] } else { c[i] }),
         Prim::Slice(offset) => out.fill_exactly(n, bits, |i| a[i].unbounded_shr(offset.into())),
         Prim::Concat => out.fill_exactly(n, bits, |i| a[i] << (bits - width) | b[i]),
@@ -265,21 +289,79 @@ fn integer_loop(
     true
 }
 
-/// Returns whether the host computes the term, as it does f32 arithmetic that rounds to nearest.
+fn single(bits: u128) -> f32 {
+    f32::from_bits(bits as u32)
+}
+
+fn single_bits(value: f32) -> u128 {
+    if value.is_nan() { float::nan(32).value } else { value.to_bits().into() }
+}
+
+/// An f16's bits, moved to the places of an f32's, are that f16 divided by this.
+const HALF_SCALE: f32 = f32::from_bits((127 + 112) << 23);
+const LEAST_NORMAL_HALF: f32 = 1.0 / 16384.0;
+
+fn half(bits: u128) -> f32 {
+    let size = match bits & 0x7fff {
+        0x7c01.. => f32::NAN,
+        0x7c00 => f32::INFINITY,
+        finite => single(finite << 13) * HALF_SCALE,
+    };
+    if bits & 0x8000 == 0 { size } else { -size }
+}
+
+/// The nearest f16. An f32 has so many digits that rounding a sum or a product of two f16 twice does no harm.
+fn half_bits(value: f32) -> u128 {
+    let size = value.abs();
+    let rounded = if value.is_nan() {
+        return float::nan(16).value;
+    } else if size < LEAST_NORMAL_HALF {
+        (size / LEAST_NORMAL_HALF * 1024.0).round_ties_even() as u32
+    } else {
+        let bits = size.to_bits() - (112 << 23);
+        ((bits + 0xfff + (bits >> 13 & 1)) >> 13).min(0x7c00)
+    };
+    (rounded | value.to_bits() >> 16 & 0x8000).into()
+}
+
+/// Returns whether the host computes the term, as it does most f32 and f16 arithmetic that rounds to nearest.
 fn float_loop(terms: &Terms, term: &Term, earlier: &[Column], n: usize, out: &mut Column) -> bool {
     let [a, b, c] = arguments(term, earlier);
     let is_nearest = term.args.last().is_some_and(|&mode| terms.value_of(mode) == Some(0));
-    let (f, nan) = (|bits: u128| f32::from_bits(bits as u32), float::nan(32).value);
-    let bits = |x: f32| if x.is_nan() { nan } else { x.to_bits().into() };
-    match (terms[term.args[0]].bits, term.prim, is_nearest) {
-        (32, Prim::Flt, _) => out.fill_exactly(n, 1, |i| (f(a[i]) < f(b[i])).into()),
-        (32, Prim::Feq, _) => out.fill_exactly(n, 1, |i| (f(a[i]) == f(b[i])).into()),
-        (32, Prim::Fadd, true) => out.fill_exactly(n, 32, |i| bits(f(a[i]) + f(b[i]))),
-        (32, Prim::Fmul, true) => out.fill_exactly(n, 32, |i| bits(f(a[i]) * f(b[i]))),
-        (32, Prim::Fdiv, true) => out.fill_exactly(n, 32, |i| bits(f(a[i]) / f(b[i]))),
-        (32, Prim::Fsqrt, true) => out.fill_exactly(n, 32, |i| bits(f(a[i]).sqrt())),
-        (32, Prim::Fma, true) => {
-            out.fill_exactly(n, 32, |i| bits(f(a[i]).mul_add(f(b[i]), f(c[i]))))
+    match (terms[term.args[0]].bits, term.prim, term.bits) {
+        (32, Prim::Flt, _) => out.fill_exactly(n, 1, |i| (single(a[i]) < single(b[i])).into()),
+        (32, Prim::Feq, _) => out.fill_exactly(n, 1, |i| (single(a[i]) == single(b[i])).into()),
+        (16, Prim::Flt, _) => out.fill_exactly(n, 1, |i| (half(a[i]) < half(b[i])).into()),
+        (16, Prim::Feq, _) => out.fill_exactly(n, 1, |i| (half(a[i]) == half(b[i])).into()),
+        (16, Prim::Fconvert, 32) => out.fill_exactly(n, 32, |i| single_bits(half(a[i]))),
+        (32, Prim::FloatToUnsigned, 32) => {
+            out.fill_exactly(n, 32, |i| (single(a[i]) as u32).into())
+        }
+        (32, Prim::FloatToSigned, 32) => out.fill_exactly(n, 32, |i| single(a[i]) as i32 as u128),
+        _ if !is_nearest => return false,
+        (32, Prim::Fconvert, 16) => out.fill_exactly(n, 16, |i| half_bits(single(a[i]))),
+        (16, Prim::Fadd, _) => out.fill_exactly(n, 16, |i| half_bits(half(a[i]) + half(b[i]))),
+        (16, Prim::Fmul, _) => out.fill_exactly(n, 16, |i| half_bits(half(a[i]) * half(b[i]))),
+        (32, Prim::Fadd, _) => {
+            out.fill_exactly(n, 32, |i| single_bits(single(a[i]) + single(b[i])))
+        }
+        (32, Prim::Fmul, _) => {
+            out.fill_exactly(n, 32, |i| single_bits(single(a[i]) * single(b[i])))
+        }
+        (32, Prim::Fdiv, _) => {
+            out.fill_exactly(n, 32, |i| single_bits(single(a[i]) / single(b[i])))
+        }
+        (32, Prim::Fsqrt, _) => out.fill_exactly(n, 32, |i| single_bits(single(a[i]).sqrt())),
+        (32, Prim::Fma, _) => out
+            .fill_exactly(n, 32, |i| single_bits(single(a[i]).mul_add(single(b[i]), single(c[i])))),
+        (..=32, Prim::UnsignedToFloat, 32) => {
+            out.fill_exactly(n, 32, |i| single_bits(a[i] as u32 as f32))
+        }
+        (width @ ..=32, Prim::SignedToFloat, 32) => {
+            out.fill_exactly(n, 32, |i| single_bits(sign_extend(a[i], width) as i32 as f32))
+        }
+        (16, Prim::SignedToFloat, 16) => {
+            out.fill_exactly(n, 16, |i| half_bits((a[i] as i16).into()))
         }
         _ => return false,
     }
@@ -292,18 +374,39 @@ mod tests {
     use crate::check::input::{edge_value, mix};
 
     #[test]
+    fn every_half_and_every_tie_converts_as_in_the_evaluator() {
+        let nearest = (Bits::exact(0), 2);
+        for bits in 0..=0xffff {
+            let wide = apply(Prim::Fconvert, 32, &[(Bits::exact(bits), 16), nearest]).value;
+            assert_eq!(single_bits(half(bits)), wide, "{bits:#x}");
+            let tie = single_bits((half(bits) + half(bits + 1)) / 2.0);
+            for near in [wide, tie, tie + 1, tie.saturating_sub(1)] {
+                let narrow = apply(Prim::Fconvert, 16, &[(Bits::exact(near), 32), nearest]).value;
+                assert_eq!(half_bits(single(near)), narrow, "{near:#x}");
+            }
+        }
+    }
+
+    #[test]
     fn the_loops_agree_with_the_evaluator() {
         use Prim::*;
         let mut cases = vec![(Slice(5), 8, vec![32]), (Concat, 48, vec![16, 32])];
         cases.extend([(Sext, 65, vec![32]), (Not, 16, vec![16]), (If, 32, vec![1, 32, 32])]);
         for bits in [16, 32, 64, 128] {
-            let binary = [And, Or, Xor, Add, Sub, Mul, Shl, Lshr, Ashr, Umin, Umax];
+            let binary = [And, Or, Xor, Add, Sub, Mul, Shl, Lshr, Ashr, Umin, Umax, Smin, Smax];
             cases.extend(binary.map(|prim| (prim, bits, vec![bits; 2])));
             cases.extend([Eq, Ult, Slt].map(|prim| (prim, 1, vec![bits; 2])));
         }
         cases.extend([Flt, Feq].map(|prim| (prim, 1, vec![32; 2])));
         cases.extend([Fadd, Fmul, Fdiv].map(|prim| (prim, 32, vec![32, 32, 0])));
         cases.extend([(Fsqrt, 32, vec![32, 0]), (Fma, 32, vec![32, 32, 32, 0])]);
+        cases.extend([Flt, Feq].map(|prim| (prim, 1, vec![16; 2])));
+        cases.extend([Fadd, Fmul].map(|prim| (prim, 16, vec![16, 16, 0])));
+        cases.extend([(Fconvert, 32, vec![16, 0]), (Fconvert, 16, vec![32, 0])]);
+        cases.extend([FloatToSigned, FloatToUnsigned, CountOnes].map(|prim| (prim, 32, vec![32])));
+        for (bits, width) in [(32, 32), (32, 8), (16, 16)] {
+            cases.extend([SignedToFloat, UnsignedToFloat].map(|prim| (prim, bits, vec![width, 0])));
+        }
         for (round, (prim, bits, widths)) in itertools::iproduct!(0..40_u64, cases) {
             let (mut terms, mut columns) = (Terms::default(), Vec::new());
             // A width of 0 stands for the rounding mode.

@@ -1,4 +1,9 @@
 //! The state in which a run starts: all that is not given follows from a seed.
+//!
+//! A fault shows only if its value reaches a store. Random bits seldom do that: one NaN among a
+//! thousand terms hides the rest of a sum, and a random size ends a kernel at its first test. So
+//! memory comes in several kinds of [`Contents`], and what steers a kernel is a list of
+//! [`Choices`] that a search can change one at a time.
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
@@ -8,6 +13,9 @@ use crate::support::bits::{Bits, mask};
 
 /// Addresses that agree above these bits hold one kind of value, as an array would.
 const REGION_BITS: u32 = 12;
+
+/// Each buffer that an argument points to has the addresses that agree above these bits.
+pub(crate) const BUFFER_BITS: u32 = 40;
 
 const EDGE_INTEGERS: [i64; 18] =
     [0, 1, -1, 2, 4, 15, 16, 31, 32, 63, 64, 65, -16, -17, 0xff, 0x8000, 0xffff, 0xff_ffff];
@@ -24,12 +32,53 @@ pub struct Input {
     pub(crate) memory: BTreeMap<(String, u64), u8>,
     /// A number from the program itself, which many words then equal or just miss.
     pub(crate) favourite: Option<u64>,
+    pub(crate) contents: Contents,
+    pub(crate) choices: Choices,
+}
+
+/// What registers and memory hold before anything writes them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Contents {
+    /// Small integers, ordinary floats, random bits and edge cases.
+    #[default]
+    Mixed,
+    /// Numbers near 1 or -1, whether they are read as f32, f16 or bf16.
+    Tame,
+    /// Each byte keeps a float of any width positive and moderate, as an exponent of 8 bits too.
+    TameBytes,
+    /// Random bits, except that no f16, and so no wider float, is infinite or a NaN.
+    Finite,
+    /// Integers below 12, as in a table of indexes or lengths.
+    Small,
+    /// Positive f32 that are denormal, or whose squares are.
+    Tiny,
+}
+
+/// Numbered random choices, such as each argument of a kernel. Choice `n + 1` belongs to the `n`th
+/// scalar among the arguments; for a pointer, it is about the buffer.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Choices {
+    /// What the choices follow from, until they are drawn again.
+    pub origin: u64,
+    pub redrawn: BTreeMap<u64, u64>,
+}
+
+impl Choices {
+    /// Random bits that stay the same while other choices change.
+    pub fn get(&self, number: u64) -> u64 {
+        self.redrawn.get(&number).copied().unwrap_or_else(|| mix((self.origin, number)))
+    }
+
+    pub fn is_redrawn(&self, number: u64) -> bool {
+        self.redrawn.contains_key(&number)
+    }
 }
 
 impl Input {
     /// Random values that favour the edge cases of integers and floats.
     pub fn new(seed: u64) -> Self {
-        Self { seed, ..Self::default() }
+        let choices = Choices { origin: seed, ..Choices::default() };
+        Self { seed, choices, ..Self::default() }
     }
 
     /// Starts with the lanes in this mask active. No others ever run.
@@ -62,9 +111,40 @@ impl Input {
         self.seed % 2 == 1
     }
 
+    /// The same, without the registers and the bytes that are spelt out.
+    pub(crate) fn background(&self) -> Self {
+        Self {
+            favourite: self.favourite,
+            contents: self.contents,
+            choices: self.choices.clone(),
+            ..Self::new(self.seed)
+        }
+    }
+
     /// A word of a register or a memory that nothing has written.
     pub(crate) fn word(&self, holder: u64, address: u64) -> u32 {
+        use Contents::{Finite, Mixed, Small, Tame, TameBytes, Tiny};
         let random = mix((self.seed, holder, address));
+        let contents = match self.choices.redrawn.get(&(address >> BUFFER_BITS)) {
+            Some(choice) if address >> BUFFER_BITS != 0 => {
+                [Small, Small, Mixed, Tame, TameBytes, Finite][(choice % 6) as usize]
+            }
+            _ => self.contents,
+        };
+        let low = random as u32;
+        let high = (random >> 32) as u32;
+        match contents {
+            Mixed => self.mixed_word(holder, address, random),
+            Tame => tame_half(high) << 16 | tame_half(low),
+            TameBytes => (low & 0x0707_0707) + 0x3c3c_3c3c,
+            Finite => finite_half(high) << 16 | finite_half(low),
+            Small => low % 12,
+            Tiny if self.seed.is_multiple_of(2) => low >> 9,
+            Tiny => 0x1c00_0000 + (low >> 7),
+        }
+    }
+
+    fn mixed_word(&self, holder: u64, address: u64, random: u64) -> u32 {
         if let Some(favourite) = self.favourite.filter(|_| random >> 32 & 1 == 1) {
             let near =
                 favourite.wrapping_add_signed([0, 0, 0, 0, 0, 0, 1, -1][random as usize % 8]);
@@ -91,11 +171,22 @@ impl Input {
     }
 }
 
+/// From 1 to 3 as an f16, and from 2^-7 to 32 as a bf16 or the top of an f32, with either sign.
+fn tame_half(random: u32) -> u32 {
+    random & 0x80ff | (0x3c + (random >> 16) % 6) << 8
+}
+
+fn finite_half(random: u32) -> u32 {
+    const EXPONENT: u32 = 0x7c00;
+    if random & EXPONENT == EXPONENT { random & 0xbfff } else { random & 0xffff }
+}
+
 /// A hash that is the same on every host and in every release.
 #[derive(Default)]
 pub(crate) struct Mixer(u64);
 
 impl Hasher for Mixer {
+    #[inline]
     fn finish(&self) -> u64 {
         self.0
     }
@@ -104,6 +195,7 @@ impl Hasher for Mixer {
         bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
     }
 
+    #[inline]
     fn write_u64(&mut self, word: u64) {
         let mut x = (self.0 ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
         for _ in 0..2 {
@@ -122,6 +214,7 @@ impl Hasher for Mixer {
     }
 }
 
+#[inline]
 pub(crate) fn mix(value: impl Hash) -> u64 {
     let mut mixer = Mixer::default();
     value.hash(&mut mixer);

@@ -64,9 +64,12 @@ impl StoredWord<'_> {
 
 impl<'a> SparseMemory<'a> {
     pub fn new(input: &Input) -> Self {
-        let (words, changed, holders) = Default::default();
-        let background = Input { favourite: input.favourite, ..Input::new(input.seed) };
-        let mut memory = Self { input: background, words, changed, holders };
+        let mut memory = Self {
+            input: input.background(),
+            words: FxHashMap::default(),
+            changed: Vec::new(),
+            holders: Vec::new(),
+        };
         memory.preset_given(input);
         memory
     }
@@ -92,11 +95,17 @@ impl<'a> SparseMemory<'a> {
 
     pub fn load(&mut self, (space, lane, start): Address, bits: u16) -> Bits {
         let holder = self.holder(space, lane);
-        pieces(start, bits).fold(Bits::default(), |all, (address, offset, at, count)| {
-            let untouched = || Bits::exact(self.input.word(holder, address).into());
-            let word = self.words.get(&(holder, address)).map_or_else(untouched, StoredWord::bits);
-            all.insert(at, count, word.slice(offset, count))
-        })
+        let mut all = Bits::default();
+        for (address, offset, at, count) in pieces(start, bits) {
+            let (value, unknown) = match self.words.get(&(holder, address)) {
+                Some(word) => (word.value, word.unknown),
+                None => (self.input.word(holder, address), 0),
+            };
+            let kept = u32::MAX >> (32 - count);
+            all.value |= u128::from(value >> offset & kept).unbounded_shl(at.into());
+            all.unknown |= u128::from(unknown >> offset & kept).unbounded_shl(at.into());
+        }
+        all
     }
 
     fn write(

@@ -5,6 +5,7 @@
 mod claim;
 mod columns;
 mod compare;
+mod comparison;
 mod difference;
 #[cfg(feature = "property-tests")]
 mod generate;
@@ -17,8 +18,11 @@ mod prove;
 mod races;
 mod rules;
 mod run;
+mod search;
+mod trials;
 
-pub use compare::{Checker, Comparison, Summary, Verdict};
+pub use compare::Checker;
+pub use comparison::{Comparison, Summary, Verdict};
 #[cfg(feature = "property-tests")]
 pub use generate::{Generated, Generator};
 pub use input::Input;

@@ -1,7 +1,10 @@
 //! Finds the bytes on which the lanes of a wave race.
 //!
 //! A compiler orders only each lane's own accesses. Random inputs often make one lane's addresses
-//! meet another's, and then two correct schedules give different results.
+//! meet another's, and then two correct schedules give different results. So a byte that one lane
+//! writes and another touches, in different instructions with no barrier between them, is open.
+//! A race only ever excuses a difference: one that is found in error makes the check less sharp,
+//! and one that is missed gives a false alarm.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 

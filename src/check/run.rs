@@ -8,7 +8,7 @@ use super::memory::{Address, Byte, SparseMemory};
 use crate::lang::rules::Rulebook;
 use crate::mir::ir::EmbeddedIr;
 use crate::mir::{BlockId, Instr, MachineFunction, Name};
-use crate::support::bits::Bits;
+use crate::support::bits::{Bits, mask};
 use crate::support::index::IndexVec;
 
 /// A function that is ready to run many times.
@@ -16,8 +16,23 @@ pub(crate) trait Runnable<'a> {
     /// How many instructions the chosen blocks have.
     fn size(&self, is_chosen: &dyn Fn(BlockId) -> bool) -> u64;
 
-    /// Runs for at most `limit` instructions.
-    fn run(&self, input: &Input, limit: u64) -> Run<'a>;
+    /// The numbers of the [`Choices`](super::input::Choices) that steer it.
+    fn choices(&self) -> Vec<u64> {
+        Vec::new()
+    }
+
+    /// What is wrong with it whatever the input, if anything is.
+    fn fault(&self) -> Option<String> {
+        None
+    }
+
+    /// Runs each wave for at most `limit` instructions.
+    fn run(&self, input: &Input, limit: u64) -> Run<'a> {
+        self.run_spoiling(input, limit, None)
+    }
+
+    /// The same, but whatever `spoiled` computes comes out wrong.
+    fn run_spoiling(&self, input: &Input, limit: u64, spoiled: Option<&Instr>) -> Run<'a>;
 
     /// Whether [`run`](Self::run) saves time by taking every bit as defined. Open bits only ever
     /// excuse a difference, so two runs that agree without them need no more.
@@ -34,9 +49,9 @@ pub(crate) trait Runnable<'a> {
     fn describe_start(&self, input: &Input) -> String;
 }
 
-/// A function whose registers are allocated, with what lies around it.
+/// A function, with what lies around it.
 #[derive(Clone, Copy)]
-pub(crate) struct FinalCode<'a> {
+pub(crate) struct Setting<'a> {
     pub book: &'a Rulebook,
     pub function: &'a MachineFunction,
     /// Both functions of the comparison, which must start in one state.
@@ -45,9 +60,6 @@ pub(crate) struct FinalCode<'a> {
     pub ir: &'a EmbeddedIr<'a>,
     pub specializations: &'a Specializations,
 }
-
-/// A target's interpreter of final code. The error says why the function cannot be run.
-pub(crate) type Loader = for<'a> fn(FinalCode<'a>) -> Result<Box<dyn Runnable<'a> + 'a>, String>;
 
 /// Something that the world outside the function can see, after the stores that came before it.
 pub(crate) struct Event<'a> {
@@ -91,6 +103,22 @@ pub(crate) struct Run<'a> {
     pub slots: u64,
     pub memory: SparseMemory<'a>,
     pub entered: IndexVec<BlockId, bool>,
+    /// For each instruction, by its number, a bit for each [`kind_of_value`] that it has given.
+    pub results: Vec<u8>,
+}
+
+/// One of eight bits. A search for inputs tries to make each instruction give each kind, which
+/// takes each comparison both ways, and negative and large numbers through the arithmetic.
+pub(crate) fn kind_of_value(value: u128, bits: u16) -> u8 {
+    let bits = bits.clamp(2, 64);
+    let top = (value >> (bits - 2)) & 3;
+    1 << match (top, value & mask(bits)) {
+        (_, 0) => 0,
+        (0, 1) => 1,
+        (0, 2..0x1_0000) => 2,
+        (0, 0x1_0000..0x1_0000_0000) => 3,
+        _ => 4 + top,
+    }
 }
 
 impl Run<'_> {
@@ -106,14 +134,30 @@ impl Run<'_> {
             slots: 0,
             memory: SparseMemory::new(input),
             entered: IndexVec::filled(false, blocks),
+            results: Vec::new(),
         }
+    }
+
+    /// Notes the kinds of value that the instruction of this number has given.
+    pub fn note(&mut self, number: usize, kinds: u8) {
+        if self.results.len() <= number {
+            self.results.resize(number + 1, 0);
+        }
+        self.results[number] |= kinds;
+    }
+
+    /// How many bytes and words the outside has seen.
+    pub fn seen(&self) -> usize {
+        self.events.iter().map(|event| event.stores.len() + event.words.len()).sum()
     }
 
     /// Counts an instruction, which had semantics that say what it computes or did not.
     pub fn count(&mut self, instr: &Instr, is_modelled: bool) {
         self.executed += 1;
         self.modelled += u64::from(is_modelled);
-        self.unmodelled.extend((!is_modelled).then_some(instr.opcode));
+        if !is_modelled {
+            self.unmodelled.insert(instr.opcode);
+        }
     }
 
     /// Notes that the run has taken one of several ways that the function allows.

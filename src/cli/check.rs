@@ -20,10 +20,13 @@ pub(super) enum Commands {
         before: PathBuf,
         /// The MIR file after it.
         after: PathBuf,
-        /// How many inputs to try on each function.
+        /// How many inputs to try on each function. A kernel gets more while they show anything new.
         #[arg(long, value_name = "COUNT", default_value_t = 16)]
         #[arg(value_parser = clap::value_parser!(u32).range(1..))]
         trials: u32,
+        /// How many results of each function to spoil, to measure how much the inputs can show.
+        #[arg(long, value_name = "COUNT", default_value_t = 16)]
+        probes: u32,
         /// Choose other inputs.
         #[arg(long, value_name = "NUMBER", default_value_t = 0)]
         seed: u64,
@@ -40,11 +43,11 @@ pub(super) enum Commands {
 
 impl Commands {
     pub fn run(self) -> Result<Answer, Error> {
-        let Self::Check { before, after, trials, seed, rules, verbose, target } = self;
+        let Self::Check { before, after, trials, probes, seed, rules, verbose, target } = self;
         let builder = rules.iter().fold(Optimizer::builder(), OptimizerBuilder::rules);
         let optimizer = io::build(target.apply(builder))?;
         let (before, after) = (io::read_selected(&before)?, io::read_selected(&after)?);
-        let checker = Checker::new(&optimizer).trials(trials).seed(seed);
+        let checker = Checker::new(&optimizer).trials(trials).probes(probes).seed(seed);
         let comparisons = checker.compare_modules(&before, &after)?;
         if comparisons.is_empty() {
             return Err(Error::new(ErrorKind::Mir, "neither file has a function to compare"));

@@ -4,10 +4,12 @@
 pub(crate) const MAX_BITS: u16 = 128;
 
 /// The low `bits` bits set.
+#[inline]
 pub(crate) fn mask(bits: u16) -> u128 {
     if bits >= MAX_BITS { u128::MAX } else { (1 << bits) - 1 }
 }
 
+#[inline]
 pub(crate) fn sign_extend(value: u128, bits: u16) -> i128 {
     let spare = MAX_BITS - bits.clamp(1, MAX_BITS);
     (value << spare) as i128 >> spare
@@ -24,6 +26,7 @@ pub(crate) struct Bits {
 }
 
 impl Bits {
+    #[inline]
     pub fn exact(value: u128) -> Self {
         Self { value, unknown: 0 }
     }
@@ -46,12 +49,14 @@ impl Bits {
         self.value | self.unknown
     }
 
+    #[inline]
     pub fn slice(self, offset: u16, bits: u16) -> Self {
         let cut = |word: u128| word.checked_shr(offset.into()).unwrap_or(0) & mask(bits);
         Self { value: cut(self.value), unknown: cut(self.unknown) }
     }
 
     /// This value with `bits` bits from `offset` on replaced by `part`.
+    #[inline]
     pub fn insert(self, offset: u16, bits: u16, part: Self) -> Self {
         let place = |word: u128| (word & mask(bits)).checked_shl(offset.into()).unwrap_or(0);
         let keep = !place(u128::MAX);

@@ -107,6 +107,88 @@ fn dpp_reads_other_lanes() {
 }
 
 #[test]
+fn reversed_integer_operations_take_their_second_source_from_the_other_lane() {
+    // Lanes 0 and 1 swap. The first source is the lane's number plus 1, and the second plus 100.
+    let first_lane = |cpu, opcode: &str| {
+        let body = format!(
+            "$vgpr2 = V_ADD_U32_e32 -99, $vgpr0, implicit $exec
+             $vgpr1 = {opcode}_dpp $vgpr1, $vgpr2, $vgpr0, 177, 15, 15, 1, implicit $exec"
+        );
+        lanes(cpu, !0, &body)[0]
+    };
+    for cpu in ["gfx900", "gfx1030", "gfx1100", "gfx1201"] {
+        assert_eq!(first_lane(cpu, "V_SUBREV_U32"), 101 - 1);
+        assert_eq!(first_lane(cpu, "V_SUB_U32") as i32, 2 - 100);
+    }
+    assert_eq!(first_lane("gfx900", "V_SUBREV_CO_U32"), 101 - 1);
+    assert_eq!(first_lane("gfx900", "V_SUBREV_U16"), 101 - 1);
+    assert_eq!(first_lane("gfx900", "V_LSHRREV_B32"), 101 >> 1);
+    assert_eq!(first_lane("gfx1030", "V_LSHLREV_B32"), 101 << 1);
+    assert_eq!(first_lane("gfx1100", "V_LSHLREV_B32"), 100 << 2);
+}
+
+#[test]
+fn a_permute_spans_a_wide_wave_except_on_gfx10_and_gfx11() {
+    let returned = |entry: &str, body: &str, result: &str| {
+        let text =
+            format!("name: f\n{entry}\n    {body}\n    SI_RETURN_TO_EPILOG implicit {result}\n");
+        Module::parse("f.mir", &text).unwrap()
+    };
+    let allocated = |address: u32| {
+        let body = format!(
+            "$vgpr1 = V_MOV_B32_e32 {address}, implicit $exec
+    $vgpr1 = DS_BPERMUTE_B32 $vgpr1, $vgpr0, 0, implicit $exec"
+        );
+        returned("isSSA: false\nbody: |\n  bb.0:\n    liveins: $vgpr0", &body, "$vgpr1")
+    };
+    let selected = |address: u32| {
+        let body = format!(
+            "%0:vgpr_32 = COPY $vgpr0\n    %1:vgpr_32 = V_MOV_B32_e32 {address}, implicit $exec
+    %2:vgpr_32 = DS_BPERMUTE_B32 %1, %0, 0, implicit $exec"
+        );
+        returned("body: |\n  bb.0:", &body, "%2")
+    };
+    for (cpu, features, spans) in [
+        ("gfx942", "", true),
+        ("gfx1030", "+wavefrontsize64", false),
+        ("gfx1100", "+wavefrontsize64", false),
+        ("gfx1201", "+wavefrontsize64", true),
+        ("gfx1201", "", false),
+    ] {
+        let optimizer = Optimizer::builder().cpu(cpu).features(features).build().unwrap();
+        // Lane 0, and lane 32.
+        for [low, high] in [[0, 128].map(allocated), [0, 128].map(selected)] {
+            let found = Checker::new(&optimizer).compare_modules(&low, &high).unwrap();
+            assert_eq!(found[0].agrees(), !spans, "{cpu} {features}: {}", found[0]);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_waves_of_a_workgroup_meet_at_a_barrier_and_share_memory() {
+    // Each work-item stores what the same lane of the other wave has put into local memory.
+    let kernel = |loaded: &str| {
+        let source = format!(
+            "__attribute__((reqd_work_group_size(64, 2, 1))) kernel void k(global int *out) {{
+               local volatile int shared[128];
+               int own = __builtin_amdgcn_workitem_id_y() * 64 + __builtin_amdgcn_workitem_id_x();
+               shared[own] = own * 3;
+               __builtin_amdgcn_s_barrier();
+               out[own] = {loaded};
+             }}"
+        );
+        let flags =
+            "-x cl --target=amdgcn-amd-amdhsa -mcpu=gfx942 -nogpulib -O3 -S -emit-llvm - -o -";
+        let ir = run("clang-22", &flags.split(' ').collect_vec(), source).ok();
+        Module::parse("k.mir", &emitted(&ir, &["-O3"])).unwrap()
+    };
+    let shared = kernel("shared[own ^ 64]");
+    assert!(compare("gfx942", &shared, &kernel("(own ^ 64) * 3"))[0].agrees());
+    assert!(!compare("gfx942", &shared, &kernel("own * 3"))[0].agrees());
+}
+
+#[test]
 fn permutes_and_lane_moves_reach_the_right_lanes() {
     let address = "$vgpr2 = V_MUL_U32_U24_e32 4, $vgpr0, implicit $exec";
     let permute = |cpu, opcode| {
@@ -222,7 +304,8 @@ fn stock_code_agrees_with_its_unoptimized_self() {
     let mut seen = String::new();
     for (cpu, first) in [("gfx900", 100), ("gfx1100", 120)] {
         let ir = generated(cpu, first, 16);
-        let texts = ["-O0", "-O3"].map(|level| emitted(&ir, &[level]));
+        // LLVM 22 merges some DPP moves wrongly.
+        let texts = ["-O0", "-O3"].map(|level| emitted(&ir, &[level, "-amdgpu-dpp-combine=false"]));
         let [plain, optimized] = [0, 1].map(|side| Module::parse("k.mir", &texts[side]).unwrap());
         let comparisons = compare(cpu, &plain, &optimized);
         assert!(comparisons.iter().all(Comparison::agrees), "{}", Summary(&comparisons));

@@ -6,5 +6,7 @@ mod compare;
 mod discover;
 mod final_code;
 mod ground_truth;
+mod hazards;
 mod mutants;
 mod rules;
+mod sharpness;

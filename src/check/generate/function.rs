@@ -12,7 +12,7 @@ use super::Dice;
 use super::draft::{Dialect, FunctionDraft};
 use super::writer::Writer;
 use crate::check::claim::{Claim, subjects};
-use crate::check::compare::{Checker, Verdict};
+use crate::check::{Checker, Verdict};
 use crate::lang::rules::{Head, Rulebook, Tree};
 use crate::machine::{OpcodeInfo, Role, SubtargetKey, Traits};
 use crate::mir::{MachineFunction, Module};

@@ -4,20 +4,17 @@ mod final_code;
 #[cfg(feature = "property-tests")]
 mod generate;
 
+pub(super) use self::final_code::{launch_selected, load_final};
 #[cfg(feature = "property-tests")]
 use super::generate::Dialect;
-use super::run::Loader;
 use crate::machine::Architecture;
 
-const NAME: &str = "amdgpu";
-
-/// The interpreter for an architecture's code once its registers are allocated.
-pub(super) fn final_code(architecture: &Architecture) -> Option<Loader> {
-    if architecture.name == NAME { Some(final_code::load) } else { None }
+pub(super) fn knows(architecture: &Architecture) -> bool {
+    architecture.name == "amdgpu"
 }
 
 /// What generated functions have on an architecture, beyond straight code.
 #[cfg(feature = "property-tests")]
 pub(super) fn dialect(architecture: &Architecture) -> Option<&'static Dialect> {
-    if architecture.name == NAME { Some(&generate::DIALECT) } else { None }
+    if knows(architecture) { Some(&generate::DIALECT) } else { None }
 }

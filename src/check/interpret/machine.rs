@@ -3,13 +3,13 @@
 use itertools::Itertools;
 use smallvec::SmallVec;
 
-use super::program::{ROW_BITS, RegisterPlace, SsaBlock, SsaProgram, SsaSource};
+use super::program::{ROW_BITS, RegisterPlace, SsaBlock, SsaProgram, SsaSource, SsaStep};
 use crate::check::input::{Input, mix, noise};
 use crate::check::memory::SparseMemory;
-use crate::check::run::{Ending, Event, Run, Runnable, Word};
+use crate::check::run::{Ending, Event, Run, Runnable, Word, kind_of_value};
 use crate::lang::semantics::{Evaluator, MODE_BITS};
 use crate::machine::Role;
-use crate::mir::{BlockId, Instr};
+use crate::mir::{BlockId, Instr, Operand};
 use crate::support::bits::{Bits, MAX_BITS, mask};
 
 #[derive(Clone, Copy)]
@@ -42,6 +42,7 @@ pub(super) struct Interpreter<'p, 'a> {
     pub run: Run<'a>,
     /// Memory as the function found it.
     pub constants: SparseMemory<'a>,
+    spoiled: Option<&'p Instr>,
 }
 
 /// The offset and width of each piece of a value that is small enough to compute with.
@@ -146,7 +147,7 @@ impl<'a> Runnable<'a> for SsaProgram<'a> {
         blocks.map(|(_, block)| (block.phis.len() + block.steps.len()) as u64).sum()
     }
 
-    fn run(&self, input: &Input, limit: u64) -> Run<'a> {
+    fn run_spoiling(&self, input: &Input, limit: u64, spoiled: Option<&Instr>) -> Run<'a> {
         let run = Run::new(input, self.blocks.len());
         let (registers, evaluator) = (self.start(input), Evaluator::default());
         let mut machine = Interpreter {
@@ -156,6 +157,7 @@ impl<'a> Runnable<'a> for SsaProgram<'a> {
             evaluator,
             run,
             constants: SparseMemory::new(input),
+            spoiled,
         };
         machine.follow_lanes();
         let (mut from, mut block) = (None, self.function.layout[0]);
@@ -298,6 +300,7 @@ impl<'a> Interpreter<'_, 'a> {
             }
             let Some(step) = block.steps.get(index) else { break };
             let (exec, flow) = (self.registers.exec, self.step(step));
+            self.review(step);
             self.follow_lanes();
             for slot in self.registers.slots(exec != self.registers.exec) {
                 if slot != wave && !arrived.contains(&slot) {
@@ -315,6 +318,31 @@ impl<'a> Interpreter<'_, 'a> {
             self.observe(None, Vec::new());
         }
         block.next
+    }
+
+    /// Notes the kind of the step's first result, and spoils its results if that is asked for.
+    fn review(&mut self, step: &SsaStep) {
+        let is_spoiled = self.spoiled.is_some_and(|instr| std::ptr::eq(instr, step.instr));
+        for (operand, source) in step.instr.operands.iter().zip(&step.operands) {
+            let (Operand::Reg(register), SsaSource::Register(place)) = (operand, source) else {
+                continue;
+            };
+            if !register.is_def() {
+                continue;
+            }
+            let bits = place.bits.min(MAX_BITS);
+            for slot in self.registers.slots(place.is_per_lane == Some(true)) {
+                let mut value = self.registers.read_place(place, slot, 0, bits);
+                self.run.note(step.number, kind_of_value(value.value, bits));
+                if is_spoiled {
+                    value.value = !value.value & mask(bits);
+                    self.registers.write(place, slot, 0, bits, value);
+                }
+            }
+            if !is_spoiled {
+                return;
+            }
+        }
     }
 
     fn send(&mut self, from: Option<BlockId>, to: &SsaBlock, is_per_lane: bool) {

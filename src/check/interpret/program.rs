@@ -58,6 +58,8 @@ pub(super) enum SsaAction<'a> {
 
 pub(super) struct SsaStep<'a> {
     pub instr: &'a Instr,
+    /// Its place among all the function's steps.
+    pub number: usize,
     pub info: Option<&'a OpcodeInfo>,
     pub traits: Traits,
     pub flags: InstrFlags,
@@ -121,6 +123,7 @@ impl<'a> SsaProgram<'a> {
         if function.layout.is_empty() {
             return Err("it has no blocks".into());
         }
+        let mut steps = 0;
         for (position, &id) in function.layout.iter().enumerate() {
             let successors = view.cfg.successors[id].iter().map(|edge| edge.0).collect_vec();
             let next = function.layout.get(position + 1).copied();
@@ -133,7 +136,8 @@ impl<'a> SsaProgram<'a> {
                     block.phis.push(this.phi(&view, instr).map_err(fault)?);
                     continue;
                 }
-                let step = this.step(&view, instr, poison_cache).map_err(fault)?;
+                let step = this.step(&view, instr, steps, poison_cache).map_err(fault)?;
+                steps += 1;
                 if matches!(step.action, SsaAction::Modelled(definition, _) if definition.entry.is_some())
                     && !instr.uses().any(|vreg| defined.contains(&vreg))
                 {
@@ -260,6 +264,7 @@ impl<'a> SsaProgram<'a> {
         &mut self,
         view: &View<'a>,
         instr: &'a Instr,
+        number: usize,
         poison_cache: &PoisonCache,
     ) -> Result<SsaStep<'a>, String> {
         let (book, info) = (self.book, view.info(instr));
@@ -301,6 +306,7 @@ impl<'a> SsaProgram<'a> {
             mix(info.and_then(|info| book.operation(info)).unwrap_or(instr.opcode.as_str()));
         Ok(SsaStep {
             instr,
+            number,
             info,
             traits,
             flags: view.flags(instr),

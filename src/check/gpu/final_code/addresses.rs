@@ -59,6 +59,11 @@ impl<'a> Wave<'_, 'a> {
         Bits { value: address.into(), unknown: if unknown == 0 { 0 } else { mask(64) } }
     }
 
+    /// Tells the lanes of all the waves apart, since each has a stack of its own.
+    fn work_item(&self, lane: u8) -> u8 {
+        self.number * 64 + lane
+    }
+
     /// The bits of an access on which lanes race.
     fn raced(&mut self, at: Address<'a>, bits: u16, lane: u8, is_store: bool) -> u128 {
         let races = self.races.as_mut().filter(|_| at.0 != PRIVATE);
@@ -74,7 +79,7 @@ impl<'a> Wave<'_, 'a> {
         is_atomic: bool,
     ) -> Bits {
         let mut value = Bits::default();
-        if let Some(at) = resolve(space, lane, address.value as u64) {
+        if let Some(at) = resolve(space, self.work_item(lane), address.value as u64) {
             value = self.run.memory.load(at, bits);
             value.unknown |= if is_atomic { 0 } else { self.raced(at, bits, lane, false) };
         }
@@ -91,7 +96,7 @@ impl<'a> Wave<'_, 'a> {
         if address.unknown != 0 {
             self.run.guess();
         }
-        let Some(at) = resolve(space, lane, address.value as u64) else { return };
+        let Some(at) = resolve(space, self.work_item(lane), address.value as u64) else { return };
         data.unknown |= if is_atomic { 0 } else { self.raced(at, bits, lane, true) };
         // The two sides lay their frames out differently, and set the mode in different ways.
         let is_hidden = at.0 == PRIVATE && self.frame.contains(&at.2)

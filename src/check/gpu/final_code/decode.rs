@@ -7,7 +7,7 @@ use super::program::{Action, DecodedBlock, Function, Step};
 use super::registers::Register;
 use super::source::Fetch;
 use crate::check::input::mix;
-use crate::check::run::FinalCode;
+use crate::check::run::Setting;
 use crate::machine::{OpcodeInfo, Traits};
 use crate::mir::{BlockId, Instr, MachineFunction, Operand, SymbolicKind};
 
@@ -38,8 +38,8 @@ const INERT: [&str; 20] = [
 const DEALLOCATE_VGPRS: i64 = 3;
 
 /// The function that is run comes first.
-pub(super) fn program<'a>(code: &FinalCode<'a>) -> Result<Vec<Function<'a>>, String> {
-    let mut linker = Linker { code, sources: vec![code.function] };
+pub(super) fn program<'a>(code: &Setting<'a>) -> Result<Vec<Function<'a>>, String> {
+    let mut linker = Linker { code, sources: vec![code.function], steps: 0 };
     let mut functions = Vec::new();
     while let Some(&source) = linker.sources.get(functions.len()) {
         functions.push(linker.function(source)?);
@@ -48,9 +48,10 @@ pub(super) fn program<'a>(code: &FinalCode<'a>) -> Result<Vec<Function<'a>>, Str
 }
 
 struct Linker<'c, 'a> {
-    code: &'c FinalCode<'a>,
+    code: &'c Setting<'a>,
     /// The functions that have been met, by number.
     sources: Vec<&'a MachineFunction>,
+    steps: usize,
 }
 
 /// The value of `target-flags(KIND) @name + offset` in the literal at `place`. S_GETPC gives 0.
@@ -149,8 +150,9 @@ impl<'a> Linker<'_, 'a> {
             && matches!(instr.operands.first(), Some(Operand::Symbolic(text)) if text.text() == "&\"\"");
         let action = match name {
             "IMPLICIT_DEF" => first()?.map_or(Action::Nothing, Action::Forget),
-            "WAVE_BARRIER" => Action::Barrier { is_seen: false },
-            _ if name.starts_with("S_BARRIER") => Action::Barrier { is_seen: true },
+            "WAVE_BARRIER" => Action::Barrier { is_seen: false, waits: false },
+            "S_BARRIER" | "S_BARRIER_WAIT" => Action::Barrier { is_seen: true, waits: true },
+            _ if name.starts_with("S_BARRIER") => Action::Barrier { is_seen: true, waits: false },
             _ if has(Traits::META) || is_empty_assembly => Action::Nothing,
             _ if INERT.iter().any(|start| name.starts_with(start)) => Action::Nothing,
             "S_SENDMSG" if instr.operands.first() == Some(&Operand::Imm(DEALLOCATE_VGPRS)) => {
@@ -192,11 +194,17 @@ impl<'a> Linker<'_, 'a> {
                 }
             }
         };
-        let slots = match (name, instr.operands.first()) {
-            ("S_NOP", Some(&Operand::Imm(waits))) => 1 + waits.clamp(0, 15) as u64,
-            _ if has(Traits::META) || is_empty_assembly || name == "BUNDLE" => 0,
-            _ => info.and_then(|info| info.issue).map_or(1, |issue| issue.slots as u64),
-        };
-        Ok(Step { instr, action, target, slots })
+        let slots = if is_empty_assembly { 0 } else { issue_slots(instr, info) };
+        self.steps += 1;
+        Ok(Step { instr, number: self.steps - 1, action, target, slots })
+    }
+}
+
+/// The time of an instruction, which is the target's to say. A run only adds these up.
+fn issue_slots(instr: &Instr, info: Option<&OpcodeInfo>) -> u64 {
+    match (instr.opcode.as_str(), instr.operands.first()) {
+        ("S_NOP", Some(&Operand::Imm(waits))) => 1 + waits.clamp(0, 15) as u64,
+        ("BUNDLE", _) => 0,
+        _ => info.and_then(|info| info.issue).map_or(1, |issue| issue.slots as u64),
     }
 }

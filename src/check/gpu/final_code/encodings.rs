@@ -191,9 +191,20 @@ impl<'a> Decoder<'a> {
             let bounds = Bounds { reads_inactive: false, reads_zero: all.field("bound_ctrl") != 0 };
             let (rows, banks) = (all.field("row_mask") as u8, all.field("bank_mask") as u8);
             let dpp = Exchange::Dpp { control: all.field("dpp_ctrl") as u16, rows, banks, bounds };
-            operation.exchange = base.operand_index("src0").map(|index| (index, dpp));
+            let source = base.operand_index(self.exchanged_source(base.text));
+            operation.exchange = source.map(|index| (index, dpp));
         }
         Ok(operation)
+    }
+
+    /// The source that DPP takes from another lane. In the reversed integer subtractions, and before
+    /// gfx11 in the reversed shifts, the hardware swaps the sources first.
+    fn exchanged_source(&self, opcode: &str) -> &'static str {
+        let has = |starts: [&str; 3]| starts.iter().any(|start| opcode.starts_with(start));
+        let is_subtraction = has(["V_SUBREV_U", "V_SUBREV_CO_U", "V_SUBBREV_U"]);
+        let is_shift = has(["V_LSHLREV_", "V_LSHRREV_", "V_ASHRREV_"]);
+        let swaps_shifts = !self.book.subtarget.features.contains("gfx11-insts");
+        if is_subtraction || is_shift && swaps_shifts { "src1" } else { "src0" }
     }
 
     fn bind(&self, info: &'a OpcodeInfo, named: &Named) -> Result<Operation<'a>, String> {
@@ -271,8 +282,10 @@ impl<'a> Decoder<'a> {
             let first = self.moved(named, ("vdst", "src0"), across(true))?;
             Ok(Some(vec![first, self.moved(named, ("op1", "vdst_in"), across(false))?]))
         };
-        // From gfx10 on, each half of a wide wave permutes by itself.
-        let among = if self.book.subtarget.features.contains("gfx10-insts") { 32 } else { 64 };
+        // On gfx10 and gfx11, each half of a wide wave permutes by itself.
+        let features = &self.book.subtarget.features;
+        let is_halved = features.contains("gfx10-insts") && !features.contains("gfx12-insts");
+        let among = if is_halved { 32 } else { self.book.subtarget.lanes as u8 };
         let offset = named.field("offset") as u32;
         Ok(Some(vec![match name.trim_end_matches("_e32").trim_end_matches("_e64") {
             "V_READLANE_B32" => from("src0", Exchange::Lane(named.source("src1")?))?,

@@ -1,6 +1,6 @@
 //! Runs one instruction's operations in all their lanes.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use smallvec::SmallVec;
 
@@ -11,10 +11,14 @@ use super::source::Fetch;
 use super::wave::{LaneList, Wave, Write};
 use crate::check::columns::{Column, MAX_LANES, Specialized, evaluate};
 use crate::check::input::{made_up, mix};
+use crate::check::run::kind_of_value;
 use crate::lang::semantics::{Definition, Output, Prim, TermInput};
 use crate::mir::{InstrFlags, name};
 use crate::support::bits::{Bits, mask, sign_extend};
 use crate::support::index::Idx;
+
+static ALL_LANES: LazyLock<[u8; MAX_LANES]> =
+    LazyLock::new(|| std::array::from_fn(|lane| lane as u8));
 
 /// The lanes in which an operation runs, and what each reads of another.
 #[derive(Default)]
@@ -56,8 +60,16 @@ impl<'a> Wave<'_, 'a> {
                 Some(definition) => is_taken |= self.defined(step, operation, definition, &running),
             }
         }
+        let is_spoiled = self.spoiled.is_some_and(|instr| std::ptr::eq(instr, step.instr));
         let pad = &mut self.scratchpad;
-        for write in &pad.writes[..std::mem::take(&mut pad.waiting)] {
+        for write in &mut pad.writes[..std::mem::take(&mut pad.waiting)] {
+            // The lanes at both ends stand for all.
+            for at in [0, write.lanes.len().saturating_sub(1)].into_iter().take(write.lanes.len()) {
+                self.run.note(step.number, kind_of_value(write.values.get(at).value, write.bits));
+            }
+            if is_spoiled {
+                write.values.invert(write.lanes.len(), write.bits);
+            }
             self.registers.write(write.register, &write.lanes, write.bits, &write.values);
         }
         if let Some(races) = &mut self.races {
@@ -75,6 +87,9 @@ impl<'a> Wave<'_, 'a> {
         let exec = if needs_exec { self.exec() } else { 0 };
         match &operation.lanes {
             RunsIn::Wave => running.lanes.push(0),
+            RunsIn::Active if u128::from(exec) == mask(self.width.into()) => {
+                running.lanes.extend_from_slice(&ALL_LANES[..self.width.into()]);
+            }
             RunsIn::Active => {
                 running.lanes.extend((0..self.width).filter(|lane| exec >> lane & 1 == 1))
             }
@@ -133,6 +148,9 @@ impl<'a> Wave<'_, 'a> {
                 selection.extract(self.value(source, lanes[position], 32)).slice(0, bits)
             }),
             (&Fetch::Register(register), None) => self.registers.read(register, lanes, bits, out),
+            (&Fetch::Constant(value), None) => {
+                out.splat(lanes.len(), Bits::exact(value & mask(bits)))
+            }
             (source, None) => {
                 out.fill(lanes.len(), |position| self.value(source, lanes[position], bits))
             }
@@ -252,7 +270,11 @@ impl<'a> Wave<'_, 'a> {
         }
         for outlet in &specialized.outlets {
             let term = &terms[outlet.term];
-            let value = |at| outlet.widen(columns[outlet.term.get()].get(at), columns, at);
+            let column = &columns[outlet.term.get()];
+            let is_plain = outlet.is_plain();
+            let value = |at| {
+                if is_plain { column.get(at) } else { outlet.widen(column.get(at), columns, at) }
+            };
             match outlet.output {
                 Output::Operand(index) => self.give(
                     operation,
@@ -315,9 +337,14 @@ impl<'a> Wave<'_, 'a> {
         write.lanes.extend_from_slice(if is_ballot { &[0] } else { lanes });
         match selection {
             _ if is_ballot => write.values.fill(1, |_| {
-                let bit =
-                    |all: Bits, (at, &lane): (usize, &u8)| all.insert(lane.into(), 1, value(at));
-                lanes.iter().enumerate().fold(Bits::default(), bit)
+                let mut ballot = 0_u64;
+                let mut unknown = 0_u64;
+                for (at, &lane) in lanes.iter().enumerate() {
+                    let bit = value(at);
+                    ballot |= (bit.value as u64 & 1) << lane;
+                    unknown |= (bit.unknown as u64 & 1) << lane;
+                }
+                Bits { value: ballot.into(), unknown: unknown.into() }
             }),
             Some(selection) => write.values.fill(lanes.len(), |at| {
                 selection.place(value(at), self.registers.get(register, lanes[at], 32))

@@ -75,6 +75,8 @@ pub(super) enum Action<'a> {
     /// Orders the memory accesses of a wave's lanes. Other waves see those before a real barrier.
     Barrier {
         is_seen: bool,
+        /// Whether the wave waits for the others here.
+        waits: bool,
     },
     /// The callee, if it is one of the program's functions. Its return address goes in `link`.
     Call {
@@ -91,6 +93,8 @@ pub(super) enum Action<'a> {
 
 pub(super) struct Step<'a> {
     pub instr: &'a Instr,
+    /// Its place among all the program's steps.
+    pub number: usize,
     pub action: Action<'a>,
     pub target: Option<BlockId>,
     pub slots: u64,

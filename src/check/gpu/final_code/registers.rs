@@ -26,6 +26,7 @@ const SPECIAL: [&str; 13] = [
     "src_pops_exiting_wave_id",
 ];
 const SCALAR_ROWS: usize = (SGPRS + TRAP_TEMPORARIES) as usize + 2 * SPECIAL.len();
+pub(super) const HALVES: usize = 2 * (SCALAR_ROWS + VECTOR_ROWS);
 
 const fn special(index: u16, bits: u16) -> Register {
     Register::scalar(SGPRS + TRAP_TEMPORARIES + 2 * index, bits)
@@ -93,6 +94,18 @@ impl Register {
         })
     }
 
+    /// Numbers for its halves of 16 bits, which are all below [`HALVES`].
+    pub fn halves(self) -> std::ops::Range<usize> {
+        let row = usize::from(self.row) + if self.is_vector { SCALAR_ROWS } else { 0 };
+        let first = 2 * row + usize::from(self.shift / 16);
+        first..first + usize::from(self.bits / 16)
+    }
+
+    /// Whether it is an SGPR or a vector register, and not one with a job of its own.
+    pub fn is_general(self) -> bool {
+        self.is_vector || self.row < SGPRS
+    }
+
     /// Some of a tuple's registers.
     pub fn words(self, first: u16, count: u16) -> Self {
         Self { row: self.row + first, bits: 32 * count, ..self }
@@ -105,16 +118,11 @@ struct Cell {
     unknown: u32,
 }
 
-impl Cell {
-    #[inline]
-    fn bits(self) -> Bits {
-        Bits { value: self.value.into(), unknown: self.unknown.into() }
-    }
-}
-
 pub(super) struct RegisterFile {
     scalars: [Cell; SCALAR_ROWS],
+    /// Up to the last row that has been written.
     vectors: Vec<[Cell; MAX_LANES]>,
+    garbage: [Cell; MAX_LANES],
 }
 
 impl RegisterFile {
@@ -123,7 +131,20 @@ impl RegisterFile {
         let cell = Cell { value: garbage.value as u32, unknown: garbage.unknown as u32 };
         let mut scalars = [cell; SCALAR_ROWS];
         scalars[NULL.row.into()..][..2].fill(Cell { value: 0, unknown: 0 });
-        Self { scalars, vectors: vec![[cell; MAX_LANES]; VECTOR_ROWS] }
+        Self { scalars, vectors: Vec::new(), garbage: [cell; MAX_LANES] }
+    }
+
+    #[inline]
+    fn row(&self, row: usize) -> &[Cell; MAX_LANES] {
+        self.vectors.get(row).unwrap_or(&self.garbage)
+    }
+
+    #[inline]
+    fn row_mut(&mut self, row: usize) -> &mut [Cell; MAX_LANES] {
+        if row >= self.vectors.len() {
+            self.vectors.resize(row + 1, self.garbage);
+        }
+        &mut self.vectors[row]
     }
 
     /// The rows that hold the register's first `bits` bits. An index beyond the file has none.
@@ -141,7 +162,7 @@ impl RegisterFile {
         let (mut all, mut at) = (Bits::default(), 0);
         for row in self.rows(register, bits) {
             let cell = match register.is_vector {
-                true => self.vectors[row][usize::from(lane) % MAX_LANES],
+                true => self.row(row)[usize::from(lane) % MAX_LANES],
                 false => self.scalars[row],
             };
             all.value |= u128::from(cell.value) << at;
@@ -156,7 +177,7 @@ impl RegisterFile {
         let mut left = bits.min(register.bits);
         for row in self.rows(register, left) {
             let cell = match register.is_vector {
-                true => &mut self.vectors[row][usize::from(lane) % MAX_LANES],
+                true => &mut self.row_mut(row)[usize::from(lane) % MAX_LANES],
                 false if register.row == NULL.row => return,
                 false => &mut self.scalars[row],
             };
@@ -172,28 +193,47 @@ impl RegisterFile {
     }
 
     pub fn read(&self, register: Register, lanes: &[u8], bits: u16, out: &mut Column) {
+        let bits = bits.min(register.bits);
         if !register.is_vector {
-            let value = self.get(register, 0, bits);
-            out.fill(lanes.len(), |_| value);
-        } else if (bits, register.bits, register.is_indexed) == (32, 32, false) {
-            let row = &self.vectors[usize::from(register.row)];
-            out.fill(lanes.len(), |index| row[usize::from(lanes[index]) % MAX_LANES].bits());
-        } else {
-            out.fill(lanes.len(), |index| self.get(register, lanes[index], bits));
+            return out.splat(lanes.len(), self.get(register, 0, bits));
         }
+        if register.is_indexed || bits > 64 {
+            return out.fill(lanes.len(), |index| self.get(register, lanes[index], bits));
+        }
+        let low = self.row(register.row.into());
+        let high = self.row(usize::from(register.row) + usize::from(bits > 32));
+        let kept = mask(bits) as u64;
+        let join =
+            |low: u32, high: u32| (u64::from(high) << 32 | u64::from(low)) >> register.shift & kept;
+        let mut unknown = 0;
+        for lane in lanes.iter().map(|&lane| usize::from(lane) % MAX_LANES) {
+            unknown |= low[lane].unknown | high[lane].unknown;
+        }
+        if unknown != 0 {
+            return out.fill(lanes.len(), |index| self.get(register, lanes[index], bits));
+        }
+        out.fill_exactly(lanes.len(), 64, |index| {
+            let lane = usize::from(lanes[index]) % MAX_LANES;
+            join(low[lane].value, high[lane].value).into()
+        });
     }
 
     pub fn write(&mut self, register: Register, lanes: &[u8], bits: u16, values: &Column) {
-        if register.is_vector && (bits, register.bits, register.is_indexed) == (32, 32, false) {
-            let row = &mut self.vectors[usize::from(register.row)];
-            for (index, &lane) in lanes.iter().enumerate() {
-                let Bits { value, unknown } = values.get(index);
-                row[usize::from(lane) % MAX_LANES] =
-                    Cell { value: value as u32, unknown: unknown as u32 };
-            }
-        } else {
+        let bits = bits.min(register.bits);
+        if !register.is_vector || register.is_indexed || !bits.is_multiple_of(32) || bits > 128 {
             for (index, &lane) in lanes.iter().enumerate() {
                 self.set(register, lane, bits, values.get(index));
+            }
+            return;
+        }
+        for (word, row) in self.rows(register, bits).enumerate() {
+            let row = self.row_mut(row);
+            for (index, &lane) in lanes.iter().enumerate() {
+                let Bits { value, unknown } = values.get(index);
+                row[usize::from(lane) % MAX_LANES] = Cell {
+                    value: (value >> (32 * word)) as u32,
+                    unknown: (unknown >> (32 * word)) as u32,
+                };
             }
         }
     }

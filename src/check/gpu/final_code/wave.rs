@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 use super::program::{Action, Function, Step};
 use super::registers::{EXEC, MODE, Register, RegisterFile};
 use crate::check::columns::{Column, MAX_LANES};
-use crate::check::input::{made_up, mix};
+use crate::check::input::{Input, made_up, mix, noise};
 use crate::check::races::Races;
-use crate::check::run::{Ending, Event, FinalCode, Run, Word};
+use crate::check::run::{Event, Run, Setting, Word};
 use crate::mir::{BlockId, Instr, Operand, Reg, RegFlags};
 use crate::support::bits::{Bits, mask};
 
@@ -33,8 +33,10 @@ pub(super) struct Scratchpad {
 }
 
 pub(super) struct Wave<'p, 'a> {
-    pub code: &'p FinalCode<'a>,
+    pub code: &'p Setting<'a>,
     pub width: u8,
+    /// Which of the waves that take turns it is.
+    pub number: u8,
     pub registers: RegisterFile,
     pub run: Run<'a>,
     /// Present if open bits are followed.
@@ -44,12 +46,65 @@ pub(super) struct Wave<'p, 'a> {
     /// The stack addresses that nothing reads once the function has returned.
     pub frame: std::ops::Range<u64>,
     pub scratchpad: Scratchpad,
+    /// The instruction whose results come out wrong, in a probe.
+    pub spoiled: Option<&'p Instr>,
 }
 
 /// A step of the program: its function, its block and its number there.
 type Position = (usize, BlockId, usize);
 
-impl<'a> Wave<'_, 'a> {
+/// What is a wave's own, while another runs.
+pub(super) struct Paused {
+    number: u8,
+    registers: RegisterFile,
+    at: Position,
+    callers: Vec<Position>,
+    steps: u64,
+}
+
+/// Why a wave's turn is over.
+pub(super) enum Pause {
+    Barrier(Box<Paused>),
+    Ended,
+    OutOfSteps,
+}
+
+impl Paused {
+    pub fn new(number: u8, registers: RegisterFile, entry: BlockId) -> Box<Self> {
+        Box::new(Self { number, registers, at: (0, entry, 0), callers: Vec::new(), steps: 0 })
+    }
+}
+
+/// The return address of a call that has so many callers.
+fn link_value(depth: usize) -> Bits {
+    Bits::exact(RETURN_ADDRESS + 4 * depth as u128)
+}
+
+impl<'p, 'a> Wave<'p, 'a> {
+    /// It has no registers until a paused wave is resumed.
+    pub fn new(
+        code: &'p Setting<'a>,
+        input: &Input,
+        races: Option<Races<'a>>,
+        spoiled: Option<&'p Instr>,
+    ) -> Self {
+        let word = u128::from(noise((input.seed, "undefined")) as u32);
+        let unknown = if races.is_some() { u128::MAX } else { 0 };
+        let garbage = Bits { value: word * (u128::MAX / mask(32)), unknown };
+        Self {
+            code,
+            width: code.book.subtarget.lanes as u8,
+            number: 0,
+            registers: RegisterFile::new(garbage),
+            run: Run::new(input, code.function.blocks.len()),
+            races,
+            garbage,
+            frame: 0..0,
+            scratchpad: Scratchpad::default(),
+            spoiled,
+        }
+    }
+
     /// The mask of active lanes.
     pub fn exec(&mut self) -> u64 {
         let exec = self.registers.get(EXEC, 0, self.width.into());
@@ -64,57 +119,66 @@ impl<'a> Wave<'_, 'a> {
         (0..self.width).filter(move |lane| lanes >> lane & 1 == 1)
     }
 
-    pub fn go(&mut self, functions: &[Function<'a>], limit: u64) {
-        let entry = |number: usize| (number, functions[number].source.layout[0], 0);
-        let (mut at, mut callers): (Position, Vec<Position>) = (entry(0), Vec::new());
-        // A cycle of empty blocks must run out too.
-        for _ in 0..2 * limit {
-            let block = &functions[at.0].blocks[at.1];
-            if at.0 == 0 {
-                self.run.entered[at.1] = true;
+    /// Gives a wave its turn. It may run `limit` instructions in all its turns together.
+    pub fn resume(
+        &mut self,
+        mut own: Box<Paused>,
+        functions: &[Function<'a>],
+        limit: u64,
+    ) -> Pause {
+        std::mem::swap(&mut self.registers, &mut own.registers);
+        self.number = own.number;
+        // Lanes race only with those of their own wave, since the waves' order is fixed.
+        if let Some(races) = &mut self.races {
+            races.barrier();
+        }
+        while own.steps < limit {
+            let (function, id, index) = own.at;
+            let block = &functions[function].blocks[id];
+            if function == 0 {
+                self.run.entered[id] = true;
             }
-            let Some(step) = block.steps.get(at.2) else {
-                match block.next {
-                    Some(next) => at = (at.0, next, 0),
-                    None => return self.finish(None),
-                }
+            // A cycle of empty blocks must run out too.
+            own.steps += u64::from(index < block.steps.len() || index == 0);
+            let Some(step) = block.steps.get(index) else {
+                let Some(next) = block.next else { return self.finish(None) };
+                own.at = (function, next, 0);
                 continue;
             };
-            if self.run.executed >= limit {
-                return;
-            }
-            at.2 += 1;
+            own.at.2 += 1;
             self.count(step);
-            let link_value = |depth: usize| Bits::exact(RETURN_ADDRESS + 4 * depth as u128);
+            let mut jumps = false;
             let mut returns = false;
             match step.action {
                 Action::Nothing => {}
-                Action::Compute(ref operations) => {
-                    if let (true, Some(target)) = (self.compute(step, operations), step.target) {
-                        at = (at.0, target, 0);
-                    }
-                }
-                Action::Jump => at = step.target.map_or(at, |target| (at.0, target, 0)),
+                Action::Compute(ref operations) => jumps = self.compute(step, operations),
+                Action::Jump => jumps = true,
                 Action::Forget(register) => self.forget(register),
-                Action::Barrier { is_seen } => {
-                    self.races.iter_mut().for_each(Races::barrier);
+                Action::Barrier { is_seen, waits } => {
+                    if let Some(races) = &mut self.races {
+                        races.barrier();
+                    }
                     if is_seen {
                         self.record(Some(step.instr), 0, Vec::new());
+                    }
+                    if waits {
+                        std::mem::swap(&mut self.registers, &mut own.registers);
+                        return Pause::Barrier(own);
                     }
                 }
                 Action::Call { callee: Some(callee), link } => {
                     if let Some(link) = link {
-                        callers.push(at);
-                        self.registers.set(link, 0, 64, link_value(callers.len()));
+                        own.callers.push(own.at);
+                        self.registers.set(link, 0, 64, link_value(own.callers.len()));
                     }
-                    at = entry(callee);
+                    own.at = (callee, functions[callee].source.layout[0], 0);
                 }
                 Action::Call { callee: None, link } => {
                     self.effect(step.instr);
                     returns = link.is_none();
                 }
                 Action::Return(address) => {
-                    let expected = link_value(callers.len()).value;
+                    let expected = link_value(own.callers.len()).value;
                     if address.is_some_and(|each| self.registers.get(each, 0, 64).value != expected)
                     {
                         // Shown as an effect that the other side lacks.
@@ -125,14 +189,18 @@ impl<'a> Wave<'_, 'a> {
                 Action::End => return self.finish(Some(step.instr)),
                 Action::Effect => self.effect(step.instr),
             }
+            if jumps && let Some(target) = step.target {
+                own.at = (function, target, 0);
+            }
             if returns {
-                let Some(caller) = callers.pop() else {
-                    self.run.ending = Ending::Returned;
-                    return self.observe(step.instr);
+                let Some(caller) = own.callers.pop() else {
+                    self.observe(step.instr);
+                    return Pause::Ended;
                 };
-                at = caller;
+                own.at = caller;
             }
         }
+        Pause::OutOfSteps
     }
 
     fn count(&mut self, step: &Step) {
@@ -151,10 +219,10 @@ impl<'a> Wave<'_, 'a> {
     }
 
     /// The wave ends, and nothing of it but its stores matters. A shader may leave results too.
-    fn finish(&mut self, instr: Option<&'a Instr>) {
-        self.run.ending = Ending::Returned;
+    fn finish(&mut self, instr: Option<&'a Instr>) -> Pause {
         let words = instr.map_or_else(Vec::new, |instr| self.words(instr));
         self.record(instr, 0, words);
+        Pause::Ended
     }
 
     /// The register keeps its contents, which no longer count.
