@@ -1,7 +1,7 @@
 //! Embeds the files under `rules/`, and indexes them and the targets' tables, so that no run has to.
 
 // The library's own reader does the indexing. This uses only a part of it.
-#![allow(dead_code, unused_imports)]
+#![allow(dead_code, unused_imports, unused_macros)]
 
 #[path = "src/machine/lines.rs"]
 mod lines;

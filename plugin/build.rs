@@ -32,7 +32,9 @@ fn find_llvm_config() -> Result<String, Box<dyn Error>> {
 }
 
 fn build() -> Result<(), Box<dyn Error>> {
-    println!("cargo::rerun-if-changed=shim");
+    for input in ["shim", "src/raw.rs", "cbindgen.toml"] {
+        println!("cargo::rerun-if-changed={input}");
+    }
     println!("cargo::rerun-if-env-changed=LLVM_CONFIG");
     // clippy links nothing, and has a build of its own.
     if cfg!(clippy) {
@@ -51,8 +53,16 @@ fn build() -> Result<(), Box<dyn Error>> {
         );
     }
 
+    let generated = PathBuf::from(env::var("OUT_DIR")?);
+    cbindgen::Builder::new()
+        .with_config(cbindgen::Config::from_file("cbindgen.toml")?)
+        .with_src("src/raw.rs")
+        .generate()?
+        .write_to_file(generated.join("interface.h"));
+
     let mut compiler = cc::Build::new();
     compiler
+        .include(generated)
         .cpp(true)
         .warnings(false)
         .define("NDEBUG", None)

@@ -4,6 +4,7 @@
 // Some helpers serve only the parts that features leave out.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+mod analysis;
 pub mod check;
 mod cost;
 pub mod custom;
@@ -15,6 +16,7 @@ pub mod mir;
 mod optimizer;
 mod passes;
 mod report;
+mod schedule;
 mod support;
 mod targets;
 
@@ -25,6 +27,14 @@ pub mod bench;
 pub mod cli;
 #[doc(hidden)]
 pub mod probe;
+
+/// What the plugin needs beyond the library's interface. It may change in any release.
+#[doc(hidden)]
+pub mod host {
+    pub use crate::optimizer::Strategy;
+    pub use crate::passes::Stage;
+    pub use crate::passes::driver::StageReport;
+}
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -17,32 +17,11 @@ using namespace llvm;
 namespace eqmir {
 namespace {
 
-/// Rust looks at no longer loop, and pairs grow with the square.
-constexpr unsigned MaxInstructions = 512;
+/// The library's `AccessFlags` are LLVM's own, and one more.
+constexpr uint16_t SharedFlags = 0x3f, Atomic = 0x40;
+static_assert(MachineMemOperand::MOVolatile == 4 && MachineMemOperand::MOInvariant == 32);
 
-/// The one object that an access stays within.
-std::string describeObject(const MachineInstr &Instr, DenseMap<const Value *, unsigned> &Numbers) {
-  if (!Instr.hasOneMemOperand() || Instr.memoperands()[0]->isVolatile() || Instr.memoperands()[0]->isAtomic())
-    return "ordered";
-  const MachineMemOperand &Access = *Instr.memoperands()[0];
-  // In an arm it may be joined with a store of the other arm, and take on the alignment of that.
-  const LocationSize Size = Access.getSize();
-  if (Access.isStore() && !Instr.getParent()->isSuccessor(Instr.getParent()) &&
-      (!Size.hasValue() || Access.getAlign().value() < std::min<uint64_t>(Size.getValue().getKnownMinValue(), 4)))
-    return "ordered";
-  if (Access.getPseudoValue() && Access.getPseudoValue()->isConstantPool())
-    return "constant";
-  SmallVector<const Value *, 2> Objects;
-  if (Access.getValue())
-    getUnderlyingObjects(Access.getValue(), Objects);
-  if (Objects.size() != 1)
-    return "anywhere";
-  const Value *Object = Objects[0];
-  std::string Number = std::to_string(Numbers.try_emplace(Object, Numbers.size()).first->second);
-  if (isIdentifiedFunctionLocal(Object))
-    return "private:" + Number;
-  return isa<GlobalVariable>(Object) ? "global:" + Number : isa<Argument>(Object) ? "argument:" + Number : "anywhere";
-}
+constexpr unsigned MaxClasses = 64;
 
 /// A scope that is declared inside a loop says nothing about two of its iterations.
 bool declaresScopeInLoop(const Function &Source) {
@@ -53,46 +32,80 @@ bool declaresScopeInLoop(const Function &Source) {
   return false;
 }
 
-/// Type-based and scoped facts. They look at no pointer, whose value would be that of one iteration.
-class Metadata {
-  const Function &Source;
-  TargetLibraryInfoImpl Library;
-  TargetLibraryInfo LibraryInfo{Library};
-  TypeBasedAAResult Types;
-  ScopedNoAliasAAResult Scopes;
-  AAResults All{LibraryInfo};
-
-public:
-  explicit Metadata(const MachineFunction &Function)
-      : Source(Function.getFunction()), Library(Function.getTarget().getTargetTriple()),
-        Types(Source.hasFnAttribute(Attribute::SanitizeType)) {
-    All.addAAResult(Types);
-    if (!declaresScopeInLoop(Source))
-      All.addAAResult(Scopes);
-  }
-
-  bool areApart(const MachineInstr &First, const MachineInstr &Second) {
-    auto Place = [&](const MachineInstr &Instr) { return MemoryLocation::getBeforeOrAfter(&Source, Instr.memoperands()[0]->getAAInfo()); };
-    return First.hasOneMemOperand() && Second.hasOneMemOperand() && All.isNoAlias(Place(First), Place(Second));
-  }
-};
+bool isConstantPool(const MachineMemOperand &Access) { return Access.getPseudoValue() && Access.getPseudoValue()->isConstantPool(); }
 
 } // namespace
 
-std::string describeAccesses(const Bridge &Handed) {
-  DenseMap<const Value *, unsigned> Numbers;
-  Metadata Facts(Handed.Function);
-  std::string Words;
-  for (const MachineInstr *Instr : Handed.Originals) {
-    const MachineBasicBlock &Block = *Instr->getParent();
-    Words += describeObject(*Instr, Numbers);
-    if (Instr->mayStore() && Block.isSuccessor(&Block) && !Block.sizeWithoutDebugLargerThan(MaxInstructions))
-      for (auto [Position, Other] : enumerate(Block.instrs()))
-        if (Facts.areApart(*Instr, Other))
-          Words += "," + std::to_string(Position);
-    Words += " ";
+RawAccess describeAccess(const MachineMemOperand &Access) {
+  const LocationSize Size = Access.getSize();
+  RawAccess Raw{};
+  Raw.Flags = (Access.getFlags() & SharedFlags) | (Access.isAtomic() ? Atomic : 0);
+  Raw.AlignmentLog2 = Log2(Access.getAlign());
+  Raw.NamesPointer = !Access.getPointerInfo().V.isNull();
+  Raw.AddressSpace = Access.getAddrSpace();
+  Raw.Bytes = Size.hasValue() && !Size.isScalable() && Size.getValue() < None ? uint32_t(Size.getValue()) : None;
+  Raw.Within = isConstantPool(Access) ? ObjectKind::ConstantPool : ObjectKind::Unknown;
+  return Raw;
+}
+
+MachineMemOperand *changeAccess(MachineFunction &Function, const MachineMemOperand &Old, const RawAccess &New) {
+  const bool KeepsPointer = New.NamesPointer || isConstantPool(Old);
+  const auto Flags = MachineMemOperand::Flags((Old.getFlags() & ~SharedFlags) | (New.Flags & SharedFlags));
+  const LLT Type = New.Bytes == describeAccess(Old).Bytes ? Old.getMemoryType() : LLT::scalar(8 * New.Bytes);
+  return Function.getMachineMemOperand(KeepsPointer ? Old.getPointerInfo() : MachinePointerInfo(New.AddressSpace), Flags, Type,
+                                       KeepsPointer ? Old.getBaseAlign() : Align(1ull << New.AlignmentLog2), AAMDNodes(), nullptr,
+                                       Old.getSyncScopeID(), Old.getSuccessOrdering(), Old.getFailureOrdering());
+}
+
+AliasFacts::AliasFacts(const MachineFunction &Function) {
+  // Classes may run out, so the accesses of inner loops get theirs first.
+  SmallVector<AAMDNodes> All;
+  for (const bool InLoops : {true, false})
+    for (const MachineBasicBlock &Block : Function)
+      if (Block.isSuccessor(&Block) == InLoops)
+        for (const MachineInstr &Instr : Block)
+          for (const MachineMemOperand *Access : Instr.memoperands())
+            if (Access->getAAInfo() && All.size() < MaxClasses && Classes.try_emplace(Access->getAAInfo(), All.size()).second)
+              All.push_back(Access->getAAInfo());
+  Apart.resize(All.size());
+  if (All.size() < 2)
+    return;
+
+  // Only metadata is asked, since a pointer's value would be that of one iteration.
+  const llvm::Function &Source = Function.getFunction();
+  const TargetLibraryInfoImpl Library(Function.getTarget().getTargetTriple());
+  const TargetLibraryInfo LibraryInfo(Library);
+  TypeBasedAAResult Types(Source.hasFnAttribute(Attribute::SanitizeType));
+  ScopedNoAliasAAResult Scopes;
+  AAResults Oracle(LibraryInfo);
+  Oracle.addAAResult(Types);
+  if (!declaresScopeInLoop(Source))
+    Oracle.addAAResult(Scopes);
+  for (unsigned First = 0; First < All.size(); ++First)
+    for (unsigned Second = 0; Second < First; ++Second)
+      if (Oracle.isNoAlias(MemoryLocation::getBeforeOrAfter(&Source, All[First]), MemoryLocation::getBeforeOrAfter(&Source, All[Second]))) {
+        Apart[First] |= 1ull << Second;
+        Apart[Second] |= 1ull << First;
+      }
+}
+
+void AliasFacts::add(const MachineMemOperand &Access, RawAccess &Raw) {
+  if (const auto Class = Classes.find(Access.getAAInfo()); Class != Classes.end()) {
+    Raw.OwnClass = 1ull << Class->second;
+    Raw.ApartClasses = Apart[Class->second];
   }
-  return Words;
+  SmallVector<const Value *, 2> Found;
+  if (Access.getValue())
+    getUnderlyingObjects(Access.getValue(), Found);
+  if (Found.size() != 1)
+    return;
+  Raw.Object = Objects.try_emplace(Found[0], Objects.size()).first->second;
+  if (isIdentifiedFunctionLocal(Found[0]))
+    Raw.Within = ObjectKind::Private;
+  else if (isa<GlobalVariable>(Found[0]))
+    Raw.Within = ObjectKind::Global;
+  else if (isa<Argument>(Found[0]))
+    Raw.Within = ObjectKind::Argument;
 }
 
 } // namespace eqmir

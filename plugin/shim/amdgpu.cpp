@@ -1,10 +1,11 @@
-// Takes the place of both runs of si-fold-operands, and joins pairs of registers after allocation.
+// Hooks into AMDGPU's pipeline: in the place of si-fold-operands, after the scheduler, and after allocation.
+#include "assignments.h"
 #include "pass.h"
 
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
-#include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
+#include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/Pass.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Target/RegisterTargetPassConfigCallback.h"
@@ -18,107 +19,158 @@ constexpr StringLiteral StockPass = "si-fold-operands";
 
 cl::opt<bool> Twice("eqmir-twice", cl::desc("On AMDGPU, run again where LLVM folds operands a second time"));
 
-/// The function that the first run optimized, unless it left that one to LLVM.
-thread_local const MachineFunction *Handled;
-/// The function that it left to LLVM, of which the user has then been told.
-thread_local const MachineFunction *Declined;
-/// The same as `Handled`, until its registers are allocated.
-thread_local const MachineFunction *Optimized;
-/// Whether the function that was last optimized may be short of registers.
-thread_local bool IsCrowded;
-
-/// The memory operand of a load from memory that does not change.
-const MachineMemOperand *constantAccess(const MachineInstr &Instr) {
-  const MachineMemOperand *Access = Instr.hasOneMemOperand() ? Instr.memoperands()[0] : nullptr;
-  return Access && Access->isInvariant() && !Access->isStore() && !Access->isVolatile() && !Access->isAtomic() ? Access : nullptr;
-}
-
-/// Rust may merge scalar loads into one, which then has the memory operand of the first.
-void widenLoad(MachineInstr &Instr) {
-  MachineFunction &Function = *Instr.getMF();
-  const MachineMemOperand *Old = constantAccess(Instr);
-  if (!Old || !Function.getSubtarget().getInstrInfo()->getName(Instr.getOpcode()).ends_with("_IMM_ec"))
-    return;
-  const unsigned Bits = Function.getSubtarget().getRegisterInfo()->getRegSizeInBits(Instr.getOperand(0).getReg(), Function.getRegInfo());
-  if (Old->getSizeInBits() != LocationSize::precise(Bits))
-    Instr.setMemRefs(Function, Function.getMachineMemOperand(MachinePointerInfo(Old->getAddrSpace()), Old->getFlags(), LLT::scalar(Bits), Align(4)));
-}
-
-std::optional<bool> optimize(MachineFunction &Function) {
-  Bridge Handed(Function);
-  std::string Letters;
-  for (const MachineInstr *Instr : Handed.Originals) {
-    const MachineMemOperand *Access = constantAccess(*Instr);
-    Letters += Access ? char((Access->isDereferenceable() ? 'A' : 'a') + std::min(Log2(Access->getAlign()), 25u)) : '-';
-  }
-  Handed.addAttribute("constant-loads", Letters);
-  const std::optional<bool> Changed = run(Handed, eqmir_optimize, &IsCrowded);
-  for (MachineInstr *Instr : Handed.Rewritten)
-    widenLoad(*Instr);
-  return Changed;
-}
-
-struct FoldOperands : MachineFunctionPass {
+/// What became of a function at the first stage. Its passes all run before those of the next function.
+struct Progress : ImmutablePass {
   static inline char ID;
-  /// How many of these the pipeline that is being built has so far.
-  static inline thread_local unsigned Count;
-  const bool IsFirst = Count++ == 0;
-  FoldOperands() : MachineFunctionPass(ID) {}
+  const Function *Source = nullptr;
+  /// Nothing if the function is left to LLVM.
+  std::optional<Plan> Later;
+  Progress() : ImmutablePass(ID) {}
 
-  // Neither run preserves blocks: the second does the work of a first that was skipped.
-  bool runOnMachineFunction(MachineFunction &Function) override {
-    const bool IsTwice = Twice || strategyFor(Function) == "twice";
-    const bool IsDone = std::exchange(Handled, nullptr) == &Function && !IsFirst && !IsTwice;
-    if (IsFirst && Function.getFunction().hasOptNone())
-      tellIdle(Function.getFunction(), "it is optnone");
-    if (skipFunction(Function.getFunction()))
-      return false;
-    if (IsDone)
-      return recompute(Function);
-    std::optional<bool> Changed;
-    if (isSelected(Function) && (IsFirst || std::exchange(Declined, nullptr) != &Function))
-      Changed = optimize(Function);
-    Optimized = Changed ? &Function : nullptr;
-    Handled = IsFirst && Changed ? &Function : nullptr;
-    Declined = IsFirst && !Changed ? &Function : nullptr;
-    if (!Changed)
-      return runStockPass(passNamed(StockPass), Function);
-    return (!IsFirst && recompute(Function)) || *Changed;
+  bool doInitialization(Module &) override {
+    Source = nullptr;
+    return false;
   }
 
-  /// LLVM has moved values out of loops since the first run.
-  static bool recompute(MachineFunction &Function) {
-    if (!IsCrowded)
-      return false;
-    Bridge Handed(Function);
-    return run(Handed, eqmir_recompute).value_or(false);
-  }
+  bool hasSeen(const MachineFunction &Function) const { return Source == &Function.getFunction(); }
+  bool wants(const MachineFunction &Function, RawStage Stage) const { return hasSeen(Function) && Later && Later->Stages >> unsigned(Stage) & 1; }
 };
 
-struct PairRegisters : MachineFunctionPass {
-  static inline char ID;
-  PairRegisters() : MachineFunctionPass(ID) {}
+struct StagePass : MachineFunctionPass {
+  using MachineFunctionPass::MachineFunctionPass;
 
   void getAnalysisUsage(AnalysisUsage &Usage) const override {
-    Usage.setPreservesCFG();
+    Usage.addRequired<Progress>();
     MachineFunctionPass::getAnalysisUsage(Usage);
   }
 
+  Progress &progress() { return getAnalysis<Progress>(); }
+  bool isWanted(MachineFunction &Function, RawStage Stage) { return progress().wants(Function, Stage) && !skipFunction(Function.getFunction()); }
+};
+
+/// LLVM has this place twice. The second does the work of a first that was skipped.
+struct FoldOperands : StagePass {
+  static inline char ID;
+  FoldOperands() : StagePass(ID) {}
+
   bool runOnMachineFunction(MachineFunction &Function) override {
-    if (std::exchange(Optimized, nullptr) != &Function || skipFunction(Function.getFunction()))
+    Progress &State = progress();
+    const bool IsFirst = !State.hasSeen(Function);
+    if (IsFirst && Function.getFunction().hasOptNone()) {
+      tellIdle(Function.getFunction(), "it is optnone");
+      State.Source = &Function.getFunction();
+      State.Later.reset();
+    }
+    if (skipFunction(Function.getFunction()))
+      return false;
+    if (IsFirst) {
+      State.Source = &Function.getFunction();
+      State.Later.reset();
+      return isSelected(Function) ? fold(Function) : runStockPass(passNamed(StockPass), Function);
+    }
+    if (!State.Later)
+      return runStockPass(passNamed(StockPass), Function);
+    const bool Changed = (Twice || State.wants(Function, RawStage::Ssa)) && fold(Function);
+    if (!State.wants(Function, RawStage::Hoisted))
+      return Changed;
+    Bridge Handed(Function);
+    return run(Handed, RawStage::Hoisted).value_or(false) || Changed;
+  }
+
+  /// If we fail, LLVM's pass must run: its later ones cannot do without it.
+  bool fold(MachineFunction &Function) {
+    Bridge Handed(Function);
+    const std::optional<bool> Changed = run(Handed, RawStage::Ssa);
+    progress().Later = Handed.Later;
+    return Changed ? *Changed : runStockPass(passNamed(StockPass), Function);
+  }
+};
+
+struct AfterScheduling : StagePass {
+  static inline char ID;
+  AfterScheduling() : StagePass(ID) {}
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.addRequired<LiveIntervalsWrapperPass>();
+    Usage.setPreservesAll();
+    StagePass::getAnalysisUsage(Usage);
+  }
+
+  bool runOnMachineFunction(MachineFunction &Function) override {
+    if (!isWanted(Function, RawStage::Scheduled))
+      return false;
+    Bridge Handed(Function, Facts::WithAliasing);
+    if (!run(Handed, RawStage::Scheduled).value_or(false))
+      return false;
+    LiveIntervals &Intervals = getAnalysis<LiveIntervalsWrapperPass>().getLIS();
+    Intervals.getSlotIndexes()->reanalyze(Function);
+    Intervals.reanalyze(Function);
+    return true;
+  }
+};
+
+struct AfterAssignment : StagePass {
+  static inline char ID;
+  AfterAssignment() : StagePass(ID) {}
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.addRequired<LiveIntervalsWrapperPass>();
+    Usage.addRequired<VirtRegMapWrapperLegacy>();
+    Usage.addRequired<LiveRegMatrixWrapperLegacy>();
+    Usage.setPreservesAll();
+    StagePass::getAnalysisUsage(Usage);
+  }
+
+  bool runOnMachineFunction(MachineFunction &Function) override {
+    if (!isWanted(Function, RawStage::Assigned))
+      return false;
+    Assignments Places(Function, getAnalysis<LiveIntervalsWrapperPass>().getLIS(), getAnalysis<VirtRegMapWrapperLegacy>().getVRM());
+    if (Places.count() <= progress().Later->FreeRegisters)
+      return false;
+    Bridge Handed(Function, Facts::Plain, [](const MachineBasicBlock &) { return false; });
+    Places.describe(Handed);
+    if (!run(Handed, RawStage::Assigned).value_or(false))
+      return false;
+    if (Places.apply(Handed.Assignments, getAnalysis<LiveRegMatrixWrapperLegacy>().getLRM()))
+      return true;
+    Function.getFunction().getContext().diagnose(DiagnosticInfoGeneric(
+        "eqmir: function `" + Function.getName() + "`: its packed registers failed LLVM's check, so they stay as they were", DS_Warning));
+    return false;
+  }
+};
+
+struct AfterAllocation : StagePass {
+  static inline char ID;
+  AfterAllocation() : StagePass(ID) {}
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.setPreservesCFG();
+    StagePass::getAnalysisUsage(Usage);
+  }
+
+  bool runOnMachineFunction(MachineFunction &Function) override {
+    if (!isWanted(Function, RawStage::Allocated))
       return false;
     const bool MovesPairs = Function.getSubtarget().checkFeatures("+gfx90a-insts");
     SmallPtrSet<const MachineBasicBlock *, 8> Wanted;
     for (const MachineBasicBlock &Block : Function)
-      if (mayHavePair(Block, MovesPairs))
+      if (mayHavePair(Block, MovesPairs) || branchesOnMask(Block))
         Wanted.insert(&Block);
     if (Wanted.empty())
       return false;
-    Bridge Handed(Function, [&](const MachineBasicBlock &Block) { return Wanted.contains(&Block); });
-    return run(Handed, eqmir_pair_registers).value_or(false);
+    Bridge Handed(Function, Facts::Plain, [&](const MachineBasicBlock &Block) { return Wanted.contains(&Block); });
+    return run(Handed, RawStage::Allocated).value_or(false);
   }
 
-  /// Whether two like 32-bit instructions write the halves of an aligned pair. Most blocks are spared the call.
+  /// Whether the block branches on VCC, and has an AND whose SCC is read.
+  static bool branchesOnMask(const MachineBasicBlock &Block) {
+    const TargetInstrInfo &Info = *Block.getParent()->getSubtarget().getInstrInfo();
+    auto Is = [&](const MachineInstr &Instr, StringRef Start) { return Info.getName(Instr.getOpcode()).starts_with(Start); };
+    return any_of(Block.terminators(), [&](const MachineInstr &Each) { return Is(Each, "S_CBRANCH_VCC"); }) &&
+           any_of(Block, [&](const MachineInstr &Each) { return Is(Each, "S_AND_B") && !Each.allImplicitDefsAreDead(); });
+  }
+
+  /// Whether two like 32-bit instructions write the halves of an aligned pair. Only such a block is worth carrying over.
   static bool mayHavePair(const MachineBasicBlock &Block, bool MovesPairs) {
     const TargetSubtargetInfo &Subtarget = Block.getParent()->getSubtarget();
     SmallDenseMap<unsigned, const MachineInstr *, 32> Writers;
@@ -142,19 +194,20 @@ struct PairRegisters : MachineFunctionPass {
   }
 };
 
+RegisterPass<Progress> ProgressRegistration("eqmir-progress", "what eqmir did to the current function", false, true);
 RegisterPass<FoldOperands> Registration("eqmir", "eqmir e-graph optimizer");
-RegisterPass<PairRegisters> PairRegistration("eqmir-pairs", "eqmir pairing of allocated registers");
+RegisterPass<AfterScheduling> ScheduledRegistration("eqmir-reorder", "eqmir after scheduling");
+RegisterPass<AfterAssignment> AssignedRegistration("eqmir-recolour", "eqmir after the assignment of VGPRs");
+RegisterPass<AfterAllocation> AllocatedRegistration("eqmir-pairs", "eqmir after allocation");
 
 RegisterTargetPassConfigCallback Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Config) {
-  FoldOperands::Count = 0;
   if (!isEnabled(Machine) || !Machine.getTargetTriple().isAMDGCN())
     return;
   replacePass(*Config, StockPass, &FoldOperands::ID);
-  Config->insertPass(passNamed("postrapseudos"), &PairRegisters::ID);
+  Config->insertPass(passNamed("machine-scheduler"), &AfterScheduling::ID);
+  Config->insertPass(passNamed("amdgpu-nsa-reassign"), &AfterAssignment::ID);
+  Config->insertPass(passNamed("postrapseudos"), &AfterAllocation::ID);
 });
 
 } // namespace
-
-bool isOptimized(const MachineFunction &Function) { return Optimized == &Function; }
-
 } // namespace eqmir

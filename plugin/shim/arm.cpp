@@ -28,27 +28,9 @@ bool hasStalls(const MachineFunction &Function) {
   return any_of(Features, [&](StringRef Feature) { return Function.getSubtarget().checkFeatures(Feature); });
 }
 
-/// Rust may load two halves as one word, which then has the memory operand of the first.
-void widenAccess(MachineInstr &Instr) {
-  MachineFunction &Function = *Instr.getMF();
-  const StringRef Opcode = Function.getSubtarget().getInstrInfo()->getName(Instr.getOpcode());
-  if (!is_contained({"t2LDRi12", "t2LDRi8", "t2LDRs"}, Opcode) || !Instr.hasOneMemOperand())
-    return;
-  const MachineMemOperand &Half = *Instr.memoperands()[0];
-  if (Half.getSize() == LocationSize::precise(2))
-    Instr.setMemRefs(Function, Function.getMachineMemOperand(Half.getPointerInfo(), MachineMemOperand::MOLoad, LLT::scalar(32), Half.getBaseAlign()));
-}
-
 std::optional<bool> optimize(MachineFunction &Function) {
   Bridge Handed(Function);
-  std::string Unordered;
-  for (const MachineInstr *Instr : Handed.Originals)
-    Unordered += Instr->hasOneMemOperand() && !Instr->memoperands()[0]->isVolatile() && !Instr->memoperands()[0]->isAtomic() ? '1' : '0';
-  Handed.addAttribute("unordered-accesses", Unordered);
-  const std::optional<bool> Changed = run(Handed, eqmir_optimize);
-  for (MachineInstr *Instr : Handed.Rewritten)
-    widenAccess(*Instr);
-  return Changed;
+  return run(Handed, RawStage::Ssa);
 }
 
 /// LLVM's two passes have no IDs to substitute, and their options hold for the whole process. But

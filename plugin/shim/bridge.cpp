@@ -1,4 +1,5 @@
 #include "bridge.h"
+#include "alias.h"
 
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
@@ -36,17 +37,20 @@ StringRef conventionName(CallingConv::ID Convention) {
 
 } // namespace
 
-Bridge::Bridge(MachineFunction &Function, function_ref<bool(const MachineBasicBlock &)> IsWanted)
+Bridge::Bridge(MachineFunction &Function, Facts Wanted, function_ref<bool(const MachineBasicBlock &)> IsWanted)
     : Function(Function), Names(Function.getTarget().getTarget(), Function.getSubtarget()) {
   for (Attribute Each : Function.getFunction().getAttributes().getFnAttrs())
     if (Each.isStringAttribute())
       Attributes.insert(Attributes.end(), {Each.getKindAsString(), Each.getValueAsString()});
     else if (Each.isEnumAttribute())
       Attributes.insert(Attributes.end(), {Attribute::getNameFromAttrKind(Each.getKindAsEnum()), StringRef("")});
-  addAttribute("target-triple", Function.getTarget().getTargetTriple().str());
-  addAttribute("target-cpu", Function.getSubtarget().getCPU());
-  addAttribute("target-features", Function.getSubtarget().getFeatureString());
-  addAttribute("calling-convention", conventionName(Function.getFunction().getCallingConv()));
+  Attributes.insert(Attributes.end(), {StringRef("target-triple"), Function.getTarget().getTargetTriple().str(),
+                                       StringRef("target-cpu"), Function.getSubtarget().getCPU(),
+                                       StringRef("target-features"), Function.getSubtarget().getFeatureString(),
+                                       StringRef("calling-convention"), conventionName(Function.getFunction().getCallingConv())});
+  std::optional<AliasFacts> Aliasing;
+  if (Wanted == Facts::WithAliasing)
+    Aliasing.emplace(Function);
 
   const MachineRegisterInfo &Registers = Function.getRegInfo();
   const size_t Count = Function.getInstructionCount();
@@ -63,7 +67,7 @@ Bridge::Bridge(MachineFunction &Function, function_ref<bool(const MachineBasicBl
     BlocksById.push_back(&Block);
   }
   for (MachineBasicBlock &Block : Function) {
-    RawBlock Raw{BlockIds[&Block], 0, Block.succ_size(), 0};
+    RawBlock Raw{BlockIds[&Block], 0, Block.succ_size(), 0, false};
     for (auto Edge = Block.succ_begin(); Edge != Block.succ_end(); ++Edge)
       Edges.push_back({BlockIds[*Edge], Block.getSuccProbability(Edge).getNumerator()});
     if (IsWanted && !IsWanted(Block)) {
@@ -77,9 +81,14 @@ Bridge::Bridge(MachineFunction &Function, function_ref<bool(const MachineBasicBl
     for (MachineInstr &Instr : Block.instrs()) {
       bool IsFixed = Instr.getPreInstrSymbol() || Instr.getPostInstrSymbol() || Instr.peekDebugInstrNum();
       Instrs.push_back({Names.word(Vocabulary::Opcode, Instr.getOpcode()), Instr.getFlags() & ~uint32_t(MachineInstr::BundledSucc),
-                        Instr.getNumOperands(), uint32_t(Originals.size()), IsFixed ? Link::Fixed : Link::Same});
+                        Instr.getNumOperands(), Instr.getNumMemOperands(), uint32_t(Originals.size()), IsFixed ? Link::Fixed : Link::Same});
       for (unsigned Index = 0; Index < Instr.getNumOperands(); ++Index)
         Operands.push_back(describe(Instr, Index));
+      for (const MachineMemOperand *Access : Instr.memoperands()) {
+        Accesses.push_back(describeAccess(*Access));
+        if (Aliasing)
+          Aliasing->add(*Access, Accesses.back());
+      }
       Originals.push_back(&Instr);
       ++Raw.Instrs;
     }
@@ -87,15 +96,8 @@ Bridge::Bridge(MachineFunction &Function, function_ref<bool(const MachineBasicBl
   }
 }
 
-Text Bridge::keep(std::string Words) { return Strings.emplace_back(std::move(Words)); }
-
-void Bridge::addAttribute(StringRef Key, StringRef Value) {
-  Attributes.push_back(keep(Key.str()));
-  Attributes.push_back(keep(Value.str()));
-}
-
 RawFunction Bridge::raw() const {
-  return {Function.getName(), Attributes, Words::all(), Classes, LiveIns, Blocks, Edges, Instrs, Operands};
+  return {Function.getName(), Attributes, Words::all(), Classes, LiveIns, Blocks, Edges, Instrs, Operands, Accesses, Assignments, Segments, Partners};
 }
 
 RawOperand Bridge::describe(const MachineInstr &Instr, unsigned Index) {
@@ -125,13 +127,13 @@ RawOperand Bridge::describe(const MachineInstr &Instr, unsigned Index) {
 }
 
 MachineOperand Bridge::operand(const RawFunction &Result, const RawOperand &Raw) {
-  switch (Raw.Is) {
+  switch (Raw.What) {
   case Kind::Virtual:
   case Kind::Physical:
     return MachineOperand::CreateReg(
-        Raw.Is == Kind::Virtual ? Register::index2VirtReg(Raw.Value) : Register(Names.number(Vocabulary::Register, Raw.Value, Result.Words)),
+        Raw.What == Kind::Virtual ? Register::index2VirtReg(Raw.Value) : Register(Names.number(Vocabulary::Register, Raw.Value, Result.Words)),
         Raw.Flags & Def, Raw.Flags & Implicit, Raw.Flags & Killed, Raw.Flags & Dead, Raw.Flags & Undef, Raw.Flags & EarlyClobber,
-        Raw.SubReg == None ? 0 : Names.number(Vocabulary::SubReg, Raw.SubReg, Result.Words), Raw.Flags & Debug, Raw.Flags & Internal,
+        Raw.Subreg == None ? 0 : Names.number(Vocabulary::SubReg, Raw.Subreg, Result.Words), Raw.Flags & Debug, Raw.Flags & Internal,
         Raw.Flags & Renamable);
   case Kind::Imm:
     return MachineOperand::CreateImm(Raw.Value);
@@ -168,13 +170,13 @@ bool Bridge::update(MachineInstr &Instr, const RawFunction &Result, const RawIns
 }
 
 MachineInstr *Bridge::create(const RawFunction &Result, const RawInstr &Raw, const RawOperand *Raws) {
-  const MachineInstr *Origin = Raw.Is == Link::New ? nullptr : Originals[Raw.Origin];
+  const MachineInstr *Origin = Raw.Relation == Link::New ? nullptr : Originals[Raw.Origin];
   const MCInstrDesc &Desc = Function.getSubtarget().getInstrInfo()->get(Names.number(Vocabulary::Opcode, Raw.Opcode, Result.Words));
   MachineInstr *Instr = Function.CreateMachineInstr(Desc, Origin ? Origin->getDebugLoc() : DebugLoc(), /*NoImplicit=*/true);
   for (unsigned Index = 0; Index < Raw.Operands; ++Index)
     Instr->addOperand(Function, operand(Result, Raws[Index]));
   Instr->setFlags(Raw.Flags & ~BundleFlags);
-  if (Origin && Raw.Is != Link::Beside) {
+  if (Origin && Raw.Relation != Link::Beside) {
     // A description has only some ties: an ARM instruction with a condition ties an implicit operand.
     if (Origin->getOpcode() == Instr->getOpcode() && Origin->getNumOperands() == Raw.Operands)
       for (unsigned Index = 0, Def; Index < Raw.Operands; ++Index)
@@ -243,18 +245,31 @@ void Bridge::apply(const RawFunction &Result) {
   Code.reserve(Result.Instrs.Size);
   std::vector<bool> IsKept(Originals.size());
   const RawOperand *Raws = Result.Operands.Data;
+  // An original may be kept for one result and copied for another, so its accesses change last.
+  std::vector<std::pair<MachineInstr *, ArrayRef<RawAccess>>> NewAccesses;
+  const RawAccess *NextAccess = Result.Accesses.Data;
   for (const RawInstr &Raw : Result.Instrs) {
-    bool MayKeep = Raw.Is != Link::New && Raw.Is != Link::Beside && !IsKept[Raw.Origin];
-    if (MayKeep && (Raw.Is != Link::Changed || update(*Originals[Raw.Origin], Result, Raw, Raws))) {
+    bool MayKeep = Raw.Relation != Link::New && Raw.Relation != Link::Beside && !IsKept[Raw.Origin];
+    if (MayKeep && (Raw.Relation != Link::Changed || update(*Originals[Raw.Origin], Result, Raw, Raws))) {
       IsKept[Raw.Origin] = true;
       Code.push_back(Originals[Raw.Origin]);
     } else {
       Code.push_back(create(Result, Raw, Raws));
     }
-    if (Raw.Is != Link::Same && Raw.Is != Link::Fixed)
+    if (Raw.Relation != Link::Same && Raw.Relation != Link::Fixed)
       Rewritten.push_back(Code.back());
+    if (Raw.Accesses)
+      NewAccesses.emplace_back(Code.back(), ArrayRef(NextAccess, Raw.Accesses));
     Raws += Raw.Operands;
+    NextAccess += Raw.Accesses;
   }
+  for (auto [Instr, New] : NewAccesses) {
+    SmallVector<MachineMemOperand *, 2> Changed;
+    for (auto [Old, Each] : zip(Instr->memoperands(), New))
+      Changed.push_back(changeAccess(Function, *Old, Each));
+    Instr->setMemRefs(Function, Changed);
+  }
+  Assignments.assign(Result.Assignments.begin(), Result.Assignments.end());
   for (auto [Index, Instr] : enumerate(Originals))
     if (!IsKept[Index])
       Instr->eraseFromBundle();

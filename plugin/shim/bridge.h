@@ -7,19 +7,20 @@
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/CodeGen/MachineFunction.h"
 
-#include <deque>
-#include <string>
+#include <optional>
 #include <vector>
 
 namespace eqmir {
 
+/// Alias facts take time to find, and only some stages use them.
+enum class Facts { Plain, WithAliasing };
+
 class Bridge {
 public:
   /// Rust sees a block that is not `IsWanted` as empty, and it stays as it is.
-  explicit Bridge(llvm::MachineFunction &Function, llvm::function_ref<bool(const llvm::MachineBasicBlock &)> IsWanted = nullptr);
+  explicit Bridge(llvm::MachineFunction &Function, Facts Wanted = Facts::Plain,
+                  llvm::function_ref<bool(const llvm::MachineBasicBlock &)> IsWanted = nullptr);
 
-  /// Tells Rust one more thing, as an attribute of the function.
-  void addAttribute(llvm::StringRef Key, llvm::StringRef Value);
   RawFunction raw() const;
   /// Makes the function what `Result` says. An instruction that did not change is kept as it is.
   void apply(const RawFunction &Result);
@@ -31,9 +32,16 @@ public:
   std::vector<llvm::MachineInstr *> Rewritten;
   /// The operands that Rust knows only by number.
   std::vector<llvm::MachineOperand> Symbols;
+  /// In the order of the function's blocks.
+  std::vector<RawBlock> Blocks;
+  /// For a caller to fill in. `apply` puts the new assignments here.
+  std::vector<RawAssignment> Assignments;
+  std::vector<RawSegment> Segments;
+  std::vector<uint32_t> Partners;
+  /// What the first stage wants of the later ones, once it has succeeded.
+  std::optional<Plan> Later;
 
 private:
-  Text keep(std::string Words);
   RawOperand describe(const llvm::MachineInstr &Instr, unsigned Index);
   llvm::MachineOperand operand(const RawFunction &Result, const RawOperand &Raw);
   bool update(llvm::MachineInstr &Instr, const RawFunction &Result, const RawInstr &Raw, const RawOperand *Operands);
@@ -42,13 +50,12 @@ private:
   void eraseOtherBlocks(const RawFunction &Result);
 
   Words Names;
-  std::deque<std::string> Strings;
   std::vector<Text> Attributes;
   std::vector<uint32_t> Classes, LiveIns;
-  std::vector<RawBlock> Blocks;
   std::vector<RawEdge> Edges;
   std::vector<RawInstr> Instrs;
   std::vector<RawOperand> Operands;
+  std::vector<RawAccess> Accesses;
 
   llvm::DenseMap<llvm::MachineOperand, uint32_t> SymbolNumbers;
   llvm::DenseMap<const llvm::MachineBasicBlock *, uint32_t> BlockIds;

@@ -20,6 +20,9 @@
 using namespace llvm;
 
 namespace eqmir {
+
+extern "C" Verdict eqmir_run(RawStage, const RawFunction *, const RawOptions *, const Host *);
+
 namespace {
 
 /// Runs before any other constructor, since those call into an LLVM that may not be ours.
@@ -51,6 +54,29 @@ cl::list<std::string> DisabledRules("eqmir-disable-rule", cl::cat(Category), cl:
 cl::list<std::string> Only("eqmir-only", cl::cat(Category), cl::CommaSeparated, cl::value_desc("functions"), cl::desc("Leave all other functions to LLVM"));
 cl::list<std::string> Skip("eqmir-skip", cl::cat(Category), cl::CommaSeparated, cl::value_desc("functions"), cl::desc("Leave these functions to LLVM"));
 cl::list<std::string> Strategies("eqmir-strategy", cl::Hidden, cl::value_desc("name[=function]"), cl::desc("For `eqmir compile --best`"));
+cl::opt<std::string> Watched("eqmir-why-not", cl::cat(Category), cl::value_desc("name"), cl::desc("Print what stopped a rule or a pass"));
+cl::opt<std::string> Failing("eqmir-fail", cl::ReallyHidden, cl::desc("For tests: make this pass fail, or with STAGE-panic a stage panic"));
+
+enum class Expander { Cheapest, Classic, Peel, Mve };
+constexpr StringLiteral ExpanderNames[] = {"", "classic", "peel", "mve"};
+cl::opt<Expander> Forced("eqmir-expander", cl::cat(Category), cl::desc("Pipeline every loop that this expander can take"),
+                         cl::values(clEnumValN(Expander::Classic, "classic", "Prologues, a kernel and shared epilogues"),
+                                    clEnumValN(Expander::Peel, "peel", "Copies peeled from the kernel"),
+                                    clEnumValN(Expander::Mve, "mve", "An unrolled kernel and a remainder loop")));
+cl::opt<unsigned> MaxGrowth("eqmir-max-growth", cl::cat(Category), cl::init(None), cl::value_desc("instructions"),
+                            cl::desc("Let no pipelined loop grow by more than this"));
+
+/// What -eqmir-strategy says for this function, or nothing for the default.
+StringRef strategyFor(const MachineFunction &Function) {
+  static const StringMap<StringRef> ByFunction = [] {
+    StringMap<StringRef> All;
+    for (StringRef Each : Strategies)
+      All[Each.split('=').second] = Each.split('=').first;
+    return All;
+  }();
+  const StringRef Name = GlobalValue::dropLLVMManglingEscape(Function.getName());
+  return ByFunction.lookup(ByFunction.contains(Name) ? Name : "");
+}
 
 struct Call {
   Bridge &Function;
@@ -104,6 +130,8 @@ void applyResult(void *Context, const RawFunction *Result) {
   static_cast<Call *>(Context)->Changed = true;
 }
 
+void foresee(void *Context, Plan Later) { static_cast<Call *>(Context)->Function.Later = Later; }
+
 /// LLVM keeps the passes to start and stop at in private fields, which an explicit instantiation may name.
 using Limit = AnalysisID TargetPassConfig::*;
 std::array<Limit, 4> limits();
@@ -119,17 +147,6 @@ bool isDisabled() { return Disable; }
 
 bool wantsStats() { return Stats; }
 
-StringRef strategyFor(const MachineFunction &Function) {
-  static const StringMap<StringRef> ByFunction = [] {
-    StringMap<StringRef> All;
-    for (StringRef Each : Strategies)
-      All[Each.split('=').second] = Each.split('=').first;
-    return All;
-  }();
-  const StringRef Name = GlobalValue::dropLLVMManglingEscape(Function.getName());
-  return ByFunction.lookup(ByFunction.contains(Name) ? Name : "");
-}
-
 bool isEnabled(const TargetMachine &Machine) { return !Disable && Machine.getOptLevel() != CodeGenOptLevel::None; }
 
 bool isEnabledOnArm(const TargetMachine &Machine) {
@@ -141,21 +158,26 @@ bool isSelected(const MachineFunction &Function) {
          strategyFor(Function) != "stock";
 }
 
-std::optional<bool> run(Bridge &Function, Entry Rust, bool *IsCrowded) {
+std::optional<bool> run(Bridge &Function, Entry Rust) {
   const std::vector<Text> Paths(Rules.begin(), Rules.end()), Names(DisabledRules.begin(), DisabledRules.end());
-  const RawOptions Options{Paths, Names, strategyFor(Function.Function), NoDefaultRules, Stats, Explain, Check,
+  const RawOptions Options{Paths, Names, strategyFor(Function.Function), Watched.getValue(), Failing.getValue(),
+                           ExpanderNames[unsigned(Forced.getValue())], MaxGrowth, NoDefaultRules, Stats, Explain, Check,
                            MachineOptimizationRemarkEmitter(Function.Function, nullptr).allowExtraAnalysis("eqmir")};
   const RawFunction Input = Function.raw();
   Call State{Function};
-  const Host Callbacks{&State, applyResult, say};
+  const Host Callbacks{&State, applyResult, say, foresee};
   const Verdict Said = Rust(&Input, &Options, &Callbacks);
   if (Options.Remarks && !State.Remark.empty())
     remarkOnChanges(Function, State.Remark);
-  if (IsCrowded)
-    *IsCrowded = Said == Verdict::Crowded;
-  if (Said == Verdict::Unsupported)
+  if (Said == Verdict::Declined)
     return std::nullopt;
   return State.Changed;
+}
+
+std::optional<bool> run(Bridge &Function, RawStage Stage) {
+  return run(Function, [&](const RawFunction *Input, const RawOptions *Options, const Host *Callbacks) {
+    return eqmir_run(Stage, Input, Options, Callbacks);
+  });
 }
 
 AnalysisID passNamed(StringRef Name) {

@@ -23,9 +23,6 @@ bool isOurs(const llvm::Triple &Target);
 void tellIdle(const llvm::Function &Left, const llvm::Twine &Why);
 void tellIdle(const llvm::Module &Unit, const llvm::Twine &Why);
 
-/// What -eqmir-strategy says for this function, or nothing for the default.
-llvm::StringRef strategyFor(const llvm::MachineFunction &Function);
-
 /// Whether to touch the pipeline at all: not at -O0, and not under -eqmir-disable.
 bool isEnabled(const llvm::TargetMachine &Machine);
 
@@ -35,12 +32,14 @@ bool isEnabledOnArm(const llvm::TargetMachine &Machine);
 /// Whether -eqmir-only, -eqmir-skip and -eqmir-strategy leave this function to us.
 bool isSelected(const llvm::MachineFunction &Function);
 
-/// On AMDGPU, whether this is the function that was last optimized.
-bool isOptimized(const llvm::MachineFunction &Function);
+using Entry = llvm::function_ref<Verdict(const RawFunction *, const RawOptions *, const Host *)>;
 
 /// Calls Rust on the function, and reports what it says. Returns whether the function changed, or
-/// nothing if Rust does not support its CPU.
-std::optional<bool> run(Bridge &Function, Entry Rust, bool *IsCrowded = nullptr);
+/// nothing if Rust leaves it to LLVM: for a CPU that it does not know, or after a failure.
+std::optional<bool> run(Bridge &Function, Entry Rust);
+
+/// The same, for the passes of one stage.
+std::optional<bool> run(Bridge &Function, RawStage Stage);
 
 /// The ID of one of LLVM's passes, by its command-line name.
 llvm::AnalysisID passNamed(llvm::StringRef Name);

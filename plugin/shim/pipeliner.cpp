@@ -1,12 +1,10 @@
 // Pipelines loops on ARM, and hands those that it leaves to LLVM's pipeliner.
-#include "alias.h"
 #include "pass.h"
 
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/CodeGen/LiveIntervals.h"
 #include "llvm/CodeGen/MachineDominators.h"
 #include "llvm/CodeGen/MachineLoopInfo.h"
-#include "llvm/CodeGen/PseudoSourceValue.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
 #include "llvm/Pass.h"
@@ -16,22 +14,10 @@
 
 using namespace llvm;
 
-extern "C" eqmir::Verdict eqmir_pipeline(const eqmir::RawFunction *, const eqmir::RawOptions *, const eqmir::Host *);
-
 namespace eqmir {
 namespace {
 
 constexpr StringLiteral StockPass = "pipeliner";
-
-enum class Expander { Cheapest, Classic, Peel, Mve };
-constexpr StringLiteral ExpanderNames[] = {"", "classic", "peel", "mve"};
-
-cl::opt<Expander> Forced("eqmir-expander", cl::desc("Pipeline every loop that this expander can take"),
-                         cl::values(clEnumValN(Expander::Classic, "classic", "Prologues, a kernel and shared epilogues"),
-                                    clEnumValN(Expander::Peel, "peel", "Copies peeled from the kernel"),
-                                    clEnumValN(Expander::Mve, "mve", "An unrolled kernel and a remainder loop")));
-
-cl::opt<unsigned> MaxGrowth("eqmir-max-growth", cl::value_desc("instructions"), cl::desc("Let no pipelined loop grow by more than this"));
 
 constexpr StringLiteral Disable = "llvm.loop.pipeline.disable";
 
@@ -49,42 +35,17 @@ bool isExcluded(const MachineBasicBlock &Block) {
   return Loop && findOptionMDForLoopID(Loop, Disable);
 }
 
-/// Later passes would compare IR pointers as if all instructions of a block were from one iteration.
-void forgetPointers(MachineInstr &Instr) {
-  MachineFunction &Function = *Instr.getMF();
-  SmallVector<MachineMemOperand *, 2> Weakened;
-  for (MachineMemOperand *Old : Instr.memoperands())
-    Weakened.push_back(Old->getPseudoValue() && Old->getPseudoValue()->isConstantPool()
-                           ? Old
-                           : Function.getMachineMemOperand(MachinePointerInfo(Old->getAddrSpace()), Old->getFlags(),
-                                                           Old->getMemoryType(), Old->getAlign(), AAMDNodes(), nullptr,
-                                                           Old->getSyncScopeID(), Old->getSuccessOrdering(),
-                                                           Old->getFailureOrdering()));
-  Instr.setMemRefs(Function, Weakened);
-}
-
 /// Returns the loops that are new, of which there is none if the function is as it was.
 SmallVector<MachineBasicBlock *> pipeline(MachineFunction &Function) {
-  Bridge Handed(Function);
-  std::string Excluded;
-  for (const MachineBasicBlock &Block : Function)
-    Excluded += isExcluded(Block) ? '1' : '0';
-  Handed.addAttribute("pipeline.memory", describeAccesses(Handed));
-  Handed.addAttribute("pipeline.excluded", Excluded);
-  Handed.addAttribute("pipeline.expander", ExpanderNames[unsigned(Forced.getValue())]);
-  Handed.addAttribute("pipeline.max-growth", MaxGrowth.getNumOccurrences() ? std::to_string(MaxGrowth) : "");
-
+  Bridge Handed(Function, Facts::WithAliasing);
+  for (auto [Raw, Block] : zip(Handed.Blocks, Function))
+    Raw.IsExcluded = isExcluded(Block);
   const int OldBlocks = Function.getNumBlockIDs();
-  run(Handed, eqmir_pipeline);
+  run(Handed, RawStage::Loops);
   SmallVector<MachineBasicBlock *> Loops;
-  for (MachineBasicBlock &Block : Function) {
-    if (Block.getNumber() < OldBlocks)
-      continue;
-    for (MachineInstr &Instr : Block)
-      forgetPointers(Instr);
-    if (Block.isSuccessor(&Block))
+  for (MachineBasicBlock &Block : Function)
+    if (Block.getNumber() >= OldBlocks && Block.isSuccessor(&Block))
       Loops.push_back(&Block);
-  }
   return Loops;
 }
 

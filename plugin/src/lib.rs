@@ -1,13 +1,10 @@
-//! Loads eqmir into stock clang and llc. The C++ shim in `shim/` registers the passes and hands
-//! over each function; every decision is made here and in the `eqmir` crate.
+//! Loads eqmir into stock clang and llc. The C++ shim in `shim/` registers the passes and copies each
+//! function into flat arrays, and this crate makes the library's types of those. Neither decides anything.
 
 mod call;
 mod convert;
-mod optimize;
 mod pass_plugin;
-mod pipeline;
 mod raw;
-mod recolour;
-mod reorder;
 mod spirv;
+mod stage;
 mod words;

@@ -1,10 +1,10 @@
-//! What crosses between C++ and Rust. `shim/interface.h` has the same structures.
+//! What crosses between C++ and Rust. `build.rs` makes the shim's `interface.h` from this file.
 //!
 //! A function is flat arrays. Each block owns the next so many edges, live-ins and instructions, and
-//! each instruction the next so many operands. Names are indices into `words`.
+//! each instruction the next so many operands and accesses. Names are indices into `words`.
 
 use std::borrow::Cow;
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 use std::marker::PhantomData;
 
 pub const NONE: u32 = u32::MAX;
@@ -17,7 +17,7 @@ pub struct Slice<'a, T> {
     owner: PhantomData<&'a [T]>,
 }
 
-pub type Text<'a> = Slice<'a, u8>;
+pub type Text<'a> = Slice<'a, c_char>;
 
 impl<'a, T> Slice<'a, T> {
     pub fn new(items: &'a [T]) -> Self {
@@ -36,9 +36,30 @@ impl<'a, T> Slice<'a, T> {
 }
 
 impl<'a> Text<'a> {
-    pub fn text(&self) -> Cow<'a, str> {
-        String::from_utf8_lossy(self.get())
+    pub fn of(text: &'a str) -> Self {
+        Self { data: text.as_ptr().cast(), size: text.len(), owner: PhantomData }
     }
+
+    pub fn bytes(&self) -> &'a [u8] {
+        Slice { data: self.data.cast::<u8>(), size: self.size, owner: PhantomData }.get()
+    }
+
+    pub fn text(&self) -> Cow<'a, str> {
+        String::from_utf8_lossy(self.bytes())
+    }
+}
+
+/// The library's `Stage`.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+#[expect(dead_code, reason = "only the shim makes these")]
+pub enum RawStage {
+    Ssa,
+    Hoisted,
+    Loops,
+    Scheduled,
+    Assigned,
+    Allocated,
 }
 
 /// What an operand's `value` is: a register's index or word, the number itself, a block's id, a
@@ -88,15 +109,66 @@ pub enum Message {
 #[repr(u32)]
 pub enum Verdict {
     Done,
-    /// LLVM's own pass should run.
-    Unsupported,
-    /// Done, and worth a call of `eqmir_recompute` later.
-    Crowded,
+    /// The function is as it was, and LLVM's own pass must run.
+    Declined,
+}
+
+/// What the first stage wants of the later ones.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Plan {
+    /// A bit for each `RawStage` at which the function is worth handing over.
+    pub stages: u32,
+    /// With no more VGPRs than this, it loses no wave.
+    pub free_registers: u32,
+}
+
+#[derive(Clone, Copy)]
+#[repr(u32)]
+#[expect(dead_code, reason = "only the shim makes most of these")]
+pub enum ObjectKind {
+    Unknown,
+    Private,
+    Global,
+    Argument,
+    ConstantPool,
+}
+
+/// The library's `Access`.
+#[repr(C)]
+pub struct RawAccess {
+    pub flags: u16,
+    pub alignment_log2: u8,
+    pub names_pointer: bool,
+    pub address_space: u32,
+    pub bytes: u32,
+    pub within: ObjectKind,
+    pub object: u32,
+    pub own_class: u64,
+    pub apart_classes: u64,
+}
+
+/// The library's `Assignment`, which owns the next so many segments and partners.
+#[repr(C)]
+pub struct RawAssignment {
+    pub vreg: u32,
+    pub first: u32,
+    pub segments: u32,
+    pub partners: u32,
+}
+
+/// The library's `LiveSegment`.
+#[repr(C)]
+pub struct RawSegment {
+    pub word: u16,
+    pub halves: u16,
+    pub start: u32,
+    pub end: u32,
 }
 
 #[repr(C)]
 pub struct RawOperand {
-    pub kind: Kind,
+    pub what: Kind,
     pub flags: u16,
     pub subreg: u32,
     pub value: i64,
@@ -107,8 +179,10 @@ pub struct RawInstr {
     pub opcode: u32,
     pub flags: u32,
     pub operands: u32,
+    /// In a result, 0 leaves them as the original has them.
+    pub accesses: u32,
     pub origin: u32,
-    pub link: Link,
+    pub relation: Link,
 }
 
 #[repr(C)]
@@ -123,6 +197,8 @@ pub struct RawBlock {
     pub instrs: u32,
     pub edges: u32,
     pub live_ins: u32,
+    /// Whether a loop with this block is not to be pipelined.
+    pub is_excluded: bool,
 }
 
 #[repr(C)]
@@ -139,6 +215,10 @@ pub struct RawFunction<'a> {
     pub edges: Slice<'a, RawEdge>,
     pub instrs: Slice<'a, RawInstr>,
     pub operands: Slice<'a, RawOperand>,
+    pub accesses: Slice<'a, RawAccess>,
+    pub assignments: Slice<'a, RawAssignment>,
+    pub segments: Slice<'a, RawSegment>,
+    pub partners: Slice<'a, u32>,
 }
 
 #[repr(C)]
@@ -147,6 +227,11 @@ pub struct RawOptions<'a> {
     pub disabled: Slice<'a, Text<'a>>,
     /// For this function, and empty for the default.
     pub strategy: Text<'a>,
+    /// Each of these three is empty if it is not given.
+    pub watched: Text<'a>,
+    pub failing: Text<'a>,
+    pub expander: Text<'a>,
+    pub max_growth: u32,
     pub without_default_rules: bool,
     pub stats: bool,
     pub explain: bool,
@@ -161,9 +246,14 @@ pub struct Host {
     pub context: *mut c_void,
     pub apply: extern "C" fn(*mut c_void, &RawFunction),
     pub say: extern "C" fn(*mut c_void, Message, Text, u32),
+    pub foresee: extern "C" fn(*mut c_void, Plan),
 }
 
 impl Host {
+    pub fn foresee(&self, plan: Plan) {
+        (self.foresee)(self.context, plan);
+    }
+
     pub fn apply(&self, result: &RawFunction) {
         (self.apply)(self.context, result);
     }
@@ -174,6 +264,6 @@ impl Host {
 
     /// `block` is a position in the input's layout. Only a remark has a place.
     pub fn say_at(&self, kind: Message, words: impl AsRef<str>, block: u32) {
-        (self.say)(self.context, kind, Text::new(words.as_ref().as_bytes()), block);
+        (self.say)(self.context, kind, Text::of(words.as_ref()), block);
     }
 }

@@ -12,8 +12,8 @@ use rustc_hash::FxHashMap;
 
 use crate::call::guarded;
 use crate::convert::{export, import};
-use crate::optimize::announce;
 use crate::raw::{Host, RawFunction, RawOptions, Slice, Text, Verdict};
+use crate::stage::announce;
 
 /// `shim/spirv.cpp` has the same structure.
 #[repr(C)]
@@ -44,7 +44,7 @@ extern "C" fn eqmir_simplify_spirv(
         if *report.outcome() == Outcome::Improved {
             generics.export(input, function, numbers, host);
         }
-        Ok(())
+        Ok(Verdict::Done)
     })
 }
 
@@ -62,8 +62,8 @@ extern "C" fn eqmir_mask_spirv(
             generics.export(input, function, numbers, host);
         }
         let refusal = masked.as_ref().err().map_or("", |error| error.diagnostics()[0].message());
-        (generics.tell_masking)(generics.context, Text::new(refusal.as_bytes()));
-        Ok(())
+        (generics.tell_masking)(generics.context, Text::of(refusal));
+        Ok(Verdict::Done)
     })
 }
 
@@ -100,7 +100,7 @@ impl Generics<'_> {
     ) {
         for vreg in function.registers().skip(self.types.get().len()) {
             let ty = function.register_type(vreg).unwrap_or_default();
-            (self.add_register)(self.context, Text::new(ty.as_bytes()));
+            (self.add_register)(self.context, Text::of(ty));
         }
         function.respell_symbols(|symbol| {
             let text = symbol.text();
@@ -109,7 +109,7 @@ impl Generics<'_> {
             }
             let number = numbers
                 .entry(text.into())
-                .or_insert_with(|| (self.add_symbol)(self.context, Text::new(text.as_bytes())));
+                .or_insert_with(|| (self.add_symbol)(self.context, Text::of(text)));
             Some(Symbolic::new(SymbolicKind::Other, &format!("#{number}")))
         });
         export(input, &function, host);

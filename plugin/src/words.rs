@@ -44,7 +44,7 @@ impl<'k> ResultWords<'k> {
     pub fn number(&mut self, name: Name) -> u32 {
         self.known.numbers.get(&name).copied().unwrap_or_else(|| {
             *self.added.entry(name).or_insert_with(|| {
-                self.spellings.push(Text::new(name.as_str().as_bytes()));
+                self.spellings.push(Text::of(name.as_str()));
                 (self.known.names.len() + self.spellings.len() - 1) as u32
             })
         })

@@ -226,10 +226,12 @@ impl<'a> Checker<'a> {
         input: Option<&Input>,
     ) -> Comparison {
         // Both start from the first one's mode, since that is a fact about their caller.
-        let before = self.with_mode(before);
+        let mut before = self.with_mode(before);
         let mut after = after.clone();
         if !is_final(&before) && !is_final(&after) {
             after.attributes = before.attributes.clone();
+            super::gpu::split_fused(&mut before, &book.subtarget);
+            super::gpu::split_fused(&mut after, &book.subtarget);
         }
         let programs = [0, 1].map(|side| self.load(book, [&before, &after], side, surroundings));
         let (first, second) = match programs {

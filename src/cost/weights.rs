@@ -10,41 +10,84 @@ pub(crate) const MAX_WEIGHT: f32 = 10_000.0;
 const WORD_BYTES: f32 = 4.0;
 const TIME_SHARE_FOR_SIZE: f32 = 0.05;
 
-/// What extraction minimizes, from `(weight NAME NUMBER)` forms.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Weights {
-    pub instruction: f32,
-    pub byte: f32,
+/// Declares [`Weights`], from each number's field and its name in a rule file.
+macro_rules! weights {
+    ($($(#[$doc:meta])* $field:ident = $name:literal,)*) => {
+        /// What the passes minimize, and the other tuned numbers, from `(weight NAME NUMBER)` forms.
+        #[derive(Clone, Debug, Default)]
+        pub(crate) struct Weights {
+            $($(#[$doc])* pub $field: f32,)*
+            /// Added for each use of an opcode.
+            pub opcodes: FxHashMap<Opcode, f32>,
+            /// The caller's, which has the last word on each instruction.
+            pub hook: Option<CostHook>,
+        }
+
+        impl Weights {
+            /// Each weight, by its name in a rule file.
+            pub fn named(&mut self) -> Vec<(&'static str, &mut f32)> {
+                vec![$(($name, &mut self.$field)),*]
+            }
+        }
+    };
+}
+
+weights! {
+    instruction = "instruction",
+    byte = "byte",
     /// Added to each block's frequency, so that code counts where it seldom runs too.
-    pub cold: f32,
+    cold = "cold",
     /// What a slot beside the vector unit is worth, as a share of one of that unit.
-    pub scalar_share: f32,
+    scalar_share = "scalar-share",
     /// The share of the instructions that could issue in pairs which do.
-    pub paired_share: f32,
+    paired_share = "paired-share",
     /// For each operand that is a register.
-    pub register_read: f32,
+    register_read = "register-read",
     /// For a `COPY` or a `REG_SEQUENCE` that the register allocator should remove.
-    pub bookkeeping: f32,
+    bookkeeping = "bookkeeping",
     /// For a constant that is joined into a wider register, and so may be moved again.
-    pub joined_constant: f32,
+    joined_constant = "joined-constant",
     /// For a half of a pair of registers that must be moved there, since it is in use elsewhere.
-    pub misplaced_half: f32,
+    misplaced_half = "misplaced-half",
     /// For keeping 32 bits of a register alive for long beyond its last use in the input.
-    pub pressure: f32,
+    pressure = "pressure",
     /// For switching lanes off for one arm of a branch, and on again.
-    pub branch: f32,
+    branch = "branch",
     /// For writing a part of a register, where the target stalls when it then reads the whole.
-    pub partial_write: f32,
+    partial_write = "partial-write",
     /// For each cycle of a block, on a CPU with a machine model.
-    pub cycle: f32,
+    cycle = "cycle",
     /// The cycles that one more instruction of a pipelined loop must save in each run of it.
-    pub loop_growth: f32,
+    loop_growth = "loop-growth",
     /// The share of a function with loops that shipped rules must save, where nothing else would change it.
-    pub least_gain: f32,
-    /// Added for each use of an opcode.
-    pub opcodes: FxHashMap<Opcode, f32>,
-    /// The caller's, which has the last word on each instruction.
-    pub hook: Option<CostHook>,
+    least_gain = "least-gain",
+    /// What a constant costs above its branches, as a multiple of its cost in them. It leaves the
+    /// neighbours there that it could issue with.
+    hoisting_margin = "hoisting-margin",
+    /// The registers that LLVM's schedule is likely to need, as a multiple of those in source order.
+    register_overlap = "register-overlap",
+    /// The registers that allocation loses to gaps between wide ones.
+    wasted_registers = "wasted-registers",
+    /// A site within so many registers of the input's peak may be the peak once the code is scheduled.
+    peak_margin = "peak-margin",
+    /// What each of three rounds of extraction adds for a register at a crowded site, in instructions.
+    first_surcharge = "first-surcharge",
+    second_surcharge = "second-surcharge",
+    third_surcharge = "third-surcharge",
+    /// The share of a function's cycles that recomputing may add.
+    recompute_share = "recompute-share",
+    /// The instructions beyond which a block counts as long.
+    long_block = "long-block",
+    /// The share of its most registers that a kernel must need in source order for its schedule to be looked at.
+    watched_share = "watched-share",
+    /// A scheduled block that needs more than this share of the most registers is likely to spill.
+    spill_share = "spill-share",
+    /// The share that such a block is brought down to.
+    safe_share = "safe-share",
+    /// For each word that a merged load fetches, as a share of a load.
+    loaded_word = "loaded-word",
+    /// What is left of the price of a load that starts where another ends, since LLVM may join them.
+    touching_load = "touching-load",
 }
 
 impl Weights {
@@ -87,26 +130,5 @@ impl Weights {
             .collect();
         let price = hook(&Candidate { opcode: info.text, immediates: &immediates, cost });
         if price.is_nan() { cost } else { price.clamp(0.0, MAX_WEIGHT.max(cost)) }
-    }
-
-    /// Each weight, by its name in a rule file.
-    pub fn named(&mut self) -> [(&'static str, &mut f32); 15] {
-        [
-            ("instruction", &mut self.instruction),
-            ("byte", &mut self.byte),
-            ("cold", &mut self.cold),
-            ("scalar-share", &mut self.scalar_share),
-            ("paired-share", &mut self.paired_share),
-            ("register-read", &mut self.register_read),
-            ("bookkeeping", &mut self.bookkeeping),
-            ("joined-constant", &mut self.joined_constant),
-            ("misplaced-half", &mut self.misplaced_half),
-            ("pressure", &mut self.pressure),
-            ("branch", &mut self.branch),
-            ("partial-write", &mut self.partial_write),
-            ("cycle", &mut self.cycle),
-            ("loop-growth", &mut self.loop_growth),
-            ("least-gain", &mut self.least_gain),
-        ]
     }
 }

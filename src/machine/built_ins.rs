@@ -1,4 +1,4 @@
-//! The analyses and rewrites that are written in Rust, and that a user can switch off like a rule.
+//! The parts of the engine that a user can switch off like a rule.
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,11 +10,8 @@ bitflags::bitflags! {
         const PHI_FACTS = 1 << 2;
         /// The bound on a work-item's number.
         const ENTRY_FACTS = 1 << 3;
-        const LOAD_MERGING = 1 << 4;
-        const BRANCH_CONDITIONS = 1 << 5;
-        const REGISTER_PAIRING = 1 << 6;
-        /// What the plugin does about VGPRs after scheduling and after allocation.
-        const REGISTER_FITTING = 1 << 7;
+        /// Forms of an instruction that read a source from another lane, in place of a move.
+        const LANE_OPERANDS = 1 << 4;
     }
 }
 

@@ -1,8 +1,9 @@
 //! What only some targets can do. Pipelining has a file of its own, [`loops`](super::loops).
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-use super::{Arg, Bank, Hazard, Model, OpcodeInfo, Shape};
+use super::{Arg, Bank, Hazard, Model, OpcodeInfo, Shape, Subtarget};
 use crate::mir::{Instr, MachineFunction, Name, VReg};
 
 /// What an instruction does to the active lanes, and so to the values computed in them.
@@ -24,6 +25,15 @@ pub(crate) enum LaneEffect {
     Unknown,
 }
 
+/// Where the registers of one class can be in their file.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Placement {
+    /// They start at multiples of this.
+    pub alignment: u32,
+    /// They have no word from this number on.
+    pub ceiling: u32,
+}
+
 /// Each instruction runs in many lanes, of which a mask makes some active.
 pub(crate) trait Lanes {
     fn count(&self) -> u16;
@@ -37,6 +47,12 @@ pub(crate) trait Lanes {
     /// How many words after a register of this shape are lost to its alignment.
     fn padding(&self, shape: Shape) -> u16;
 
+    /// For a class of the per-lane file.
+    fn placement(&self, class: Name) -> Placement;
+
+    /// Whether the hardware starts the function, so that it has no caller's registers to save.
+    fn is_entry(&self, function: &MachineFunction) -> bool;
+
     /// How many 32-bit registers of a file a function that needs `needed` may have without fewer
     /// waves running at once, and without spilling.
     fn register_budget(&self, function: &MachineFunction, file: Bank, needed: u32) -> u32;
@@ -48,13 +64,56 @@ pub(crate) trait Lanes {
     fn jump_opcode(&self) -> Name;
 }
 
+/// An opcode with its explicit operands.
+#[derive(Clone, Copy)]
+pub(crate) struct Operation<'a> {
+    pub info: &'a OpcodeInfo,
+    pub args: &'a [Arg],
+}
+
+/// Where a [`Fused`] instruction gets one of its sources.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FusedSource {
+    /// The reader's source at this position.
+    Reader(usize),
+    /// The move's source at this position.
+    Move(usize),
+    Field(i64),
+    /// A register whose contents do not matter.
+    Undefined,
+}
+
+/// One instruction that does the work of a move between lanes and of its reader.
+pub(crate) struct Fused<'s> {
+    pub info: &'s OpcodeInfo,
+    pub sources: SmallVec<[FusedSource; 16]>,
+}
+
+/// Instructions have forms that take their first register source from another lane.
+pub(crate) trait Exchanges {
+    /// Whether the opcode is a move between lanes that such a form could replace.
+    fn is_move(&self, info: &OpcodeInfo) -> bool;
+
+    /// Whether the opcode is such a form.
+    fn is_fused(&self, info: &OpcodeInfo) -> bool;
+
+    /// The forms that give the reader's results, in the same order, where its first register source
+    /// is the result of the move, and the same lanes are active for both.
+    fn fuse<'s>(
+        &self,
+        subtarget: &'s Subtarget,
+        reader: Operation,
+        mover: Operation,
+    ) -> Vec<Fused<'s>>;
+}
+
 /// How an instruction becomes part of its neighbours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Merge {
-    /// Whether it joins the instruction that computes its source, and not all of its readers.
-    pub is_into_producer: bool,
-    /// In the target's own numbering.
-    pub kind: u8,
+pub(crate) enum Merge {
+    /// It joins the instruction that computes its source.
+    IntoProducer,
+    /// It joins each of its readers.
+    IntoReaders,
 }
 
 /// LLVM has peephole passes after ours, so some instructions cost less than they seem to.
@@ -65,7 +124,8 @@ pub(crate) trait LaterPasses {
     /// How the instruction goes, if its neighbours take it.
     fn merge(&self, info: &OpcodeInfo, args: &[Arg]) -> Option<Merge>;
 
-    fn takes(&self, merge: Merge, host: &OpcodeInfo) -> bool;
+    /// Whether an instruction with this opcode can take in such a neighbour.
+    fn takes(&self, host: &OpcodeInfo) -> bool;
 
     /// Whether a later pass gains more from this very instruction than any rewrite would.
     fn needs_form(&self, info: &OpcodeInfo, args: &[Arg]) -> bool;

@@ -129,9 +129,6 @@ pub(crate) trait LoopControl: Sync {
     /// `None`, and no change, if it needs that count.
     fn count_in_software(&self, function: &mut MachineFunction, block: BlockId) -> Option<()>;
 
-    /// Whether the instruction may trap, though its traits do not say so.
-    fn may_trap(&self, instr: &Instr) -> bool;
-
     /// Whether this physical register only carries a condition from one instruction to another.
     fn is_flag(&self, register: Name) -> bool;
 

@@ -20,7 +20,8 @@ mod view;
 pub(crate) use architecture::{Architecture, SubtargetKey};
 pub(crate) use built_ins::BuiltIns;
 pub(crate) use capabilities::{
-    HalfLoads, LaneEffect, Lanes, LaterPasses, Merge, PseudoContext, Pseudos, Scheduling,
+    Exchanges, Fused, FusedSource, HalfLoads, LaneEffect, Lanes, LaterPasses, Merge, Operation,
+    Placement, PseudoContext, Pseudos, Scheduling,
 };
 pub(crate) use lines::{Lines, NamedLines};
 pub(crate) use model::{Hazard, Model, Relation, Timing};
@@ -28,5 +29,5 @@ pub(crate) use opcode::{FIELD_BITS, Issue, OpcodeInfo, OperandInfo, Traits, flag
 pub(crate) use registers::{Bank, ClassId, Shape};
 pub(crate) use subtarget::Subtarget;
 pub(crate) use tables::{Features, LazyTables, Opcode, Tables};
-pub(crate) use target::{Arg, Immediate, Policy, Role, Size, Slots, Target};
+pub(crate) use target::{Arg, Immediate, Policy, RegisterWords, Role, Size, Slots, Target};
 pub(crate) use view::View;

@@ -11,7 +11,7 @@ pub(crate) const FIELD_BITS: u16 = 32;
 bitflags::bitflags! {
     /// LLVM's target-independent properties of an opcode.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub(crate) struct Traits: u16 {
+    pub(crate) struct Traits: u32 {
         const LOAD = 1 << 0;
         const STORE = 1 << 1;
         const SIDE_EFFECTS = 1 << 2;
@@ -27,6 +27,13 @@ bitflags::bitflags! {
         const CUSTOM_INSERTER = 1 << 12;
         /// There must be no second copy of it, mostly because it defines a label.
         const NOT_DUPLICABLE = 1 << 13;
+        /// It may trap or set a sticky flag, though LLVM describes no effect. So it must not run
+        /// where the input does not run it.
+        const LEAVES_TRACE = 1 << 14;
+        /// Its side effect only concerns the order of accesses to memory.
+        const FENCE = 1 << 15;
+        /// It tells LLVM's scheduler what order the code's author wants.
+        const HINT = 1 << 16;
     }
 }
 

@@ -181,6 +181,12 @@ impl Subtarget {
         self.for_shape(shape)?.class
     }
 
+    /// Whether a physical register may stand in an operand of this class, as far as the target can tell.
+    pub fn may_hold(&self, class: ClassId, register: Name) -> bool {
+        let own = self.target.class_of(register).and_then(|name| self.registers().class(&name));
+        own.is_none_or(|own| self.registers().includes(class, own))
+    }
+
     /// The available opcodes that put a constant or a symbol in a register of this shape.
     pub fn movers(&self, shape: Shape) -> impl Iterator<Item = &OpcodeInfo> {
         self.for_shape(shape)

@@ -1,8 +1,10 @@
 //! The part of a target that is code.
 
-use super::capabilities::{HalfLoads, Lanes, LaterPasses, Pseudos, Scheduling};
+use std::ops::Range;
+
+use super::capabilities::{Exchanges, HalfLoads, Lanes, LaterPasses, Pseudos, Scheduling};
 use super::loops::LoopControl;
-use super::{Bank, BuiltIns, OpcodeInfo, OperandInfo, Shape, View};
+use super::{Bank, OpcodeInfo, OperandInfo, Shape};
 use crate::mir::{MachineFunction, Name, SymbolicKind};
 use crate::support::bits::{Bits, mask};
 
@@ -66,6 +68,13 @@ pub(crate) struct Slots {
     pub pairable: f32,
 }
 
+/// Some 32-bit words of one file of physical registers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct RegisterWords {
+    pub file: &'static str,
+    pub words: Range<u16>,
+}
+
 /// The choices in which targets differ, where either would be correct. By default, none is made.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Policy {
@@ -89,8 +98,6 @@ pub(crate) struct Policy {
     pub trusts_coalescing: bool,
     /// Under `optsize` and `minsize`, bytes come before time.
     pub minimizes_bytes_on_request: bool,
-    /// A PHI of copies out of this bank is made in the bank, and copied afterwards.
-    pub keeps_phis_in: Option<Bank>,
 }
 
 /// Legality, sizes, and the meaning of special registers. All else is a capability that a target
@@ -128,6 +135,21 @@ pub(crate) trait Target: Send + Sync {
     /// The name of the class for a new register.
     fn class_for(&self, shape: Shape) -> Option<String>;
 
+    /// Where a physical register is. Two that may overlap must share a word, so by default all do.
+    fn locate(&self, _register: Name) -> RegisterWords {
+        RegisterWords { file: "", words: 0..1 }
+    }
+
+    /// Whether accesses in two address spaces can touch the same bytes.
+    fn spaces_overlap(&self, _first: u32, _second: u32) -> bool {
+        true
+    }
+
+    /// The name of the smallest class that has this physical register, if the target can tell.
+    fn class_of(&self, _register: Name) -> Option<String> {
+        None
+    }
+
     /// How `operand` encodes a constant whose width is that of its register, if it can.
     fn immediate(&self, operand: &OperandInfo, value: u128) -> Option<Immediate>;
 
@@ -141,9 +163,10 @@ pub(crate) trait Target: Send + Sync {
         false
     }
 
-    /// Whether the operands, each of which suits its position, also fit together.
-    fn is_legal(&self, _info: &OpcodeInfo, _args: &[Arg]) -> bool {
-        true
+    /// Whether the operands fit the instruction together. Each register and constant among them
+    /// is known to suit its position. A symbol is not, and fits only where the target says so.
+    fn is_legal(&self, _info: &OpcodeInfo, args: &[Arg]) -> bool {
+        !args.iter().any(|arg| matches!(arg, Arg::Symbol(..)))
     }
 
     fn size(&self, info: &OpcodeInfo, args: &[Arg]) -> Size;
@@ -159,29 +182,16 @@ pub(crate) trait Target: Send + Sync {
         false
     }
 
-    /// Makes one of the changes that span several instructions or blocks, before the rules see the function.
-    /// With the result comes the number of places that changed.
-    fn reshape(&self, _view: &View, _which: BuiltIns) -> Option<(MachineFunction, usize)> {
-        None
-    }
-
-    /// The same for joining instructions whose allocated registers make a pair.
-    fn pair_registers(&self, _view: &View) -> Option<(MachineFunction, usize)> {
-        None
-    }
-
-    /// Takes out of a result any form that one of LLVM's later passes mishandles. Returns how many
-    /// instructions that saved.
-    fn suit_later_passes(&self, _function: &mut MachineFunction) -> usize {
-        0
-    }
-
     /// Tells the user what the text form loses of this function.
     fn text_warnings(&self, _function: &MachineFunction) -> Vec<String> {
         Vec::new()
     }
 
     fn lanes(&self) -> Option<&dyn Lanes> {
+        None
+    }
+
+    fn exchanges(&self) -> Option<&dyn Exchanges> {
         None
     }
 

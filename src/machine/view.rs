@@ -1,6 +1,7 @@
 //! A function as one subtarget sees it.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
@@ -8,8 +9,8 @@ use smallvec::SmallVec;
 use super::registers::SubReg;
 use super::{Arg, ClassId, LaneEffect, OpcodeInfo, Role, Shape, Size, Subtarget, Traits};
 use crate::mir::{
-    BlockId, Cfg, Instr, InstrFlags, Loops, MachineFunction, Name, Operand, Reg, RegOperand, VReg,
-    name,
+    BlockId, Cfg, Instr, InstrFlags, Loops, MachineFunction, Name, Operand, Place, Reg, RegOperand,
+    VReg, name,
 };
 use crate::support::index::IndexVec;
 
@@ -111,6 +112,22 @@ impl<'a> View<'a> {
         self.opcodes.get(&instr.opcode).copied().flatten()
     }
 
+    /// The instructions with one of these opcodes. A function that has none is not walked.
+    pub fn places_of<const N: usize>(
+        &self,
+        opcodes: &[Name; N],
+    ) -> impl Iterator<Item = (Place, &'a Instr)> + use<'a, N> {
+        let opcodes = *opcodes;
+        let has_any = opcodes.iter().any(|opcode| self.opcodes.contains_key(opcode));
+        let code = has_any.then(|| self.function.code()).into_iter().flatten();
+        code.filter(move |(_, instr)| opcodes.contains(&instr.opcode))
+    }
+
+    /// Whether any operand names a subregister of this width.
+    pub fn names_part_of_width(&self, bits: u16) -> bool {
+        self.subregs.values().flatten().any(|part| part.bits == bits)
+    }
+
     /// Whether the instruction's opcode is known and has any of these traits.
     pub fn has_trait(&self, instr: &Instr, traits: Traits) -> bool {
         self.info(instr).is_some_and(|info| info.traits.intersects(traits))
@@ -132,6 +149,14 @@ impl<'a> View<'a> {
 
     pub fn lane_effect(&self, instr: &Instr) -> Option<LaneEffect> {
         self.subtarget.lane_effect(instr, self.writes(instr, Role::Lanes))
+    }
+
+    /// Whether some of the function runs in lanes that no mask tells of, to feed a whole-wave or
+    /// whole-quad operation.
+    pub fn has_whole_wave_code(&self) -> bool {
+        let mut instrs = self.function.all_instrs();
+        instrs
+            .any(|instr| self.subtarget.lane_effect(instr, false) == Some(LaneEffect::WidenInputs))
     }
 
     /// `None` for an index that is unknown, or that does not select one run of bits.
@@ -177,6 +202,19 @@ impl<'a> View<'a> {
     pub fn operand_bits(&self, operand: &RegOperand) -> u16 {
         let whole = || operand.vreg().map_or(0, |vreg| self.shape(vreg).bits);
         operand.subreg.and_then(|index| self.subreg(index)).map_or_else(whole, |part| part.bits)
+    }
+
+    /// The 32-bit words of a virtual register that an operand names.
+    pub fn operand_words(&self, operand: &RegOperand) -> Range<u16> {
+        let offset =
+            operand.subreg.and_then(|index| self.subreg(index)).map_or(0, |part| part.offset);
+        offset / 32..(offset + self.operand_bits(operand).max(1)).div_ceil(32)
+    }
+
+    /// Whether the block has more than so many instructions, debug instructions aside.
+    pub fn is_longer(&self, block: BlockId, length: usize) -> bool {
+        let instrs = self.function.instrs(block);
+        instrs.len() > length && instrs.iter().filter(|instr| !instr.is_debug()).count() > length
     }
 
     pub fn is_uniform(&self, vreg: VReg) -> bool {

@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{BlockId, Instr, MachineFunction, Operand, Reg, RegFlags, RegOperand, VReg};
+use super::text::memory;
+use super::{
+    AccessFlags, BlockId, Instr, MachineFunction, Operand, Place, Reg, RegFlags, RegOperand, VReg,
+    name,
+};
 use crate::support::error::{Error, ErrorKind};
 
 /// An instruction is named by its block and its position in [`instrs`](Self::instrs). As with a `Vec`,
@@ -66,6 +70,65 @@ impl MachineFunction {
     }
 }
 
+/// The edits that passes share.
+impl MachineFunction {
+    pub(crate) fn instr_mut(&mut self, place: Place) -> &mut Instr {
+        &mut self.blocks[place.block].instrs[place.index]
+    }
+
+    pub(super) fn instrs_mut(&mut self) -> impl Iterator<Item = &mut Instr> {
+        self.blocks.iter_mut().flat_map(|block| &mut block.instrs)
+    }
+
+    /// A new register of the same class.
+    pub(crate) fn add_register_like(&mut self, vreg: VReg) -> VReg {
+        self.add_register(self.register_class(vreg).unwrap_or(name!("_")))
+    }
+
+    /// Puts each instruction in front of the one that is now at its place. Those for one place keep
+    /// their order.
+    pub(crate) fn insert_all(&mut self, mut new: Vec<(Place, Instr)>) {
+        new.sort_by_key(|(place, _)| *place);
+        for in_block in new.chunk_by(|a, b| a.0.block == b.0.block) {
+            let instrs = &mut self.blocks[in_block[0].0.block].instrs;
+            let mut old = std::mem::take(instrs).into_iter();
+            let mut taken = 0;
+            for (place, instr) in in_block {
+                instrs.extend(old.by_ref().take(place.index - taken));
+                instrs.push(instr.clone());
+                taken = place.index;
+            }
+            instrs.extend(old);
+        }
+    }
+
+    /// Makes an instruction put its first result in a new register. Returns the copy from there to
+    /// where the result went before, for the caller to insert.
+    pub(crate) fn copy_result(&mut self, place: Place, class: impl Into<super::Name>) -> Instr {
+        let new = self.add_register(class);
+        let instr = self.instr_mut(place);
+        let old = std::mem::replace(&mut instr.operands[0], Operand::def(new));
+        Instr::new(name!("COPY"), [old, Operand::read(new)]).beside(instr)
+    }
+
+    /// Takes the `killed` flags off registers that may now be read later than before.
+    pub(crate) fn clear_kills(&mut self, lives_longer: impl Fn(VReg) -> bool) {
+        for instr in self.instrs_mut() {
+            instr
+                .clear_flags(RegFlags::KILLED, |operand| operand.vreg().is_some_and(&lives_longer));
+        }
+    }
+
+    /// Has debug instructions name nothing in place of registers that are gone, or hold something else.
+    pub(crate) fn forget_in_debug(&mut self, is_gone: impl Fn(VReg) -> bool) {
+        for instr in self.instrs_mut().filter(|instr| instr.is_debug()) {
+            for operand in instr.regs_mut().filter(|operand| operand.vreg().is_some_and(&is_gone)) {
+                *operand = RegOperand::new(Reg::None, operand.flags);
+            }
+        }
+    }
+}
+
 impl Instr {
     /// Its operands, to change.
     pub fn operands_mut(&mut self) -> &mut [Operand] {
@@ -80,12 +143,13 @@ impl Instr {
     /// Gives it memory operands, such as `(load (s32) from %ir.p, align 8)`. Without any, an access
     /// counts as volatile. The error is text of another form.
     pub fn with_memory(mut self, operands: &str) -> Result<Self, Error> {
-        Arc::make_mut(self.annotations.get_or_insert_default()).memory =
-            Some(operands.trim().into());
+        let annotations = Arc::make_mut(self.annotations.get_or_insert_default());
+        annotations.memory = Some(operands.trim().into());
+        annotations.accesses = memory::parse(operands.trim(), |_| None);
         let is_balanced = operands.matches('(').count() == operands.matches(')').count();
-        let are_accesses = self
-            .memory_operands()
-            .is_some_and(|all| !all.is_empty() && all.iter().all(|each| each.is_access()));
+        let kinds = AccessFlags::LOAD | AccessFlags::STORE;
+        let are_accesses = !self.accesses().is_empty()
+            && self.accesses().iter().all(|access| access.flags.intersects(kinds));
         if is_balanced && are_accesses && !operands.contains(['\n', '\r']) {
             return Ok(self);
         }

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::scan::quote;
-use super::{BlockId, Instr, InstrFlags, Name, Operand, Symbolic, VReg};
+use super::{Assignment, BlockId, Instr, InstrFlags, Name, Operand, Place, Symbolic, VReg};
 use crate::support::aside::Aside;
 use crate::support::error::{Error, ErrorKind, Source};
 use crate::support::index::IndexVec;
@@ -55,6 +55,7 @@ pub struct MachineFunction {
     pub(crate) blocks: IndexVec<BlockId, Block>,
     /// The blocks in the order of the code, entry first.
     pub(crate) layout: Vec<BlockId>,
+    pub(crate) assignments: Vec<Assignment>,
     pub(crate) sections: Vec<Section>,
     pub(crate) comments_below: Vec<Box<str>>,
     pub(crate) next_register_number: u32,
@@ -73,6 +74,7 @@ impl MachineFunction {
             registers: IndexVec::default(),
             blocks: IndexVec::default(),
             layout: Vec::new(),
+            assignments: Vec::new(),
             sections: vec![
                 Section::Verbatim(header.into()),
                 Section::Body,
@@ -215,6 +217,7 @@ impl MachineFunction {
             registers: self.registers.clone(),
             blocks,
             layout: self.layout.clone(),
+            assignments: self.assignments.clone(),
             sections: self.sections.clone(),
             comments_below: self.comments_below.clone(),
             next_register_number: self.next_register_number,
@@ -236,6 +239,19 @@ impl MachineFunction {
                 Error::new(ErrorKind::Mir, format!("in function `{name}`, at `{instr}`: {what}"))
             }
         }
+    }
+
+    /// Each instruction with its place, but for debug instructions.
+    pub(crate) fn code(&self) -> impl Iterator<Item = (Place, &Instr)> + Clone {
+        self.layout.iter().flat_map(|&block| {
+            let instrs = self.blocks[block].instrs.iter().enumerate();
+            let real = instrs.filter(|(_, instr)| !instr.is_debug());
+            real.map(move |(index, instr)| (Place { block, index }, instr))
+        })
+    }
+
+    pub(crate) fn instr(&self, place: Place) -> &Instr {
+        &self.blocks[place.block].instrs[place.index]
     }
 
     pub(crate) fn all_instrs(&self) -> impl Iterator<Item = &Instr> {

@@ -25,3 +25,16 @@ impl BlockId {
         self.get()
     }
 }
+
+/// Where an instruction is: its block, and its position there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Place {
+    pub block: BlockId,
+    pub index: usize,
+}
+
+impl Place {
+    pub fn next(self) -> Self {
+        Self { index: self.index + 1, ..self }
+    }
+}

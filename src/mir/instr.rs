@@ -1,8 +1,10 @@
 use std::num::NonZeroU32;
 use std::sync::{Arc, LazyLock};
 
+use smallvec::SmallVec;
+
 use super::shared::Shared;
-use super::{Name, Operand, Reg, RegFlags, RegOperand, VReg, name};
+use super::{Access, Name, Operand, Reg, RegFlags, RegOperand, VReg, name};
 use crate::support::aside::Aside;
 
 bitflags::bitflags! {
@@ -98,8 +100,8 @@ impl InstrFlags {
     }
 }
 
-/// Links an instruction to one in the caller's own representation, which keeps the memory
-/// operands, metadata and debug location that eqmir does not need to see.
+/// Links an instruction to one in the caller's own representation, which keeps the
+/// metadata and debug location that eqmir does not need to see.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Origin {
@@ -117,6 +119,8 @@ pub(crate) struct Annotations {
     pub debug_location: Option<Box<str>>,
     /// All that follows `::`.
     pub memory: Option<Box<str>>,
+    /// What that says, or what the caller has said in its place.
+    pub accesses: SmallVec<[Access; 1]>,
     /// The `/* ... */` after an operand, by the operand's index.
     pub operand_comments: Vec<(usize, Box<str>)>,
     pub comments_above: Vec<Box<str>>,
@@ -212,6 +216,11 @@ impl Instr {
 
     pub(crate) fn is_phi(&self) -> bool {
         self.opcode == name!("PHI") || self.opcode == name!("G_PHI")
+    }
+
+    /// Whether it must stay as and where it is, because of a label, a debug record or a bundle.
+    pub(crate) fn is_held(&self) -> bool {
+        self.fixed || self.flags.contains(InstrFlags::BUNDLED)
     }
 
     pub(crate) fn is_debug(&self) -> bool {

@@ -13,6 +13,8 @@
 //! assert!(function.to_string().contains("%0:sreg_32 = S_MOV_B32 7"));
 //! ```
 
+mod access;
+mod assignment;
 mod cfg;
 mod edit;
 mod function;
@@ -20,7 +22,6 @@ mod ids;
 mod instr;
 pub(crate) mod ir;
 mod loops;
-pub(crate) mod memory;
 mod module;
 mod name;
 mod operand;
@@ -29,9 +30,13 @@ mod shared;
 mod text;
 pub(crate) mod verify;
 
+pub use access::{Access, AccessFlags, AliasClasses, Object};
+#[doc(hidden)]
+pub use assignment::{Assignment, LiveSegment};
 pub(crate) use cfg::Cfg;
 pub use function::MachineFunction;
 pub(crate) use function::{Block, Label, RegisterInfo};
+pub(crate) use ids::Place;
 pub use ids::{BlockId, VReg};
 pub use instr::{Instr, InstrFlags, Origin};
 pub(crate) use loops::{LoopId, Loops};

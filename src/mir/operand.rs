@@ -188,6 +188,16 @@ impl Operand {
         }
     }
 
+    /// A read of a register whose contents do not matter, and that nothing need define.
+    pub(crate) fn undefined(vreg: VReg) -> Self {
+        Self::Reg(RegOperand { shows_class: true, ..RegOperand::new(vreg, RegFlags::UNDEF) })
+    }
+
+    /// The virtual register, if the operand reads all of one.
+    pub(crate) fn whole_read(&self) -> Option<VReg> {
+        self.as_reg().filter(|operand| operand.is_read() && operand.subreg.is_none())?.vreg()
+    }
+
     pub(crate) fn as_reg_mut(&mut self) -> Option<&mut RegOperand> {
         match self {
             Self::Reg(operand) => Some(operand),

@@ -10,8 +10,9 @@ use crate::custom::{Candidate, CostHook, Facts, Hook};
 use crate::engine::extract::Extraction;
 use crate::lang::rules::Selection;
 use crate::machine::{BuiltIns, SubtargetKey};
-use crate::passes::optimize::{FLATTENING, Options};
+use crate::passes::{Options, Pass, Purpose};
 use crate::support::error::{Error, ErrorKind, Source};
+use crate::targets;
 
 /// Each step deeper takes room on the stack.
 const MAX_DEPTH: usize = 64;
@@ -94,9 +95,18 @@ impl OptimizerBuilder {
         self
     }
 
-    /// Switches off one rule, all those of one file, or a built-in analysis or rewrite, by name.
-    pub fn disable(mut self, rule_or_set: impl Into<String>) -> Self {
-        self.selection.disabled.push(rule_or_set.into());
+    /// Switches off one rule, all those of one file, a pass or an analysis, by name.
+    pub fn disable(mut self, name: impl Into<String>) -> Self {
+        let name = name.into();
+        self.pass.disabled.push(name.clone());
+        self.selection.disabled.push(name);
+        self
+    }
+
+    /// Makes the pass of this name fail, so that a test can see what its caller does then.
+    #[doc(hidden)]
+    pub fn fail(mut self, pass: impl Into<String>) -> Self {
+        self.pass.failing = Some(pass.into());
         self
     }
 
@@ -106,7 +116,7 @@ impl OptimizerBuilder {
         self
     }
 
-    /// Whether reports give a GPU's modelled cycles and live registers, which is the default. Counting
+    /// Whether reports give modelled cycles and a GPU's live registers, which is the default. Counting
     /// those takes a tenth of the optimizer's time.
     pub fn measure(mut self, on: bool) -> Self {
         self.pass.skips_figures = !on;
@@ -165,7 +175,7 @@ impl OptimizerBuilder {
     }
 
     /// Has reports say, in [`near_misses`](crate::report::FunctionReport::near_misses), what became of a rule.
-    /// With the name `flatten`, they also say why each divergent branch was kept.
+    /// With the name of a pass, such as `flatten`, they say why it left each place alone.
     pub fn why_not(mut self, rule: impl Into<String>) -> Self {
         self.pass.watched = Some(rule.into());
         self
@@ -203,7 +213,18 @@ impl OptimizerBuilder {
                 "exact extraction needs eqmir's `exact` feature",
             ));
         }
-        let watched = options.pass.watched.as_ref().filter(|name| *name != FLATTENING);
+        let passes = all_passes();
+        let is_pass = |name: &String| passes.iter().any(|pass| pass.name() == name);
+        for pass in passes.iter().filter(|pass| pass.purpose() == Purpose::Safety) {
+            if options.pass.disabled.iter().any(|name| name == pass.name()) {
+                let message = format!("the pass `{}` cannot be switched off", pass.name());
+                errors.push(
+                    Error::new(ErrorKind::Options, message)
+                        .with_hint("without it, LLVM makes wrong code"),
+                );
+            }
+        }
+        let watched = options.pass.watched.as_ref().filter(|name| !is_pass(name));
         let named = || options.selection.disabled.iter().chain(watched);
         for &architecture in &optimizer.architectures {
             let is_extended = optimizer
@@ -232,10 +253,12 @@ impl OptimizerBuilder {
             Error::new(ErrorKind::Options, format!("there is no {what} `{name}`"))
         };
         let is_unknown = |name: &&String| !names.contains(name);
-        let is_built_in = |name: &String| BuiltIns::all().names().any(|(each, _)| each == *name);
+        let is_built_in =
+            |name: &String| BuiltIns::all().names().any(|(each, _)| each == *name) || is_pass(name);
         let disabled = options.selection.disabled.iter().filter(|name| !is_built_in(name));
         if let Some(name) = disabled.chain(watched).find(is_unknown) {
             names.extend(BuiltIns::all().names().map(|(each, _)| each).filter(|each| each != name));
+            names.extend(passes.iter().map(|pass| pass.name().into()));
             return Err(
                 unknown("rule or set", name).suggest(name, names.iter().map(String::as_str))
             );
@@ -268,4 +291,8 @@ impl Optimizer {
             books: <_>::default(),
         }
     }
+}
+
+fn all_passes() -> Vec<&'static dyn Pass> {
+    targets::ARCHITECTURES.iter().flat_map(|each| targets::passes(each)).copied().collect()
 }

@@ -3,6 +3,7 @@
 mod builder;
 pub(crate) mod files;
 mod pipelining;
+mod strategy;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -10,12 +11,16 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub use self::builder::{Objective, OptimizerBuilder};
-use crate::lang::rules::{Library, RuleFile, Rulebook, unless_refuted};
+pub use self::strategy::Strategy;
+use crate::lang::rules::{Library, RuleFile, Rulebook};
 use crate::machine::{Architecture, Subtarget, SubtargetKey};
 use crate::mir::{MachineFunction, Module};
-use crate::passes::{for_llc, optimize, pair_registers, recompute};
+use crate::passes::driver::{Driver, StageReport};
+use crate::passes::pipeline::Request;
+use crate::passes::{Stage, for_llc};
 use crate::report::{FunctionReport, Report};
 use crate::support::error::{Diagnostic, Error};
+use crate::targets;
 
 /// How much dearer a longer live range is under [`Objective::Registers`].
 const REGISTERS_FIRST: f32 = 50.0;
@@ -90,20 +95,18 @@ impl Optimizer {
 
     /// The same as `optimize_module`, for a result that llc will not be given.
     pub(crate) fn optimize_all(&self, module: &mut Module) -> Result<Report, Error> {
-        let books: Vec<Arc<Rulebook>> = module
-            .functions
-            .iter()
-            .map(|function| self.rulebook(function))
-            .collect::<Result<_, _>>()?;
-        let mut functions: Vec<FunctionReport> =
-            unless_refuted(&books, &mut module.functions, |functions| {
-                let reports = functions.par_iter_mut().zip(&books).map(|(function, book)| {
-                    let report = self.optimize_with(function, book);
-                    for_llc::prepare_for_llc(function, &book.subtarget);
-                    report
-                });
-                reports.collect()
-            })?;
+        let mut results = module.functions.clone();
+        let reports = results.par_iter_mut().map(|function| {
+            let report = self.optimize_function(function)?;
+            for_llc::prepare_for_llc(function, &self.rulebook(function)?.subtarget);
+            Ok(report)
+        });
+        let reports: Vec<Result<FunctionReport, Error>> = reports.collect();
+        // Asked only now, the rulebooks name the same false rules in whatever order the threads ran.
+        let books = module.functions.iter().filter_map(|function| self.rulebook(function).ok());
+        Error::gather(books.filter_map(|book| book.refuted().err()))?;
+        let mut functions = reports.into_iter().collect::<Result<Vec<_>, _>>()?;
+        module.functions = results;
         if let Some(first) = functions.first_mut() {
             first.warnings.extend(module.version_warning().map(String::from));
         }
@@ -115,8 +118,7 @@ impl Optimizer {
         &self,
         function: &mut MachineFunction,
     ) -> Result<FunctionReport, Error> {
-        let books = [self.rulebook(function)?];
-        unless_refuted(&books, function, |function| self.optimize_with(function, &books[0]))
+        Ok(self.run_stage(Stage::Ssa, function, &Request::new())?.report)
     }
 
     /// On a GPU, computes cheap values again inside the loops that read them, where that is likely to
@@ -128,8 +130,7 @@ impl Optimizer {
         &self,
         function: &mut MachineFunction,
     ) -> Result<FunctionReport, Error> {
-        let book = self.rulebook(function)?;
-        Ok(recompute::run(function, &book))
+        Ok(self.run_stage(Stage::Hoisted, function, &Request::new())?.report)
     }
 
     /// On a GPU, makes one instruction of two moves or scalar logical operations whose registers are the halves
@@ -138,12 +139,32 @@ impl Optimizer {
     /// Call it after register allocation and LLVM's `postrapseudos`, and before waits are inserted. The errors are
     /// those of [`optimize_function`](Self::optimize_function).
     pub fn pair_registers(&self, function: &mut MachineFunction) -> Result<FunctionReport, Error> {
-        let book = self.rulebook(function)?;
-        Ok(pair_registers::run(function, &book))
+        Ok(self.run_stage(Stage::Allocated, function, &Request::new())?.report)
     }
 
-    fn optimize_with(&self, function: &mut MachineFunction, book: &Rulebook) -> FunctionReport {
-        self.with_overrides(function, |function| optimize::run(function, book, &self.options.pass))
+    /// On a GPU, reorders the blocks of a kernel that would otherwise spill.
+    ///
+    /// Call it after LLVM's `machine-scheduler`. The errors are those of
+    /// [`optimize_function`](Self::optimize_function).
+    pub fn reorder_function(
+        &self,
+        function: &mut MachineFunction,
+    ) -> Result<FunctionReport, Error> {
+        Ok(self.run_stage(Stage::Scheduled, function, &Request::new())?.report)
+    }
+
+    /// Runs the passes that the function's target has for one stage. This is the plugin's way in.
+    #[doc(hidden)]
+    pub fn run_stage(
+        &self,
+        stage: Stage,
+        function: &mut MachineFunction,
+        request: &Request,
+    ) -> Result<StageReport, Error> {
+        let book = self.rulebook(function)?;
+        let passes = targets::passes(book.subtarget.architecture);
+        let driver = Driver { passes, book: &book, options: &self.options.pass, request };
+        self.with_overrides(function, |function| driver.run(stage, function))
     }
 
     /// Runs `action` on the function while it has the floating-point mode and the objective of our options.

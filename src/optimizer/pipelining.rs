@@ -4,15 +4,14 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::Optimizer;
-use crate::mir::ir::EmbeddedIr;
 use crate::mir::{MachineFunction, Module};
-use crate::passes::pipeline::objects::{Globals, Pointers, globals};
-use crate::passes::pipeline::{Expander, LoopReport, Request, run};
+use crate::passes::Stage;
+use crate::passes::pipeline::{Expander, LoopReport, Request};
 use crate::support::error::Error;
 
 impl Optimizer {
-    /// Pipelines the loops of a module, with alias facts from its IR, and reports on each innermost
-    /// loop. An `expander` is used wherever it can be; without one, the cost model decides.
+    /// Pipelines the loops of a module, and reports on each innermost loop. An `expander` is used
+    /// wherever it can be; without one, the cost model decides.
     ///
     /// On an error, which is an unsupported target, an invalid schedule in the input's annotations
     /// or a function that llc would not resume rightly from text, the module is as it was.
@@ -31,27 +30,14 @@ impl Optimizer {
         module: &mut Module,
         request: &Request,
     ) -> Result<Vec<LoopReport>, Error> {
-        let ir = EmbeddedIr::scan(&module.preamble);
-        let globals = globals(&ir);
-        let run = |function: &MachineFunction| {
-            run(
-                function,
-                &*self.rulebook(function)?,
-                request,
-                &Pointers::new(&ir, &globals, function.name()),
-            )
-        };
-        let results: Vec<Result<_, Error>> = module.functions.par_iter().map(run).collect();
-        let results: Vec<_> = results.into_iter().try_collect()?;
-        for function in &module.functions {
-            self.rulebook(function)?.refuted()?;
-        }
-        let mut all = Vec::new();
-        for (function, (result, reports)) in module.functions.iter_mut().zip(results) {
-            result.into_iter().for_each(|result| *function = result);
-            all.extend(reports);
-        }
-        Ok(all)
+        let mut functions = module.functions.clone();
+        let results: Vec<_> = functions
+            .par_iter_mut()
+            .map(|function| self.pipeline_function(function, request))
+            .collect();
+        let loops = results.into_iter().flatten_ok().try_collect()?;
+        module.functions = functions;
+        Ok(loops)
     }
 
     /// Pipelines the loops of one function, and reports on each innermost loop.
@@ -62,12 +48,6 @@ impl Optimizer {
         function: &mut MachineFunction,
         request: &Request,
     ) -> Result<Vec<LoopReport>, Error> {
-        let globals = Globals::default();
-        let pointers = Pointers::new(&EmbeddedIr::default(), &globals, function.name());
-        let book = self.rulebook(function)?;
-        let (result, reports) = run(function, &book, request, &pointers)?;
-        book.refuted()?;
-        result.into_iter().for_each(|result| *function = result);
-        Ok(reports)
+        Ok(self.run_stage(Stage::Loops, function, request)?.loops)
     }
 }

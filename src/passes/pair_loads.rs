@@ -7,9 +7,10 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::pipeline::context::LoopContext;
+use super::{Failure, Pass, Purpose, Run};
 use crate::machine::loops::Sum;
 use crate::machine::{HalfLoads, Traits, View};
-use crate::mir::{BlockId, Instr, MachineFunction, Operand, VReg};
+use crate::mir::{AccessFlags, AliasClasses, BlockId, Instr, MachineFunction, Operand, VReg};
 
 /// How many definitions deep an address is followed.
 const MAX_DEPTH: usize = 5;
@@ -78,8 +79,24 @@ fn induction((context, block): (&LoopContext, BlockId), phi: &Instr) -> Option<(
     (root == phi.defs().next()).then_some((whole(first)?, step))
 }
 
+pub(crate) struct PairLoads;
+
+impl Pass for PairLoads {
+    fn name(&self) -> &'static str {
+        "load-merging"
+    }
+
+    fn purpose(&self) -> Purpose {
+        Purpose::Preparation
+    }
+
+    fn run(&self, view: &View, _: &mut Run) -> Result<Option<MachineFunction>, Failure> {
+        Ok(pair_loads(view))
+    }
+}
+
 /// `None` where no two loads pair.
-pub(super) fn pair_loads(view: &View) -> Option<MachineFunction> {
+fn pair_loads(view: &View) -> Option<MachineFunction> {
     let (function, target) = (view.function, &view.subtarget.target);
     let halves = target.half_loads().filter(|_| !view.subtarget.is_big_endian)?;
     function.all_instrs().find(|instr| halves.loads_half(instr))?;
@@ -110,7 +127,11 @@ pub(super) fn pair_loads(view: &View) -> Option<MachineFunction> {
             else {
                 continue;
             };
-            load.double_access();
+            load.change_accesses(|access| {
+                access.bytes = Some(4);
+                access.flags = AccessFlags::LOAD;
+                access.classes = AliasClasses::default();
+            });
             replacements.insert(first, vec![load]);
             for (index, is_high) in [(low, false), (high, true)] {
                 homes.extend(instrs[index].defs().map(|half| (half, (word, is_high))));
@@ -161,7 +182,7 @@ fn neighbours(
     {
         let is_plain = |traits: Traits| {
             !traits.intersects(Traits::STORE | Traits::CALL | Traits::SIDE_EFFECTS)
-                && (!traits.contains(Traits::LOAD) || view.function.is_unordered(instr))
+                && (!traits.contains(Traits::LOAD) || instr.plain_access().is_some())
         };
         if !view.info(instr).is_some_and(|info| is_plain(info.traits)) {
             effects += 1;

@@ -1,119 +1,154 @@
 //! Computes cheap values again where they are read, if that may win a wave or avoid a spill.
 //!
 //! LLVM moves such values out of loops with little regard for registers, and does so after the
-//! optimizer's pass too. So this is a pass of its own, for the last place where code is in SSA form.
+//! rules have run too. So this pass comes at the last place where code is in SSA form.
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::measure::{count, is_crowded, measure};
-use crate::cost::{Occupied, RegisterFile, Tariff};
+use super::measure::Figures;
+use super::{Failure, Pass, Run, Stage, require};
+use crate::analysis::{Copies, Occupied};
+use crate::cost::RegisterFile;
 use crate::lang::rules::Rulebook;
-use crate::machine::{LaneEffect, Role, Traits, View, verify};
-use crate::mir::verify::ssa;
-use crate::mir::{
-    BlockId, Instr, InstrFlags, MachineFunction, Operand, Reg, RegFlags, RegOperand, VReg,
-};
-use crate::report::{FunctionReport, Outcome};
-use crate::support::index::IndexVec;
+use crate::machine::{Role, Traits, View};
+use crate::mir::{BlockId, Instr, InstrFlags, MachineFunction, Operand, Reg, RegOperand, VReg};
 
-/// The share of a function's cycles that recomputing may add.
-const MAX_SLOWDOWN: f64 = 0.01;
+pub(crate) struct Recompute;
 
 /// A value that could be computed at each of its readers.
+#[derive(Clone, Copy)]
 struct Cheap<'a> {
+    vreg: VReg,
     instr: &'a Instr,
+    home: BlockId,
     /// The cycles that this would add to one call.
     added: f64,
+}
+
+/// Values that keep the same registers alive in their place, and so stand or fall together.
+struct Offer<'a> {
+    values: Vec<Cheap<'a>>,
+    /// How many fewer registers are then live.
+    freed: i32,
 }
 
 /// The values to recompute, with their instructions.
 type Plan<'a> = FxHashMap<VReg, &'a Instr>;
 
-pub(crate) fn run(function: &mut MachineFunction, book: &Rulebook) -> FunctionReport {
-    let view = View::new(function, &book.subtarget);
-    let mut report = FunctionReport::new(function.name(), count(&view));
-    measure(&view, book, &mut report, 0);
-    let plan = choose(&view, book, report.cycles.map_or(0.0, |cycles| cycles[0]));
-    let Some(plan) = plan.filter(|_| ssa(function, &view.cfg).is_ok()) else {
-        return FunctionReport { is_crowded: is_crowded(&view), ..report };
-    };
-    let result = recompute(&view, &plan);
-    let view = View::new(&result, &book.subtarget);
-    if let Err(fault) = verify::result(&view, |_, _| false) {
-        report
-            .warnings
-            .push(format!("its result failed our checks, so it is left as it is: {fault}"));
-        return FunctionReport { outcome: Outcome::FellBack(fault.to_string()), ..report };
+impl Pass for Recompute {
+    fn name(&self) -> &'static str {
+        "recomputing"
     }
-    report.instructions[1] = count(&view);
-    measure(&view, book, &mut report, 1);
-    report.is_crowded = is_crowded(&view);
-    *function = result;
-    FunctionReport { outcome: Outcome::Improved, ..report }
+
+    fn stage(&self) -> Stage {
+        Stage::Hoisted
+    }
+
+    /// LLVM may yet move as many values out of the loops as are live now.
+    fn is_promising(&self, view: &View, book: &Rulebook) -> bool {
+        let weights = &book.library.weights;
+        view.loops.loops.len() > 0
+            && RegisterFile::all(view).next().is_some_and(|file| {
+                !file.stays_within(weights.registers_within(file.budget(0)) / 2)
+            })
+    }
+
+    fn run(&self, view: &View, run: &mut Run) -> Result<Option<MachineFunction>, Failure> {
+        match choose(view, run.book) {
+            Ok(plan) => {
+                run.count(plan.len());
+                Ok(Some(recompute(view, &plan)))
+            }
+            Err(reason) => {
+                run.refuse(reason);
+                Ok(None)
+            }
+        }
+    }
 }
 
-fn choose<'a>(view: &'a View<'a>, book: &Rulebook, cycles: f64) -> Option<Plan<'a>> {
-    let widens = |instr| view.subtarget.lane_effect(instr, false) == Some(LaneEffect::WidenInputs);
-    let is_wanted = !view.is_for_size() && view.function.attribute("optnone").is_none();
-    let file = RegisterFile::all(view).next();
-    let file = file.filter(|_| {
-        is_wanted && !view.loops.irreducible && !view.function.all_instrs().any(widens)
-    })?;
-    let Occupied { mut liveness, registers } = file.occupied();
+impl Offer<'_> {
+    fn added(&self) -> f64 {
+        self.values.iter().map(|cheap| cheap.added).sum()
+    }
+
+    /// The cycles that it adds for each register that it frees.
+    fn price(&self) -> f64 {
+        self.added() / f64::from(self.freed)
+    }
+
+    fn sources(&self) -> impl Iterator<Item = VReg> {
+        self.values.iter().flat_map(|cheap| cheap.instr.uses())
+    }
+
+    fn has(&self, vreg: VReg) -> bool {
+        self.values.iter().any(|cheap| cheap.vreg == vreg)
+    }
+}
+
+fn choose<'a>(view: &'a View<'a>, book: &Rulebook) -> Result<Plan<'a>, &'static str> {
+    require(!view.is_for_size(), "the function is optimized for size")?;
+    require(!view.loops.irreducible, "the function has an irreducible loop")?;
+    require(!view.has_whole_wave_code(), "the function has a whole-wave or whole-quad operation")?;
+    let file = RegisterFile::all(view).next().ok_or("the CPU runs no waves")?;
+    let weights = &book.library.weights;
+    let Occupied { mut liveness, registers, .. } = file.occupied(Copies::Joined);
     let counts = liveness.counts();
-    let point = counts.iter().position_max()?;
-    let crowded = liveness.block_at(point)?;
+    let point = counts.iter().position_max().unwrap_or(0);
+    let crowded = liveness.block_at(point).ok_or("no register is live")?;
     let mut live = FxHashSet::default();
-    liveness.visit(|register, points, _| {
-        live.extend(points.contains(&point).then_some(registers[register]))
+    liveness.visit(|run| {
+        if run.points.contains(&point) {
+            live.insert(registers[run.register]);
+        }
     });
 
-    // The values that keep the same registers alive in their place stand or fall together.
-    let all = cheap_values(view, book, (crowded, &live));
-    let revived = |cheap: &Cheap| {
-        let sources = cheap.instr.uses().filter(|source| !live.contains(source));
-        sources.sorted().dedup().collect_vec()
-    };
-    let groups =
-        all.iter().sorted_by_key(|(vreg, _)| **vreg).into_group_map_by(|(_, cheap)| revived(cheap));
-    let mut offers = Vec::new();
-    for (sources, members) in groups.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)) {
-        let revived: i32 =
-            sources.iter().map(|&source| i32::from(file.words(view.shape(source)).0)).sum();
-        match revived {
-            0 => offers.extend(members.into_iter().map(|member| (1, vec![member]))),
-            _ => offers.push((members.len() as i32 - revived, members)),
+    let mut allowance =
+        Figures::of(view, book).cycles.unwrap_or(0.0) * f64::from(weights.recompute_share);
+    let mut plan = Plan::default();
+    let mut kept = FxHashSet::default();
+    let mut freed = 0;
+    for offer in offers(view, file, cheap_values(view, book, crowded, &live), &live) {
+        let is_independent = !offer.values.iter().any(|cheap| kept.contains(&cheap.vreg))
+            && !offer.sources().any(|source| plan.contains_key(&source) || offer.has(source));
+        if is_independent && offer.added() <= allowance {
+            freed += offer.freed;
+            allowance -= offer.added();
+            kept.extend(offer.sources());
+            plan.extend(offer.values.iter().map(|cheap| (cheap.vreg, cheap.instr)));
         }
     }
-    let added =
-        |members: &[(&VReg, &Cheap)]| members.iter().map(|(_, cheap)| cheap.added).sum::<f64>();
-    offers.retain(|(freed, _)| *freed > 0);
-    offers
-        .sort_by(|a, b| (added(&a.1) / f64::from(a.0)).total_cmp(&(added(&b.1) / f64::from(b.0))));
-
-    let (mut chosen, mut kept) = (FxHashMap::default(), FxHashSet::default());
-    let (mut freed, mut allowance) = (0, cycles * MAX_SLOWDOWN);
-    for (gain, members) in offers {
-        let is_independent = |(vreg, cheap): &(&VReg, &Cheap)| {
-            !kept.contains(*vreg) && cheap.instr.uses().all(|source| !chosen.contains_key(&source))
-        };
-        let reads_member = |(_, cheap): &(&VReg, &Cheap)| {
-            cheap.instr.uses().any(|source| members.iter().any(|member| *member.0 == source))
-        };
-        if added(&members) <= allowance
-            && members.iter().all(is_independent)
-            && !members.iter().any(reads_member)
-        {
-            (freed, allowance) = (freed + gain, allowance - added(&members));
-            kept.extend(members.iter().flat_map(|(_, cheap)| cheap.instr.uses()));
-            chosen.extend(members.iter().map(|&(&vreg, cheap)| (vreg, cheap.instr)));
-        }
-    }
+    require(freed > 0, "no value that passes through the most crowded block is cheap enough")?;
     // The final count is known only roughly, so a step anywhere in its range is worth the try.
-    let (least, most) =
-        (RegisterFile::likely(counts[point] - freed)[0], RegisterFile::likely(counts[point])[1]);
-    (freed > 0 && file.budget(least) < most).then_some(chosen)
+    let [least, _] = weights.likely_registers(counts[point] - freed);
+    let [_, most] = weights.likely_registers(counts[point]);
+    require(file.budget(least) < most, "the registers that it could free would win no wave")?;
+    Ok(plan)
+}
+
+/// The cheapest first.
+fn offers<'a>(
+    view: &View,
+    file: RegisterFile,
+    values: Vec<Cheap<'a>>,
+    live: &FxHashSet<VReg>,
+) -> Vec<Offer<'a>> {
+    let by_revived_sources = values.into_iter().into_group_map_by(|cheap| {
+        cheap.instr.uses().filter(|source| !live.contains(source)).sorted().dedup().collect_vec()
+    });
+    let mut offers = Vec::new();
+    for (sources, values) in by_revived_sources.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)) {
+        let revived: i32 =
+            sources.iter().map(|&each| i32::from(file.footprint(view.shape(each)).words)).sum();
+        if revived == 0 {
+            offers.extend(values.into_iter().map(|cheap| Offer { values: vec![cheap], freed: 1 }));
+        } else if values.len() as i32 > revived {
+            offers.push(Offer { freed: values.len() as i32 - revived, values });
+        }
+    }
+    offers.sort_by(|a, b| a.price().total_cmp(&b.price()));
+    offers
 }
 
 /// Those of the `live` values that only pass through the `crowded` block. Code put into that block
@@ -121,121 +156,99 @@ fn choose<'a>(view: &'a View<'a>, book: &Rulebook, cycles: f64) -> Option<Plan<'
 fn cheap_values<'a>(
     view: &'a View<'a>,
     book: &Rulebook,
-    (crowded, live): (BlockId, &FxHashSet<VReg>),
-) -> FxHashMap<VReg, Cheap<'a>> {
-    let (function, frequencies) =
-        (view.function, Tariff::new(view, &book.library.weights).frequencies);
-    let code = || {
-        function
-            .blocks()
-            .flat_map(|block| function.instrs(block).iter().map(move |instr| (block, instr)))
-    };
-    let mut homes: IndexVec<VReg, Option<BlockId>> =
-        IndexVec::filled(None, function.registers.len());
+    crowded: BlockId,
+    live: &FxHashSet<VReg>,
+) -> Vec<Cheap<'a>> {
+    let frequencies = view.loops.frequencies(&view.cfg);
     let mut all = FxHashMap::default();
-    for (block, instr) in code() {
+    for (place, instr) in view.function.code().filter(|(place, _)| place.block != crowded) {
         if let Ok(vreg) = instr.defs().exactly_one()
-            && block != crowded
             && live.contains(&vreg)
             && is_cheap(view, book, instr)
         {
-            all.insert(vreg, Cheap { instr, added: -frequencies[block] });
-            homes[vreg] = Some(block);
+            let home = place.block;
+            all.insert(vreg, Cheap { vreg, instr, home, added: -frequencies[home] });
         }
     }
-    let mut last_reader = IndexVec::filled(None, function.registers.len());
-    for (block, instr) in code().filter(|(_, instr)| !instr.is_debug()) {
-        // An `undef` operand would be left without its register.
-        for vreg in instr
-            .regs()
-            .filter(|each| !each.is_def() && !each.is_read())
-            .filter_map(RegOperand::vreg)
-        {
-            all.remove(&vreg);
-        }
-        for (vreg, home) in instr.uses().filter_map(|vreg| Some((vreg, homes[vreg]?))).unique() {
+    let mut counted = FxHashSet::default();
+    for (place, instr) in view.function.code() {
+        for operand in instr.regs().filter(|operand| !operand.is_def()) {
+            let Some(cheap) = operand.vreg().and_then(|vreg| all.get_mut(&vreg)) else { continue };
+            let vreg = cheap.vreg;
+            if counted.insert((vreg, place.block)) {
+                cheap.added += frequencies[place.block];
+            }
             // A uniform source may change on later trips of a loop that some lanes have left.
-            let leaves_loop = view.loops.around(home).any(|id| !view.loops.contains(id, block));
-            if leaves_loop || block == crowded || !reads_active_lanes(view, book, instr) {
+            let leaves_loop =
+                view.loops.around(cheap.home).any(|id| !view.loops.contains(id, place.block));
+            // An `undef` operand would be left without its register.
+            let is_plain_read = operand.is_read() && reads_active_lanes(view, book, instr);
+            if leaves_loop || place.block == crowded || !is_plain_read {
                 all.remove(&vreg);
             }
-            if last_reader[vreg].replace(block) != Some(block) {
-                all.entry(vreg).and_modify(|cheap| cheap.added += frequencies[block]);
-            }
         }
     }
-    all
+    all.into_values().sorted_by_key(|cheap| cheap.vreg).collect()
 }
 
 /// Whether it takes one slot, and each lane's result depends only on that lane's operands.
 fn is_cheap(view: &View, book: &Rulebook, instr: &Instr) -> bool {
-    let only_names_lanes = |(register, operand): (_, &RegOperand)| {
+    let Some(info) = view.info(instr) else { return false };
+    let only_reads_lanes = instr.physical_regs().all(|(register, operand)| {
         view.subtarget.role(register) == Some(Role::Lanes)
             && operand.is_implicit()
             && !operand.is_def()
-    };
-    view.info(instr).is_some_and(|info| {
-        info.issue.is_some_and(|issue| issue.is_vector && issue.slots == 1.0)
-            && !info.traits.intersects(Traits::EFFECTS | Traits::CONVERGENT | Traits::FP_EXCEPTION)
-            && info.operands.iter().all(|operand| operand.tied_to.is_none())
-            && book.has_definition(info)
-    }) && instr.physical_regs().all(only_names_lanes)
+    });
+    info.issue.is_some_and(|issue| issue.is_vector && issue.slots == 1.0)
+        && !info.traits.intersects(Traits::EFFECTS | Traits::CONVERGENT | Traits::FP_EXCEPTION)
+        && info.operands.iter().all(|operand| operand.tied_to.is_none())
+        && book.has_definition(info)
+        && only_reads_lanes
         && instr.defs().all(|vreg| !view.is_uniform(vreg))
         // LLVM makes a constant again by itself.
         && instr.uses().next().is_some()
-        && !instr.fixed
-        && !instr.flags.contains(InstrFlags::BUNDLED)
+        && !instr.is_held()
 }
 
 /// Whether it is known to read only the lanes that are active where it stands.
 fn reads_active_lanes(view: &View, book: &Rulebook, instr: &Instr) -> bool {
-    let is_access = |traits: Traits| traits.intersects(Traits::LOAD | Traits::STORE);
-    view.info(instr).is_some_and(|info| {
-        !info
-            .traits
-            .intersects(Traits::CONVERGENT | Traits::TERMINATOR | Traits::CALL | Traits::VARIADIC)
-            && view.subtarget.has_role(&info.implicit_uses, Role::Lanes)
-            && (book.has_definition(info) || is_access(info.traits))
-    }) && !instr.flags.contains(InstrFlags::BUNDLED)
+    let Some(info) = view.info(instr) else { return false };
+    let doubtful = Traits::CONVERGENT | Traits::TERMINATOR | Traits::CALL | Traits::VARIADIC;
+    !info.traits.intersects(doubtful)
+        && view.subtarget.has_role(&info.implicit_uses, Role::Lanes)
+        && (book.has_definition(info) || info.traits.intersects(Traits::LOAD | Traits::STORE))
+        && !instr.flags.contains(InstrFlags::BUNDLED)
 }
 
-/// The function with each chosen value computed just before its readers, and nowhere else.
-fn recompute(view: &View, chosen: &Plan) -> MachineFunction {
-    let (input, mut function) = (view.function, view.function.clone());
-    let mut longer: FxHashSet<VReg> = chosen.values().flat_map(|instr| instr.uses()).collect();
+/// The function with each value of the plan computed just before its readers, and nowhere else.
+fn recompute(view: &View, plan: &Plan) -> MachineFunction {
+    let input = view.function;
+    let mut function = input.clone();
     for block in input.blocks() {
         let mut code = Vec::with_capacity(input.instrs(block).len());
         let mut made: FxHashMap<VReg, VReg> = FxHashMap::default();
-        for instr in input
-            .instrs(block)
-            .iter()
-            .filter(|instr| !instr.defs().any(|vreg| chosen.contains_key(&vreg)))
-        {
-            for vreg in instr.uses().filter(|_| !instr.is_debug()) {
-                let (Some(original), Some(class)) =
-                    (chosen.get(&vreg), input.registers[vreg].class)
+        for instr in input.instrs(block) {
+            if instr.defs().any(|vreg| plan.contains_key(&vreg)) {
+                continue;
+            }
+            let mut reader = instr.clone();
+            for (index, operand) in instr.operands.iter().enumerate() {
+                let Some(operand) = operand.as_reg() else { continue };
+                let Some((&vreg, original)) =
+                    operand.vreg().and_then(|vreg| plan.get_key_value(&vreg))
                 else {
                     continue;
                 };
-                made.entry(vreg).or_insert_with(|| {
-                    let new = function.add_register(class);
-                    let sources = original.operands[1..].iter().cloned();
-                    code.push(
-                        Instr::new(original.opcode, [Operand::def(new)].into_iter().chain(sources))
-                            .beside(instr),
-                    );
-                    longer.insert(new);
-                    new
-                });
-            }
-            let mut reader = instr.clone();
-            for operand in reader.regs_mut() {
-                if let Some(vreg) = operand.vreg().filter(|vreg| chosen.contains_key(vreg)) {
-                    // Only a debug instruction can name a value that has not been made.
-                    let gone = RegOperand::new(Reg::None, operand.flags);
-                    *operand = made
-                        .get(&vreg)
-                        .map_or(gone, |&new| RegOperand { reg: new.into(), ..*operand });
+                if !instr.is_debug() && !made.contains_key(&vreg) {
+                    let new = function.add_register_like(vreg);
+                    let operands = [Operand::def(new)].into_iter();
+                    let operands = operands.chain(original.operands[1..].iter().cloned());
+                    code.push(Instr::new(original.opcode, operands).beside(instr));
+                    made.insert(vreg, new);
+                }
+                if let Some(&new) = made.get(&vreg) {
+                    reader.operands[index] =
+                        RegOperand { reg: Reg::Virtual(new), ..*operand }.into();
                 }
             }
             code.push(reader);
@@ -243,12 +256,10 @@ fn recompute(view: &View, chosen: &Plan) -> MachineFunction {
                 made.clear();
             }
         }
-        for instr in &mut code {
-            instr.clear_flags(RegFlags::KILLED, |operand| {
-                operand.vreg().is_some_and(|vreg| longer.contains(&vreg))
-            });
-        }
         function.blocks[block].instrs = code;
     }
+    let sources: FxHashSet<VReg> = plan.values().flat_map(|instr| instr.uses()).collect();
+    function.clear_kills(|vreg| sources.contains(&vreg) || vreg.index() >= input.registers.len());
+    function.forget_in_debug(|vreg| plan.contains_key(&vreg));
     function
 }

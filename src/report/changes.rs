@@ -9,6 +9,7 @@ use crate::engine::extract::{CostModel, Prices, Solution};
 use crate::engine::lower::Lowered;
 use crate::engine::materialize::Materialized;
 use crate::lang::rules::RuleId;
+use crate::machine::BuiltIns;
 use crate::mir::Instr;
 use crate::support::index::IndexVec;
 
@@ -60,7 +61,21 @@ pub(crate) fn rules_used<C: FromIterator<(String, usize)>>(
     solution: &Solution,
 ) -> C {
     let used = rule_counts(lowered, choices, solution).into_iter();
-    used.map(|(rule, count)| (name(lowered, rule), count)).collect()
+    let fused =
+        choices.values.ids().filter(|&value| is_fused(lowered, choices, solution, value)).count();
+    let built_in =
+        BuiltIns::LANE_OPERANDS.names().map(|(name, _)| (name, fused)).filter(|_| fused > 0);
+    used.map(|(rule, count)| (name(lowered, rule), count)).chain(built_in).collect()
+}
+
+/// Whether the value comes from an instruction that has taken in a move between lanes.
+fn is_fused(lowered: &Lowered, choices: &Choices, solution: &Solution, value: ValueId) -> bool {
+    let subtarget = lowered.view.subtarget;
+    let Form::Instr { opcode, .. } = choices.candidates[solution.chosen[value]].form else {
+        return false;
+    };
+    solution.is_live(value)
+        && subtarget.target.exchanges().is_some_and(|each| each.is_fused(subtarget.info(opcode)))
 }
 
 /// Groups the difference between input and result. An instruction that died goes with the last
@@ -120,6 +135,9 @@ pub(crate) fn changes(
             let mut rules = Vec::new();
             list_rules(lowered, choices, solution, value, &mut rules);
             change.rules.extend(rules.into_iter().map(|rule| name(lowered, rule)));
+            if is_fused(lowered, choices, solution, value) {
+                change.rules.extend(BuiltIns::LANE_OPERANDS.names().map(|(name, _)| name));
+            }
         }
         Change { rules: change.rules.into_iter().unique().collect(), ..change }
     };

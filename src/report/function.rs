@@ -10,7 +10,7 @@ use crate::mir::Instr;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Outcome {
-    /// The function is cheaper than it was.
+    /// The function has changed: it is cheaper, or in a form that LLVM does not get wrong.
     Improved,
     /// Nothing cheaper was found.
     Unchanged,
@@ -88,8 +88,6 @@ pub struct FunctionReport {
     pub(crate) cost: [f64; 2],
     pub(crate) cycles: Option<[f64; 2]>,
     pub(crate) registers: Option<[usize; 2]>,
-    pub(crate) is_crowded: bool,
-    pub(crate) register_steps: Vec<usize>,
     pub(crate) nodes: usize,
     pub(crate) rules: BTreeMap<String, usize>,
     pub(crate) stopped_rule: Option<String>,
@@ -109,8 +107,6 @@ impl FunctionReport {
             cost: [0.0; 2],
             cycles: None,
             registers: None,
-            is_crowded: false,
-            register_steps: Vec::new(),
             nodes: 0,
             rules: BTreeMap::new(),
             stopped_rule: None,
@@ -179,19 +175,7 @@ impl FunctionReport {
         self.registers.map(|registers| registers[1])
     }
 
-    /// Whether it has loops, and enough registers for
-    /// [`recompute_function`](crate::Optimizer::recompute_function) to be worth a try.
-    pub fn is_crowded(&self) -> bool {
-        self.is_crowded
-    }
-
-    /// On a GPU, the counts of per-lane registers beyond which the function runs one wave fewer, in
-    /// rising order. Beyond the last it spills. There are none if `register-fitting` is switched off.
-    pub fn register_steps(&self) -> &[usize] {
-        &self.register_steps
-    }
-
-    /// Each rule behind the result, with the number of values that it changed.
+    /// Each rule and pass behind the result, with the number of values or places that it changed.
     pub fn rules(&self) -> impl Iterator<Item = (&str, usize)> {
         self.rules.iter().map(|(name, &count)| (name.as_str(), count))
     }
@@ -211,7 +195,7 @@ impl FunctionReport {
         self.is_optimal
     }
 
-    /// Each place where the rule of [`why_not`](crate::optimizer::OptimizerBuilder::why_not) came close, and
+    /// Each place where the rule or pass of [`why_not`](crate::optimizer::OptimizerBuilder::why_not) came close, and
     /// what stopped it.
     pub fn near_misses(&self) -> &[String] {
         &self.near_misses

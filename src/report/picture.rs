@@ -108,6 +108,7 @@ impl Painter<'_> {
                         self.operand(&self.lowered.graph.operands[index as usize])
                     }
                     NewOperand::Lanes => "active lanes".into(),
+                    NewOperand::Undefined => "undefined".into(),
                     NewOperand::Kept => "_".into(),
                 });
                 spell(info.text, Some(info), sources)

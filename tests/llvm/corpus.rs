@@ -80,7 +80,7 @@ fn machine_learning_kernels_are_quicker_and_no_more_crowded() {
     assert_fitting_gains(
         &modules,
         "gfx1100/quant-q6_k",
-        "is reordered",
+        "register-fitting",
         "; ScratchSize: ",
         Ordering::Less,
     );
@@ -94,7 +94,7 @@ fn assert_reordering_keeps_results(modules: &[String], name: &str) {
     let flags = ["-O3", "-verify-machineinstrs", "-stop-after=branch-relaxation"];
     let ours = run("llc-22", &[&flags[..], &["-load", plugin(), "-eqmir-stats"]].concat(), &ir);
     assert!(
-        ours.stderr.contains("is reordered") && !ours.stderr.contains("warning"),
+        ours.stderr.contains("register-fitting") && !ours.stderr.contains("warning"),
         "{}",
         ours.stderr
     );

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod corpus;
+mod failures;
 mod help;
 mod own_target;
 mod plugin;

@@ -1,10 +1,12 @@
 //! What the checks know of AMDGPU beyond its semantics. No other part of `check` names a target.
 
 mod final_code;
+mod fused;
 #[cfg(feature = "property-tests")]
 mod generate;
 
 pub(super) use self::final_code::{launch_selected, load_final};
+pub(super) use self::fused::split_fused;
 #[cfg(feature = "property-tests")]
 use super::generate::Dialect;
 use crate::machine::Architecture;

@@ -12,7 +12,7 @@ use crate::lang::rules::Rulebook;
 use crate::lang::semantics::{Definition, register_bits};
 use crate::machine::{Opcode, OpcodeInfo, OperandInfo, Role, Traits, View};
 use crate::mir::{
-    BlockId, Instr, InstrFlags, MachineFunction, Name, Operand, Origin, Reg, RegFlags, RegOperand,
+    BlockId, Instr, InstrFlags, MachineFunction, Name, Object, Operand, Reg, RegFlags, RegOperand,
     SymbolicKind, VReg,
 };
 use crate::support::bits::{MAX_BITS, mask};
@@ -314,24 +314,22 @@ impl<'a> SsaProgram<'a> {
             operands,
             target,
             name_hash,
-            region: region(self.function, instr),
-            is_constant_load: self.function.constant_load(instr).is_some(),
+            region: region(instr),
+            is_constant_load: instr.plain_access().is_some_and(|each| each.is_constant_load()),
         })
     }
 }
 
-/// Random pointers overlap, even where the program promises that they do not. So the attribute `access-regions`
-/// can give a digit for each origin, and accesses with different digits then see different memory.
-fn region(function: &MachineFunction, instr: &Instr) -> u64 {
-    let (Some(Origin::Is(number)), Some(digits)) =
-        (instr.origin, function.attribute("access-regions"))
-    else {
+/// Random pointers overlap, even where the program promises that they do not. So accesses that are known to be
+/// apart see different memory. Only a caller that keeps the originals keeps those facts through every pass.
+fn region(instr: &Instr) -> u64 {
+    let Some(access) = instr.plain_access().filter(|_| instr.origin.is_some()) else { return 0 };
+    // What plain arguments point to may overlap, and the tests for that are then checked too.
+    let object = access.object.filter(|object| !matches!(object, Object::Argument(_)));
+    if object.is_none() && access.classes.apart == 0 {
         return 0;
-    };
-    digits
-        .chars()
-        .nth(number as usize)
-        .map_or(0, |digit| (u64::from(digit) - u64::from(digit.min('0'))) << REGION_BITS)
+    }
+    mix((object, access.classes.apart)) >> REGION_BITS << REGION_BITS
 }
 
 fn field(view: &View, index: Name, within: u16) -> Result<(u16, u16), String> {

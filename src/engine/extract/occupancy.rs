@@ -8,17 +8,13 @@ use std::ops::Range;
 
 use super::search::improve;
 use super::solution::{CostModel, Prices, Solution};
-use crate::cost::{Cost, Liveness, RegisterFile};
+use crate::analysis::Liveness;
+use crate::cost::{Cost, RegisterFile};
 use crate::engine::choices::{Choices, Form, ValueId};
 use crate::engine::lower::Lowered;
 use crate::machine::View;
 use crate::mir::{BlockId, Operand, RegOperand, name};
 use crate::support::index::{Idx, IndexVec};
-
-/// What each round adds for a register at a crowded site, in `instruction` weights.
-const SURCHARGES: [f64; 3] = [1.0, 5.0, 100.0];
-/// A site this close to the input's peak may be the peak once the code is scheduled.
-const MARGIN: i32 = 6;
 
 /// The words of one file of registers that each value takes.
 struct Sizes<'a> {
@@ -29,7 +25,7 @@ struct Sizes<'a> {
 /// The default extractor's solution. It may raise prices.
 pub(super) fn choose(lowered: &Lowered, prices: &mut Prices, choices: &Choices) -> Solution {
     RegisterFile::all(lowered.view).fold(improve(prices), |solution, file| {
-        let words = choices.values.iter().map(|value| file.words(value.shape).0).collect();
+        let words = choices.values.iter().map(|value| file.footprint(value.shape).words).collect();
         relieve(lowered, prices, &Sizes { file, words }, solution)
     })
 }
@@ -44,7 +40,8 @@ fn relieve(
     sizes: &Sizes,
     mut solution: Solution,
 ) -> Solution {
-    let harmless = RegisterFile::within(sizes.file.budget(0));
+    let weights = lowered.tariff.weights;
+    let harmless = weights.registers_within(sizes.file.budget(0));
     let live = sizes.words.entries().filter(|&(id, _)| solution.is_live(id));
     if live.map(|(_, &words)| i32::from(words)).sum::<i32>() <= harmless {
         return solution;
@@ -54,10 +51,12 @@ fn relieve(
         return solution;
     }
     let before = count_registers(lowered, prices.choices(), sizes, &Solution::of_input(prices));
-    let limit = RegisterFile::within(sizes.file.budget(peak(&before))).max(peak(&before) - MARGIN);
-    for surcharge in SURCHARGES {
+    let limit = weights
+        .registers_within(sizes.file.budget(peak(&before)))
+        .max(peak(&before) - weights.peak_margin as i32);
+    for surcharge in [weights.first_surcharge, weights.second_surcharge, weights.third_surcharge] {
         let is_crowded = counts.iter().zip(&before).map(|(&now, &before)| now > limit.max(before));
-        let price = lowered.tariff.flat_cost(surcharge);
+        let price = lowered.tariff.flat_cost(surcharge.into());
         if !charge(lowered, prices, sizes, &solution, is_crowded, price) {
             break;
         }
@@ -158,8 +157,9 @@ fn count_registers(
             }
             _ if is_original(name!("IMPLICIT_DEF")) => {}
             _ => {
-                let padding = if words[id] > 2 { sizes.file.words(value.shape).1 } else { 0 };
-                homes.all[id] = Some((liveness.define(site.block, point, words[id], padding), 0));
+                let register = liveness.add_register(sizes.file.footprint(value.shape));
+                liveness.write(register, 0..words[id], site.block, point);
+                homes.all[id] = Some((register, 0));
             }
         }
         for read in reads.drain(..) {

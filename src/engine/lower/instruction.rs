@@ -151,8 +151,9 @@ impl Lowering<'_> {
             if site.kind == SiteKind::Pure { Owner::Shared } else { Owner::Site(self.site) };
         let keeps_flag = (site.writes & site.live_after).contains(Clobbers::FLAG);
         let results = instr.defs().map(Some).chain(keeps_flag.then_some(None)).enumerate();
-        let mut results: SmallVec<[_; 2]> =
-            results.filter(|(_, vreg)| vreg.is_none_or(|vreg| self.use_counts[vreg] > 0)).collect();
+        let mut results: SmallVec<[_; 2]> = results
+            .filter(|(_, vreg)| vreg.is_none_or(|vreg| self.def_use.reads(vreg) > 0))
+            .collect();
         // An effect has a node even if nothing reads it.
         let is_unread = results.is_empty();
         results.extend(is_unread.then(|| (0, instr.defs().next())));

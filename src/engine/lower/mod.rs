@@ -16,6 +16,7 @@ use self::holes::VectorParts;
 use self::lanes::Reach;
 use self::state::{States, Touches, liveness};
 use super::egraph::{Clobbers, Graph, Id, Node, Op, Site, SiteId, SiteKind, SiteResult, Tokens};
+use crate::analysis::{DefUse, effects};
 use crate::cost::Tariff;
 use crate::lang::rules::{Head, Rulebook};
 use crate::machine::{BuiltIns, LaneEffect, OpcodeInfo, Role, Shape, Traits, View};
@@ -39,7 +40,15 @@ pub(crate) struct Lowered<'a> {
     pub(super) unvisited: Vec<(Id, Tokens)>,
 }
 
-impl Lowered<'_> {
+impl<'a> Lowered<'a> {
+    /// The description of the node's opcode, if it is an instruction.
+    pub fn info(&self, node: &Node) -> Option<&'a OpcodeInfo> {
+        match node.head()? {
+            Head::Instr { opcode, .. } => Some(self.view.subtarget.info(opcode)),
+            _ => None,
+        }
+    }
+
     /// The site's instruction as a node.
     pub fn node(&self, site: &Site) -> Option<&Node> {
         site.node.map(|id| self.graph.node(id))
@@ -49,7 +58,7 @@ impl Lowered<'_> {
 struct Lowering<'a> {
     out: Lowered<'a>,
     states: States,
-    use_counts: IndexVec<VReg, u32>,
+    def_use: DefUse<'a>,
     /// The registers that are computed in more lanes than are active.
     is_widened: IndexVec<VReg, bool>,
     /// The per-lane registers in which such a computation hands over its result.
@@ -88,16 +97,11 @@ pub(super) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
     let widening = widening.map(|&(block, index, _)| &function.instrs(block)[index]);
     let handed_over =
         widening.clone().flat_map(Instr::defs).filter(|&vreg| !view.is_uniform(vreg)).collect();
-    let is_widened = inputs_of(function, widening);
+    let def_use = DefUse::new(function);
+    let is_widened = inputs_of(function, &def_use, widening);
     // Hand-written MIR may leave out live-ins, so assume any register that crosses one edge crosses all.
     let crossing = touches.iter().map(|touches| liveness(touches, Clobbers::empty())[0]).collect();
 
-    let mut use_counts = IndexVec::filled(0, function.registers.len());
-    function
-        .all_instrs()
-        .filter(|instr| !instr.is_debug())
-        .flat_map(Instr::uses)
-        .for_each(|vreg| use_counts[vreg] += 1);
     let size = touches.iter().map(Vec::len).sum();
     let mut graph = Graph::new(book, size);
     let states = States::new(function, loops, &touches, &mut graph);
@@ -118,7 +122,7 @@ pub(super) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
     let mut this = Lowering {
         out,
         states,
-        use_counts,
+        def_use,
         is_widened,
         handed_over,
         partial: FxHashMap::default(),
@@ -168,19 +172,14 @@ pub(super) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
 /// The registers that these instructions depend on, however distantly.
 fn inputs_of<'f>(
     function: &'f MachineFunction,
+    def_use: &DefUse,
     roots: impl Iterator<Item = &'f Instr>,
 ) -> IndexVec<VReg, bool> {
     let mut is_input = IndexVec::filled(false, function.registers.len());
     let mut pending: Vec<VReg> = roots.flat_map(Instr::uses).collect();
-    if !pending.is_empty() {
-        let mut definers = IndexVec::filled(None, function.registers.len());
-        function
-            .all_instrs()
-            .for_each(|instr| instr.defs().for_each(|vreg| definers[vreg] = Some(instr)));
-        while let Some(vreg) = pending.pop() {
-            if !std::mem::replace(&mut is_input[vreg], true) {
-                pending.extend(definers[vreg].into_iter().flat_map(Instr::uses));
-            }
+    while let Some(vreg) = pending.pop() {
+        if !std::mem::replace(&mut is_input[vreg], true) {
+            pending.extend(def_use.definition(vreg).into_iter().flat_map(Instr::uses));
         }
     }
     is_input
@@ -325,10 +324,10 @@ impl Lowering<'_> {
         let has_semantics = self.out.graph.book.has_definition(info);
         let mut effects = Traits::EFFECTS;
         effects.set(Traits::CONVERGENT, !has_semantics);
-        effects.set(Traits::FP_EXCEPTION, !instr.flags.contains(InstrFlags::NOFPEXCEPT));
         let has_result = instr.defs().next().is_some() || touches.writes.contains(Clobbers::FLAG);
         let keeps_scratch = (touches.writes & live_after).contains(Clobbers::SCRATCH);
         if info.traits.intersects(effects)
+            || effects::may_raise(info, instr.flags)
             || touches.has_other
             || keeps_scratch
             || !has_result
@@ -365,7 +364,7 @@ impl Lowering<'_> {
 
     fn define(&mut self, site: &mut Site, vreg: VReg, class: Id) {
         self.out.values[vreg] = Some((class, self.site));
-        if self.use_counts[vreg] > 0 {
+        if self.def_use.reads(vreg) > 0 {
             site.results.push(SiteResult { vreg: Some(vreg), class });
         }
     }

@@ -402,6 +402,11 @@ impl<'e, 'a> Emitter<'e, 'a> {
             NewOperand::Imm(value) => described.constant(value),
             NewOperand::Other(number) => self.lowered.graph.operands[number as usize].clone(),
             NewOperand::Lanes => Operand::read(lanes().map_or(Reg::None, Reg::Physical)),
+            NewOperand::Undefined => Operand::undefined(self.registers.for_result(
+                None,
+                described.shape(),
+                described.class,
+            )?),
             NewOperand::Kept => return Err(Fault::new("a new instruction has no operand to keep")),
         })
     }

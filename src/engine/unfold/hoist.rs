@@ -153,6 +153,7 @@ impl Unfolder<'_, '_> {
             Form::Instr { opcode, .. } => {
                 let info = subtarget.info(opcode);
                 scheduling.may_move(info)
+                    && !info.traits.contains(Traits::LEAVES_TRACE)
                     && info.implicit_uses.is_empty()
                     && info.implicit_defs.is_empty()
             }

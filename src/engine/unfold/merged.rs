@@ -6,10 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::unfolder::{Draft, Unfolder};
 use crate::engine::choices::Form;
-use crate::engine::egraph::{Id, Node};
+use crate::engine::egraph::Id;
 use crate::engine::lower::Lowered;
-use crate::lang::rules::Head;
-use crate::machine::{Arg, Merge, OpcodeInfo, Traits};
+use crate::machine::{Arg, Merge, OpcodeInfo};
 
 /// What is left of a merged instruction's weight, since merging may yet fail.
 const RESIDUE: f32 = 0.1;
@@ -19,58 +18,50 @@ pub(super) struct Merged {
     /// The classes whose instruction in the input will merge.
     classes: FxHashMap<Id, Merge>,
     /// The classes whose instruction will take in its one reader.
-    producers: FxHashMap<Id, Merge>,
+    producers: FxHashSet<Id>,
 }
 
 impl Merged {
     pub fn new(lowered: &Lowered) -> Self {
-        let (view, graph) = (lowered.view, &lowered.graph);
-        let (Some(later), mut this) = (view.subtarget.target.later_passes(), Self::default())
-        else {
-            return Self::default();
-        };
-        let info_of = |node: &Node| match node.head()? {
-            Head::Instr { opcode, .. } => Some(view.subtarget.info(opcode)),
-            _ => None,
-        };
+        let view = lowered.view;
+        let graph = &lowered.graph;
+        let mut this = Self::default();
+        let Some(later) = view.subtarget.target.later_passes() else { return this };
         for site in lowered.sites.iter() {
             let (Some(node), [result]) = (lowered.node(site), &*site.results) else { continue };
-            let Some(info) = info_of(node) else { continue };
-            let merge_of = |node: &Node| {
-                let info = info_of(node).filter(|info| later.may_merge(info))?;
-                later.merge(info, &graph.args(info, &node.children))
-            };
-            // A move between lanes may have a form that merges, though the input's does not.
-            let others =
-                info.traits.contains(Traits::CONVERGENT).then(|| graph.nodes(result.class));
-            let Some(merge) =
-                [node].into_iter().chain(others.unwrap_or_default()).find_map(merge_of)
-            else {
+            let Some(info) = lowered.info(node).filter(|info| later.may_merge(info)) else {
                 continue;
             };
-            if merge.is_into_producer {
+            let Some(merge) = later.merge(info, &graph.args(info, &node.children)) else {
+                continue;
+            };
+            if merge == Merge::IntoProducer {
                 let source = node.children.iter().find(|&&child| graph[child].constant().is_none());
-                let is_host = |&&child: &&Id| {
-                    graph[child].uses == 1
-                        && info_of(graph.node(child)).is_some_and(|host| later.takes(merge, host))
-                };
-                let Some(&source) = source.filter(is_host) else { continue };
-                this.producers.insert(graph.find(source), merge);
+                let Some(&source) = source else { continue };
+                let producer = lowered.info(graph.node(source));
+                if graph[source].uses != 1 || !producer.is_some_and(|host| later.takes(host)) {
+                    continue;
+                }
+                this.producers.insert(graph.find(source));
             }
             this.classes.insert(graph.find(result.class), merge);
         }
-        let mut refused = FxHashSet::default();
-        for site in lowered.sites.iter().filter(|_| !this.classes.is_empty()) {
+        if this.classes.is_empty() {
+            return this;
+        }
+        // One reader that cannot take an instruction in keeps it alive.
+        for site in lowered.sites.iter() {
             let instr = &view.function.instrs(site.block)[site.index];
             for (class, _) in instr.uses().filter_map(|vreg| lowered.values[vreg]) {
                 let class = graph.find(class);
-                let Some(&merge) = this.classes.get(&class) else { continue };
-                let is_copy = site.results.iter().any(|result| graph.find(result.class) == class);
-                let takes = view.info(instr).is_some_and(|host| later.takes(merge, host));
-                refused.extend((!(merge.is_into_producer || is_copy || takes)).then_some(class));
+                if this.classes.get(&class) == Some(&Merge::IntoReaders)
+                    && !site.results.iter().any(|copy| graph.find(copy.class) == class)
+                    && !view.info(instr).is_some_and(|host| later.takes(host))
+                {
+                    this.classes.remove(&class);
+                }
             }
         }
-        this.classes.retain(|class, _| !refused.contains(class));
         this
     }
 }
@@ -94,11 +85,13 @@ impl Unfolder<'_, '_> {
         else {
             return 0.0;
         };
+        if later.takes(subtarget.info(*opcode)) {
+            return 0.0;
+        }
         let read = draft.inputs.iter().filter_map(|&input| self.choices.values[input].class);
-        let read = read.filter_map(|input| self.merged.classes.get(&graph.find(input)));
-        let own = class.and_then(|class| self.merged.producers.get(&graph.find(class)));
-        let merges = read.filter(|merge| !merge.is_into_producer).chain(own);
-        let refused = merges.filter(|&&merge| !later.takes(merge, subtarget.info(*opcode)));
-        refused.count() as f32 * self.tariff.weights.instruction * (1.0 - RESIDUE)
+        let merges = read.filter_map(|input| self.merged.classes.get(&graph.find(input)));
+        let sources = merges.filter(|&&merge| merge == Merge::IntoReaders).count();
+        let is_host = class.is_some_and(|class| self.merged.producers.contains(&graph.find(class)));
+        (sources + usize::from(is_host)) as f32 * self.tariff.weights.instruction * (1.0 - RESIDUE)
     }
 }

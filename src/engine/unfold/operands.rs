@@ -23,6 +23,7 @@ impl Unfolder<'_, '_> {
         let Some(Head::Instr { opcode, result }) = node.head() else { return };
         let (book, subtarget) = (self.lowered.graph.book, self.lowered.view.subtarget);
         let own = subtarget.info(opcode);
+        self.add_fused(node, slot, drafts);
         if slot.is_main && self.is_settled_input(node, own) {
             return;
         }
@@ -143,7 +144,7 @@ impl Unfolder<'_, '_> {
     }
 
     /// `with_carriers` is false for a mover, which must not read another carrier.
-    fn ways(&self, operand: &OperandInfo, child: Id, with_carriers: bool) -> Ways {
+    pub fn ways(&self, operand: &OperandInfo, child: Id, with_carriers: bool) -> Ways {
         let (graph, target) = (&self.lowered.graph, &self.lowered.view.subtarget.target);
         if let (None, Some(Op::Imm(value))) = (operand.class, graph[child].leaf)
             && let Some(Immediate { value, is_free: true }) =
@@ -174,15 +175,11 @@ impl Unfolder<'_, '_> {
             ways.reason = ways.reason.or(leaf.is_none().then_some(Derivation::INPUT));
         }
         match leaf {
-            // The register holds this mask only where the same lanes are active.
-            Some(Op::Lanes)
-                if graph.nodes(source.class)[0].tokens.join(self.site.tokens).is_none() =>
-            {
-                return ways;
-            }
             Some(Op::Lanes) => {
-                ways.all
-                    .push(Way::Direct(NewOperand::Lanes, Arg::Reg(target.banks()[0], u64::MAX)));
+                if self.can_read_lanes(operand, source.class) {
+                    let arg = Arg::Reg(target.banks()[0], u64::MAX);
+                    ways.all.push(Way::Direct(NewOperand::Lanes, arg));
+                }
                 return ways;
             }
             Some(Op::Operand(number)) => {
@@ -221,6 +218,14 @@ impl Unfolder<'_, '_> {
         ways
     }
 
+    /// Whether the operand can name the register of active lanes, and that holds `mask` here.
+    fn can_read_lanes(&self, operand: &OperandInfo, mask: Id) -> bool {
+        let subtarget = self.lowered.view.subtarget;
+        let register = subtarget.register_for(Role::Lanes);
+        operand.class.zip(register).is_some_and(|(class, name)| subtarget.may_hold(class, name))
+            && self.lowered.graph.nodes(mask)[0].tokens.join(self.site.tokens).is_some()
+    }
+
     /// The constant that every element of `class` is, if rules have found its parts to be one.
     fn splat(&self, class: Id, bits: u16) -> Option<u128> {
         let mut words = Vec::new();
@@ -247,7 +252,7 @@ impl Unfolder<'_, '_> {
         })
     }
 
-    fn add_combinations(
+    pub fn add_combinations(
         &mut self,
         info: &OpcodeInfo,
         (result, flags, reason): (u8, InstrFlags, Derivation),

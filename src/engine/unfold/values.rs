@@ -13,8 +13,6 @@ use crate::mir::{Instr, VReg};
 const MAX_HELPER_DEPTH: usize = 8;
 /// How many of a class's nodes are considered at one site.
 const MAX_NODES: usize = 48;
-/// A move above its branches leaves the neighbours that it could issue with, so it must gain more than a tie.
-const HOISTING_MARGIN: f32 = 1.15;
 
 impl Unfolder<'_, '_> {
     pub fn add_hoisted(&mut self, class: Id) {
@@ -22,7 +20,7 @@ impl Unfolder<'_, '_> {
             (&self.lowered.graph, self.spare_drafts.pop().unwrap_or_default());
         self.add_alternatives(class, self.helper_slot(), &mut drafts);
         if graph[class].constant().is_some() {
-            drafts.iter_mut().for_each(|draft| draft.weight *= HOISTING_MARGIN);
+            drafts.iter_mut().for_each(|draft| draft.weight *= self.tariff.weights.hoisting_margin);
         }
         if !drafts.is_empty() {
             let shape = graph[class].shape;

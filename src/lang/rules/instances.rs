@@ -65,11 +65,6 @@ impl Library {
         Some(twin).filter(|twin| exists && twin.is_shipped())
     }
 
-    /// Whether any file is the user's. Theirs come last.
-    pub fn has_own_forms(&self) -> bool {
-        self.forms.last().is_some_and(|(form, _)| !form.source.is_shipped)
-    }
-
     /// What an instance is about: its opcode, or the root of its pattern.
     pub fn word(&self, instance: usize) -> &str {
         self.catalogue.word(&self.catalogue.entries[instance].word)

@@ -206,7 +206,7 @@ impl Library {
         } else if let Some(opcode) = tables.opcode(word) {
             self.weights.opcodes.insert(opcode, weight);
         } else {
-            let known = self.weights.named().map(|(each, _)| each).into_iter();
+            let known = self.weights.named().into_iter().map(|(each, _)| each);
             let error = name.error(format!("unknown weight or opcode `{word}`"));
             return Err(error.suggest(word, known.chain(tables.opcode_names())));
         }

@@ -24,4 +24,4 @@ pub(crate) use program::MatchStep;
 pub(crate) use rule::Rule;
 pub(crate) use rulebook::Rulebook;
 pub(crate) use tree::{Guard, Head, Symmetry, Tree, TreeNode, VariableKind, head_bit};
-pub(crate) use trust::{Tester, Trial, unless_refuted};
+pub(crate) use trust::{Tester, Trial};

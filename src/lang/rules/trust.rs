@@ -17,7 +17,7 @@
 //! nothing in it names can pass.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -76,22 +76,6 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// The standing that an instance has from the start.
 pub(super) fn first_standing(instance: &Instance) -> OnceLock<Standing> {
     if instance.is_shipped() { Standing::Trusted.into() } else { OnceLock::new() }
-}
-
-/// Runs passes that edit `code` by these rulebooks. If that meets a false rule, `code` is put back.
-pub(crate) fn unless_refuted<Code: Clone, T>(
-    books: &[Arc<Rulebook>],
-    code: &mut Code,
-    passes: impl FnOnce(&mut Code) -> T,
-) -> Result<T, Error> {
-    if !books.iter().any(|book| book.library.has_own_forms()) {
-        return Ok(passes(code));
-    }
-    let mut edited = code.clone();
-    let result = passes(&mut edited);
-    Error::gather(books.iter().filter_map(|book| book.refuted().err()))?;
-    *code = edited;
-    Ok(result)
 }
 
 impl Rulebook {

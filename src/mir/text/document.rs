@@ -68,6 +68,7 @@ fn parse_module(source: Source) -> Result<Module, Error> {
             _ => {
                 let mut function = parse_function(source, document)?;
                 annotate(&mut function, &ir);
+                function.read_accesses(&ir);
                 module.functions.push(function);
             }
         }

@@ -3,6 +3,7 @@
 mod attributes;
 mod body;
 mod document;
+pub(super) mod memory;
 mod operands;
 mod print;
 mod printer;

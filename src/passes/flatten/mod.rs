@@ -10,27 +10,17 @@ mod speculation;
 use self::refusal::Obstacle;
 use self::region::{Region, RegionStep};
 use self::speculation::Speculation;
-use crate::lang::rules::Rulebook;
+use super::{Failure, Pass, Run};
+use crate::cost::{Tariff, in_weights};
 use crate::machine::{ClassId, LaneEffect, OpcodeInfo, Shape, Traits, View};
 use crate::mir::{
-    Block, BlockId, Instr, MachineFunction, Name, Operand, Reg, RegFlags, RegOperand, VReg, name,
+    Block, BlockId, Instr, MachineFunction, Name, Operand, Place, Reg, RegFlags, RegOperand, VReg,
+    name,
 };
+use crate::report::Change;
 use crate::support::index::IndexVec;
 
-pub(crate) struct Flattened<'a> {
-    pub function: MachineFunction,
-    pub branches: Vec<RemovedBranch<'a>>,
-}
-
-/// A branch that is gone, with those inside it.
-pub(crate) struct RemovedBranch<'a> {
-    /// The block of the input that ended in it.
-    pub head: BlockId,
-    /// The instructions of the input that switched lanes, and then the PHIs.
-    pub removed: Vec<&'a Instr>,
-    /// The weight that is saved each time that the head runs.
-    pub gain: f32,
-}
+pub(crate) struct Flatten;
 
 struct Flattener<'a> {
     view: &'a View<'a>,
@@ -42,83 +32,102 @@ struct Flattener<'a> {
     code: Vec<Instr>,
 }
 
-/// `None` if no branch is worth removing.
-pub(crate) fn flatten<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Option<Flattened<'a>> {
-    let selector = selector(view)?;
-    let regions = regions(view, book, selector.operands[0].shape(), |_, _| {});
-    if regions.is_empty() || is_whole_wave(view) {
-        return None;
+impl Pass for Flatten {
+    fn name(&self) -> &'static str {
+        "flatten"
     }
-    let (function, homes) = (view.function.clone(), view.function.blocks.ids().collect());
-    let mut builder = Flattener { view, selector, function, homes, code: Vec::new() };
-    let mut following = IndexVec::filled(None, builder.homes.len());
-    view.function.layout.windows(2).for_each(|pair| following[pair[0]] = Some(pair[1]));
-    for region in &regions {
-        builder.flatten(region, following[region.join])?;
+
+    fn run(&self, view: &View, run: &mut Run) -> Result<Option<MachineFunction>, Failure> {
+        let lanes = view.subtarget.target.lanes();
+        let Some(selector) =
+            lanes.and_then(|lanes| view.subtarget.opcode_named(lanes.select_opcode()))
+        else {
+            return Ok(None);
+        };
+        let regions = regions(view, run, selector.operands[0].shape());
+        if regions.is_empty() {
+            return Ok(None);
+        }
+        if view.has_whole_wave_code() {
+            regions.iter().for_each(|region| refuse(view, run, region.head, Obstacle::WholeWave));
+            return Ok(None);
+        }
+        let function = view.function.clone();
+        let homes = view.function.blocks.ids().collect();
+        let mut flattener = Flattener { view, selector, function, homes, code: Vec::new() };
+        let mut following = IndexVec::filled(None, view.function.blocks.len());
+        for pair in view.function.layout.windows(2) {
+            following[pair[0]] = Some(pair[1]);
+        }
+        for region in &regions {
+            if flattener.flatten(region, following[region.join]).is_none() {
+                refuse(view, run, region.head, Obstacle::Phi);
+                return Ok(None);
+            }
+        }
+        record(view, run, &regions);
+        Ok(Some(flattener.finish()))
     }
-    let branch = |Region { head, steps, mut control, gain, .. }| {
-        control.extend(steps.iter().filter_map(|step| match *step {
-            RegionStep::Copy(phi, _) | RegionStep::Select { phi, .. } => Some(phi),
-            RegionStep::Code(_) => None,
-        }));
-        RemovedBranch { head, removed: control, gain }
-    };
-    Some(Flattened {
-        function: builder.finish(),
-        branches: regions.into_iter().map(branch).collect(),
-    })
 }
 
-/// For each divergent branch that [`flatten`] keeps, its place and why.
-pub(crate) fn refusals(view: &View, book: &Rulebook) -> Vec<String> {
-    let Some(selector) = selector(view) else { return Vec::new() };
-    let mut kept = Vec::new();
-    let regions =
-        regions(view, book, selector.operands[0].shape(), |head, why| kept.push((head, why)));
-    if is_whole_wave(view) {
-        kept.extend(regions.iter().map(|region| (region.head, Obstacle::WholeWave)));
-    }
-    let describe = |(head, why): (BlockId, Obstacle)| {
-        let is_branch = |instr: &&Instr| view.lane_effect(instr) == Some(LaneEffect::Split);
-        let branch = view.function.display(view.function.instrs(head).iter().find(is_branch)?);
-        Some(format!("bb.{}: {why}\n    {branch}", view.function.blocks[head].number))
-    };
-    kept.into_iter().filter_map(describe).collect()
-}
-
-fn selector<'a>(view: &View<'a>) -> Option<&'a OpcodeInfo> {
-    view.subtarget.opcode_named(view.subtarget.target.lanes()?.select_opcode())
-}
-
-/// What feeds a whole-wave operation runs in lanes that no mask tells of.
-fn is_whole_wave(view: &View) -> bool {
-    let widens = |instr| view.subtarget.lane_effect(instr, false) == Some(LaneEffect::WidenInputs);
-    view.function.all_instrs().any(widens)
-}
-
-/// The outermost regions, each after those that lead to it. `refuse` hears of the other blocks.
-fn regions<'a>(
-    view: &'a View<'a>,
-    book: &'a Rulebook,
-    word: Shape,
-    mut refuse: impl FnMut(BlockId, Obstacle),
-) -> Vec<Region<'a>> {
-    let (mut speculation, mut regions) = (Speculation::new(view, book), Vec::new());
+/// The outermost regions, each after those that lead to it.
+fn regions<'a, 'r: 'a>(view: &'a View<'a>, run: &mut Run<'r>, word: Shape) -> Vec<Region<'a>> {
+    let mut speculation = Speculation::new(view, run.book);
+    let mut regions = Vec::new();
     let mut is_inside = IndexVec::filled(false, view.function.blocks.len());
     for &head in &view.cfg.reverse_postorder {
-        if !is_inside[head]
-            && let Ok(region) =
-                region::find(&mut speculation, head, word).map_err(|why| refuse(head, why))
-        {
-            for step in &region.steps {
-                if let RegionStep::Code(block) = *step {
-                    is_inside[block] = true;
+        if is_inside[head] {
+            continue;
+        }
+        match region::find(&mut speculation, head, word) {
+            Ok(region) => {
+                for step in &region.steps {
+                    if let RegionStep::Code(block) = *step {
+                        is_inside[block] = true;
+                    }
                 }
+                regions.push(region);
             }
-            regions.push(region);
+            Err(obstacle) => refuse(view, run, head, obstacle),
         }
     }
     regions
+}
+
+/// Says why the block keeps its divergent branch, if it has one.
+fn refuse(view: &View, run: &mut Run, block: BlockId, obstacle: Obstacle) {
+    let mut instrs = view.function.instrs(block).iter();
+    if run.is_watched()
+        && let Some(index) =
+            instrs.position(|instr| view.lane_effect(instr) == Some(LaneEffect::Split))
+    {
+        run.refuse_at(view.function, Place { block, index }, obstacle);
+    }
+}
+
+/// Adds what the regions save to the report.
+fn record(view: &View, run: &mut Run, regions: &[Region]) {
+    let tariff = Tariff::new(view, &run.book.library.weights);
+    run.count(regions.len());
+    for region in regions {
+        let saved = in_weights(tariff.cost(region.head, region.gain));
+        run.report.cost[0] += saved;
+        if !run.options.explains {
+            continue;
+        }
+        let phis = region.steps.iter().filter_map(|step| match *step {
+            RegionStep::Copy(phi, _) | RegionStep::Select { phi, .. } => Some(phi),
+            RegionStep::Code(_) => None,
+        });
+        let removed: Vec<Instr> = region.control.iter().copied().chain(phis).cloned().collect();
+        run.report.changes.push(Change {
+            before: removed.iter().map(|instr| view.function.display(instr).to_string()).collect(),
+            removed,
+            saved,
+            is_flattening: true,
+            ..Change::at(view.function.blocks[region.head].number)
+        });
+    }
 }
 
 /// Whether the instruction goes with the edges around its block.

@@ -26,11 +26,6 @@ pub(super) enum Obstacle {
     Dearer(f32),
 }
 
-/// An early return that says why.
-pub(super) fn require(holds: bool, otherwise: Obstacle) -> Result<(), Obstacle> {
-    if holds { Ok(()) } else { Err(otherwise) }
-}
-
 impl fmt::Display for Obstacle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -2,10 +2,11 @@
 
 use itertools::Itertools;
 
-use super::refusal::{Obstacle, require};
+use super::refusal::Obstacle;
 use super::speculation::{Holding, Speculation};
 use crate::machine::{LaneEffect, Shape, Traits};
 use crate::mir::{BlockId, Instr, Operand, VReg};
+use crate::passes::require;
 
 /// How deeply the branches of one region may nest.
 const MAX_NESTING: usize = 4;

@@ -9,11 +9,13 @@ use std::hash::{BuildHasher, Hash, Hasher};
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 
-use super::refusal::{Obstacle, require};
+use super::refusal::Obstacle;
+use crate::analysis::{DefUse, effects};
 use crate::lang::rules::Rulebook;
 use crate::lang::semantics::{Definition, Output, Prim, TermId, TermInput};
 use crate::machine::{OpcodeInfo, Role, Traits, View};
-use crate::mir::{Instr, InstrFlags, Operand, RegFlags, RegOperand, VReg, name};
+use crate::mir::{Instr, Operand, RegFlags, RegOperand, VReg, name};
+use crate::passes::require;
 use crate::support::index::IndexVec;
 
 /// What a register holds, as far as moves and copies show.
@@ -76,8 +78,8 @@ impl<'a> Speculation<'a> {
             };
             instr.defs().for_each(|vreg| all[vreg].content = content);
         }
-        let instrs = function.all_instrs().filter(|instr| !instr.is_debug());
-        instrs.flat_map(Instr::uses).for_each(|vreg| all[vreg].readers += 1);
+        let def_use = DefUse::new(function);
+        function.registers().for_each(|vreg| all[vreg].readers = def_use.reads(vreg));
         self.count_twins(&mut all);
         all
     }
@@ -160,8 +162,6 @@ impl<'a> Speculation<'a> {
     }
 
     fn is_pure(&self, instr: &Instr, info: &OpcodeInfo) -> bool {
-        let mut effects = Traits::EFFECTS;
-        effects.set(Traits::FP_EXCEPTION, !instr.flags.contains(InstrFlags::NOFPEXCEPT));
         let is_harmless =
             |(register, operand): (_, &RegOperand)| match self.view.subtarget.role(register) {
                 Some(Role::Flag) => true,
@@ -169,10 +169,7 @@ impl<'a> Speculation<'a> {
                 Some(Role::Scratch) => operand.flags.contains(RegFlags::DEAD),
                 _ => false,
             };
-        !info.traits.intersects(effects)
-            && !instr.fixed
-            && !instr.flags.contains(InstrFlags::BUNDLED)
-            && instr.physical_regs().all(is_harmless)
+        effects::may_speculate(info, instr) && instr.physical_regs().all(is_harmless)
     }
 
     /// For an instruction that makes each bit of its result from the same bit of its operands.

@@ -9,9 +9,10 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::{Memory, Reason};
+use crate::analysis::effects::may_speculate;
 use crate::machine::loops::{Condition, LoopControl};
 use crate::machine::{Traits, View};
-use crate::mir::{Block, BlockId, Instr, InstrFlags, MachineFunction, Name, Operand, VReg};
+use crate::mir::{AliasClasses, Block, BlockId, Instr, MachineFunction, Name, Operand, VReg};
 
 const MAX_BLOCKS: usize = 24;
 /// Without copies, and with the selects of the branches inside it.
@@ -194,12 +195,8 @@ impl Joiner<'_> {
         let is_harmless = |instr: &Instr| {
             let info = self.view.subtarget.opcode_named(instr.opcode).filter(|_| !instr.is_phi());
             info.is_some_and(|info| {
-                let may_raise = info.traits.contains(Traits::FP_EXCEPTION)
-                    && !instr.flags.contains(InstrFlags::NOFPEXCEPT);
                 let timing = model.timing(info.id);
-                !info.traits.intersects(Traits::EFFECTS)
-                    && !may_raise
-                    && !self.control.may_trap(instr)
+                may_speculate(info, instr)
                     && timing.latency_to(0, timing, usize::MAX) <= MAX_ARM_LATENCY
             })
         };
@@ -276,12 +273,16 @@ impl Joiner<'_> {
         let is_alike = (store.opcode, store.operands.len(), memory)
             == (other.opcode, other.operands.len(), other_memory)
             && store.operands.iter().zip(&other.operands).skip(1).all(is_same)
-            && store.stated_alignment() == other.stated_alignment();
+            && store.plain_access().map(|each| each.alignment_log2)
+                == other.plain_access().map(|each| each.alignment_log2);
         if !is_alike || memory.is_ordered() {
             return None;
         }
         let value = self.select(code, &store, condition, [data(&store)?, data(&other)?])?;
         store.operands[0] = Operand::read(value);
+        if store.accesses() != other.accesses() {
+            store.change_accesses(|access| access.classes = AliasClasses::default());
+        }
         code.push((store, memory));
         Some(())
     }

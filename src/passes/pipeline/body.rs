@@ -10,10 +10,9 @@ use std::ops::Range;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Reason;
-use super::alias::Memory;
 use super::context::{LoopContext, LoopRegisters};
 use super::inductions::Induction;
+use super::{Memory, Reason};
 use crate::machine::Traits;
 use crate::machine::loops::{Condition, LoopTerm, Sum};
 use crate::mir::{BlockId, Instr, InstrFlags, Name, Operand, RegFlags, VReg};

@@ -1,5 +1,6 @@
 //! What the loops of one function share.
 
+use crate::analysis::DefUse;
 use crate::machine::loops::LoopControl;
 use crate::machine::{Shape, View};
 use crate::mir::{BlockId, Instr, Name, RegOperand, VReg, name};
@@ -11,9 +12,7 @@ const MAX_CHAIN: usize = 16;
 pub(in crate::passes) struct LoopContext<'a> {
     pub view: &'a View<'a>,
     pub control: &'a dyn LoopControl,
-    definitions: IndexVec<VReg, Option<(BlockId, &'a Instr)>>,
-    /// Whether a block other than its own reads the register.
-    escapes: IndexVec<VReg, bool>,
+    def_use: DefUse<'a>,
     /// Each block's share of the instructions that a call of the function executes.
     pub shares: IndexVec<BlockId, f64>,
 }
@@ -21,20 +20,6 @@ pub(in crate::passes) struct LoopContext<'a> {
 impl<'a> LoopContext<'a> {
     pub fn new(view: &'a View<'a>, control: &'a dyn LoopControl) -> Self {
         let function = view.function;
-        let places = || {
-            let blocks = function.blocks();
-            blocks.flat_map(|block| function.instrs(block).iter().map(move |instr| (block, instr)))
-        };
-        let mut definitions = IndexVec::filled(None, function.registers.len());
-        let mut escapes = IndexVec::filled(false, function.registers.len());
-        for place @ (_, instr) in places() {
-            instr.defs().for_each(|vreg| definitions[vreg] = Some(place));
-        }
-        for (block, instr) in places().filter(|(_, instr)| !instr.is_debug()) {
-            for vreg in instr.uses() {
-                escapes[vreg] |= definitions[vreg].is_some_and(|(home, _)| home != block);
-            }
-        }
         let mut shares = view.loops.frequencies(&view.cfg);
         let is_real =
             |instr: &&Instr| !instr.is_debug() && !instr.is_phi() && whole_copy(instr).is_none();
@@ -43,22 +28,22 @@ impl<'a> LoopContext<'a> {
         });
         let total = shares.iter().sum::<f64>().max(f64::EPSILON);
         shares.iter_mut().for_each(|share| *share /= total);
-        Self { view, control, definitions, escapes, shares }
+        Self { view, control, def_use: DefUse::new(function), shares }
     }
 
     pub fn definition(&self, vreg: VReg) -> Option<(BlockId, &'a Instr)> {
-        self.definitions[vreg]
+        Some((self.def_use.place(vreg)?.block, self.def_use.definition(vreg)?))
     }
 
     pub fn escapes(&self, vreg: VReg) -> bool {
-        vreg.get() < self.escapes.len() && self.escapes[vreg]
+        vreg.get() < self.view.function.registers.len() && self.def_use.escapes(vreg)
     }
 
     /// The integer in `vreg` as another register, unless it is a constant, plus an offset.
     pub fn root(&self, mut vreg: VReg) -> (Option<VReg>, i64) {
         let mut offset = 0;
         for _ in 0..MAX_CHAIN {
-            let Some((_, instr)) = self.definitions[vreg] else { break };
+            let Some(instr) = self.def_use.definition(vreg) else { break };
             if let Some(value) = self.control.read_constant(instr) {
                 return (None, offset + value);
             }

@@ -3,6 +3,7 @@
 use super::body::{Affine, Body, Member};
 use super::inductions::Induction;
 use super::schedule::MAX_STAGES;
+use crate::analysis::aliasing::{Memory, are_apart};
 use crate::mir::{Instr, Operand, SymbolicKind};
 
 /// The bytes that an access touches in each iteration.
@@ -51,7 +52,10 @@ pub(super) fn conflict(
     second: &Member,
     least: i64,
 ) -> Option<Conflict> {
-    if first.memory.is_apart_from(second.memory) {
+    let is_as_stated = [first, second].iter().all(|each| each.memory == Memory::of(&each.instr));
+    if first.memory.is_apart_from(second.memory)
+        || is_as_stated && are_apart(body.context.view.subtarget, &first.instr, &second.instr)
+    {
         return None;
     } else if first.memory.is_ordered() || second.memory.is_ordered() {
         return Some(Conflict::At(least));

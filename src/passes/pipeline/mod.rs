@@ -30,7 +30,6 @@
 //! # Ok::<(), eqmir::Error>(())
 //! ```
 
-mod alias;
 mod alternatives;
 mod annotation;
 mod arms;
@@ -44,7 +43,6 @@ mod inductions;
 mod machine;
 mod memory;
 mod modulo;
-pub(crate) mod objects;
 mod overlap;
 mod plan;
 mod pressure;
@@ -58,66 +56,104 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-pub use self::alias::{Memory, Object};
 use self::body::Body;
 use self::context::{LoopContext, LoopRegisters};
 use self::cost::{Handicap, Outlook};
 use self::expand::{Replacement, splice};
 use self::graph::DependenceGraph;
 use self::machine::LoopTimings;
-use self::objects::Pointers;
 use self::plan::{BodyForm, Planner};
 pub use self::request::Request;
 use self::simplify::simplify;
+use super::{Failure, Pass, Run, Stage};
+pub use crate::analysis::aliasing::Memory;
 use crate::lang::rules::Rulebook;
-use crate::machine::{Traits, View, verify};
-use crate::mir::verify::ssa;
+use crate::machine::View;
+pub use crate::mir::Object;
 use crate::mir::{BlockId, MachineFunction, VReg};
+use crate::report::Outcome;
 pub use crate::report::loops::{Expander, LoopReport, Pipelined, Reason, ScheduleRow};
 #[cfg(feature = "html")]
 pub use crate::report::page::loops_html as html;
 use crate::support::error::Error;
-use crate::support::index::Idx;
 
 type Planned = Result<(Replacement, Pipelined), Reason>;
 
-/// The new function, if any loop has changed.
-pub(crate) fn run(
-    function: &MachineFunction,
-    book: &Rulebook,
-    request: &Request,
-    pointers: &Pointers,
-) -> Result<(Option<MachineFunction>, Vec<LoopReport>), Error> {
-    let view = View::new(function, &book.subtarget);
+pub(crate) struct Pipeline;
+
+impl Pass for Pipeline {
+    fn name(&self) -> &'static str {
+        "pipelining"
+    }
+
+    fn stage(&self) -> Stage {
+        Stage::Loops
+    }
+
+    fn run(&self, view: &View, run: &mut Run) -> Result<Option<MachineFunction>, Failure> {
+        let (result, outcomes) = pipeline(view, run.book, run.request)?;
+        for (block, outcome) in outcomes {
+            match &outcome {
+                Ok(_) => run.count(1),
+                Err(reason) => {
+                    run.refuse(format_args!("bb.{}: {reason}", view.function.blocks[block].number))
+                }
+            }
+            run.loops.push(report(view, block, outcome));
+        }
+        Ok(result)
+    }
+}
+
+fn report(view: &View, header: BlockId, outcome: Result<Pipelined, Reason>) -> LoopReport {
+    let block = view.function.blocks[header].number;
+    LoopReport { function: view.function.name().into(), block, outcome }
+}
+
+/// The headers of the innermost loops, in order.
+fn innermost(view: &View) -> Vec<BlockId> {
     let outer: FxHashSet<_> = view.loops.loops.iter().filter_map(|each| each.parent).collect();
     let innermost = view.loops.loops.entries().filter(|(id, _)| !outer.contains(id));
-    let headers = innermost.map(|(_, each)| each.header).sorted().collect_vec();
-    let report = |block: BlockId, outcome| LoopReport {
-        function: function.name().into(),
-        block: function.blocks[block].number,
-        outcome,
+    innermost.map(|(_, each)| each.header).sorted().collect()
+}
+
+/// A report for each innermost loop of a function on which the pass did not run.
+pub(super) fn all_refused(view: &View, outcome: &Outcome) -> Vec<LoopReport> {
+    let reason = match outcome {
+        Outcome::NotSsa(_) => Reason::NotSsa,
+        _ if view.subtarget.target.loop_control().is_none() => Reason::Target,
+        _ => Reason::NotRequested,
     };
-    let control = match book.subtarget.target.loop_control() {
-        _ if headers.is_empty() => return Ok((None, Vec::new())),
-        _ if function.attribute("optnone").is_some() => Err(Reason::NotRequested),
-        _ if ssa(function, &view.cfg).is_err() => Err(Reason::NotSsa),
-        control => control.ok_or(Reason::Target),
-    };
+    innermost(view).into_iter().map(|header| report(view, header, Err(reason.clone()))).collect()
+}
+
+/// By the header of each innermost loop.
+type Outcomes = BTreeMap<BlockId, Result<Pipelined, Reason>>;
+
+/// The new function, if any loop has changed.
+fn pipeline(
+    view: &View,
+    book: &Rulebook,
+    request: &Request,
+) -> Result<(Option<MachineFunction>, Outcomes), Error> {
+    let function = view.function;
+    let headers = innermost(view);
+    let control = book.subtarget.target.loop_control().ok_or(Reason::Target);
     let refusal = |block: BlockId| match &control {
         Err(reason) => Some(reason.clone()),
         _ if request.excluded.contains(&block) => Some(Reason::NotRequested),
         _ if request.expander.is_some() || given::exists(function, block, request) => None,
         _ => function.asks_for_size().then_some(Reason::Size),
     };
-    let mut outcomes: BTreeMap<BlockId, Result<Pipelined, Reason>> =
+    let mut outcomes: Outcomes =
         headers.iter().filter_map(|&block| Some((block, Err(refusal(block)?)))).collect();
     let mut open = headers.into_iter().filter(|block| !outcomes.contains_key(block)).collect_vec();
     let mut result = None;
     // A loop that was simplified in vain must stay as it came, so the others are then planned again without it.
     while let (Ok(control), false, None) = (&control, open.is_empty(), &result) {
-        let simplified = simplify(&view, &open, request, pointers);
+        let simplified = simplify(view, &open, request);
         let own_view = simplified.as_ref().map(|each| View::new(&each.function, &book.subtarget));
-        let context = LoopContext::new(own_view.as_ref().unwrap_or(&view), *control);
+        let context = LoopContext::new(own_view.as_ref().unwrap_or(view), *control);
         let (bystanders, mut replacements) = (pressure::bystanders(&context), Vec::new());
         let (request, mut is_settled) =
             (simplified.as_ref().map_or(request, |each| &each.request), true);
@@ -125,9 +161,7 @@ pub(crate) fn run(
             let change = simplified.as_ref().and_then(|each| each.loops.get(&block));
             let bystanders = bystanders.get(&block).map_or(&[][..], Vec::as_slice);
             let planned = match change.cloned().unwrap_or(Ok(Handicap::default())) {
-                Ok(handicap) => {
-                    plan(&context, (block, bystanders, handicap), book, request, pointers)?
-                }
+                Ok(handicap) => plan(&context, (block, bystanders, handicap), book, request)?,
                 Err(reason) => Err(reason),
             };
             is_settled &=
@@ -143,24 +177,7 @@ pub(crate) fn run(
             result = Some(splice(context.view.function, replacements));
         }
     }
-    let mut reports =
-        outcomes.into_iter().map(|(block, outcome)| report(block, outcome)).collect_vec();
-    let Some(result) = result else { return Ok((None, reports)) };
-    let view = View::new(&result, &book.subtarget);
-    let is_new = |block: BlockId, index: usize| {
-        let instr = &result.instrs(block)[index];
-        block.get() >= function.blocks.len()
-            && !instr.is_phi()
-            && !view.has_trait(instr, Traits::TERMINATOR)
-    };
-    if let Err(fault) = verify::result(&view, is_new) {
-        reports
-            .iter_mut()
-            .filter(|report| report.outcome.is_ok())
-            .for_each(|report| report.outcome = Err(fault.clone().into()));
-        return Ok((None, reports));
-    }
-    Ok((Some(result), reports))
+    Ok((result, outcomes))
 }
 
 fn plan(
@@ -168,14 +185,13 @@ fn plan(
     (block, bystanders, handicap): (BlockId, &[VReg], Handicap),
     book: &Rulebook,
     request: &Request,
-    pointers: &Pointers,
 ) -> Result<Planned, Error> {
     let function = context.view.function;
     let is_given = given::exists(function, block, request);
     let prepare = || {
         let memory = |index, instr: &_| {
             let apart = request.apart.get(&(block, index)).cloned().unwrap_or_default();
-            (request.memory_of((block, index), instr, pointers), apart)
+            (request.memory_of((block, index), instr), apart)
         };
         let members = body::members(context, block, memory)?;
         let body = |derives| {

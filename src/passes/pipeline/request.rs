@@ -2,7 +2,6 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::objects::Pointers;
 use super::{Expander, Memory};
 use crate::mir::{BlockId, Instr};
 
@@ -63,12 +62,7 @@ impl Request {
     }
 
     /// What the caller has said of an access, or else what its memory operand does.
-    pub(super) fn memory_of(
-        &self,
-        place: (BlockId, usize),
-        instr: &Instr,
-        pointers: &Pointers,
-    ) -> Memory {
-        self.memory.get(&place).copied().unwrap_or_else(|| pointers.memory(instr))
+    pub(super) fn memory_of(&self, place: (BlockId, usize), instr: &Instr) -> Memory {
+        self.memory.get(&place).copied().unwrap_or_else(|| Memory::of(instr))
     }
 }

@@ -6,7 +6,6 @@ use rustc_hash::FxHashMap;
 
 use super::arms::join_arms;
 use super::cost::Handicap;
-use super::objects::Pointers;
 use super::{Reason, Request, given};
 use crate::machine::View;
 use crate::mir::{BlockId, MachineFunction};
@@ -26,12 +25,7 @@ pub(super) struct Simplified {
 }
 
 /// `None` if each of these innermost loops has that shape already.
-pub(super) fn simplify(
-    view: &View,
-    headers: &[BlockId],
-    request: &Request,
-    pointers: &Pointers,
-) -> Option<Simplified> {
+pub(super) fn simplify(view: &View, headers: &[BlockId], request: &Request) -> Option<Simplified> {
     let control = view.subtarget.target.loop_control()?;
     let is_one_block = |header: BlockId| view.cfg.predecessors[header].contains(&header);
     let is_counted = |header| control.is_counted_by_hardware(view.function.instrs(header));
@@ -45,7 +39,7 @@ pub(super) fn simplify(
             if given::exists(view.function, header, request) {
                 return Err(Reason::Shape);
             }
-            let memory = |place, instr: &_| request.memory_of(place, instr, pointers);
+            let memory = |place, instr: &_| request.memory_of(place, instr);
             let joined = join_arms(view, &mut function, header, &request.excluded, memory)?;
             new_request.apart.retain(|place, _| place.0 != header);
             new_request.memory.extend((0..).map(|index| (header, index)).zip(joined.memory));

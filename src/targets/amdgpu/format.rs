@@ -20,7 +20,7 @@ bitflags::bitflags! {
         const FLAT = 1 << 11;
         const DOT = 1 << 12;
         const MATRIX = 1 << 13;
-        /// Its sources are picked by lane or byte, and must stay the registers that they are.
+        /// Its sources are picked by byte or interpolated, and must stay the registers that they are.
         const LANE_SELECTING = 1 << 14;
         const MOVE = 1 << 15;
         /// A pseudo-instruction that moves 64 bits, in one move or two.
@@ -47,6 +47,8 @@ bitflags::bitflags! {
         const TAKES_SELECTION = 1 << 29;
         /// With some operands, it only moves a byte or a half, as such a form can.
         const MAY_SELECT = 1 << 30;
+        /// It takes src0 from another lane.
+        const DPP = 1 << 31;
     }
 }
 
@@ -59,10 +61,7 @@ impl Format {
         let starts =
             |prefixes: &[&str]| prefixes.iter().any(|prefix| info.text.starts_with(prefix));
         format.set(Self::MATRIX, info.has_tag("mai") || info.has_tag("wmma"));
-        format.set(
-            Self::LANE_SELECTING,
-            ["sdwa", "dpp", "interp"].iter().any(|tag| info.has_tag(tag)),
-        );
+        format.set(Self::LANE_SELECTING, ["sdwa", "interp"].iter().any(|tag| info.has_tag(tag)));
         format.set(Self::MOVE, starts(&["V_ACCVGPR", "V_MOV_B", "S_MOV_B"]));
         format.set(Self::WIDE_MOVE, starts(&["V_MOV_B64_PSEUDO", "S_MOV_B64_IMM_PSEUDO"]));
         format.set(Self::WIDE_SHIFT, starts(&["V_LSHLREV_B64", "V_LSHRREV_B64", "V_ASHRREV_I64"]));

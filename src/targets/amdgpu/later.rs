@@ -1,4 +1,4 @@
-//! What LLVM's SDWA, DPP and branch peepholes will make of an instruction after us.
+//! What LLVM's SDWA and branch peepholes will make of an instruction after us.
 
 use smallvec::SmallVec;
 
@@ -6,21 +6,14 @@ use super::format::Format;
 use super::{Amdgpu, SGPR};
 use crate::machine::{Arg, LaterPasses, Merge, OpcodeInfo};
 
-const SELECTS_SOURCE: Merge = Merge { is_into_producer: false, kind: 0 };
-const SELECTS_RESULT: Merge = Merge { is_into_producer: true, kind: 0 };
-const SELECTS_LANE: Merge = Merge { is_into_producer: false, kind: 1 };
-
 impl LaterPasses for Amdgpu {
     fn may_merge(&self, info: &OpcodeInfo) -> bool {
         let selects = Format::from_bits_retain(info.notes).contains(Format::MAY_SELECT);
-        self.has_sdwa && selects || info.text == "V_MOV_B32_dpp"
+        self.has_sdwa && selects
     }
 
     fn merge(&self, info: &OpcodeInfo, args: &[Arg]) -> Option<Merge> {
         use Arg::{Imm, Reg};
-        if info.text == "V_MOV_B32_dpp" {
-            return Some(SELECTS_LANE);
-        }
         if !self.may_merge(info) {
             return None;
         }
@@ -37,18 +30,15 @@ impl LaterPasses for Amdgpu {
             | (
                 "V_BFE_U32" | "V_BFE_I32",
                 [Reg(..), Imm(0 | 8 | 16 | 24), Imm(8)] | [Reg(..), Imm(0 | 16), Imm(16)],
-            ) => Some(SELECTS_SOURCE),
+            ) => Some(Merge::IntoReaders),
             ("V_LSHLREV_B32", [Imm(16 | 24), Reg(..)]) | ("V_LSHLREV_B16", [Imm(8), Reg(..)]) => {
-                Some(SELECTS_RESULT)
+                Some(Merge::IntoProducer)
             }
             _ => None,
         }
     }
 
-    fn takes(&self, merge: Merge, host: &OpcodeInfo) -> bool {
-        if merge == SELECTS_LANE {
-            return host.has_tag("to-dpp") || self.gfx11 && host.has_tag("to-long-dpp");
-        }
+    fn takes(&self, host: &OpcodeInfo) -> bool {
         Format::from_bits_retain(host.notes).contains(Format::TAKES_SELECTION)
     }
 

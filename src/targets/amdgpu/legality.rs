@@ -44,15 +44,31 @@ impl Amdgpu {
             Some(Arg::Imm(value)) => value,
             _ => 0,
         };
+        // gfx950 is reported to drop the low product at times, if that takes a factor's high word.
+        if info.text == "V_PK_FMA_F32"
+            && self.has("gfx950-insts")
+            && ["src0_modifiers", "src1_modifiers"]
+                .iter()
+                .any(|name| field(info.operand_index(name)) & OP_SEL != 0)
+        {
+            return false;
+        }
         let sources = info.sources().iter().zip(&args[info.defs..]);
         for (operand, &arg) in sources.filter(|(operand, _)| operand.default.is_none()) {
             let kind = OperandKind::unpack(operand.notes);
             let modifiers = field(operand.companion);
             let suits = match arg {
+                Arg::Symbol(..) if !kind.is_source() => {
+                    info.text.starts_with("SI_PC_ADD_REL_OFFSET")
+                }
                 _ if !kind.is_source() => true,
                 Arg::Imm(_) | Arg::Symbol(..) if format.contains(Format::SPECIAL) => false,
                 // LLVM reads a constant here as all lanes or none.
                 Arg::Imm(value) if format.contains(Format::KILL) => matches!(value, 0 | -1),
+                // These misread an inline constant, and LLVM's encoder uses one wherever it can.
+                Arg::Imm(value) if info.text.starts_with("V_S_") && kind.element_bits() == 16 => {
+                    !kind.is_inline(value)
+                }
                 // Before gfx12, LLVM's tables do not say how wide the accumulator's elements are.
                 Arg::Imm(value) if format.contains(Format::WMMA) && !self.has("gfx12-insts") => {
                     value == 0
@@ -65,6 +81,8 @@ impl Amdgpu {
                             modifiers & (OP_SEL | OP_SEL_HI) != OP_SEL_HI
                         }
                         (16, _) => modifiers & OP_SEL != 0,
+                        // A literal fills both halves, and so does a register's worth of constant.
+                        _ if format.contains(Format::DOT) && !kind.is_inline(value) => false,
                         // Dot products and packed accumulates differ by CPU in the high half.
                         _ => {
                             operand.kind.starts_with("v2")
@@ -123,8 +141,10 @@ impl Amdgpu {
             return false;
         };
         let kind = OperandKind::unpack(info.sources()[0].notes);
+        // Only in a sum, or where it has to make a move anyway, is it sure not to end with two literals.
+        let takes_literal = info.text.starts_with("V_ADD") || info.text.ends_with("_e32");
         fields.iter().all(|field| *field == Arg::Imm(0))
-            && (kind.is_inline(value) || kind.literals != Literals::No)
+            && (kind.is_inline(value) || kind.literals != Literals::No && takes_literal)
     }
 
     pub(super) fn final_size(&self, info: &OpcodeInfo, args: &[Arg]) -> Size {
@@ -145,8 +165,8 @@ impl Amdgpu {
                 && matches!(arg, Arg::Imm(value) if i16::try_from(value).is_ok())
         };
         let literal_words = literals(info, args, |arg| !is_short(arg));
-        let is_long =
-            format.intersects(Format::LANE_SELECTING | Format::VOP3) && !will_shrink(info, args);
+        let is_long = format.intersects(Format::LANE_SELECTING | Format::DPP | Format::VOP3)
+            && !will_shrink(info, args);
         let bytes = 4.0 * (1 + usize::from(is_long) + literal_words) as f32;
         // A pair has room for one literal, and a literal is mostly moved for neighbours that have their own.
         let moves_literal = literal_words > 0 && info.text.starts_with("V_MOV_B32");

@@ -2,17 +2,14 @@
 
 #[cfg(feature = "cli")]
 pub(super) mod assembly;
-mod branches;
-mod conditions;
+mod dpp;
 mod format;
-mod halves;
 mod immediates;
 mod later;
 mod legality;
-mod loads;
 mod mode;
-mod pairs;
-mod products;
+pub(super) mod passes;
+mod registers;
 #[cfg(test)]
 mod tests;
 mod timing;
@@ -23,9 +20,9 @@ use self::immediates::OperandKind;
 use self::timing::IssueModel;
 use self::waves::Limits;
 use crate::machine::{
-    Architecture, Arg, Bank, BuiltIns, Features, Immediate, LaneEffect, Lanes, LaterPasses,
-    LazyTables, OpcodeInfo, OperandInfo, Policy, Role, Shape, Size, Slots, Tables, Target, Traits,
-    View,
+    Architecture, Arg, Bank, Exchanges, Features, Immediate, LaneEffect, Lanes, LaterPasses,
+    LazyTables, OpcodeInfo, OperandInfo, Placement, Policy, RegisterWords, Role, Shape, Size,
+    Slots, Tables, Target, Traits,
 };
 use crate::mir::{Instr, MachineFunction, Name, Operand, SymbolicKind, name};
 use crate::support::bits::Bits;
@@ -38,6 +35,10 @@ const EITHER: Bank = Bank(6);
 
 /// The modifier that makes the high half of a packed result read the high half of a source.
 const OP_SEL_HI: i64 = 8;
+
+/// LLVM's numbers for the flat address space, and for the global data share, the local one and the stack.
+const FLAT_SPACE: u32 = 0;
+const OWN_SPACES: [u32; 3] = [2, 3, 5];
 
 const GENERATIONS: [&str; 4] = ["gfx9", "gfx10", "gfx11", "gfx12"];
 
@@ -129,12 +130,20 @@ impl Amdgpu {
     }
 }
 
+/// Before gfx1150, the src1 of a DPP form must be a VGPR like its src0, whatever LLVM's tables say.
+fn narrow_second_source(info: &mut OpcodeInfo) {
+    let Some((first, second)) = info.operand_index("src0").zip(info.operand_index("src1")) else {
+        return;
+    };
+    if info.operands[first].bits == info.operands[second].bits {
+        info.operands[second] = OperandInfo { name: "src1", ..info.operands[first].clone() };
+    }
+}
+
 impl Target for Amdgpu {
     fn policy(&self) -> Policy {
-        // A loop should not copy its accumulators out of the AGPRs on every trip.
         Policy {
             hoists_above_branches: true,
-            keeps_phis_in: Some(AGPR),
             minimizes_bytes_on_request: true,
             trusts_coalescing: true,
             ..Policy::default()
@@ -156,6 +165,17 @@ impl Target for Amdgpu {
         // It reads the lane mask, though LLVM's description does not say so.
         if info.text == "SI_IF_BREAK" {
             info.traits |= Traits::SIDE_EFFECTS;
+        }
+        if info.text.starts_with("S_BARRIER")
+            || matches!(info.text, "ATOMIC_FENCE" | "WAVE_BARRIER")
+        {
+            info.traits |= Traits::FENCE;
+        }
+        if info.text.starts_with("SCHED_") || info.text == "IGLP_OPT" {
+            info.traits |= Traits::HINT;
+        }
+        if format.contains(Format::DPP) && !self.has("dpp-src1-sgpr") {
+            narrow_second_source(info);
         }
         let is_packed = format.contains(Format::VOP3P) && !info.text.contains("_MIX");
         let names: Vec<&str> = info.operands.iter().map(|operand| operand.name).collect();
@@ -187,6 +207,10 @@ impl Target for Amdgpu {
 
     fn lanes(&self) -> Option<&dyn Lanes> {
         Some(self)
+    }
+
+    fn exchanges(&self) -> Option<&dyn Exchanges> {
+        self.has("dpp").then_some(self)
     }
 
     fn later_passes(&self) -> Option<&dyn LaterPasses> {
@@ -286,22 +310,20 @@ impl Target for Amdgpu {
         if self.wave32 && register == name!("vcc") { name!("vcc_lo") } else { register }
     }
 
-    fn reshape(&self, view: &View, which: BuiltIns) -> Option<(MachineFunction, usize)> {
-        match which {
-            BuiltIns::LOAD_MERGING => loads::merge_loads(view),
-            BuiltIns::BRANCH_CONDITIONS => conditions::rewrite_conditions(view),
-            _ => None,
-        }
+    fn locate(&self, register: Name) -> RegisterWords {
+        registers::locate(register)
     }
 
-    fn pair_registers(&self, view: &View) -> Option<(MachineFunction, usize)> {
-        pairs::pair_registers(view)
+    fn class_of(&self, register: Name) -> Option<String> {
+        registers::class_of(register)
     }
 
-    fn suit_later_passes(&self, function: &mut MachineFunction) -> usize {
-        halves::name_low_halves(function);
-        products::free_products(function);
-        branches::bypass_masks(function, self.wave32)
+    /// The local data share and the stack are memories of their own, which only a flat access reaches too.
+    fn spaces_overlap(&self, first: u32, second: u32) -> bool {
+        first == second
+            || first == FLAT_SPACE
+            || second == FLAT_SPACE
+            || !OWN_SPACES.contains(&first) && !OWN_SPACES.contains(&second)
     }
 
     fn text_warnings(&self, function: &MachineFunction) -> Vec<String> {
@@ -358,6 +380,20 @@ impl Lanes for Amdgpu {
             _ => 1 + u16::from(self.has("vgpr-align2")),
         };
         words.next_multiple_of(alignment) - words
+    }
+
+    fn placement(&self, class: Name) -> Placement {
+        let class = class.as_str();
+        Placement {
+            alignment: if class.contains("align2") { 2 } else { 1 },
+            ceiling: if class.contains("lo128") { 128 } else { 256 },
+        }
+    }
+
+    fn is_entry(&self, function: &MachineFunction) -> bool {
+        let convention = function.attribute("calling-convention").unwrap_or_default();
+        let stage = convention.strip_prefix("amdgpu_").unwrap_or_default();
+        ["kernel", "vs", "ls", "hs", "es", "gs", "ps", "cs"].contains(&stage)
     }
 
     fn register_budget(&self, function: &MachineFunction, file: Bank, needed: u32) -> u32 {

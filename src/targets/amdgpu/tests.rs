@@ -151,7 +151,7 @@ fn legality_agrees_with_llvm_on_each_generation() {
                 &function.registers[instr.defs().next().unwrap()].label,
             );
             let (ours, theirs) = (
-                verify::operands(&view, instr, info).is_ok(),
+                verify::instruction(&view, instr).is_ok(),
                 !complaints.contains(&format!("{label}:")),
             );
             *(if ours { &mut accepted } else { &mut refused }) += 1;

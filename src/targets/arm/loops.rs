@@ -226,10 +226,6 @@ impl LoopControl for Thumb2 {
         hardware_loops::count_in_software(function, block)
     }
 
-    fn may_trap(&self, instr: &Instr) -> bool {
-        [name!("t2SDIV"), name!("t2UDIV")].contains(&instr.opcode)
-    }
-
     fn is_flag(&self, register: Name) -> bool {
         register == name!("cpsr") || register == name!("fpscr_nzcv")
     }

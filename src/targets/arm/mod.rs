@@ -18,7 +18,11 @@ use crate::machine::{
     Architecture, Arg, Bank, Features, HalfLoads, Immediate, LazyTables, Model, OpcodeInfo,
     OperandInfo, Policy, Pseudos, Role, Scheduling, Shape, Size, Tables, Target, Traits,
 };
-use crate::mir::{MachineFunction, Name};
+use crate::mir::{MachineFunction, Name, SymbolicKind};
+use crate::passes::Pass;
+use crate::passes::pair_loads::PairLoads;
+use crate::passes::pipeline::Pipeline;
+use crate::passes::rewrite::Rewrite;
 use crate::support::bits::Bits;
 
 const CORE: Bank = Bank(1);
@@ -91,6 +95,28 @@ impl Arm {
     }
 }
 
+/// Whether the opcode may trap, or set a sticky flag when it saturates or overflows: Q, or for vectors QC.
+fn leaves_trace(opcode: &str) -> bool {
+    let stem = opcode.trim_start_matches("t2").trim_start_matches("MVE_");
+    let is_long_product = stem.starts_with("SMLAL") || stem.starts_with("SMLSLD");
+    let starts = ["SSAT", "USAT", "SMLA", "SMLSD", "SMUAD", "VQ", "SQRSH", "SQSH", "UQRSH", "UQSH"];
+    ["SDIV", "UDIV", "QADD", "QSUB", "QDADD", "QDSUB"].contains(&stem)
+        || !is_long_product && starts.iter().any(|start| stem.starts_with(start))
+}
+
+/// Whether the operand can be a stack object, whose offset LLVM settles later. It can only as the base
+/// of an access, or as what a constant is added to.
+fn takes_frame_index(info: &OpcodeInfo, index: usize) -> bool {
+    let is_last_register = info.operands[index].bank == CORE
+        && info.operands.get(index + 1).is_some_and(|next| next.name == "imm");
+    is_last_register
+        && (info.traits.intersects(Traits::LOAD | Traits::STORE)
+            && info.operands[index].tied_to.is_none()
+            || matches!(info.text, "ADDri" | "t2ADDri" | "t2ADDri12"))
+}
+
+pub(super) static PASSES: &[&dyn Pass] = &[&PairLoads, &Rewrite, &Pipeline];
+
 impl Target for Arm {
     fn policy(&self) -> Policy {
         // With a model we choose between a multiply-accumulate and its parts, and schedule the result.
@@ -114,6 +140,9 @@ impl Target for Arm {
         // These hold the number of a label that they define. LLVM renumbers it in each copy.
         if info.text.ends_with("LDRpci_pic") || info.text.ends_with("i16_ga_pcrel") {
             info.traits |= Traits::NOT_DUPLICABLE;
+        }
+        if leaves_trace(info.text) {
+            info.traits |= Traits::LEAVES_TRACE;
         }
         info.notes = hazards::sets(info);
         let is_conditional = info.operands.iter().any(|operand| operand.name == "pred_reg")
@@ -155,16 +184,24 @@ impl Target for Arm {
         operand.class.is_none().then_some(Immediate { value, is_free: true })
     }
 
-    /// An offset from a stack object is only settled later.
     fn is_legal(&self, info: &OpcodeInfo, args: &[Arg]) -> bool {
         let field = |name| match args.get(info.operand_index(name)?)? {
             Arg::Imm(value) => Some(*value),
             _ => None,
         };
-        args.iter().any(|arg| matches!(arg, Arg::Symbol(..)))
-            || field("imm").is_none_or(|first| {
-                immediates::can_encode(info.text, first, field("imm2").unwrap_or(0))
-            })
+        let symbols_fit = args.iter().enumerate().all(|(index, arg)| match arg {
+            Arg::Symbol(SymbolicKind::FrameIndex, _) => takes_frame_index(info, index),
+            Arg::Symbol(SymbolicKind::Address, _) => info.text.ends_with("MOVi32imm"),
+            Arg::Symbol(..) => false,
+            _ => true,
+        });
+        let has_symbol = args.iter().any(|arg| matches!(arg, Arg::Symbol(..)));
+        if has_symbol {
+            return symbols_fit;
+        }
+        field("imm").is_none_or(|first| {
+            immediates::can_encode(info.text, first, field("imm2").unwrap_or(0))
+        })
     }
 
     fn size(&self, _: &OpcodeInfo, _: &[Arg]) -> Size {

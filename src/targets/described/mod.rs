@@ -171,6 +171,7 @@ impl Target for Described {
     fn is_legal(&self, info: &OpcodeInfo, args: &[Arg]) -> bool {
         info.operands.iter().zip(args).all(|(operand, arg)| match (self.field(operand), arg) {
             (Some(field), &Arg::Imm(value)) => field.holds(value),
+            (_, Arg::Symbol(..)) => false,
             _ => true,
         })
     }

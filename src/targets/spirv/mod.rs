@@ -62,6 +62,11 @@ impl Target for Spirv {
         true
     }
 
+    /// Types and opaque operations are symbols, which only their own operands can be.
+    fn is_legal(&self, _: &OpcodeInfo, _: &[Arg]) -> bool {
+        true
+    }
+
     fn size(&self, info: &OpcodeInfo, _: &[Arg]) -> Size {
         let instructions = if info.has_tag("constant") { 0.0 } else { 1.0 };
         Size::new(instructions, 0.0)

@@ -292,7 +292,8 @@ impl<'a> LoopEmitter<'a> {
             instr = rebased.unwrap_or(instr);
         }
         // Later passes would compare them as if all instructions of a block were from one iteration.
-        instr.forget_pointers();
+        // LLVM would compare pointers as if all the instructions of a block were from one iteration.
+        instr.change_accesses(|access| access.names_pointer = false);
         self.blocks[block].instrs.push(instr);
     }
 

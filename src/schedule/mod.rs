@@ -1,0 +1,25 @@
+//! Puts instructions in order, and registers in their places.
+//!
+//! On a CPU with a machine model, a [`block::TimedBlock`] is straight-line code as the model sees it.
+//! It is made from a solution while
+//! extraction [weighs](refine) its choices, and from instructions when the result is put
+//! [in order](reorder). Both are timed by the [`Simulator`](crate::cost::Simulator).
+//!
+//! On a GPU, a [`Region`] is a block that LLVM has scheduled, which [`fit`] orders to need fewer registers.
+//! [`renumber`] packs the registers that LLVM has allocated.
+
+mod block;
+mod clock;
+mod cycles;
+mod fit;
+mod instrs;
+mod list;
+mod region;
+mod renumber;
+mod search;
+
+pub(crate) use fit::fit;
+pub(crate) use instrs::{cycles, permuted, reorder};
+pub(crate) use region::{Region, Word};
+pub(crate) use renumber::{Group, renumber};
+pub(crate) use search::refine;

@@ -1,0 +1,46 @@
+//! AMDGPU's list of passes, and those among them that no other target has.
+
+mod branches;
+mod conditions;
+mod exchanges;
+mod halves;
+mod loads;
+mod pairs;
+mod products;
+mod shields;
+
+use super::AGPR;
+use crate::passes::Pass;
+use crate::passes::fit_registers::{Renumber, Reorder};
+use crate::passes::flatten::Flatten;
+use crate::passes::phi_banks::PhiBanks;
+use crate::passes::recompute::Recompute;
+use crate::passes::rewrite::Rewrite;
+use crate::passes::scratch_results::{JoinScratchResults, SplitScratchResults};
+
+pub(in crate::targets) static PASSES: &[&dyn Pass] = &[
+    // In SSA form: before the rules,
+    &halves::ScalarHalves,
+    &exchanges::SplitWideMoves,
+    &Flatten,
+    &loads::MergeLoads,
+    &conditions::Conditions,
+    &SplitScratchResults,
+    &PhiBanks(AGPR),
+    &Rewrite,
+    // and after them, for LLVM's later passes.
+    &JoinScratchResults,
+    &products::FreeProducts,
+    &halves::NameLowHalves,
+    &branches::BypassMasks,
+    &exchanges::ShieldMoves,
+    &shields::ShieldOperands,
+    // After LLVM has moved values out of loops.
+    &Recompute,
+    // After scheduling.
+    &Reorder,
+    // After allocation.
+    &Renumber,
+    &pairs::PairRegisters,
+    &shields::KeepFlags,
+];
