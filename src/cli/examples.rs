@@ -81,7 +81,7 @@ Examples:
 pub(super) const RULES_PROVE: &str = "\
 Examples:
   eqmir rules prove mine.rules --timeout 10
-  eqmir rules prove --only negated-source --verbose";
+  eqmir rules prove --only negated-select --verbose";
 
 pub(super) const RULES_TEST: &str = "\
 Examples:

@@ -75,7 +75,7 @@ fn an_older_llvm_is_named_once() {
 fn what_the_fuzzers_run_accepts_good_input() {
     let read = |name: &str| fs::read(path(name)).unwrap();
     assert!(exercise::mir(&read("examples/shade.mir")));
-    assert!(exercise::rules(&read("rules/amdgpu/signs.rules")));
+    assert!(exercise::rules(&read("tests/released/files/signs.rules")));
     assert!(exercise::optimizer(&read("tests/arm/cases/lane-stays.mir")));
     assert!(exercise::pipeliner(&read("tests/pipeline/files/scale.mir")));
     assert!(exercise::prelegalizer(&read("tests/spirv/cases/simplify.mir")));
@@ -132,12 +132,12 @@ fn rule_files_as_people_save_them_do_the_same() {
     let code = |rules: &str| {
         let builder = Optimizer::builder().cpu("gfx1030").default_rules(false);
         let optimizer = builder.rules_text("saved.rules", rules).build().unwrap();
-        let mut module = Module::open(path("tests/opt/rules/signs-gfx1030.mir")).unwrap();
+        let mut module = Module::open(path("tests/released/files/signs.mir")).unwrap();
         let report = optimizer.optimize_module(&mut module).unwrap();
         assert!(report.functions().iter().all(|function| function.rules().count() > 0));
         module.to_string()
     };
-    let text = fs::read_to_string(path("rules/amdgpu/signs.rules")).unwrap();
+    let text = fs::read_to_string(path("tests/released/files/signs.rules")).unwrap();
     let others = [
         text.replace(' ', "\t"),
         text.replace('\n', " ; größer (\n"),

@@ -22,3 +22,15 @@ fn a_file_that_added_to_shipped_families_keeps_its_rules_and_is_told() {
         assert!(passed.contains(&format!("passed: amdgpu/families: `{name}`")), "{passed}");
     }
 }
+
+#[test]
+fn files_that_need_a_removed_set_still_do_their_work() {
+    let keeps_mask = |flags: &[&str]| {
+        let arguments = ["opt", &file("signs.mir"), "--mcpu=gfx1030"];
+        eqmir(&[&arguments[..], flags].concat(), "").ok().contains("V_AND_B32")
+    };
+    assert!(keeps_mask(&[]));
+    for rules in ["leaning.rules", "signs.rules"] {
+        assert!(!keeps_mask(&["--rules", &file(rules)]), "{rules}");
+    }
+}
