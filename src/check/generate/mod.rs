@@ -1,8 +1,7 @@
-//! Random programs for property tests: instances of one rule, and whole functions.
+//! Random programs for property tests: whole functions, made of the rules' patterns.
 
 mod draft;
 mod function;
-mod instance;
 mod sample;
 mod writer;
 
@@ -11,7 +10,6 @@ use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunne
 
 pub(crate) use self::draft::{Dialect, FunctionDraft, OpenRegion, RegionKind};
 pub use self::function::{Generated, Generator};
-pub(super) use self::instance::test_claim;
 pub(crate) use self::writer::{Compound, Writer, Written};
 use super::input::mix;
 

@@ -126,26 +126,6 @@ impl<'a> Writer<'a> {
         value
     }
 
-    /// The same for a register of any width. One too wide for a value is joined from words that differ.
-    pub fn wide_input(&mut self, class: ClassId, values: Vec<u128>) -> Option<Written> {
-        let registers = self.subtarget.registers();
-        let Shape { bank, bits } = registers.classes[class].shape;
-        if bits <= MAX_BITS {
-            return Some(self.input(class, values));
-        }
-        let (word, mut parts) = (self.subtarget.class_for(Shape { bank, bits: 32 })?, Vec::new());
-        for offset in (0..bits).step_by(32) {
-            let turned =
-                |value: &u128| value.rotate_right(offset.into()) ^ u128::from(offset / MAX_BITS);
-            let input = self.input(word, values.iter().map(turned).collect());
-            let index = registers.with_part(class, (offset, 32), None)?.1.name;
-            parts.push(format!("{}, %subreg.{index}", self.in_class(input, word)?));
-        }
-        let (value, definition) = self.define(class);
-        let _ = writeln!(self.entry, "    {definition} = REG_SEQUENCE {}", parts.join(", "));
-        Some(value)
-    }
-
     /// The text of an operand that is a register of this class.
     pub fn in_class(&mut self, value: Written, class: ClassId) -> Option<String> {
         let (registers, target) = (self.subtarget.registers(), &self.subtarget.target);

@@ -7,7 +7,7 @@ use super::trial::Experiment;
 use super::{RuleChecker, RuleOutcome, RuleReport, RuleVerdict};
 use crate::check::claim::{Case, Claim, ClaimGroup, Finding};
 use crate::check::compare::Checker;
-use crate::check::generate::{Generator, search, test_claim};
+use crate::check::generate::{Generator, search};
 use crate::check::input::mix;
 use crate::lang::rules::Trial;
 use crate::machine::SubtargetKey;
@@ -30,7 +30,7 @@ impl RuleChecker<'_> {
         let examine = |subject: &ClaimGroup, case: &Case, claim: &Claim, is_first| {
             // Until one instance has been seen to apply, there may be no other that does.
             let sharers = if is_first { 1 } else { subject.cases.len() as u32 };
-            Ok(self.test_case(&checker, case, claim, self.cases / sharers))
+            Ok(self.test_case(case, claim, self.cases / sharers))
         };
         let rules = self.run(&subjects, RuleOutcome::Passed, &advance, examine)?;
         let samples =
@@ -66,7 +66,7 @@ impl RuleChecker<'_> {
         Ok(RuleReport { rules, functions })
     }
 
-    fn test_case(&self, checker: &Checker, case: &Case, claim: &Claim, cases: u32) -> Finding {
+    fn test_case(&self, case: &Case, claim: &Claim, cases: u32) -> Finding {
         let book = &*case.book;
         if let Some(name) = claim.undefined_opcode(book) {
             return Finding::Unknown(format!("`{name}` has no semantics"));
@@ -76,12 +76,7 @@ impl RuleChecker<'_> {
         match experiment.run(cases.max(MIN_CASES_PER_INSTANCE), seed) {
             Trial::Failed(example) => Finding::Fails(example),
             Trial::NoValues => Finding::Vacuous,
-            // One case is also written as MIR and interpreted, unless poison would have to be followed.
-            Trial::Passed if !claim.pattern.flags().is_empty() => Finding::Holds,
-            Trial::Passed => match test_claim(checker, case, claim, (1, self.seed)) {
-                Finding::Vacuous => Finding::Holds,
-                finding => finding,
-            },
+            Trial::Passed => Finding::Holds,
         }
     }
 }
