@@ -2,7 +2,7 @@
 
 use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
 use eqmir::Optimizer;
-use eqmir::bench::{Phase, Subject};
+use eqmir::host::bench::{Phase, Subject};
 use eqmir::mir::Module;
 
 fn phases(criterion: &mut Criterion) {

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::options::RuleFlags;
 use super::{Answer, examples, io};
-use crate::targets::prelegalize::Prelegalizer;
+use crate::prelegalize::Prelegalizer;
 use crate::{Error, Optimizer};
 
 /// Pre-legalize SPIR-V MIR, as `llc-22 -stop-before=spirv-prelegalizer` prints it.

@@ -10,6 +10,7 @@
 //! A weight only ever changes a price. What is tried at all is the target's
 //! [`Policy`](crate::machine::Policy).
 
+pub mod custom;
 mod registers;
 mod simulator;
 mod tariff;

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::custom::{Candidate, CostHook};
+use super::custom::{Candidate, CostHook};
 use crate::machine::{Arg, Opcode, OpcodeInfo, Size, Slots};
 
 /// The largest weight, which keeps every sum of costs far from overflow.

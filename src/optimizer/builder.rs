@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::Optimizer;
 use super::files::{load, open};
 use crate::check::RuleChecker;
-use crate::custom::{Candidate, CostHook, Facts, Hook};
+use crate::cost::custom::{Candidate, CostHook, Facts, Hook};
 use crate::engine::extract::Extraction;
 use crate::lang::rules::Selection;
 use crate::machine::{BuiltIns, SubtargetKey};

@@ -3,6 +3,7 @@
 mod builder;
 pub(crate) mod files;
 mod pipelining;
+pub mod prelegalize;
 mod strategy;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -140,17 +141,6 @@ impl Optimizer {
     /// those of [`optimize_function`](Self::optimize_function).
     pub fn pair_registers(&self, function: &mut MachineFunction) -> Result<FunctionReport, Error> {
         Ok(self.run_stage(Stage::Allocated, function, &Request::new())?.report)
-    }
-
-    /// On a GPU, reorders the blocks of a kernel that would otherwise spill.
-    ///
-    /// Call it after LLVM's `machine-scheduler`. The errors are those of
-    /// [`optimize_function`](Self::optimize_function).
-    pub fn reorder_function(
-        &self,
-        function: &mut MachineFunction,
-    ) -> Result<FunctionReport, Error> {
-        Ok(self.run_stage(Stage::Scheduled, function, &Request::new())?.report)
     }
 
     /// Runs the passes that the function's target has for one stage. This is the plugin's way in.

@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::pipeline::context::LoopContext;
 use super::{Failure, Pass, Purpose, Run};
 use crate::machine::loops::Sum;
 use crate::machine::{HalfLoads, Traits, View};
 use crate::mir::{AccessFlags, AliasClasses, BlockId, Instr, MachineFunction, Operand, VReg};
+use crate::schedule::loops::context::LoopContext;
 
 /// How many definitions deep an address is followed.
 const MAX_DEPTH: usize = 5;

@@ -5,15 +5,19 @@
 //! extraction [weighs](refine) its choices, and from instructions when the result is put
 //! [in order](reorder). Both are timed by the [`Simulator`](crate::cost::Simulator).
 //!
+//! To pipeline a loop, [`loops`] gives it a modulo schedule, and [`expand`] turns that into blocks.
+//!
 //! On a GPU, a [`Region`] is a block that LLVM has scheduled, which [`fit`] orders to need fewer registers.
 //! [`renumber`] packs the registers that LLVM has allocated.
 
 mod block;
 mod clock;
 mod cycles;
+pub(crate) mod expand;
 mod fit;
 mod instrs;
 mod list;
+pub(crate) mod loops;
 mod region;
 mod renumber;
 mod search;

@@ -7,7 +7,7 @@ mod spirv;
 #[cfg(feature = "cli")]
 pub(crate) mod toolchain;
 
-pub use spirv::prelegalize;
+pub(crate) use spirv::prelegalize;
 
 use crate::machine::Architecture;
 use crate::passes::Pass;

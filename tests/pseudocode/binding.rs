@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use eqmir::probe::{Effects, Operand};
+use eqmir::host::probe::{Effects, Operand};
 use regex::Regex;
 
 use crate::arithmetic::Unit;

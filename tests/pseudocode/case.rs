@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use eqmir::probe::{Operand, State};
+use eqmir::host::probe::{Operand, State};
 
 use crate::machine::memory;
 use crate::number::{Type, mask};

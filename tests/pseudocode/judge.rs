@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, BuildHasherDefault};
 
-use eqmir::probe::{Effects, Form, Instruction, Value};
+use eqmir::host::probe::{Effects, Form, Instruction, Value};
 use rustc_hash::FxHasher;
 
 use crate::binding::{Binding, MODE_ID};

@@ -13,7 +13,7 @@ mod syntax;
 use std::collections::{BTreeMap, BTreeSet};
 
 use eqmir::Optimizer;
-use eqmir::probe::{Definitions, samples};
+use eqmir::host::probe::{Definitions, samples};
 use itertools::Itertools;
 use rayon::prelude::*;
 

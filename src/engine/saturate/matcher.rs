@@ -12,7 +12,7 @@
 
 use smallvec::SmallVec;
 
-use crate::custom::Facts;
+use crate::cost::custom::Facts;
 use crate::engine::egraph::{Derivation, Graph, Id, Node, Op, Owner, Tokens};
 use crate::lang::rules::{Guard, Head, MatchStep, Rule, VariableKind, head_bit};
 use crate::lang::semantics::{

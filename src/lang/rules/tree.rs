@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::custom::GuardHook;
+use crate::cost::custom::GuardHook;
 use crate::lang::semantics::TermId;
 use crate::machine::Opcode;
 use crate::mir::InstrFlags;

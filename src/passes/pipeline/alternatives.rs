@@ -5,8 +5,6 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::body::{Body, Member};
-use super::context::LoopRegisters;
 use crate::cost::Cost;
 use crate::engine::choices::Form;
 use crate::engine::extract::{Prices, improve};
@@ -15,6 +13,8 @@ use crate::engine::{Explored, Settings, explore};
 use crate::lang::rules::Rulebook;
 use crate::machine::{Traits, View};
 use crate::mir::{Instr, MachineFunction, Operand, Reg, RegFlags, VReg, name};
+use crate::schedule::loops::body::{Body, Member};
+use crate::schedule::loops::context::LoopRegisters;
 
 /// More than any few instructions cost.
 const BAN: Cost = 1 << 32;

@@ -9,15 +9,15 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::body::Body;
-use super::context::LoopRegisters;
-use super::expand::{BlockRole, Expansion, NewBlock};
-use super::machine::LoopTimings;
 use crate::analysis::LiveRanges;
 use crate::cost::{Issuing, Producer, Read, Simulator, Weights, WriteBack};
 use crate::machine::loops::{Budget, Increment};
 use crate::machine::{Timing, Traits};
 use crate::mir::{BlockId, Instr, Operand, Reg, VReg};
+use crate::schedule::expand::{BlockRole, Expansion, NewBlock};
+use crate::schedule::loops::body::Body;
+use crate::schedule::loops::context::LoopRegisters;
+use crate::schedule::loops::timings::LoopTimings;
 use crate::support::index::Idx;
 
 /// The lengths of arrays over which cycles are averaged, where the trip count is not a constant.

@@ -3,12 +3,12 @@
 use itertools::Itertools;
 
 use super::Request;
-use super::annotation::{PREFIX, annotation};
-use super::body::Body;
-use super::graph::DependenceGraph;
-use super::schedule::{MAX_STAGES, Schedule};
-use super::validate::{Violation, validate};
 use crate::mir::{BlockId, MachineFunction};
+use crate::schedule::loops::annotation::{PREFIX, annotation};
+use crate::schedule::loops::body::Body;
+use crate::schedule::loops::graph::DependenceGraph;
+use crate::schedule::loops::schedule::{MAX_STAGES, Schedule};
+use crate::schedule::loops::validate::{Violation, validate};
 use crate::support::error::Error;
 
 pub(super) fn exists(function: &MachineFunction, block: BlockId, request: &Request) -> bool {

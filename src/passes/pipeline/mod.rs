@@ -31,37 +31,20 @@
 //! ```
 
 mod alternatives;
-mod annotation;
 mod arms;
-mod body;
-pub(super) mod context;
 mod cost;
-mod expand;
 mod given;
-mod graph;
-mod inductions;
-mod machine;
-mod memory;
-mod modulo;
-mod overlap;
 mod plan;
 mod pressure;
 mod request;
-mod schedule;
 mod simplify;
-mod validate;
 
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-use self::body::Body;
-use self::context::{LoopContext, LoopRegisters};
 use self::cost::{Handicap, Outlook};
-use self::expand::{Replacement, splice};
-use self::graph::DependenceGraph;
-use self::machine::LoopTimings;
 use self::plan::{BodyForm, Planner};
 pub use self::request::Request;
 use self::simplify::simplify;
@@ -75,6 +58,11 @@ use crate::report::Outcome;
 pub use crate::report::loops::{Expander, LoopReport, Pipelined, Reason, ScheduleRow};
 #[cfg(feature = "html")]
 pub use crate::report::page::loops_html as html;
+use crate::schedule::expand::{Replacement, splice};
+use crate::schedule::loops::body::{self, Body};
+use crate::schedule::loops::context::{LoopContext, LoopRegisters};
+use crate::schedule::loops::graph::DependenceGraph;
+use crate::schedule::loops::timings::LoopTimings;
 use crate::support::error::Error;
 
 type Planned = Result<(Replacement, Pipelined), Reason>;

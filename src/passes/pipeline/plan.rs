@@ -1,15 +1,17 @@
 //! Chooses, for one loop, among its forms, its schedules and the expanders.
 
-use super::body::Body;
 use super::cost::{self, Estimate, Outlook};
-use super::expand::{Expansion, Replacement, expand};
-use super::graph::DependenceGraph;
-use super::machine::LoopTimings;
-use super::schedule::Schedule;
-use super::validate::validate;
-use super::{Expander, Reason, Request, modulo, overlap};
+use super::{Expander, Reason, Request};
 use crate::mir::verify::Fault;
 use crate::report::loops::{Pipelined, ScheduleRow};
+use crate::schedule::expand::{Expansion, Replacement, expand};
+use crate::schedule::loops::annotation::without_annotation;
+use crate::schedule::loops::body::Body;
+use crate::schedule::loops::graph::DependenceGraph;
+use crate::schedule::loops::schedule::Schedule;
+use crate::schedule::loops::timings::LoopTimings;
+use crate::schedule::loops::validate::validate;
+use crate::schedule::loops::{modulo, overlap};
 
 /// How many intervals are tried for each form of a loop.
 const MAX_INTERVALS: usize = 6;
@@ -210,8 +212,7 @@ impl<'a> Planner<'a> {
                 &body.members[member].instr,
                 &function.instrs(body.block)[body.members[member].index],
             );
-            let whole =
-                function.display(&super::annotation::without_annotation(original)).to_string();
+            let whole = function.display(&without_annotation(original)).to_string();
             let whole = whole.split(" :: ").next().unwrap_or_default();
             let text = if own.opcode == original.opcode {
                 whole.into()

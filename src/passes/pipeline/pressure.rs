@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::context::LoopContext;
 use crate::analysis::{Copies, Footprint, Occupied};
 use crate::mir::{BlockId, Operand, VReg};
+use crate::schedule::loops::context::LoopContext;
 
 /// For each loop of one block, the registers from before it that are read after it. Constants are left
 /// out, since the allocator makes those again.

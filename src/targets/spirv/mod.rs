@@ -3,7 +3,7 @@
 //! LLVM has no such opcodes. `prelegalize/simplify` translates to them and back, so that rules,
 //! semantics and proofs work here as on any other target.
 
-pub mod prelegalize;
+pub(crate) mod prelegalize;
 mod tables;
 
 pub(crate) use self::tables::{COMPARISONS, MAX_APPLIED, WIDTHS};

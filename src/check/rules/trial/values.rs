@@ -10,7 +10,7 @@ use super::Experiment;
 use super::wave::{Side, Wave, Window, free_variables};
 use crate::check::claim::Claim;
 use crate::check::input::{edge_value, mix, noise};
-use crate::custom::{Facts, GuardHook};
+use crate::cost::custom::{Facts, GuardHook};
 use crate::lang::rules::{Guard, Tree, VariableKind};
 use crate::lang::semantics::{Known, MODE_BITS, Prim, Range, TermId, TermInput};
 use crate::machine::{OperandInfo, Subtarget};

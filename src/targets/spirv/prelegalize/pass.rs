@@ -11,12 +11,12 @@ use crate::support::error::{Error, ErrorKind};
 use crate::support::index::IndexVec;
 
 /// Checks and repairs the input.
-pub(super) fn prepare(function: &mut MachineFunction, ir: &EmbeddedIr) -> Result<(), Error> {
+pub(crate) fn prepare(function: &mut MachineFunction, ir: &EmbeddedIr) -> Result<(), Error> {
     check(function)?;
     repair::recover_metadata(function, ir)
 }
 
-pub(super) fn run(
+pub(crate) fn run(
     function: &mut MachineFunction,
     ir: &EmbeddedIr,
     assigns_types: bool,

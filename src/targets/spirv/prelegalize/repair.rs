@@ -11,7 +11,7 @@ use crate::mir::{Instr, MachineFunction, Operand};
 use crate::support::error::Error;
 
 /// Turns each `typedptr(T, N)` outside a string into `ptr addrspace(N)`.
-pub(super) fn opaque_pointers(mut text: &str) -> String {
+pub(crate) fn opaque_pointers(mut text: &str) -> String {
     let mut mended = String::with_capacity(text.len());
     while let Some(start) = text.find("typedptr(") {
         mended.push_str(&text[..start]);

@@ -161,7 +161,7 @@ impl Masker {
 }
 
 /// Returns whether there was anything to do. On an error the function is as it was.
-pub(super) fn mask(function: &mut MachineFunction) -> Result<bool, Error> {
+pub(crate) fn mask(function: &mut MachineFunction) -> Result<bool, Error> {
     let odd: IndexVec<VReg, _> =
         function.registers().map(|vreg| odd_shape(function, vreg)).collect();
     if odd.iter().all(Option::is_none) {

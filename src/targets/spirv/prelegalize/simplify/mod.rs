@@ -7,7 +7,6 @@ mod inward;
 mod outward;
 
 use crate::mir::{Instr, MachineFunction, Operand, VReg};
-use crate::optimizer::Optimizer;
 use crate::report::{FunctionReport, Outcome};
 use crate::support::error::Error;
 use crate::support::index::IndexVec;
@@ -31,12 +30,12 @@ struct Translation<'a> {
     operands: Vec<Option<Operand>>,
 }
 
-pub(super) fn run(
-    optimizer: &Optimizer,
+pub(crate) fn run(
     function: &mut MachineFunction,
+    optimize: impl FnOnce(&mut MachineFunction) -> Result<FunctionReport, Error>,
 ) -> Result<FunctionReport, Error> {
     let (mut translated, key) = inward::translate(function);
-    let report = optimizer.optimize_function(&mut translated)?;
+    let report = optimize(&mut translated)?;
     if *report.outcome() == Outcome::Improved {
         *function = outward::translate(function, &translated, &key)?;
     }

@@ -3,7 +3,7 @@
 use super::{BlockRole, Expansion};
 use crate::machine::Traits;
 use crate::mir::{Instr, Operand, Reg, VReg};
-use crate::passes::pipeline::body::{Body, sets_live_flag};
+use crate::schedule::loops::body::{Body, sets_live_flag};
 use crate::support::index::IndexVec;
 
 /// Removes what was only computed for an iteration that does not follow, or for an unused induction.

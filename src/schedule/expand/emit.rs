@@ -13,9 +13,9 @@ use super::{BlockRole, Expansion, NewBlock};
 use crate::machine::loops::{Arithmetic, Condition, LoopControl, LoopTerm};
 use crate::mir::verify::Fault;
 use crate::mir::{Instr, Name, Operand, Reg, RegFlags, VReg};
-use crate::passes::pipeline::body::{Affine, Body, Provenance};
-use crate::passes::pipeline::context::LoopRegisters;
-use crate::passes::pipeline::overlap::OverlapTest;
+use crate::schedule::loops::body::{Affine, Body, Provenance};
+use crate::schedule::loops::context::LoopRegisters;
+use crate::schedule::loops::overlap::OverlapTest;
 use crate::support::index::Idx;
 
 /// Probabilities are out of this.

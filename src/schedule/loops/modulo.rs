@@ -23,7 +23,7 @@ struct Table<'a> {
 }
 
 /// A schedule that starts an iteration every `interval` cycles, if one is found.
-pub(super) fn schedule(graph: &DependenceGraph, interval: i64) -> Option<Schedule> {
+pub(crate) fn schedule(graph: &DependenceGraph, interval: i64) -> Option<Schedule> {
     let mut urgency = vec![0; graph.len()];
     graph.deadlines.iter().for_each(|&(operation, _)| urgency[operation] = MAX_STAGES * interval);
     let heights = graph.heights(interval, urgency)?;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use crate::mir::Instr;
 
 /// How LLVM's `-pipeliner-annotate-for-testing` begins a note of stage and cycle.
-pub(super) const PREFIX: &str = "post-instr-symbol <mcsymbol Stage-";
+pub(crate) const PREFIX: &str = "post-instr-symbol <mcsymbol Stage-";
 
-pub(super) fn annotation(instr: &Instr) -> Option<&str> {
+pub(crate) fn annotation(instr: &Instr) -> Option<&str> {
     instr
         .annotations
         .as_ref()?
@@ -16,7 +16,7 @@ pub(super) fn annotation(instr: &Instr) -> Option<&str> {
         .find_map(|attribute| attribute.strip_prefix(PREFIX))
 }
 
-pub(super) fn without_annotation(instr: &Instr) -> Instr {
+pub(crate) fn without_annotation(instr: &Instr) -> Instr {
     let mut instr = instr.clone();
     if annotation(&instr).is_some()
         && let Some(annotations) = &mut instr.annotations

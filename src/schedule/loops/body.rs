@@ -12,10 +12,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::context::{LoopContext, LoopRegisters};
 use super::inductions::Induction;
-use super::{Memory, Reason};
+use crate::analysis::aliasing::Memory;
 use crate::machine::Traits;
 use crate::machine::loops::{Condition, LoopTerm, Sum};
 use crate::mir::{BlockId, Instr, InstrFlags, Name, Operand, RegFlags, VReg};
+use crate::report::loops::Reason;
 use crate::support::index::Idx;
 
 /// The most instructions, PHIs included, in a loop that is looked at.
@@ -23,7 +24,7 @@ const MAX_INSTRUCTIONS: usize = 256;
 
 /// An instruction of the loop.
 #[derive(Clone)]
-pub(super) struct Member {
+pub(crate) struct Member {
     pub instr: Instr,
     /// The position in the block of the instruction that it is, or stands in for.
     pub index: usize,
@@ -34,14 +35,14 @@ pub(super) struct Member {
 
 /// An induction's value at the start of an iteration, plus an offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Affine {
+pub(crate) struct Affine {
     pub induction: usize,
     pub offset: i64,
 }
 
 /// Where a register that the loop defines gets its value.
 #[derive(Clone, Copy)]
-pub(super) enum Provenance {
+pub(crate) enum Provenance {
     /// The member with this index computes it.
     Member(usize),
     Phi {
@@ -54,14 +55,14 @@ pub(super) enum Provenance {
 
 /// The exit test of a loop that goes on until an induction reaches a bound.
 #[derive(Clone, Copy)]
-pub(super) struct Count {
+pub(crate) struct Count {
     pub tested: Affine,
     pub bound: LoopTerm,
     /// Whether the loop also ends where the induction starts beyond the bound.
     pub is_ordered: bool,
 }
 
-pub(super) struct Body<'a> {
+pub(crate) struct Body<'a> {
     pub context: &'a LoopContext<'a>,
     pub registers: LoopRegisters<'a>,
     pub block: BlockId,
@@ -81,7 +82,7 @@ pub(super) struct Body<'a> {
 }
 
 /// The block's instructions before its terminators, if we can move and repeat them all.
-pub(super) fn members(
+pub(crate) fn members(
     context: &LoopContext,
     block: BlockId,
     memory: impl Fn(usize, &Instr) -> (Memory, Vec<usize>),
@@ -405,6 +406,6 @@ impl<'a> Body<'a> {
 }
 
 /// Whether the instruction sets a flag that something may read.
-pub(super) fn sets_live_flag(instr: &Instr) -> bool {
+pub(crate) fn sets_live_flag(instr: &Instr) -> bool {
     instr.physical_regs().any(|(_, each)| each.is_def() && !each.flags.contains(RegFlags::DEAD))
 }

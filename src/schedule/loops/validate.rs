@@ -12,7 +12,7 @@ use super::schedule::{MAX_STAGES, Schedule};
 
 /// What is wrong with a schedule. The numbers are those of operations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Violation {
+pub(crate) enum Violation {
     /// Its stage is not one that a schedule can have.
     Stage(usize),
     /// The second runs before the first, on which it depends over so many iterations.
@@ -26,7 +26,7 @@ pub(super) enum Violation {
 }
 
 /// Latencies and resources are checked if the schedule has an interval.
-pub(super) fn validate(graph: &DependenceGraph, schedule: &Schedule) -> Result<(), Violation> {
+pub(crate) fn validate(graph: &DependenceGraph, schedule: &Schedule) -> Result<(), Violation> {
     let require = |holds: bool, violation| if holds { Ok(()) } else { Err(violation) };
     let mut positions = vec![0; graph.len()];
     for (position, &operation) in schedule.order().iter().enumerate() {

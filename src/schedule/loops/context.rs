@@ -9,7 +9,7 @@ use crate::support::index::{Idx, IndexVec};
 /// How many definitions are followed to find what a register is made from.
 const MAX_CHAIN: usize = 16;
 
-pub(in crate::passes) struct LoopContext<'a> {
+pub(crate) struct LoopContext<'a> {
     pub view: &'a View<'a>,
     pub control: &'a dyn LoopControl,
     def_use: DefUse<'a>,
@@ -60,7 +60,7 @@ impl<'a> LoopContext<'a> {
 }
 
 /// The result and the source of a `COPY` between whole virtual registers.
-pub(super) fn whole_copy(instr: &Instr) -> Option<(VReg, VReg)> {
+pub(crate) fn whole_copy(instr: &Instr) -> Option<(VReg, VReg)> {
     let whole = |operand: &RegOperand| operand.vreg().filter(|_| operand.subreg.is_none());
     match &instr.operands[..] {
         [result, source] if instr.opcode == name!("COPY") => {
@@ -72,7 +72,7 @@ pub(super) fn whole_copy(instr: &Instr) -> Option<(VReg, VReg)> {
 
 /// The function's registers, and after them those that would be added for one loop.
 #[derive(Clone)]
-pub(super) struct LoopRegisters<'a> {
+pub(crate) struct LoopRegisters<'a> {
     view: &'a View<'a>,
     pub added: Vec<(Name, Shape)>,
 }

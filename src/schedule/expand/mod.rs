@@ -9,18 +9,18 @@ mod splice;
 mod tidy;
 
 use self::emit::{Edge, KernelSlot, LoopEmitter};
-pub(super) use self::splice::{Replacement, splice};
-use super::Expander;
-use super::body::Body;
-use super::context::LoopRegisters;
-use super::overlap::OverlapTest;
-use super::schedule::Schedule;
+pub(crate) use self::splice::{Replacement, splice};
 use crate::mir::verify::Fault;
 use crate::mir::{BlockId, Instr};
+use crate::report::loops::Expander;
+use crate::schedule::loops::body::Body;
+use crate::schedule::loops::context::LoopRegisters;
+use crate::schedule::loops::overlap::OverlapTest;
+use crate::schedule::loops::schedule::Schedule;
 
 /// How often a new block runs, in a loop with many iterations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum BlockRole {
+pub(crate) enum BlockRole {
     Once,
     Kernel,
     Remainder,
@@ -28,7 +28,7 @@ pub(super) enum BlockRole {
 }
 
 /// The ids of new blocks, like those of new registers, follow the function's own.
-pub(super) struct NewBlock {
+pub(crate) struct NewBlock {
     pub role: BlockRole,
     pub phis: Vec<Instr>,
     pub instrs: Vec<Instr>,
@@ -47,13 +47,13 @@ impl NewBlock {
 }
 
 /// What would replace a loop. The first block is its only way in, and the last its only way out.
-pub(super) struct Expansion<'a> {
+pub(crate) struct Expansion<'a> {
     pub blocks: Vec<NewBlock>,
     pub registers: LoopRegisters<'a>,
 }
 
 /// Only `mve` unrolls.
-pub(super) fn expand<'a>(
+pub(crate) fn expand<'a>(
     expander: Expander,
     body: &'a Body<'a>,
     schedule: &Schedule,

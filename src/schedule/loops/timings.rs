@@ -5,7 +5,7 @@ use crate::machine::{Model, Scheduling, Subtarget, Timing};
 use crate::mir::{Instr, VReg};
 
 #[derive(Clone, Copy)]
-pub(super) struct LoopTimings<'a> {
+pub(crate) struct LoopTimings<'a> {
     pub scheduling: &'a dyn Scheduling,
     pub model: &'a Model,
     subtarget: &'a Subtarget,

@@ -1,4 +1,4 @@
-//! Opens the phases up to `benches/`. Not part of the library's interface.
+//! Opens the phases up to `benches/`.
 
 use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;

@@ -3,15 +3,15 @@
 use itertools::Itertools;
 
 use super::body::Body;
-use super::machine::LoopTimings;
 use super::memory::{Conflict, conflict};
 use super::overlap::Assumption;
+use super::timings::LoopTimings;
 use crate::machine::Traits;
 use crate::mir::Reg;
 
 /// `to`, in the iteration `distance` after that of `from`, issues at least `latency` cycles later.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Dependence {
+pub(crate) struct Dependence {
     pub from: usize,
     pub to: usize,
     pub latency: i64,
@@ -22,14 +22,14 @@ pub(super) struct Dependence {
 
 /// So much of a resource, so many cycles after the operation issues.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Reservation {
+pub(crate) struct Reservation {
     pub resource: usize,
     pub delay: i64,
     pub amount: u32,
 }
 
 #[derive(Default)]
-pub(super) struct DependenceGraph {
+pub(crate) struct DependenceGraph {
     pub edges: Vec<Dependence>,
     /// The dependences that are left to a test at run time.
     pub assumptions: Vec<Assumption>,

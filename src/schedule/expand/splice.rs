@@ -9,7 +9,7 @@ use crate::mir::{
 use crate::support::index::Idx;
 
 /// An expansion that no longer borrows the function.
-pub(in crate::passes::pipeline) struct Replacement {
+pub(crate) struct Replacement {
     block: BlockId,
     blocks: Vec<NewBlock>,
     classes: Vec<Name>,
@@ -22,10 +22,7 @@ impl Replacement {
     }
 }
 
-pub(in crate::passes::pipeline) fn splice(
-    input: &MachineFunction,
-    replacements: Vec<Replacement>,
-) -> MachineFunction {
+pub(crate) fn splice(input: &MachineFunction, replacements: Vec<Replacement>) -> MachineFunction {
     let mut function = input.clone();
     let mut chains: FxHashMap<BlockId, Vec<BlockId>> = FxHashMap::default();
     let mut lost = FxHashSet::default();

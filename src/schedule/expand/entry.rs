@@ -4,8 +4,8 @@
 use super::BlockRole;
 use super::emit::{Cursor, Edge, KernelSlot, LoopEmitter};
 use crate::machine::loops::{Arithmetic, Condition, LoopTerm, Sum};
-use crate::passes::pipeline::inductions::Induction;
-use crate::passes::pipeline::overlap::OverlapTest;
+use crate::schedule::loops::inductions::Induction;
+use crate::schedule::loops::overlap::OverlapTest;
 
 impl LoopEmitter<'_> {
     /// Where an induction is in the first block.

@@ -20,7 +20,7 @@ const MAX_SHIFT: u32 = 12;
 
 /// Starts as the sum of `terms` and `bias`, and changes by `step`.
 #[derive(Clone, Default)]
-pub(super) struct Induction {
+pub(crate) struct Induction {
     /// Registers from before the loop, each with how far it is shifted left.
     pub terms: Vec<(VReg, u32)>,
     pub bias: i64,

@@ -15,8 +15,8 @@ use super::emit::{Cursor, Edge, KernelSlot, LoopEmitter};
 use super::{BlockRole, Expansion, pass};
 use crate::machine::loops::{Arithmetic, Condition, LoopTerm};
 use crate::mir::verify::Fault;
-use crate::passes::pipeline::body::Count;
-use crate::passes::pipeline::schedule::Schedule;
+use crate::schedule::loops::body::Count;
+use crate::schedule::loops::schedule::Schedule;
 
 const NO_BORROW: Condition = Condition::AtLeast { signed: false };
 

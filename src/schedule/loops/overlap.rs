@@ -13,7 +13,7 @@ use super::schedule::{MAX_STAGES, Schedule};
 
 /// A dependence that the graph leaves out: of operation `to`, at least `least` iterations later, on `from`.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Assumption {
+pub(crate) struct Assumption {
     pub from: usize,
     pub to: usize,
     pub least: i64,
@@ -22,13 +22,13 @@ pub(super) struct Assumption {
 
 /// The second induction less the first, in iteration 0, must be outside `unsafe_gaps`.
 #[derive(Clone, Debug)]
-pub(super) struct OverlapTest {
+pub(crate) struct OverlapTest {
     pub inductions: [usize; 2],
     pub unsafe_gaps: RangeInclusive<i64>,
 }
 
 /// The tests that a schedule needs: one for each two inductions whose accesses it swaps.
-pub(super) fn tests(
+pub(crate) fn tests(
     body: &Body,
     assumptions: &[Assumption],
     schedule: &Schedule,

@@ -31,13 +31,13 @@ impl<'a> Footprint<'a> {
 
 /// An access that walks with an induction.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Walker {
+pub(crate) struct Walker {
     pub address: Affine,
     pub bytes: i64,
 }
 
 /// How a later access depends on an earlier one.
-pub(super) enum Conflict {
+pub(crate) enum Conflict {
     /// From so many iterations later on.
     At(i64),
     /// They keep one distance, which is only known when the loop is entered.
@@ -46,7 +46,7 @@ pub(super) enum Conflict {
 
 /// How `second` depends on `first` of at least `least` iterations earlier. `None` if it does not, as
 /// far as any schedule could overlap iterations.
-pub(super) fn conflict(
+pub(crate) fn conflict(
     body: &Body,
     first: &Member,
     second: &Member,

@@ -12,7 +12,7 @@
 use super::emit::{Edge, LoopEmitter};
 use super::{BlockRole, Expansion, pass};
 use crate::mir::verify::Fault;
-use crate::passes::pipeline::schedule::Schedule;
+use crate::schedule::loops::schedule::Schedule;
 
 pub(super) fn expand<'a>(
     mut out: LoopEmitter<'a>,

@@ -3,10 +3,10 @@
 use itertools::Itertools;
 
 /// The most stages that a schedule may have. Iterations further apart never overlap.
-pub(super) const MAX_STAGES: i64 = 16;
+pub(crate) const MAX_STAGES: i64 = 16;
 
 #[derive(Clone, Debug)]
-pub(super) struct Schedule {
+pub(crate) struct Schedule {
     /// The cycles between the starts of two iterations, unless only an order was given.
     pub interval: Option<i64>,
     /// Each operation's stage, and its cycle within the kernel.
