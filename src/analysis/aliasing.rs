@@ -6,7 +6,7 @@
 //! may meet, and an access without exactly one memory operand counts as volatile.
 
 use crate::machine::Subtarget;
-use crate::mir::{Instr, Object};
+use crate::mir::{Access, Instr, Object};
 
 /// What is known about a load or a store.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,7 +36,7 @@ impl Memory {
         self == Self::Ordered
     }
 
-    pub(crate) fn is_apart_from(self, other: Self) -> bool {
+    fn is_apart_from(self, other: Self) -> bool {
         use Object::{Global, Private};
         match (self, other) {
             (Self::Constant, _) | (_, Self::Constant) => true,
@@ -49,12 +49,30 @@ impl Memory {
     }
 }
 
+/// An access, with what is taken to be known of it.
+#[derive(Clone, Copy)]
+pub(crate) struct Accessor<'a> {
+    pub instr: &'a Instr,
+    /// If a caller has said other than the memory operand does, that operand is not believed at all.
+    pub memory: Memory,
+}
+
+impl<'a> Accessor<'a> {
+    pub fn of(instr: &'a Instr) -> Self {
+        Self { instr, memory: Memory::of(instr) }
+    }
+
+    fn believed_access(self) -> Option<&'a Access> {
+        self.instr.plain_access().filter(|_| self.memory == Memory::of(self.instr))
+    }
+}
+
 /// Whether two accesses are known never to touch the same bytes, and neither is volatile or atomic.
-pub(crate) fn are_apart(subtarget: &Subtarget, first: &Instr, second: &Instr) -> bool {
-    if Memory::of(first).is_apart_from(Memory::of(second)) {
+pub(crate) fn are_apart(subtarget: &Subtarget, first: Accessor, second: Accessor) -> bool {
+    if first.memory.is_apart_from(second.memory) {
         return true;
     }
-    let (Some(a), Some(b)) = (first.plain_access(), second.plain_access()) else { return false };
+    let Some((a, b)) = first.believed_access().zip(second.believed_access()) else { return false };
     a.classes.apart & b.classes.own != 0
         || b.classes.apart & a.classes.own != 0
         || !subtarget.target.spaces_overlap(a.address_space, b.address_space)

@@ -19,7 +19,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::aliasing::{Memory, are_apart};
+use super::aliasing::{Accessor, Memory, are_apart};
 use super::effects::may_raise;
 use crate::machine::{OpcodeInfo, RegisterWords, Role, Traits, View};
 use crate::mir::{Instr, InstrFlags, Reg, RegFlags, RegOperand, VReg, name};
@@ -115,14 +115,27 @@ fn touch(view: &View, operand: &RegOperand) -> Option<Touch> {
 }
 
 /// Whether an ordered instruction only reads, and may pass other such.
-fn is_plain_load(view: &View, instr: &Instr) -> bool {
-    !view.has_trait(instr, Traits::STORE | Traits::FENCE) && !Memory::of(instr).is_ordered()
+fn is_plain_load(view: &View, access: Accessor) -> bool {
+    !view.has_trait(access.instr, Traits::STORE | Traits::FENCE) && !access.memory.is_ordered()
 }
 
-/// For two instructions that are both ordered.
-fn keep_their_order(view: &View, first: &Instr, second: &Instr) -> bool {
+/// For two instructions that are both ordered. The answer holds between any trips of a loop too.
+pub(crate) fn accesses_keep_order(view: &View, first: Accessor, second: Accessor) -> bool {
     !(is_plain_load(view, first) && is_plain_load(view, second))
         && !are_apart(view.subtarget, first, second)
+}
+
+fn keep_their_order(view: &View, first: &Instr, second: &Instr) -> bool {
+    accesses_keep_order(view, Accessor::of(first), Accessor::of(second))
+}
+
+/// Whether every plain load may pass the instruction, its registers aside.
+pub(crate) fn lets_loads_pass(view: &View, instr: &Instr) -> bool {
+    match Mobility::of(view, instr) {
+        Mobility::Free => true,
+        Mobility::Ordered => is_plain_load(view, Accessor::of(instr)),
+        Mobility::Barrier => false,
+    }
 }
 
 /// Whether two neighbours do the same in either order.

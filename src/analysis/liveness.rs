@@ -247,11 +247,9 @@ impl<'a> Occupied<'a> {
                 }
             }
         }
-        for edge in phis.into_iter().flat_map(|phi| phi.operands[1..].chunks(2)) {
-            if let [Operand::Reg(operand), Operand::Block(from)] = edge
-                && operand.is_read()
-            {
-                this.read(view, operand, *from, None);
+        for (input, from) in phis.into_iter().flat_map(Instr::incoming) {
+            if let Some(operand) = input.as_reg().filter(|each| each.is_read()) {
+                this.read(view, operand, from, None);
             }
         }
         this

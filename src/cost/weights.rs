@@ -57,8 +57,37 @@ weights! {
     partial_write = "partial-write",
     /// For each cycle of a block, on a CPU with a machine model.
     cycle = "cycle",
+    /// Once this share of a bank's registers is live, the list scheduler keeps to the source's order.
+    crowded_share = "crowded-share",
     /// The cycles that one more instruction of a pipelined loop must save in each run of it.
     loop_growth = "loop-growth",
+    /// The share of a loop's time that pipelining must save if results are written back in order.
+    least_loop_gain = "least-loop-gain",
+    /// The same if they are written back in any order. Less is within the error of the models.
+    least_unordered_gain = "least-unordered-gain",
+    /// The same as a share of the function's time, since any change may upset its register allocation.
+    least_function_gain = "least-function-gain",
+    /// The cycles that the shortest expected run of a loop may lose.
+    shortest_run_loss = "shortest-run-loss",
+    /// The same for the next shortest.
+    short_run_loss = "short-run-loss",
+    /// The same two for a loop inside another, where short runs are often the usual ones.
+    nested_shortest_run_loss = "nested-shortest-run-loss",
+    nested_short_run_loss = "nested-short-run-loss",
+    /// A loop with this share of its function's time is hot, and a cooler one may grow less.
+    hot_share = "hot-share",
+    /// How much more a loop counts for being inside another.
+    nested_heat = "nested-heat",
+    /// The cycles for saving and restoring a register, or spilling and reloading one.
+    save_cycles = "save-cycles",
+    /// The cycles on each trip that a loop saves if the CPU counts it.
+    count_cycles = "count-cycles",
+    /// The cycles on each trip for refilling the pipeline after a branch of ours in its place.
+    refill_cycles = "refill-cycles",
+    /// The most instructions in an arm of a loop's branch that is to become straight code.
+    longest_arm = "longest-arm",
+    /// The longest latency in such an arm. A division is worth its branch.
+    slowest_in_arm = "slowest-in-arm",
     /// The share of a function with loops that shipped rules must save, where nothing else would change it.
     least_gain = "least-gain",
     /// What a constant costs above its branches, as a multiple of its cost in them. It leaves the

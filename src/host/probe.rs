@@ -35,7 +35,8 @@ impl Definitions {
     }
 
     pub fn all(&self) -> impl Iterator<Item = Instruction<'_>> {
-        let (book, subtarget) = (&*self.0, &self.0.subtarget);
+        let book = &*self.0;
+        let subtarget = &self.0.subtarget;
         let infos = subtarget.tables().opcode_names().filter_map(|name| subtarget.opcode(name));
         infos.filter_map(|info| Some(Instruction { info, definition: book.definition(info.id)? }))
     }
@@ -116,7 +117,8 @@ impl Instruction<'_> {
 
     /// Evaluates the definition, with approximations taken as exact. `None` if it is too wide.
     pub fn run(&self, state: &impl State) -> Option<Effects> {
-        let (definition, terms) = (self.definition, &self.definition.terms);
+        let definition = self.definition;
+        let terms = &self.definition.terms;
         if self.info.operands.iter().any(|operand| operand.bits > MAX_BITS) {
             return None;
         }

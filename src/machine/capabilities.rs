@@ -1,4 +1,4 @@
-//! What only some targets can do. Pipelining has a file of its own, [`loops`](super::loops).
+//! What only some targets can do. [`addressing`](super::addressing) and [`loops`](super::loops) have files of their own.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -167,22 +167,4 @@ pub(crate) trait Pseudos {
 
     /// The real instructions for one of them. The last defines its result.
     fn expand(&self, instr: &Instr, context: &mut PseudoContext) -> Option<Vec<Instr>>;
-}
-
-/// Products that read either half of a word, on a CPU that can load a word from the address of any half.
-pub(crate) trait HalfLoads: Sync {
-    /// Whether it loads a half into its one result, and extends the sign.
-    fn loads_half(&self, instr: &Instr) -> bool;
-
-    /// Whether it only reads the low half of the operand at this position, and could read a high one.
-    fn reads_half(&self, instr: &Instr, operand: usize) -> bool;
-
-    /// The opcode that reads the high half of that operand instead.
-    fn reading_high_half(&self, instr: &Instr, operand: usize) -> Name;
-
-    /// Loads the word at `offset` from the address of `half`, if that can be encoded.
-    fn load_word(&self, word: VReg, half: &Instr, offset: i64) -> Option<Instr>;
-
-    /// Gives `half` what its load would have.
-    fn take_half(&self, half: VReg, word: VReg, is_high: bool) -> Instr;
 }

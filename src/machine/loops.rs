@@ -1,5 +1,6 @@
-//! What the pipeliner must know of a target: how loops are controlled and how memory is addressed.
+//! What the pipeliner must know of a target: how loops are controlled, and how to build their instructions.
 
+use super::addressing::{Addressing, Sum, Summand};
 use super::{Bank, Shape};
 use crate::mir::{BlockId, Instr, MachineFunction, Name, VReg};
 
@@ -35,13 +36,6 @@ impl Condition {
     }
 }
 
-/// The second source of an integer instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum LoopTerm {
-    Reg(VReg),
-    Imm(i64),
-}
-
 /// The terminators of a block with two successors.
 pub(crate) struct LoopBranch {
     pub condition: Condition,
@@ -51,43 +45,9 @@ pub(crate) struct LoopBranch {
 /// An instruction that sets the flags as `left - right` does.
 pub(crate) struct LoopTest {
     pub left: VReg,
-    pub right: LoopTerm,
+    pub right: Summand,
     /// Whether the flags only tell if the two are equal.
     pub is_equality: bool,
-}
-
-/// `result = source + amount`, which may be one of several things that an instruction does.
-pub(crate) struct Increment {
-    pub result: VReg,
-    pub source: VReg,
-    pub amount: i64,
-}
-
-/// `left + (right << shift)`
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Sum {
-    pub left: Option<VReg>,
-    pub right: VReg,
-    pub shift: u32,
-}
-
-/// A load or store of `bytes` at `base + (index << shift) + offset`.
-pub(crate) struct MemoryAccess {
-    /// The position of the base among the operands.
-    pub base: usize,
-    pub index: Option<(VReg, u32)>,
-    pub offset: i64,
-    pub bytes: i64,
-}
-
-impl MemoryAccess {
-    /// The address without its offset, if the base is a whole virtual register. `instr` is the access.
-    pub fn sum(&self, instr: &Instr) -> Option<Sum> {
-        let base = instr.operands[self.base].as_reg();
-        let base = base.filter(|base| base.is_read() && base.subreg.is_none())?.vreg()?;
-        let (right, shift) = self.index.unwrap_or((base, 0));
-        Some(Sum { left: self.index.map(|_| base), right, shift })
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,19 +68,10 @@ pub(crate) struct Budget {
 
 /// Recognizes and builds the instructions that control a loop and walk through memory. Integers
 /// and addresses have 32 bits. Only [`Arithmetic::Compare`] builds one that writes the flags.
-pub(crate) trait LoopControl: Sync {
+pub(crate) trait LoopControl: Addressing {
     fn read_branch(&self, terminators: &[Instr]) -> Option<LoopBranch>;
 
     fn read_comparison(&self, instr: &Instr) -> Option<LoopTest>;
-
-    fn read_increment(&self, instr: &Instr) -> Option<Increment>;
-
-    /// The result and the operands of an instruction that does nothing else.
-    fn read_sum(&self, instr: &Instr) -> Option<(VReg, Sum)>;
-
-    fn read_constant(&self, instr: &Instr) -> Option<i64>;
-
-    fn read_access(&self, instr: &Instr) -> Option<MemoryAccess>;
 
     /// Whether the block ends a loop that the CPU counts at no cost.
     fn is_counted_by_hardware(&self, block: &[Instr]) -> bool;
@@ -157,7 +108,7 @@ pub(crate) trait LoopControl: Sync {
         kind: Arithmetic,
         result: VReg,
         left: VReg,
-        right: LoopTerm,
+        right: Summand,
     ) -> Option<Instr>;
 
     /// `access` at `base + offset`, with no index. It leaves that address in `updated` if

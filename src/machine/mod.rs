@@ -2,6 +2,7 @@
 //!
 //! A [`Subtarget`] is one CPU with its features, and a [`View`] a function as that CPU sees it.
 
+pub(crate) mod addressing;
 mod architecture;
 mod built_ins;
 mod capabilities;
@@ -20,8 +21,8 @@ mod view;
 pub(crate) use architecture::{Architecture, SubtargetKey};
 pub(crate) use built_ins::BuiltIns;
 pub(crate) use capabilities::{
-    Exchanges, Fused, FusedSource, HalfLoads, LaneEffect, Lanes, LaterPasses, Merge, Operation,
-    Placement, PseudoContext, Pseudos, Scheduling,
+    Exchanges, Fused, FusedSource, LaneEffect, Lanes, LaterPasses, Merge, Operation, Placement,
+    PseudoContext, Pseudos, Scheduling,
 };
 pub(crate) use lines::{Lines, NamedLines};
 pub(crate) use model::{Hazard, Model, Relation, Timing};

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::capabilities::{Exchanges, HalfLoads, Lanes, LaterPasses, Pseudos, Scheduling};
+use super::addressing::WideLoads;
+use super::capabilities::{Exchanges, Lanes, LaterPasses, Pseudos, Scheduling};
 use super::loops::LoopControl;
 use super::{Bank, OpcodeInfo, OperandInfo, Shape};
 use crate::mir::{MachineFunction, Name, SymbolicKind};
@@ -207,7 +208,7 @@ pub(crate) trait Target: Send + Sync {
         None
     }
 
-    fn half_loads(&self) -> Option<&dyn HalfLoads> {
+    fn wide_loads(&self) -> Option<&dyn WideLoads> {
         None
     }
 

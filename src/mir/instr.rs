@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 use smallvec::SmallVec;
 
 use super::shared::Shared;
-use super::{Access, Name, Operand, Reg, RegFlags, RegOperand, VReg, name};
+use super::{Access, BlockId, Name, Operand, Reg, RegFlags, RegOperand, VReg, name};
 use crate::support::aside::Aside;
 
 bitflags::bitflags! {
@@ -216,6 +216,20 @@ impl Instr {
 
     pub(crate) fn is_phi(&self) -> bool {
         self.opcode == name!("PHI") || self.opcode == name!("G_PHI")
+    }
+
+    /// Each input of a PHI, with the block that it comes from. Any other instruction has none.
+    pub(crate) fn incoming(&self) -> impl Iterator<Item = (&Operand, BlockId)> {
+        let edges = self.operands.get(1..).filter(|_| self.is_phi()).unwrap_or_default();
+        edges.chunks_exact(2).filter_map(|edge| match edge[1] {
+            Operand::Block(from) => Some((&edge[0], from)),
+            _ => None,
+        })
+    }
+
+    /// What a PHI takes from one block.
+    pub(crate) fn input_from(&self, block: BlockId) -> Option<&Operand> {
+        self.incoming().find(|&(_, from)| from == block).map(|(input, _)| input)
     }
 
     /// Whether it must stay as and where it is, because of a label, a debug record or a bundle.

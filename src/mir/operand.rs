@@ -193,6 +193,10 @@ impl Operand {
         Self::Reg(RegOperand { shows_class: true, ..RegOperand::new(vreg, RegFlags::UNDEF) })
     }
 
+    pub(crate) fn vreg(&self) -> Option<VReg> {
+        self.as_reg()?.vreg()
+    }
+
     /// The virtual register, if the operand reads all of one.
     pub(crate) fn whole_read(&self) -> Option<VReg> {
         self.as_reg().filter(|operand| operand.is_read() && operand.subreg.is_none())?.vreg()

@@ -206,7 +206,8 @@ impl OptimizerBuilder {
             libraries: <_>::default(),
             books: <_>::default(),
         };
-        let (options, mut names) = (&optimizer.options, Vec::new());
+        let options = &optimizer.options;
+        let mut names = Vec::new();
         if cfg!(not(feature = "exact")) && options.pass.extraction == Extraction::Exact {
             errors.push(Error::new(
                 ErrorKind::Options,

@@ -5,6 +5,8 @@ pub(crate) mod files;
 mod pipelining;
 pub mod prelegalize;
 mod strategy;
+#[cfg(test)]
+mod tests;
 
 use std::sync::{Arc, Mutex, PoisonError};
 

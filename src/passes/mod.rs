@@ -2,12 +2,12 @@
 //!
 //! The passes here suit any target. A target lists those that it wants, with its own.
 
+pub(crate) mod combine_loads;
 pub(crate) mod driver;
 pub(crate) mod fit_registers;
 pub(crate) mod flatten;
 pub(crate) mod for_llc;
 mod measure;
-pub(crate) mod pair_loads;
 pub(crate) mod phi_banks;
 pub mod pipeline;
 pub(crate) mod recompute;

@@ -5,10 +5,10 @@ use std::fmt;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use crate::analysis::DefUse;
 use crate::lang::rules::Rulebook;
 use crate::machine::{Traits, View};
-use crate::mir::{Instr, MachineFunction, Operand, VReg, name};
-use crate::support::index::IndexVec;
+use crate::mir::{Instr, MachineFunction, Operand, name};
 
 #[derive(Default)]
 struct Tally {
@@ -27,27 +27,19 @@ pub(crate) struct Patterns {
 struct Miner<'a> {
     view: View<'a>,
     book: &'a Rulebook,
-    definers: IndexVec<VReg, Option<&'a Instr>>,
-    readers: IndexVec<VReg, usize>,
+    def_use: DefUse<'a>,
 }
 
 impl Patterns {
     /// Counts every chain of `length` instructions in which each but the last has no other reader.
     pub fn add(&mut self, function: &MachineFunction, book: &Rulebook, length: usize) {
-        let count = function.registers.len();
-        let mut miner = Miner {
-            view: View::new(function, &book.subtarget),
-            book,
-            definers: IndexVec::filled(None, count),
-            readers: IndexVec::filled(0, count),
-        };
-        let code = || function.all_instrs().filter(|instr| !instr.is_debug());
-        for instr in code() {
-            instr.defs().for_each(|vreg| miner.definers[vreg] = Some(instr));
-            instr.uses().unique().for_each(|vreg| miner.readers[vreg] += 1);
-        }
-        let mut chains: Vec<Vec<&Instr>> =
-            code().filter(|instr| !instr.is_phi()).map(|instr| vec![instr]).collect();
+        let view = View::new(function, &book.subtarget);
+        let miner = Miner { view, book, def_use: DefUse::new(function) };
+        let mut chains: Vec<Vec<&Instr>> = function
+            .code()
+            .filter(|(_, instr)| !instr.is_phi())
+            .map(|(_, instr)| vec![instr])
+            .collect();
         for _ in 1..length {
             let longer = |chain: &Vec<_>| {
                 miner
@@ -87,11 +79,12 @@ impl<'a> Miner<'a> {
     /// The instructions without effects that only `instr` reads.
     fn feeders(&self, instr: &Instr) -> impl Iterator<Item = &'a Instr> {
         let effects = Traits::LOAD | Traits::STORE | Traits::SIDE_EFFECTS | Traits::META;
+        let reads = instr.uses().counts();
         let private = instr
             .uses()
             .unique()
-            .filter(|&vreg| self.readers[vreg] == 1)
-            .filter_map(|vreg| self.definers[vreg]);
+            .filter(move |vreg| self.def_use.reads(*vreg) as usize == reads[vreg])
+            .filter_map(|vreg| self.def_use.definition(vreg));
         private.filter(move |each| {
             !each.is_phi()
                 && !self.view.has_trait(each, effects)

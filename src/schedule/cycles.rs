@@ -40,7 +40,10 @@ impl CostModel for BlockCycles<'_, '_> {
         let block = self.block(solution);
         self.work.update(|work| work + block.ops.len());
         self.prices.total(solution)
-            + self.lowered.tariff.cycles(self.block, schedule(&block).cycles)
+            + self
+                .lowered
+                .tariff
+                .cycles(self.block, schedule(&block, self.lowered.tariff.weights).cycles)
     }
 }
 
@@ -52,7 +55,8 @@ impl<'a> BlockCycles<'_, 'a> {
 
     /// The block as the solution has it.
     fn block(&self, solution: &Solution) -> TimedBlock<'a> {
-        let (view, choices) = (self.lowered.view, self.choices());
+        let view = self.lowered.view;
+        let choices = self.choices();
         let mut block = empty_block(view, self.scheduling, self.block);
         let is_here = |value| value >= self.values[0] && choices.values[value].hoisted_to.is_none();
         let live = || {
@@ -108,7 +112,8 @@ impl<'a> BlockCycles<'_, 'a> {
         candidate: CandidateId,
         value: ValueId,
     ) -> (TimedOp<'a>, SmallVec<[(ValueId, TimedInput); 4]>) {
-        let (view, choices) = (self.lowered.view, self.choices());
+        let view = self.lowered.view;
+        let choices = self.choices();
         let shape = choices.values[value].shape;
         let edge = |result, operand, is_tied| TimedInput { from: 0, result, operand, is_tied };
         match choices.candidates[candidate].form {

@@ -6,8 +6,9 @@ use super::block::{TimedBlock, TimedInput, TimedOp};
 use super::clock::BlockClock;
 use super::list::schedule;
 use crate::analysis::DefUse;
+use crate::cost::Weights;
 use crate::machine::{Scheduling, View};
-use crate::mir::{BlockId, Instr, InstrFlags, MachineFunction, Operand, RegFlags, VReg};
+use crate::mir::{BlockId, Instr, InstrFlags, MachineFunction, RegFlags, VReg};
 use crate::support::index::IndexVec;
 
 /// The operation and the result that make each register, and how many reads are in other blocks.
@@ -27,8 +28,7 @@ pub(super) fn reads<'i>(
 
 /// What a PHI takes from its own block.
 pub(super) fn carried(instr: &Instr, block: BlockId) -> Option<VReg> {
-    let mut edges = instr.operands.get(1..).filter(|_| instr.is_phi())?.chunks_exact(2);
-    edges.find(|edge| edge[1] == Operand::Block(block))?[0].as_reg()?.vreg()
+    instr.input_from(block)?.vreg()
 }
 
 pub(super) fn empty_block<'m>(
@@ -47,7 +47,8 @@ fn block_of<'m>(
     id: BlockId,
     def_use: &DefUse,
 ) -> (TimedBlock<'m>, Vec<Option<usize>>) {
-    let (mut block, mut indices) = (empty_block(view, scheduling, id), Vec::new());
+    let mut block = empty_block(view, scheduling, id);
+    let mut indices = Vec::new();
     let instrs =
         || view.function.instrs(id).iter().enumerate().filter(|(_, each)| !each.is_debug());
     let mut homes: Homes = FxHashMap::default();
@@ -114,15 +115,17 @@ pub(crate) fn cycles<'m>(
 pub(crate) fn reorder<'m>(
     view: &View<'m>,
     scheduling: &'m dyn Scheduling,
+    weights: &Weights,
 ) -> (Option<MachineFunction>, IndexVec<BlockId, f64>) {
-    let (mut result, mut cycles) = (None, IndexVec::filled(0.0, view.function.blocks.len()));
+    let mut result = None;
+    let mut cycles = IndexVec::filled(0.0, view.function.blocks.len());
     for (id, block, indices) in blocks(view, scheduling) {
         let instrs = view.function.instrs(id);
         if instrs.iter().any(|instr| instr.flags.contains(InstrFlags::BUNDLED)) {
             cycles[id] = BlockClock::cycles(&block, &(0..block.ops.len()).collect::<Vec<_>>());
             continue;
         }
-        let best = schedule(&block);
+        let best = schedule(&block, weights);
         cycles[id] = best.cycles;
         if let Some(order) = best.order {
             let order: Vec<usize> = order.into_iter().filter_map(|each| indices[each]).collect();
@@ -139,7 +142,8 @@ pub(crate) fn permuted(instrs: &[Instr], order: &[usize]) -> Vec<Instr> {
     let mut ranks = vec![0; instrs.len()];
     order.iter().enumerate().for_each(|(rank, &index)| ranks[index] = 2 * rank + 1);
     let mut defined_at: FxHashMap<VReg, usize> = FxHashMap::default();
-    let (mut in_front, mut last_debug) = (0, 0);
+    let mut in_front = 0;
+    let mut last_debug = 0;
     for (instr, rank) in instrs.iter().zip(&mut ranks) {
         if instr.is_debug() {
             let named = instr.regs().filter_map(|operand| defined_at.get(&operand.vreg()?));

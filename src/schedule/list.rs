@@ -7,12 +7,10 @@ use super::block::{TimedBlock, WHOLE_BANK};
 use super::clock::BlockClock;
 use crate::analysis::LiveRanges;
 use crate::analysis::dependences::Mobility;
+use crate::cost::Weights;
 
 /// How far ahead of the first unplaced operation to look. It bounds the time for a long block.
 const WINDOW: usize = 32;
-/// Beyond this share of a bank's registers, operations keep their source order. The rest is for
-/// values that only pass through the block.
-const CROWDED: i32 = WHOLE_BANK * 3 / 4;
 
 pub(super) struct BlockOrder {
     pub cycles: f64,
@@ -72,9 +70,11 @@ fn heights(block: &TimedBlock) -> Vec<u32> {
 }
 
 /// `source` is every position in turn.
-fn list(block: &TimedBlock, source: &[usize]) -> Vec<usize> {
-    let (ops, heights) = (&block.ops, heights(block));
-    let (mut clock, mut placement) = (BlockClock::new(block), Placement::new(block));
+fn list(block: &TimedBlock, source: &[usize], crowded: i32) -> Vec<usize> {
+    let ops = &block.ops;
+    let heights = heights(block);
+    let mut clock = BlockClock::new(block);
+    let mut placement = Placement::new(block);
     if block.repeats {
         // So that the trip starts with what the one before left unfinished.
         clock.run_trip(source);
@@ -88,7 +88,7 @@ fn list(block: &TimedBlock, source: &[usize]) -> Vec<usize> {
             !is_placed[position] && earlier.all(|&each| is_placed[each])
         };
         let is_open = |&position: &usize| ops[position].mobility != Mobility::Barrier;
-        let reach = if placement.live.most_open() > CROWDED { 1 } else { WINDOW };
+        let reach = if placement.live.most_open() > crowded { 1 } else { WINDOW };
         let window = (first..ops.len()).take(reach).take_while(is_open);
         let rank = |&position: &usize| {
             (ops[position].timing.is_some(), clock.earliest(position), Reverse(heights[position]))
@@ -108,14 +108,15 @@ fn list(block: &TimedBlock, source: &[usize]) -> Vec<usize> {
 }
 
 /// The better of the source order and a list schedule that needs no more registers than there are.
-pub(super) fn schedule(block: &TimedBlock) -> BlockOrder {
+pub(super) fn schedule(block: &TimedBlock, weights: &Weights) -> BlockOrder {
     let source: Vec<usize> = (0..block.ops.len()).collect();
     let kept = BlockOrder { cycles: BlockClock::cycles(block, &source), order: None };
     if !block.ops.iter().any(|op| op.mobility == Mobility::Free && op.timing.is_some()) {
         return kept;
     }
-    let order = list(block, &source);
+    let crowded = (weights.crowded_share * WHOLE_BANK as f32) as i32;
+    let order = list(block, &source, crowded);
     let cycles = BlockClock::cycles(block, &order);
-    let fits = || Placement::peak(block, &order) <= Placement::peak(block, &source).max(CROWDED);
+    let fits = || Placement::peak(block, &order) <= Placement::peak(block, &source).max(crowded);
     if cycles < kept.cycles && fits() { BlockOrder { cycles, order: Some(order) } } else { kept }
 }

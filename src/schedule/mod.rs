@@ -21,6 +21,8 @@ pub(crate) mod loops;
 mod region;
 mod renumber;
 mod search;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use fit::fit;
 pub(crate) use instrs::{cycles, permuted, reorder};

@@ -155,3 +155,19 @@ fn a_small_gain_beside_a_loop_is_taken_only_for_size_or_on_request() {
         assert_eq!(report.functions()[0].near_misses()[0].contains("`least-gain`"), !applies);
     }
 }
+
+#[test]
+fn each_report_on_cortex_m7_has_cycles() {
+    let text = case("paired-halves");
+    let (_, report) = optimize(&text);
+    let before = report.cycles_before().unwrap();
+    let after = report.cycles_after().unwrap();
+    assert!(0.0 < after && after < before, "{report}");
+    let arguments = ["opt", "-", "--stats=json", "--mcpu", "cortex-m7"];
+    let json: serde_json::Value =
+        serde_json::from_str(&common::eqmir(&arguments, &text).stderr).unwrap();
+    assert_eq!(
+        json["functions"][0]["cycles"],
+        serde_json::json!({ "before": before, "after": after })
+    );
+}

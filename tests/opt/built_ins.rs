@@ -3,7 +3,7 @@
 use eqmir::mir::Module;
 use eqmir::{FunctionReport, Optimizer};
 
-use crate::common::path;
+use crate::common::{eqmir, path};
 
 fn optimize(mut module: Module, disabled: Option<&str>) -> (String, FunctionReport) {
     let builder = disabled
@@ -108,4 +108,37 @@ fn a_word_that_stands_for_a_half_is_given_its_subregister() {
     let mut module = Module::parse("f.mir", text).unwrap();
     Optimizer::builder().cpu("gfx1100").build().unwrap().optimize_module(&mut module).unwrap();
     assert!(module.to_string().contains("%0.lo16, %subreg.hi16"), "{module}");
+}
+
+/// What the command prints beside its result.
+fn notes(file: &str, cpu: &str, options: &[&str]) -> String {
+    let file = path(&format!("tests/{file}.mir"));
+    let ran = eqmir(&[&["opt", &file, "--mcpu", cpu], options].concat(), "");
+    assert_eq!(ran.code, Some(0), "{}", ran.stderr);
+    ran.stderr
+}
+
+#[test]
+fn the_command_counts_a_pass_under_the_name_that_switches_it_off() {
+    for (name, file, cpu) in [
+        ("load-merging", "opt/engine/loads", "gfx942"),
+        ("load-merging", "arm/cases/paired-halves", "cortex-m7"),
+        ("branch-conditions", "opt/engine/conditions", "gfx942"),
+    ] {
+        assert!(notes(file, cpu, &["--stats"]).contains(name), "{name}");
+        assert!(!notes(file, cpu, &["--stats", "--disable", name]).contains(name), "{name}");
+    }
+}
+
+#[test]
+fn a_load_that_stays_has_its_reason() {
+    let on_gpu = notes("opt/engine/loads", "gfx942", &["--why-not", "load-merging"]);
+    for reason in ["it might fault", "its bytes may change", "it is volatile", "no wider load pays"]
+    {
+        assert!(on_gpu.contains(reason), "{reason}: {on_gpu}");
+    }
+    let on_arm = notes("arm/cases/paired-halves", "cortex-m7", &["--why-not", "load-merging"]);
+    for reason in ["it is volatile", "no wider load pays"] {
+        assert!(on_arm.contains(reason), "{reason}: {on_arm}");
+    }
 }

@@ -7,13 +7,8 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::Error;
+use crate::optimizer::Strategy;
 use crate::report::assembly::{FinalComparison, FinalFunction};
-
-/// The plugin's name for a way to optimize a function.
-type Strategy = &'static str;
-
-/// The strategy that leaves a function to LLVM.
-const STOCK: Strategy = "stock";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(in crate::cli) enum Plan {
@@ -86,10 +81,11 @@ impl Built {
 /// `build` gives `None` for a candidate that has failed, and the choice is then among the rest.
 pub(super) fn choose(
     stock: &Built,
-    strategies: &[Strategy],
     build: impl Fn(&Plan) -> Result<Option<Built>, Error> + Sync,
 ) -> Result<(Plan, Built), Error> {
-    let results: Vec<_> = strategies.par_iter().map(|each| build(&Plan::Uniform(each))).collect();
+    let strategies =
+        Strategy::ALL.into_iter().filter(|&each| each != Strategy::Stock).collect_vec();
+    let results: Vec<_> = strategies.par_iter().map(|&each| build(&Plan::Uniform(each))).collect();
     let mut trials = Vec::new();
     for (&strategy, result) in strategies.iter().zip(results) {
         if let Some(built) = result? {
@@ -110,7 +106,7 @@ pub(super) fn choose(
     }
     let unbeaten = trials.into_iter().filter(|(_, built)| built.losses(stock).is_empty());
     let fastest = unbeaten.min_by(|(_, a), (_, b)| a.ratio(stock).total_cmp(&b.ratio(stock)));
-    let (strategy, built) = fastest.unwrap_or_else(|| (STOCK, stock.clone()));
+    let (strategy, built) = fastest.unwrap_or_else(|| (Strategy::Stock, stock.clone()));
     Ok((Plan::Uniform(strategy), built))
 }
 
@@ -120,22 +116,24 @@ fn winner(old: &FinalFunction, trials: &[(Strategy, Built)]) -> Strategy {
         trials.iter().filter_map(|(strategy, built)| Some((*strategy, built.function(&old.name)?)));
     let unbeaten = tried.filter(|(_, new)| new.is_no_worse_than(old));
     let fastest = unbeaten.min_by(|(_, a), (_, b)| a.time.cycles.total_cmp(&b.time.cycles));
-    fastest.map_or(STOCK, |(strategy, _)| strategy)
+    fastest.map_or(Strategy::Stock, |(strategy, _)| strategy)
 }
 
 /// Leaves the functions that lost to LLVM. If it has them already, their callees are to blame, and it gets all.
 fn retreat(choices: &mut [(String, Strategy)], losses: &[&str]) {
-    let blames_callees =
-        choices.iter().all(|(name, strategy)| *strategy == STOCK || !losses.contains(&&**name));
+    let blames_callees = choices
+        .iter()
+        .all(|(name, strategy)| *strategy == Strategy::Stock || !losses.contains(&&**name));
     for (name, strategy) in choices {
         if blames_callees || losses.contains(&&**name) {
-            *strategy = STOCK;
+            *strategy = Strategy::Stock;
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::Strategy::{Eager, Sparing, Stock, Twice};
     use super::*;
 
     /// A module in which `f` and `g` take these cycles.
@@ -149,14 +147,16 @@ mod tests {
         built
     }
 
-    /// Stock takes 10 and 10. `a` is best for `f`, `b` for `g`, and `c` on the whole.
+    /// Stock takes 10 and 10. `Twice` is best for `f`, `Sparing` for `g`, and `Eager` on the whole.
+    /// The usual strategy always fails.
     fn chosen(failing: &[Strategy], mixture: Option<[f64; 2]>) -> Plan {
-        let result = choose(&module([10.0, 10.0]), &["a", "b", "c"], |plan| {
+        let result = choose(&module([10.0, 10.0]), |plan| {
             let cycles = match plan {
                 Plan::Uniform(strategy) if failing.contains(strategy) => None,
-                Plan::Uniform("a") => Some([5.0, 11.0]),
-                Plan::Uniform("b") => Some([10.0, 7.0]),
-                Plan::Uniform(_) => Some([6.0, 8.0]),
+                Plan::Uniform(Twice) => Some([5.0, 11.0]),
+                Plan::Uniform(Sparing) => Some([10.0, 7.0]),
+                Plan::Uniform(Eager) => Some([6.0, 8.0]),
+                Plan::Uniform(_) => None,
                 Plan::Mixed(_) => mixture,
             };
             Ok(cycles.map(module))
@@ -171,17 +171,17 @@ mod tests {
     #[test]
     fn each_function_gets_the_best_of_the_candidates_that_did_not_fail() {
         let good = Some([9.0, 9.0]);
-        assert_eq!(chosen(&[], good), mixed("a", "b"));
-        assert_eq!(chosen(&["a"], good), mixed("c", "b"));
-        assert_eq!(chosen(&["b", "c"], good), mixed("a", STOCK));
-        assert_eq!(chosen(&["a", "c"], good), Plan::Uniform("b"));
-        assert_eq!(chosen(&["a", "b", "c"], good), Plan::Uniform(STOCK));
+        assert_eq!(chosen(&[], good), mixed(Twice, Sparing));
+        assert_eq!(chosen(&[Twice], good), mixed(Eager, Sparing));
+        assert_eq!(chosen(&[Sparing, Eager], good), mixed(Twice, Stock));
+        assert_eq!(chosen(&[Twice, Eager], good), Plan::Uniform(Sparing));
+        assert_eq!(chosen(&[Twice, Sparing, Eager], good), Plan::Uniform(Stock));
     }
 
     #[test]
     fn a_mixture_that_fails_or_loses_gives_way_to_the_best_whole_candidate() {
-        assert_eq!(chosen(&[], None), Plan::Uniform("c"));
-        assert_eq!(chosen(&[], Some([5.0, 12.0])), Plan::Uniform("c"));
-        assert_eq!(chosen(&["b", "c"], None), Plan::Uniform(STOCK));
+        assert_eq!(chosen(&[], None), Plan::Uniform(Eager));
+        assert_eq!(chosen(&[], Some([5.0, 12.0])), Plan::Uniform(Eager));
+        assert_eq!(chosen(&[Sparing, Eager], None), Plan::Uniform(Stock));
     }
 }

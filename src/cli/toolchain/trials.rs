@@ -7,14 +7,11 @@ use super::{Built, FileType, Job, Plugin};
 use crate::cli::io;
 use crate::{Error, ErrorKind};
 
-/// The plugin's name for each of its ways to optimize a function.
-const STRATEGIES: [&str; 4] = ["default", "twice", "sparing", "eager"];
-
 impl Job {
     /// A plan by which no function is worse than in `stock`, and what it gives.
     pub fn best(&self, plugin: &Plugin, stock: &Built) -> Result<(Plan, Built), Error> {
         let stock_assembles = LazyLock::new(|| self.assemble(&stock.assembly).is_ok());
-        choose(stock, &STRATEGIES, |plan| {
+        choose(stock, |plan| {
             match self.attempt(&plugin.with(plan.options()), || *stock_assembles) {
                 Ok(built) => Ok(Some(built)),
                 Err(error) if error.kind() == ErrorKind::Tool => {

@@ -2,6 +2,11 @@
 //!
 //! A wave mostly runs both arms of such a branch anyway, and pays for switching lanes off and on.
 //! Without the branch, the e-graph also sees through the PHIs, and can share what the arms compute.
+//!
+//! The lanes that took an arm compute what they did before. The others now run it too, which
+//! [`speculation`] allows only where nothing can tell. A value of an arm leaves it only through a PHI
+//! of the join, since the arm dominates nothing after it, and the select gives each lane the input of
+//! the way that it took. The mask that the branch saved must have no reader but the end of the branch.
 
 mod refusal;
 mod region;
@@ -142,7 +147,8 @@ fn is_rejoin(view: &View, instr: &Instr) -> bool {
 impl Flattener<'_> {
     /// `following` is the block after the region's join in the input's layout.
     fn flatten(&mut self, region: &Region, following: Option<BlockId>) -> Option<()> {
-        let (view, home) = (self.view, self.homes[region.head]);
+        let view = self.view;
+        let home = self.homes[region.head];
         self.code = std::mem::take(&mut self.function.blocks[home].instrs);
         let is_end = |instr: &&Instr| instr.is_debug() || view.has_trait(instr, Traits::TERMINATOR);
         let ends = self.code.len() - self.code.iter().rev().take_while(is_end).count();
@@ -193,11 +199,14 @@ impl Flattener<'_> {
 
     /// Selects a word at a time. The copies that fit each register to its operand cost nothing.
     fn select(&mut self, phi: &Instr, [no, yes, mask]: [VReg; 3]) -> Option<()> {
-        let (view, info, result) = (self.view, self.selector, phi.defs().next()?);
-        let (registers, word) = (view.subtarget.registers(), info.operands[0].shape());
+        let view = self.view;
+        let info = self.selector;
+        let result = phi.defs().next()?;
+        let registers = view.subtarget.registers();
+        let word = info.operands[0].shape();
         let shape = Shape { bank: word.bank, ..view.shape(result) };
-        let (word_class, whole_class) =
-            (view.subtarget.class_for(word)?, view.subtarget.class_for(shape)?);
+        let word_class = view.subtarget.class_for(word)?;
+        let whole_class = view.subtarget.class_for(shape)?;
         let wanted = info.sources().iter().rfind(|operand| operand.default.is_none())?;
         let mask_class =
             registers.common_subclass(view.subtarget.class_for(wanted.shape())?, wanted.class?)?;

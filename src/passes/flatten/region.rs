@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::refusal::Obstacle;
 use super::speculation::{Holding, Speculation};
+use crate::analysis::branches::{Branch, BranchFinder, Irregularity, Step};
 use crate::machine::{LaneEffect, Shape, Traits};
 use crate::mir::{BlockId, Instr, Operand, VReg};
 use crate::passes::require;
@@ -34,10 +35,9 @@ pub(super) enum RegionStep<'a> {
     Select { phi: &'a Instr, mask: VReg, no: VReg, yes: VReg },
 }
 
-/// A block's last instructions: one that leaves only some lanes active for `arm`, and a jump.
+/// A block's last instructions: one that leaves only some lanes active for an arm, and a jump.
 struct Fork<'a> {
     instr: &'a Instr,
-    arm: BlockId,
     /// Where the other lanes wait.
     skip: BlockId,
     /// The share of the waves that take the arm.
@@ -61,7 +61,7 @@ pub(super) fn find<'a>(
     speculation.restart();
     let region = Region { head, join: head, steps: Vec::new(), control: Vec::new(), gain: 0.0 };
     let mut finder = Finder { speculation, region, word, size: 0 };
-    let join = finder.branch(head, 1.0, 0)?;
+    let join = finder.outermost(head)?;
     let Finder { speculation, region, .. } = finder;
     require(speculation.is_hidden(), Obstacle::MaskEscapes)?;
     require(region.gain > 0.0, Obstacle::Dearer(-region.gain))?;
@@ -69,30 +69,53 @@ pub(super) fn find<'a>(
 }
 
 impl<'a> Finder<'_, 'a> {
-    /// Takes in the branch at the end of `head`, which this share of the waves reach. Returns the
-    /// block where they meet again, of which only the PHIs are taken in.
-    fn branch(&mut self, head: BlockId, share: f32, depth: usize) -> Result<BlockId, Obstacle> {
+    /// Takes in the branch at the end of `head`, and its `else`. Returns the block where the lanes meet
+    /// again, of which only the PHIs are taken in.
+    fn outermost(&mut self, head: BlockId) -> Result<BlockId, Obstacle> {
+        let first = self.branch_at(head)?;
+        let Some(mask) = self.branch(&first, None, 1.0)? else { return Ok(first.join) };
+        self.code(first.join, 1.0)?;
+        let second = self.branch_at(first.join)?;
+        self.branch(&second, Some(mask), 1.0)?;
+        Ok(second.join)
+    }
+
+    fn branch_at(&self, head: BlockId) -> Result<Branch, Obstacle> {
         let view = self.speculation.view;
-        let fork = self.fork(head).ok_or(Obstacle::Shape)?;
-        require(depth < MAX_NESTING, Obstacle::TooBig)?;
-        require(view.lane_effect(fork.instr) == Some(LaneEffect::Split), Obstacle::Shape)?;
+        self.fork(head).and_then(|fork| view.lane_effect(fork.instr)).ok_or(Obstacle::Shape)?;
+        let finder = BranchFinder { cfg: &view.cfg, blocks: MAX_SIZE, nesting: MAX_NESTING };
+        finder.branch_at(head).map_err(|irregularity| match irregularity {
+            Irregularity::Shape => Obstacle::Shape,
+            Irregularity::TooBig => Obstacle::TooBig,
+        })
+    }
+
+    /// Takes in a branch that this share of the waves reach, with the PHIs of its join.
+    ///
+    /// An `if`-`else` is two branches in a row, each of which skips one arm. The first returns its
+    /// mask, and the second must be given that as `otherwise`.
+    fn branch(
+        &mut self,
+        branch: &Branch,
+        otherwise: Option<VReg>,
+        share: f32,
+    ) -> Result<Option<VReg>, Obstacle> {
+        let fork = self.fork(branch.head).ok_or(Obstacle::Shape)?;
+        let effect = self.speculation.view.lane_effect(fork.instr);
+        if let Some(mask) = otherwise {
+            require(matches!(effect, Some(LaneEffect::Switch(_))), Obstacle::Shape)?;
+            self.arm(branch, &fork, share)?;
+            self.phis(branch.join, mask, branch.head)?;
+            require(matches!(self.close(&fork)?, LaneEffect::Rejoin(_)), Obstacle::Shape)?;
+            return Ok(None);
+        }
+        require(effect == Some(LaneEffect::Split), Obstacle::Shape)?;
         let mask = fork.instr.uses().exactly_one().or(Err(Obstacle::Shape))?;
         require(fork.instr.regs().all(|operand| operand.subreg.is_none()), Obstacle::Shape)?;
         self.speculation.read_by_lane(mask);
-        let last = self.arm(head, &fork, share, depth)?;
-        self.phis(fork.skip, mask, last)?;
-        let LaneEffect::Switch(_) = self.close(&fork)? else { return Ok(fork.skip) };
-
-        self.code(fork.skip, share)?;
-        let other = self.fork(fork.skip).ok_or(Obstacle::Shape)?;
-        require(
-            matches!(view.lane_effect(other.instr), Some(LaneEffect::Switch(_))),
-            Obstacle::Shape,
-        )?;
-        self.arm(fork.skip, &other, share, depth)?;
-        self.phis(other.skip, mask, fork.skip)?;
-        require(matches!(self.close(&other)?, LaneEffect::Rejoin(_)), Obstacle::Shape)?;
-        Ok(other.skip)
+        let last = self.arm(branch, &fork, share)?;
+        self.phis(branch.join, mask, last)?;
+        Ok(matches!(self.close(&fork)?, LaneEffect::Switch(_)).then_some(mask))
     }
 
     fn fork(&self, block: BlockId) -> Option<Fork<'a>> {
@@ -105,13 +128,12 @@ impl<'a> Finder<'_, 'a> {
             Operand::Block(skip) if [first, second].contains(&skip) => Some(skip),
             _ => None,
         })?;
-        let (arm, share) =
-            if skip == first { (second, second_share) } else { (first, first_share) };
+        let share = if skip == first { second_share } else { first_share };
         // Nothing may branch before it does.
-        let code = view.function.instrs(block).iter();
-        let earliest = { code }.find(|each| view.has_trait(each, Traits::TERMINATOR))?;
+        let mut code = view.function.instrs(block).iter();
+        let earliest = code.find(|each| view.has_trait(each, Traits::TERMINATOR))?;
         (std::ptr::eq(earliest, instr) && !instr.fixed && view.cfg.predecessors[skip].len() == 2)
-            .then_some(Fork { instr, arm, skip, share: share as f32 })
+            .then_some(Fork { instr, skip, share: share as f32 })
     }
 
     /// The block's terminators, but for plain jumps.
@@ -126,33 +148,37 @@ impl<'a> Finder<'_, 'a> {
     }
 
     /// Takes in the blocks from the fork to where the other lanes wait, and returns the last.
-    fn arm(
-        &mut self,
-        head: BlockId,
-        fork: &Fork<'a>,
-        share: f32,
-        depth: usize,
-    ) -> Result<BlockId, Obstacle> {
+    fn arm(&mut self, branch: &Branch, fork: &Fork<'a>, share: f32) -> Result<BlockId, Obstacle> {
         let view = self.speculation.view;
+        let [_, arm] = branch.arms_from(fork.skip).ok_or(Obstacle::Shape)?;
         let runs = if view.is_for_size() { 1.0 } else { share };
         self.region.gain += runs * self.speculation.book.library.weights.branch;
-        let share = share * fork.share;
         self.region.control.push(fork.instr);
-        let (mut last, mut block) = (head, fork.arm);
-        while block != fork.skip {
-            let has_phi = view.function.instrs(block).first().is_some_and(Instr::is_phi);
-            let has_control = self.rejoins(block).next().is_some();
-            let is_plain = view.cfg.predecessors[block][..] == [last] && !has_phi && !has_control;
-            require(is_plain, Obstacle::Shape)?;
-            self.code(block, share)?;
-            while self.branches(block).next().is_some() {
-                block = self.branch(block, share, depth + 1)?;
-                self.code(block, share)?;
+        let share = share * fork.share;
+        let mut otherwise = None;
+        for step in &arm.steps {
+            match *step {
+                Step::Branch(ref inner) => otherwise = self.branch(inner, otherwise, share)?,
+                Step::Block(block) => {
+                    require(self.is_plain(block, otherwise.is_some()), Obstacle::Shape)?;
+                    self.code(block, share)?;
+                }
             }
-            let [(next, _)] = view.cfg.successors[block][..] else { return Err(Obstacle::Shape) };
-            (last, block) = (block, next);
         }
-        require(last != head, Obstacle::Shape).map(|()| last)
+        match arm.steps.last() {
+            Some(&Step::Block(last)) => Ok(last),
+            _ => Err(Obstacle::Shape),
+        }
+    }
+
+    /// Whether a block of an arm has no PHI and no control but those of the branches before and after it.
+    fn is_plain(&self, block: BlockId, must_branch: bool) -> bool {
+        let view = self.speculation.view;
+        let is_join = view.cfg.predecessors[block].len() > 1;
+        let is_head = view.cfg.successors[block].len() > 1;
+        let has_phi = view.function.instrs(block).first().is_some_and(Instr::is_phi);
+        (is_join || !has_phi && self.rejoins(block).next().is_none())
+            && (is_head || !must_branch && self.branches(block).next().is_none())
     }
 
     /// The instructions that bring lanes back at the top of the block.
@@ -166,8 +192,8 @@ impl<'a> Finder<'_, 'a> {
 
     /// What the block where the fork's lanes wait does with them. Nothing else may read their mask.
     fn close(&mut self, fork: &Fork<'a>) -> Result<LaneEffect, Obstacle> {
-        let (view, saved) =
-            (self.speculation.view, fork.instr.defs().exactly_one().or(Err(Obstacle::Shape))?);
+        let view = self.speculation.view;
+        let saved = fork.instr.defs().exactly_one().or(Err(Obstacle::Shape))?;
         let (instr, effect) = self.rejoins(fork.skip).exactly_one().or(Err(Obstacle::Shape))?;
         let earliest =
             view.function.instrs(fork.skip).iter().find(|each| view.lane_effect(each).is_some());
@@ -207,7 +233,8 @@ impl<'a> Finder<'_, 'a> {
 
     /// Takes in the block's PHIs. The lanes in `mask` come from `taken`, and the rest from one other block.
     fn phis(&mut self, block: BlockId, mask: VReg, taken: BlockId) -> Result<(), Obstacle> {
-        let (view, weights) = (self.speculation.view, &self.speculation.book.library.weights);
+        let view = self.speculation.view;
+        let weights = &self.speculation.book.library.weights;
         let word = self.word;
         for phi in view.function.instrs(block).iter().take_while(|instr| instr.is_phi()) {
             let [_, Operand::Reg(a), Operand::Block(from), Operand::Reg(b), _] = phi.operands[..]

@@ -23,7 +23,9 @@ const BAN: Cost = 1 << 32;
 pub(super) fn rewritten<'a>(body: &Body<'a>, book: &Rulebook) -> Option<Body<'a>> {
     let view = body.context.view;
     let scheduled: FxHashSet<usize> = body.operations.iter().flatten().copied().collect();
-    let (mut registers, mut members, mut has_changed) = (body.registers.clone(), Vec::new(), false);
+    let mut registers = body.registers.clone();
+    let mut members = Vec::new();
+    let mut has_changed = false;
     let mut without = FxHashSet::default();
     for (index, member) in body.members.iter().enumerate() {
         let instr = &member.instr;
@@ -52,15 +54,18 @@ fn alternative(
     registers: &mut LoopRegisters,
 ) -> Option<Vec<Instr>> {
     // A function of that one instruction, between opcodes that the engine leaves alone.
-    let (input, output) = (name!("PIPELINE_INPUT"), name!("PIPELINE_OUTPUT"));
+    let input = name!("PIPELINE_INPUT");
+    let output = name!("PIPELINE_OUTPUT");
     let mut function = MachineFunction::new(home.name());
     function.attributes = home.attributes.clone();
     let block = function.add_block();
-    let (mut inner, mut outer, mut last) = (instr.clone(), Vec::new(), None);
+    let mut inner = instr.clone();
+    let mut outer = Vec::new();
+    let mut last = None;
     for operand in inner.regs_mut() {
         let Some(vreg) = operand.vreg() else { continue };
-        let (own, number) =
-            (function.add_register(registers.class(vreg)), Operand::Imm(outer.len() as i64));
+        let own = function.add_register(registers.class(vreg));
+        let number = Operand::Imm(outer.len() as i64);
         match operand.is_def() {
             true => last = Some(Instr::new(output, [Operand::read(own), number])),
             false if operand.is_read() => {

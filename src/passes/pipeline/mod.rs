@@ -32,6 +32,7 @@
 
 mod alternatives;
 mod arms;
+mod code;
 mod cost;
 mod given;
 mod plan;
@@ -44,7 +45,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-use self::cost::{Handicap, Outlook};
+use self::cost::{Handicap, Outlook, Surroundings};
 use self::plan::{BodyForm, Planner};
 pub use self::request::Request;
 use self::simplify::simplify;
@@ -53,7 +54,7 @@ pub use crate::analysis::aliasing::Memory;
 use crate::lang::rules::Rulebook;
 use crate::machine::View;
 pub use crate::mir::Object;
-use crate::mir::{BlockId, MachineFunction, VReg};
+use crate::mir::{BlockId, MachineFunction};
 use crate::report::Outcome;
 pub use crate::report::loops::{Expander, LoopReport, Pipelined, Reason, ScheduleRow};
 #[cfg(feature = "html")]
@@ -138,18 +139,26 @@ fn pipeline(
     let mut open = headers.into_iter().filter(|block| !outcomes.contains_key(block)).collect_vec();
     let mut result = None;
     // A loop that was simplified in vain must stay as it came, so the others are then planned again without it.
-    while let (Ok(control), false, None) = (&control, open.is_empty(), &result) {
-        let simplified = simplify(view, &open, request);
+    while let Ok(control) = control
+        && !open.is_empty()
+        && result.is_none()
+    {
+        let simplified = simplify(view, &open, request, &book.library.weights);
         let own_view = simplified.as_ref().map(|each| View::new(&each.function, &book.subtarget));
-        let context = LoopContext::new(own_view.as_ref().unwrap_or(view), *control);
-        let (bystanders, mut replacements) = (pressure::bystanders(&context), Vec::new());
-        let (request, mut is_settled) =
-            (simplified.as_ref().map_or(request, |each| &each.request), true);
+        let request = simplified.as_ref().map_or(request, |each| &each.request);
+        let context = LoopContext::new(own_view.as_ref().unwrap_or(view), control);
+        let shares = cost::shares(context.view);
+        let bystanders = pressure::bystanders(&context);
+        let mut replacements = Vec::new();
+        let mut is_settled = true;
         for block in std::mem::take(&mut open) {
             let change = simplified.as_ref().and_then(|each| each.loops.get(&block));
-            let bystanders = bystanders.get(&block).map_or(&[][..], Vec::as_slice);
             let planned = match change.cloned().unwrap_or(Ok(Handicap::default())) {
-                Ok(handicap) => plan(&context, (block, bystanders, handicap), book, request)?,
+                Ok(handicap) => {
+                    let bystanders = bystanders.get(&block).map_or(&[][..], Vec::as_slice);
+                    let surroundings = Surroundings { share: shares[block], bystanders, handicap };
+                    plan(&context, block, surroundings, book, request)?
+                }
                 Err(reason) => Err(reason),
             };
             is_settled &=
@@ -170,7 +179,8 @@ fn pipeline(
 
 fn plan(
     context: &LoopContext,
-    (block, bystanders, handicap): (BlockId, &[VReg], Handicap),
+    block: BlockId,
+    surroundings: Surroundings,
     book: &Rulebook,
     request: &Request,
 ) -> Result<Planned, Error> {
@@ -195,7 +205,7 @@ fn plan(
         body,
         graph: DependenceGraph::new(body, &machine, may_assume),
     };
-    let outlook = Outlook::new(&derived, bystanders, handicap, &book.library.weights);
+    let outlook = Outlook::new(&derived, surroundings, &book.library.weights);
     let planner = Planner::new(&body, &machine, outlook, request);
     let mut forms = vec![form(&body, false)];
     if is_given {
@@ -205,13 +215,10 @@ fn plan(
     let is_different = derived.inductions.len() > body.inductions.len()
         || derived.operations.len() < body.operations.len();
     let rewritten = alternatives::rewritten(&derived, book);
-    forms.extend(
-        is_different
-            .then_some(&derived)
-            .into_iter()
-            .chain(&rewritten)
-            .map(|body| form(body, false)),
-    );
+    if is_different {
+        forms.push(form(&derived, false));
+    }
+    forms.extend(rewritten.iter().map(|body| form(body, false)));
     let assuming = [&derived].into_iter().chain(&rewritten).map(|body| form(body, true));
     forms.extend(assuming.filter(|form| !form.graph.assumptions.is_empty()));
     Ok(planner.and_then(|planner| planner.search(&forms)))

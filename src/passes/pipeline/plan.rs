@@ -41,7 +41,7 @@ struct Plan<'a> {
 
 pub(super) struct Planner<'a> {
     machine: &'a LoopTimings<'a>,
-    outlook: Outlook,
+    outlook: Outlook<'a>,
     forced: Option<Expander>,
     max_growth: usize,
     input: Estimate,
@@ -62,7 +62,7 @@ impl<'a> Planner<'a> {
     pub fn new(
         body: &Body,
         machine: &'a LoopTimings<'a>,
-        outlook: Outlook,
+        outlook: Outlook<'a>,
         request: &Request,
     ) -> Result<Self, Reason> {
         if request.expander == Some(Expander::Mve) && body.count().is_none() {
@@ -116,7 +116,9 @@ impl<'a> Planner<'a> {
 
     /// LLVM will fold steps into accesses and schedule the block anyway, so that much of the gain is not ours.
     fn as_llvm_would(&self, BodyForm { body, graph }: &BodyForm) -> Result<Estimate, Fault> {
-        let (machine, outlook, handicap) = (self.machine, &self.outlook, self.outlook.handicap);
+        let machine = self.machine;
+        let outlook = &self.outlook;
+        let handicap = self.outlook.handicap;
         let folded = self.input.or_better(cost::of_input(body, machine, outlook, true));
         let Some(schedule) = serial(graph).filter(|_| !handicap.has_branches) else {
             return Ok(folded);
@@ -133,7 +135,8 @@ impl<'a> Planner<'a> {
     }
 
     fn consider(&mut self, form: &'a BodyForm<'a>, schedule: &Schedule) -> Result<(), Fault> {
-        let (body, least) = (form.body, least_unroll(&form.graph, schedule));
+        let body = form.body;
+        let least = least_unroll(&form.graph, schedule);
         let tests = overlap::tests(body, &form.graph.assumptions, schedule);
         if tests.len() > MAX_OVERLAP_TESTS {
             return Ok(());
@@ -166,7 +169,8 @@ impl<'a> Planner<'a> {
                 let nearness = |reason: &Reason| REFUSALS.iter().position(|each| each == reason);
                 self.refusal = std::cmp::max_by_key(objection, self.refusal.clone(), nearness);
             } else if self.best.as_ref().is_none_or(|best| rank(&estimate) < rank(&best.estimate)) {
-                let (schedule, overlap_tests) = (schedule.clone(), tests.len());
+                let schedule = schedule.clone();
+                let overlap_tests = tests.len();
                 self.best = Some(Plan {
                     form,
                     schedule,
@@ -208,10 +212,8 @@ impl<'a> Planner<'a> {
             body.operations[operation].iter().map(move |&member| (operation, member))
         });
         let rows = rows.map(|(operation, member)| {
-            let (own, original) = (
-                &body.members[member].instr,
-                &function.instrs(body.block)[body.members[member].index],
-            );
+            let own = &body.members[member].instr;
+            let original = &function.instrs(body.block)[body.members[member].index];
             let whole = function.display(&without_annotation(original)).to_string();
             let whole = whole.split(" :: ").next().unwrap_or_default();
             let text = if own.opcode == original.opcode {

@@ -7,13 +7,10 @@ use rustc_hash::FxHashMap;
 use super::arms::join_arms;
 use super::cost::Handicap;
 use super::{Reason, Request, given};
+use crate::cost::Weights;
 use crate::machine::View;
 use crate::mir::{BlockId, MachineFunction};
-
-/// A loop that the CPU counts has no subtraction and no branch.
-const COUNT_CYCLES: f64 = 2.0;
-/// One of ours also refills the pipeline on each trip.
-const REFILL_CYCLES: f64 = 2.0;
+use crate::passes::require;
 
 /// A function in which some loops have been given that shape.
 pub(super) struct Simplified {
@@ -25,33 +22,57 @@ pub(super) struct Simplified {
 }
 
 /// `None` if each of these innermost loops has that shape already.
-pub(super) fn simplify(view: &View, headers: &[BlockId], request: &Request) -> Option<Simplified> {
+pub(super) fn simplify(
+    view: &View,
+    headers: &[BlockId],
+    request: &Request,
+    weights: &Weights,
+) -> Option<Simplified> {
     let control = view.subtarget.target.loop_control()?;
-    let is_one_block = |header: BlockId| view.cfg.predecessors[header].contains(&header);
-    let is_counted = |header| control.is_counted_by_hardware(view.function.instrs(header));
-    let mut wanted =
-        headers.iter().filter(|&&each| !is_one_block(each) || is_counted(each)).peekable();
-    wanted.peek()?;
-    let (mut function, mut new_request) = (view.function.clone(), request.clone());
-    let mut simplify = |header: BlockId| {
-        let mut handicap = Handicap::default();
-        if !is_one_block(header) {
-            if given::exists(view.function, header, request) {
-                return Err(Reason::Shape);
-            }
-            let memory = |place, instr: &_| request.memory_of(place, instr);
-            let joined = join_arms(view, &mut function, header, &request.excluded, memory)?;
-            new_request.apart.retain(|place, _| place.0 != header);
-            new_request.memory.extend((0..).map(|index| (header, index)).zip(joined.memory));
-            (handicap.input, handicap.has_branches) = (-joined.extra_cycles, true);
+    let mut result = None;
+    for &header in headers {
+        if is_one_block(view, header)
+            && !control.is_counted_by_hardware(view.function.instrs(header))
+        {
+            continue;
         }
-        if control.is_counted_by_hardware(function.instrs(header)) {
-            control.count_in_software(&mut function, header).ok_or(Reason::Vector)?;
-            handicap.input -= COUNT_CYCLES;
-            handicap.plan = REFILL_CYCLES;
+        let simplified = result.get_or_insert_with(|| Simplified {
+            function: view.function.clone(),
+            request: request.clone(),
+            loops: FxHashMap::default(),
+        });
+        let outcome = simplified.change(view, header, weights);
+        simplified.loops.insert(header, outcome);
+    }
+    result
+}
+
+fn is_one_block(view: &View, header: BlockId) -> bool {
+    view.cfg.predecessors[header].contains(&header)
+}
+
+impl Simplified {
+    fn change(
+        &mut self,
+        view: &View,
+        header: BlockId,
+        weights: &Weights,
+    ) -> Result<Handicap, Reason> {
+        let control = view.subtarget.target.loop_control().ok_or(Reason::Target)?;
+        let mut handicap = Handicap::default();
+        if !is_one_block(view, header) {
+            require(!given::exists(view.function, header, &self.request), Reason::Shape)?;
+            let joined = join_arms(view, &mut self.function, header, &self.request, weights)?;
+            self.request.apart.retain(|place, _| place.0 != header);
+            self.request.memory.extend((0..).map(|index| (header, index)).zip(joined.memory));
+            handicap.input = -joined.extra_cycles;
+            handicap.has_branches = true;
+        }
+        if control.is_counted_by_hardware(self.function.instrs(header)) {
+            control.count_in_software(&mut self.function, header).ok_or(Reason::Vector)?;
+            handicap.input -= f64::from(weights.count_cycles);
+            handicap.plan = weights.refill_cycles.into();
         }
         Ok(handicap)
-    };
-    let loops = wanted.map(|&header| (header, simplify(header))).collect();
-    Some(Simplified { function, request: new_request, loops })
+    }
 }

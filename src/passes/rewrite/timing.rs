@@ -19,9 +19,12 @@ pub(super) fn scheduled(
     cost: &mut [f64; 2],
 ) -> Option<Proposal> {
     let input = lowered.view;
+    let weights = lowered.tariff.weights;
     let (reordered, cycles) = match &proposal {
-        Some(each) => schedule::reorder(&View::new(&each.function, input.subtarget), scheduling),
-        None => schedule::reorder(input, scheduling),
+        Some(each) => {
+            schedule::reorder(&View::new(&each.function, input.subtarget), scheduling, weights)
+        }
+        None => schedule::reorder(input, scheduling, weights),
     };
     cost[0] += lowered.tariff.all_cycles(&schedule::cycles(input, scheduling));
     cost[1] += lowered.tariff.all_cycles(&cycles);

@@ -10,13 +10,13 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::{BlockRole, Expansion, NewBlock};
-use crate::machine::loops::{Arithmetic, Condition, LoopControl, LoopTerm};
+use crate::machine::addressing::Summand;
+use crate::machine::loops::{Arithmetic, Condition, LoopControl};
 use crate::mir::verify::Fault;
 use crate::mir::{Instr, Name, Operand, Reg, RegFlags, VReg};
 use crate::schedule::loops::body::{Affine, Body, Provenance};
 use crate::schedule::loops::context::LoopRegisters;
 use crate::schedule::loops::overlap::OverlapTest;
-use crate::support::index::Idx;
 
 /// Probabilities are out of this.
 const CERTAIN: u32 = 1 << 31;
@@ -143,7 +143,8 @@ impl<'a> LoopEmitter<'a> {
 
     /// Ends a block whose flags are set, with a branch that mostly finds `condition` true.
     pub fn branch(&mut self, block: usize, condition: Condition, likely: usize, otherwise: usize) {
-        let (likely, otherwise) = (self.body.new_block(likely), self.body.new_block(otherwise));
+        let likely = self.body.new_block(likely);
+        let otherwise = self.body.new_block(otherwise);
         self.blocks[block]
             .end
             .extend([self.control.branch(condition, likely), self.control.jump(otherwise)]);
@@ -226,7 +227,8 @@ impl<'a> LoopEmitter<'a> {
         tested: Option<i64>,
     ) -> Plan {
         let body = self.body;
-        let (stride, mut plan) = (unroll * body.inductions[induction].step, Plan::default());
+        let stride = unroll * body.inductions[induction].step;
+        let mut plan = Plan::default();
         let is_ours = |affine: &Affine| affine.induction == induction;
         let read = |instr, iteration| {
             Some(body.position(body.affine_reads(instr).find(is_ours)?, iteration))
@@ -268,10 +270,8 @@ impl<'a> LoopEmitter<'a> {
             .values
             .extend(original.defs().map(|old| (old, iteration)).zip(instr.defs()));
         if let Some((affine, _)) = walk {
-            let (cursor, at) = (
-                self.states[block].cursors[affine.induction],
-                self.body.position(affine, iteration),
-            );
+            let cursor = self.states[block].cursors[affine.induction];
+            let at = self.body.position(affine, iteration);
             let updated = updates.then(|| self.new_integer());
             let rebased =
                 match self.control.rebase(&instr, cursor.register, at - cursor.at, updated) {
@@ -326,7 +326,8 @@ impl<'a> LoopEmitter<'a> {
 
     /// Integers all get one class, so that they suit whichever form of an access is chosen.
     fn class_like(&self, vreg: VReg) -> Name {
-        let (class, integer) = (self.registers.class(vreg), self.control.integer_class());
+        let class = self.registers.class(vreg);
+        let integer = self.control.integer_class();
         if self.registers.includes(class, integer) { integer } else { class }
     }
 
@@ -335,7 +336,7 @@ impl<'a> LoopEmitter<'a> {
         if self.registers.includes(class, self.registers.class(value)) {
             return value;
         }
-        let is_outside = value.get() < self.body.context.view.function.registers.len();
+        let is_outside = self.body.context.has(value);
         if let Some(&copy) = self.narrowed.get(&(value, class)) {
             return copy;
         }
@@ -396,7 +397,7 @@ impl<'a> LoopEmitter<'a> {
             return cursor.register;
         }
         let register =
-            self.compute(block, Arithmetic::Add, cursor.register, LoopTerm::Imm(at - cursor.at));
+            self.compute(block, Arithmetic::Add, cursor.register, Summand::Imm(at - cursor.at));
         self.set_cursor(block, induction, Cursor { register, at });
         register
     }
@@ -418,10 +419,10 @@ impl<'a> LoopEmitter<'a> {
     }
 
     /// A register with a value from before the loop.
-    pub fn register_for(&mut self, term: LoopTerm) -> VReg {
+    pub fn register_for(&mut self, term: Summand) -> VReg {
         match term {
-            LoopTerm::Reg(register) => register,
-            LoopTerm::Imm(value) => {
+            Summand::Reg(register) => register,
+            Summand::Imm(value) => {
                 let register = self.new_integer();
                 self.blocks[Self::ENTRY].instrs.push(self.control.constant(register, value));
                 register
@@ -429,13 +430,14 @@ impl<'a> LoopEmitter<'a> {
         }
     }
 
-    pub fn compute(&mut self, block: usize, kind: Arithmetic, left: VReg, right: LoopTerm) -> VReg {
-        let (result, left) = (self.new_integer(), self.integer(block, left));
-        let direct = matches!(right, LoopTerm::Imm(_))
+    pub fn compute(&mut self, block: usize, kind: Arithmetic, left: VReg, right: Summand) -> VReg {
+        let result = self.new_integer();
+        let left = self.integer(block, left);
+        let direct = matches!(right, Summand::Imm(_))
             .then(|| self.control.arithmetic(kind, result, left, right));
         let instr = direct.flatten().or_else(|| {
             let right = self.register_for(right);
-            self.control.arithmetic(kind, result, left, LoopTerm::Reg(self.integer(block, right)))
+            self.control.arithmetic(kind, result, left, Summand::Reg(self.integer(block, right)))
         });
         self.has_failed |= instr.is_none();
         self.blocks[block].instrs.extend(instr);

@@ -3,13 +3,14 @@
 
 use super::BlockRole;
 use super::emit::{Cursor, Edge, KernelSlot, LoopEmitter};
-use crate::machine::loops::{Arithmetic, Condition, LoopTerm, Sum};
-use crate::schedule::loops::inductions::Induction;
+use crate::analysis::Progression;
+use crate::machine::addressing::{Sum, Summand};
+use crate::machine::loops::{Arithmetic, Condition};
 use crate::schedule::loops::overlap::OverlapTest;
 
 impl LoopEmitter<'_> {
     /// Where an induction is in the first block.
-    pub(super) fn first_cursor(&mut self, induction: &Induction) -> Cursor {
+    pub(super) fn first_cursor(&mut self, induction: &Progression) -> Cursor {
         let mut sum = None;
         for &(term, shift) in &induction.terms {
             let right = self.integer(Self::ENTRY, term);
@@ -23,21 +24,22 @@ impl LoopEmitter<'_> {
         }
         match sum {
             Some(register) => Cursor { register, at: -induction.bias },
-            None => Cursor { register: self.register_for(LoopTerm::Imm(induction.bias)), at: 0 },
+            None => Cursor { register: self.register_for(Summand::Imm(induction.bias)), at: 0 },
         }
     }
 
     /// Sets the flags in the block where the expansion would start, which then starts in a new one.
     pub(super) fn add_overlap_test(&mut self, test: &OverlapTest) {
-        let (block, (low, high)) = (self.start, test.unsafe_gaps.clone().into_inner());
+        let block = self.start;
+        let (low, high) = test.unsafe_gaps.clone().into_inner();
         let [a, b] = test.inductions.map(|induction| self.cursor(block, induction));
         let mut gap =
-            self.compute(block, Arithmetic::Subtract, b.register, LoopTerm::Reg(a.register));
+            self.compute(block, Arithmetic::Subtract, b.register, Summand::Reg(a.register));
         let least = low + b.at - a.at;
         if least != 0 {
-            gap = self.compute(block, Arithmetic::Subtract, gap, LoopTerm::Imm(least));
+            gap = self.compute(block, Arithmetic::Subtract, gap, Summand::Imm(least));
         }
-        self.compute(block, Arithmetic::Compare, gap, LoopTerm::Imm(high - low + 1));
+        self.compute(block, Arithmetic::Compare, gap, Summand::Imm(high - low + 1));
         self.start = self.add_block(BlockRole::Once);
         self.enter(self.start, &[Edge { from: block, shift: 0 }]);
         self.open_tests.push((block, self.start));

@@ -97,7 +97,8 @@ fn fill_ramp(
     let mut from = out.start;
     out.jump(from, ramp[0]);
     for (index, &block) in ramp.iter().enumerate() {
-        let (time, edges) = (index as i64, [Edge { from, shift: 0 }]);
+        let time = index as i64;
+        let edges = [Edge { from, shift: 0 }];
         let slots: Vec<KernelSlot> = pass(schedule, time, time + 1).collect();
         if index + 1 < ramp.len() {
             out.enter(block, &edges);

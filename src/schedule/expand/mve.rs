@@ -13,7 +13,8 @@
 
 use super::emit::{Cursor, Edge, KernelSlot, LoopEmitter};
 use super::{BlockRole, Expansion, pass};
-use crate::machine::loops::{Arithmetic, Condition, LoopTerm};
+use crate::machine::addressing::Summand;
+use crate::machine::loops::{Arithmetic, Condition};
 use crate::mir::verify::Fault;
 use crate::schedule::loops::body::Count;
 use crate::schedule::loops::schedule::Schedule;
@@ -25,7 +26,9 @@ pub(super) fn expand<'a>(
     schedule: &Schedule,
     unroll: i64,
 ) -> Result<Expansion<'a>, Fault> {
-    let (body, start, stages) = (out.body, out.start, schedule.stages());
+    let body = out.body;
+    let start = out.start;
+    let stages = schedule.stages();
     let count = body.count().ok_or_else(|| Fault::new("the loop is not counted"))?;
     let Count { tested, bound, is_ordered } = count;
     let step = body.inductions[tested.induction].step;
@@ -55,7 +58,7 @@ pub(super) fn expand<'a>(
     }
     let gap = gap(&mut out, check, count);
     let first =
-        out.compute(check, Arithmetic::Compare, gap, LoopTerm::Imm((started - 1) * step.abs()));
+        out.compute(check, Arithmetic::Compare, gap, Summand::Imm((started - 1) * step.abs()));
     out.branch(check, NO_BORROW, prologue, resume);
 
     out.enter(prologue, &[Edge { from: check, shift: 0 }]);
@@ -65,7 +68,7 @@ pub(super) fn expand<'a>(
     let slots: Vec<KernelSlot> = passes(stages - 1..started).collect();
     out.run_repeatedly(kernel, &[Edge { from: prologue, shift: 0 }], &slots, unroll, None);
     let before = out.new_integer();
-    let left = out.compute(kernel, Arithmetic::Compare, before, LoopTerm::Imm(unroll * step.abs()));
+    let left = out.compute(kernel, Arithmetic::Compare, before, Summand::Imm(unroll * step.abs()));
     out.add_phi(kernel, before, &[first, left]);
     out.branch(kernel, NO_BORROW, kernel, epilogue);
 
@@ -73,13 +76,11 @@ pub(super) fn expand<'a>(
     // The tested induction follows from the count, so the kernel need not step it just for us.
     let at = body.position(tested, started - 1 + unroll);
     let cursor = match bound {
-        LoopTerm::Imm(bound) if step < 0 => Cursor { register: left, at: at - bound },
+        Summand::Imm(bound) if step < 0 => Cursor { register: left, at: at - bound },
         _ => {
-            let (bound, kind) = (
-                out.register_for(bound),
-                if step < 0 { Arithmetic::Add } else { Arithmetic::Subtract },
-            );
-            Cursor { register: out.compute(epilogue, kind, bound, LoopTerm::Reg(left)), at }
+            let bound = out.register_for(bound);
+            let kind = if step < 0 { Arithmetic::Add } else { Arithmetic::Subtract };
+            Cursor { register: out.compute(epilogue, kind, bound, Summand::Reg(left)), at }
         }
     };
     out.set_cursor(epilogue, tested.induction, cursor);
@@ -110,14 +111,14 @@ fn gap(
 ) -> crate::mir::VReg {
     let falls = out.body.inductions[tested.induction].step < 0;
     match bound {
-        LoopTerm::Imm(bound) if falls => {
+        Summand::Imm(bound) if falls => {
             out.position(block, tested.induction, tested.offset - bound)
         }
         _ => {
-            let (value, bound) =
-                (out.position(block, tested.induction, tested.offset), out.register_for(bound));
+            let value = out.position(block, tested.induction, tested.offset);
+            let bound = out.register_for(bound);
             let (high, low) = if falls { (value, bound) } else { (bound, value) };
-            out.compute(block, Arithmetic::Subtract, high, LoopTerm::Reg(low))
+            out.compute(block, Arithmetic::Subtract, high, Summand::Reg(low))
         }
     }
 }

@@ -45,16 +45,14 @@ pub(super) fn split_lifetimes(expansion: &mut Expansion, body: &Body) {
     else {
         return;
     };
-    let itself = Operand::Block(body.new_block(kernel));
+    let itself = body.new_block(kernel);
     for index in 0..expansion.blocks[kernel].phis.len() {
         let (block, later) = expansion.blocks[kernel..].split_at_mut(1);
         let block = &mut block[0];
-        let operands = &block.phis[index].operands;
-        let vreg = |operand: &Operand| operand.as_reg()?.vreg();
-        let next =
-            operands.windows(2).find(|pair| pair[1] == itself).and_then(|pair| vreg(&pair[0]));
+        let phi = &block.phis[index];
+        let next = phi.input_from(itself).and_then(Operand::vreg);
         let at = block.instrs.iter().position(|instr| instr.defs().any(|each| Some(each) == next));
-        let (Some(old), Some(at)) = (vreg(&operands[0]), at) else { continue };
+        let (Some(old), Some(at)) = (phi.defs().next(), at) else { continue };
         let readers = block.instrs[at + 1..].iter_mut().chain(&mut block.phis);
         let readers = readers.chain(later.iter_mut().flat_map(|block| block.all_mut()));
         let mut copy = None;

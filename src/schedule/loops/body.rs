@@ -10,12 +10,15 @@ use std::ops::Range;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::annotation::without_annotation;
 use super::context::{LoopContext, LoopRegisters};
-use super::inductions::Induction;
-use crate::analysis::aliasing::Memory;
+use crate::analysis::Progression;
+use crate::analysis::aliasing::{Accessor, Memory};
+use crate::analysis::effects::may_raise;
 use crate::machine::Traits;
-use crate::machine::loops::{Condition, LoopTerm, Sum};
-use crate::mir::{BlockId, Instr, InstrFlags, Name, Operand, RegFlags, VReg};
+use crate::machine::addressing::{Sum, Summand};
+use crate::machine::loops::Condition;
+use crate::mir::{BlockId, Instr, Name, RegFlags, VReg};
 use crate::report::loops::Reason;
 use crate::support::index::Idx;
 
@@ -31,6 +34,12 @@ pub(crate) struct Member {
     pub memory: Memory,
     /// The positions of accesses that it is known never to meet.
     pub apart: Vec<usize>,
+}
+
+impl Member {
+    pub fn accessor(&self) -> Accessor<'_> {
+        Accessor { instr: &self.instr, memory: self.memory }
+    }
 }
 
 /// An induction's value at the start of an iteration, plus an offset.
@@ -57,7 +66,7 @@ pub(crate) enum Provenance {
 #[derive(Clone, Copy)]
 pub(crate) struct Count {
     pub tested: Affine,
-    pub bound: LoopTerm,
+    pub bound: Summand,
     /// Whether the loop also ends where the induction starts beyond the bound.
     pub is_ordered: bool,
 }
@@ -71,7 +80,7 @@ pub(crate) struct Body<'a> {
     pub members: Vec<Member>,
     /// What is scheduled, as indices of members. The life of a flag lies within one operation.
     pub operations: Vec<Vec<usize>>,
-    pub inductions: Vec<Induction>,
+    pub inductions: Vec<Progression>,
     /// The members that set the flags for the branch.
     pub test: Vec<usize>,
     pub continues_if: Condition,
@@ -96,38 +105,36 @@ pub(crate) fn members(
     } else if instrs.clone().any(|(_, instr)| view.has_trait(instr, Traits::CALL)) {
         return Err(Reason::Call);
     }
-    let member = |(index, original): (usize, &Instr)| {
-        let instr = super::annotation::without_annotation(original);
-        let is_observed = |traits: Traits| {
-            traits.intersects(Traits::SIDE_EFFECTS | Traits::CONVERGENT)
-                || traits.contains(Traits::FP_EXCEPTION)
-                    && !instr.flags.contains(InstrFlags::NOFPEXCEPT)
-        };
-        let is_movable = instr.is_phi()
-            || view.info(&instr).is_some_and(|info| {
-                // Labels and the like define nothing, and must not be repeated.
-                let is_marker = info.traits.contains(Traits::META) && instr.defs().next().is_none();
-                !is_observed(info.traits)
-                    && !is_marker
-                    && !info.traits.contains(Traits::NOT_DUPLICABLE)
-            });
-        let has_classes =
-            instr.regs().filter_map(|each| each.vreg()).all(|vreg| view.class(vreg).is_some());
-        let writes_state = instr
-            .physical_regs()
-            .any(|(name, each)| each.is_def() && !context.control.is_flag(name));
-        if !is_movable
-            || !has_classes
-            || writes_state
-            || instr.fixed
-            || instr.flags.contains(InstrFlags::BUNDLED)
-        {
+    let mut members = Vec::new();
+    for (index, original) in instrs {
+        let instr = without_annotation(original);
+        if !is_movable(context, &instr) {
             return Err(Reason::Immovable(instr.opcode));
         }
         let (memory, apart) = memory(index, original);
-        Ok(Member { instr, index, memory, apart })
-    };
-    instrs.map(member).collect()
+        members.push(Member { instr, index, memory, apart });
+    }
+    Ok(members)
+}
+
+fn is_movable(context: &LoopContext, instr: &Instr) -> bool {
+    let view = context.view;
+    let is_repeatable = view.info(instr).is_some_and(|info| {
+        // Labels and the like define nothing, and must not be repeated.
+        let is_marker = info.traits.contains(Traits::META) && instr.defs().next().is_none();
+        let observed = Traits::SIDE_EFFECTS | Traits::CONVERGENT | Traits::NOT_DUPLICABLE;
+        !is_marker && !info.traits.intersects(observed) && !may_raise(info, instr.flags)
+    });
+    let has_classes =
+        instr.regs().filter_map(|each| each.vreg()).all(|vreg| view.class(vreg).is_some());
+    let writes_state =
+        instr.physical_regs().any(|(name, each)| each.is_def() && !context.control.is_flag(name));
+    (instr.is_phi() || is_repeatable) && has_classes && !writes_state && !instr.is_held()
+}
+
+/// The one block among these that is not the loop's own.
+fn only_other(blocks: impl Iterator<Item = BlockId>, own: BlockId) -> Result<BlockId, Reason> {
+    blocks.filter(|&each| each != own).unique().exactly_one().or(Err(Reason::Shape))
 }
 
 impl<'a> Body<'a> {
@@ -139,12 +146,8 @@ impl<'a> Body<'a> {
         derives_inductions: bool,
     ) -> Result<Self, Reason> {
         let view = context.view;
-        let others = |blocks: &mut dyn Iterator<Item = BlockId>| {
-            blocks.filter(|&each| each != block).unique().exactly_one().ok()
-        };
-        others(&mut view.cfg.predecessors[block].iter().copied()).ok_or(Reason::Shape)?;
-        let exit = others(&mut view.cfg.successors[block].iter().map(|edge| edge.0))
-            .ok_or(Reason::Shape)?;
+        let preheader = only_other(view.cfg.predecessors[block].iter().copied(), block)?;
+        let exit = only_other(view.cfg.successors[block].iter().map(|edge| edge.0), block)?;
         let instrs = view.function.instrs(block).iter().filter(|instr| !instr.is_debug());
         let terminators = instrs
             .skip(members.iter().map(|member| member.index).dedup().count())
@@ -158,7 +161,7 @@ impl<'a> Body<'a> {
             live_outs: members
                 .iter()
                 .flat_map(|member| member.instr.defs())
-                .filter(|&vreg| context.escapes(vreg))
+                .filter(|&vreg| context.has(vreg) && context.addresses.def_use.escapes(vreg))
                 .collect(),
             continues_if: if branch.taken == block {
                 branch.condition
@@ -176,7 +179,7 @@ impl<'a> Body<'a> {
             sources: FxHashMap::default(),
             indexed: FxHashMap::default(),
         };
-        body.find_sources()?;
+        body.find_sources(preheader)?;
         body.find_inductions();
         if derives_inductions {
             body.derive_inductions();
@@ -230,6 +233,10 @@ impl<'a> Body<'a> {
         None
     }
 
+    fn producers(&self, vregs: impl Iterator<Item = VReg>) -> impl Iterator<Item = usize> {
+        vregs.filter_map(|vreg| Some(self.producer(vreg)?.0))
+    }
+
     /// The address of an access that can be rebased on any value of an induction, and the
     /// positions of its base and its index among the operands.
     pub fn walk(&self, instr: &Instr) -> Option<(Affine, Range<usize>)> {
@@ -275,14 +282,14 @@ impl<'a> Body<'a> {
         let [test] = self.test[..] else { return None };
         let comparison = self.context.control.read_comparison(&self.members[test].instr)?;
         let (tested, bound, is_swapped) = match (self.affine(comparison.left), comparison.right) {
-            (Some(tested), LoopTerm::Reg(right)) => {
-                (tested, LoopTerm::Reg(self.invariant(right)?), false)
+            (Some(tested), Summand::Reg(right)) => {
+                (tested, Summand::Reg(self.invariant(right)?), false)
             }
             (Some(tested), bound) => (tested, bound, false),
-            (None, LoopTerm::Reg(right)) => {
-                (self.affine(right)?, LoopTerm::Reg(self.invariant(comparison.left)?), true)
+            (None, Summand::Reg(right)) => {
+                (self.affine(right)?, Summand::Reg(self.invariant(comparison.left)?), true)
             }
-            (None, LoopTerm::Imm(_)) => return None,
+            (None, Summand::Imm(_)) => return None,
         };
         let left_gains = (self.inductions[tested.induction].step > 0) != is_swapped;
         let is_ordered = match self.continues_if {
@@ -298,31 +305,25 @@ impl<'a> Body<'a> {
     /// About how often the loop runs, where that is a constant.
     pub fn trips(&self) -> Option<u32> {
         let Count { tested, bound, .. } = self.count()?;
-        let Induction { terms, bias, step } =
-            self.inductions[tested.induction].normalized(self.context);
+        let Progression { terms, bias, step } =
+            self.context.addresses.normalized(&self.inductions[tested.induction]);
         let (to, last) = match bound {
-            LoopTerm::Reg(bound) => self.context.root(bound),
-            LoopTerm::Imm(value) => (None, value),
+            Summand::Reg(bound) => self.context.addresses.root(bound),
+            Summand::Imm(value) => (None, value),
         };
         let gap = ((last - bias - tested.offset) * step.signum()) as u32;
         let is_constant = terms.into_iter().eq(to.map(|to| (to, 0)));
         is_constant.then(|| gap.div_ceil(step.unsigned_abs() as u32).saturating_add(1))
     }
 
-    fn find_sources(&mut self) -> Result<(), Reason> {
+    fn find_sources(&mut self, preheader: BlockId) -> Result<(), Reason> {
         for (index, Member { instr, .. }) in self.members.iter().enumerate() {
             let source = if instr.is_phi() {
-                let incoming = |from_loop: bool| {
-                    let pairs = instr.operands[1..].iter().tuples();
-                    let mut values = pairs
-                        .filter(|(_, from)| (**from == Operand::Block(self.block)) == from_loop);
-                    let value = values.next()?.0.as_reg()?;
-                    value.vreg().filter(|_| {
-                        value.subreg.is_none() && value.is_read() && values.next().is_none()
-                    })
+                let inputs =
+                    [preheader, self.block].map(|from| instr.input_from(from)?.whole_read());
+                let ([Some(first), Some(next)], 2) = (inputs, instr.incoming().count()) else {
+                    return Err(Reason::Immovable(instr.opcode));
                 };
-                let (first, next) =
-                    incoming(false).zip(incoming(true)).ok_or(Reason::Immovable(instr.opcode))?;
                 Provenance::Phi { first, next }
             } else {
                 self.registers
@@ -372,13 +373,9 @@ impl<'a> Body<'a> {
 
     fn find_operations(&mut self, setters: &[Vec<usize>]) {
         let view = self.context.view;
-        let producers = |vregs: &mut dyn Iterator<Item = VReg>| {
-            vregs.filter_map(|vreg| Some(self.producer(vreg)?.0)).collect_vec()
-        };
-        let mut pending = producers(&mut self.live_outs.iter().copied());
-        pending.extend(producers(
-            &mut self.test.iter().flat_map(|&test| self.members[test].instr.uses()),
-        ));
+        let tested = self.test.iter().flat_map(|&test| self.members[test].instr.uses());
+        let mut pending =
+            self.producers(self.live_outs.iter().copied().chain(tested)).collect_vec();
         pending.extend(self.members.iter().positions(|Member { instr, memory, .. }| {
             view.has_trait(instr, Traits::STORE)
                 || view.has_trait(instr, Traits::LOAD) && memory.is_ordered()
@@ -386,7 +383,7 @@ impl<'a> Body<'a> {
         let mut needed = FxHashSet::default();
         while let Some(member) = pending.pop() {
             if needed.insert(member) {
-                pending.extend(producers(&mut self.members[member].instr.uses()));
+                pending.extend(self.producers(self.members[member].instr.uses()));
                 pending.extend(&setters[member]);
             }
         }

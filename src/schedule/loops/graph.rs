@@ -1,4 +1,7 @@
 //! The dependence graph of a loop, with the resources that each operation takes.
+//!
+//! The loop is in SSA form and each flag lives within one operation, so registers tie only a value to
+//! its readers. [`memory`](super::memory) says which accesses are tied. Nothing else is in a [`Body`].
 
 use itertools::Itertools;
 
@@ -7,7 +10,6 @@ use super::memory::{Conflict, conflict};
 use super::overlap::Assumption;
 use super::timings::LoopTimings;
 use crate::machine::Traits;
-use crate::mir::Reg;
 
 /// `to`, in the iteration `distance` after that of `from`, issues at least `latency` cycles later.
 #[derive(Clone, Copy, Debug)]
@@ -41,94 +43,87 @@ pub(crate) struct DependenceGraph {
     pub capacities: Vec<u32>,
 }
 
+/// A member's operation, and how many cycles into it the member issues.
+type Issue = (usize, i64);
+
 impl DependenceGraph {
     pub fn new(body: &Body, machine: &LoopTimings, may_assume: bool) -> Self {
-        let (model, members) = (machine.model, &body.members);
+        let model = machine.model;
         let capacities = model.units.iter().copied().chain([model.issue_width]).collect();
         let mut graph = Self { capacities, ..Self::default() };
-        // Each member's operation, and how many cycles into it the member issues.
-        let mut places = vec![(0, 0); members.len()];
+        let mut issues = vec![(0, 0); body.members.len()];
         for (operation, parts) in body.operations.iter().enumerate() {
             let mut claims = Vec::new();
             for (delay, &member) in (0..).zip(parts) {
-                places[member] = (operation, delay);
-                let timing = machine.timing(&members[member].instr);
-                claims.push(Reservation {
-                    resource: model.units.len(),
-                    delay,
-                    amount: machine.slots(timing),
-                });
+                issues[member] = (operation, delay);
+                let timing = machine.timing(&body.members[member].instr);
+                let amount = machine.slots(timing);
+                claims.push(Reservation { resource: model.units.len(), delay, amount });
                 for &(resource, cycles) in &timing.units {
-                    claims.extend((0..cycles.into()).map(|held: i64| Reservation {
-                        resource,
-                        delay: delay + held,
-                        amount: 1,
-                    }));
+                    for held in 0..i64::from(cycles) {
+                        claims.push(Reservation { resource, delay: delay + held, amount: 1 });
+                    }
                 }
             }
             graph.claims.push(claims);
         }
-        let mut add = |from: usize, to: usize, latency: u32, distance, is_value| {
-            let ((from, written), (to, read)) = (places[from], places[to]);
-            let latency = (written + i64::from(latency) - read).max(0);
-            if from != to || distance > 0 {
-                graph.edges.push(Dependence { from, to, latency, distance, is_value });
-            }
-        };
-        let scheduled = || body.operations.iter().flatten().copied();
-        for reader in scheduled() {
-            let instr = &members[reader].instr;
+        graph.add_values(body, machine, &issues);
+        graph.add_accesses(body, &issues, may_assume);
+        let tested = body.test.iter().flat_map(|&test| body.members[test].instr.uses());
+        for (member, _, distance) in tested.filter_map(|vreg| body.producer(vreg)) {
+            graph.deadlines.push((issues[member].0, distance));
+        }
+        graph
+    }
+
+    fn add_edge(&mut self, ends: [Issue; 2], latency: u32, distance: i64, is_value: bool) {
+        let [(from, written), (to, read)] = ends;
+        let latency = (written + i64::from(latency) - read).max(0);
+        if from != to || distance > 0 {
+            self.edges.push(Dependence { from, to, latency, distance, is_value });
+        }
+    }
+
+    fn add_values(&mut self, body: &Body, machine: &LoopTimings, issues: &[Issue]) {
+        for &reader in body.operations.iter().flatten() {
+            let instr = &body.members[reader].instr;
             for (operand, read) in instr.operands.iter().enumerate() {
                 let vreg = read.as_reg().filter(|read| read.is_read()).and_then(|read| read.vreg());
                 let Some((writer, vreg, distance)) = vreg.and_then(|vreg| body.producer(vreg))
                 else {
                     continue;
                 };
-                let source = &members[writer].instr;
-                let result = source
-                    .regs()
-                    .filter(|each| each.is_def())
-                    .position(|each| each.reg == Reg::Virtual(vreg));
-                let latency = machine.timing(source).latency_to(
-                    result.unwrap_or(0),
-                    machine.timing(instr),
-                    operand,
-                );
-                add(writer, reader, latency, distance, true);
+                let source = &body.members[writer].instr;
+                let mut results = source.regs().filter(|each| each.is_def());
+                let result = results.position(|each| each.vreg() == Some(vreg)).unwrap_or(0);
+                let latency =
+                    machine.timing(source).latency_to(result, machine.timing(instr), operand);
+                self.add_edge([issues[writer], issues[reader]], latency, distance, true);
             }
         }
-        let has =
-            |member: usize, traits| body.context.view.has_trait(&members[member].instr, traits);
-        let accesses =
-            scheduled().filter(|&member| has(member, Traits::LOAD | Traits::STORE)).collect_vec();
-        for (&first, &second) in
-            accesses.iter().cartesian_product(&accesses).filter(|(a, b)| a != b)
-        {
-            let matters =
-                |member: usize| has(member, Traits::STORE) || members[member].memory.is_ordered();
-            if !matters(first) && !matters(second) {
-                continue;
-            }
+    }
+
+    fn add_accesses(&mut self, body: &Body, issues: &[Issue], may_assume: bool) {
+        let view = body.context.view;
+        let members = &body.members;
+        let mut accesses = body.operations.concat();
+        accesses.retain(|&each| view.has_trait(&members[each].instr, Traits::LOAD | Traits::STORE));
+        let pairs = accesses.iter().cartesian_product(&accesses);
+        for (&first, &second) in pairs.filter(|(first, second)| first != second) {
             let least = i64::from(first > second);
+            let ends @ [(from, _), (to, _)] = [issues[first], issues[second]];
             let distance = match conflict(body, &members[first], &members[second], least) {
                 None => continue,
                 Some(Conflict::Parallel(walkers)) if may_assume => {
-                    let (from, to) = (places[first].0, places[second].0);
-                    graph.assumptions.push(Assumption { from, to, least, walkers });
+                    self.assumptions.push(Assumption { from, to, least, walkers });
                     continue;
                 }
                 Some(Conflict::Parallel(_)) => least,
                 Some(Conflict::At(distance)) => distance,
             };
-            add(first, second, has(first, Traits::STORE).into(), distance, false);
+            let latency = view.has_trait(&members[first].instr, Traits::STORE).into();
+            self.add_edge(ends, latency, distance, false);
         }
-        let inputs = body.test.iter().flat_map(|&test| members[test].instr.uses());
-        graph.deadlines.extend(
-            inputs
-                .filter_map(|vreg| body.producer(vreg))
-                .map(|(member, _, distance)| (places[member].0, distance)),
-        );
-        graph
     }
 
     pub fn len(&self) -> usize {
@@ -161,7 +156,8 @@ impl DependenceGraph {
 
     /// The least interval that is long enough for every cycle of dependences.
     pub fn recurrence_bound(&self) -> i64 {
-        let (mut low, mut high) = (1, self.serial_length());
+        let mut low = 1;
+        let mut high = self.serial_length();
         while low < high {
             let middle = low.midpoint(high);
             (low, high) = match self.heights(middle, vec![0; self.len()]) {

@@ -1,15 +1,20 @@
 //! Which accesses can touch the same bytes, and how many iterations apart.
+//!
+//! [`dependences`](crate::analysis::dependences) says which two may pass each other at any distance. Any
+//! others depend on each other at the least distance, unless both walk with one step. From the same
+//! terms, their gap at each distance is then a constant. From other terms, it is fixed on entry to the
+//! loop, and can be [tested](super::overlap) there.
 
 use super::body::{Affine, Body, Member};
-use super::inductions::Induction;
 use super::schedule::MAX_STAGES;
-use crate::analysis::aliasing::{Memory, are_apart};
+use crate::analysis::Progression;
+use crate::analysis::dependences::accesses_keep_order;
 use crate::mir::{Instr, Operand, SymbolicKind};
 
 /// The bytes that an access touches in each iteration.
 struct Footprint<'a> {
     frame_index: Option<&'a Operand>,
-    address: Induction,
+    address: Progression,
     bytes: i64,
 }
 
@@ -20,9 +25,9 @@ impl<'a> Footprint<'a> {
             slot @ Operand::Symbolic(symbol)
                 if symbol.kind == SymbolicKind::FrameIndex && access.index.is_none() =>
             {
-                (Some(slot), Induction::default())
+                (Some(slot), Progression::default())
             }
-            _ => (None, body.sum(access.sum(instr)?)?.normalized(body.context)),
+            _ => (None, body.context.addresses.normalized(&body.sum(access.sum(instr)?)?)),
         };
         address.bias += access.offset;
         Some(Self { frame_index, address, bytes: access.bytes })
@@ -52,10 +57,7 @@ pub(crate) fn conflict(
     second: &Member,
     least: i64,
 ) -> Option<Conflict> {
-    let is_as_stated = [first, second].iter().all(|each| each.memory == Memory::of(&each.instr));
-    if first.memory.is_apart_from(second.memory)
-        || is_as_stated && are_apart(body.context.view.subtarget, &first.instr, &second.instr)
-    {
+    if !accesses_keep_order(body.context.view, first.accessor(), second.accessor()) {
         return None;
     } else if first.memory.is_ordered() || second.memory.is_ordered() {
         return Some(Conflict::At(least));

@@ -7,7 +7,7 @@ pub(crate) mod annotation;
 pub(crate) mod body;
 pub(crate) mod context;
 pub(crate) mod graph;
-pub(crate) mod inductions;
+mod inductions;
 mod memory;
 pub(crate) mod modulo;
 pub(crate) mod overlap;

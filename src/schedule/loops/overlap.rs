@@ -42,7 +42,8 @@ pub(crate) fn tests(
         };
         for distance in (least..=MAX_STAGES).take_while(is_swapped) {
             let ahead = body.position(second.address, distance) - first.address.offset;
-            let (low, high) = (1 - second.bytes - ahead, first.bytes - 1 - ahead);
+            let low = 1 - second.bytes - ahead;
+            let high = first.bytes - 1 - ahead;
             let (pair, gaps) = match [first.address.induction, second.address.induction] {
                 [a, b] if a < b => ([a, b], (low, high)),
                 [a, b] => ([b, a], (-high, -low)),

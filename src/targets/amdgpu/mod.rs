@@ -10,6 +10,7 @@ mod legality;
 mod mode;
 pub(super) mod passes;
 mod registers;
+mod scalar;
 #[cfg(test)]
 mod tests;
 mod timing;
@@ -19,6 +20,7 @@ use self::format::Format;
 use self::immediates::OperandKind;
 use self::timing::IssueModel;
 use self::waves::Limits;
+use crate::machine::addressing::WideLoads;
 use crate::machine::{
     Architecture, Arg, Bank, Exchanges, Features, Immediate, LaneEffect, Lanes, LaterPasses,
     LazyTables, OpcodeInfo, OperandInfo, Placement, Policy, RegisterWords, Role, Shape, Size,
@@ -211,6 +213,10 @@ impl Target for Amdgpu {
 
     fn exchanges(&self) -> Option<&dyn Exchanges> {
         self.has("dpp").then_some(self)
+    }
+
+    fn wide_loads(&self) -> Option<&dyn WideLoads> {
+        Some(&scalar::ScalarUnit)
     }
 
     fn later_passes(&self) -> Option<&dyn LaterPasses> {

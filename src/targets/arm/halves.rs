@@ -1,9 +1,12 @@
 //! The loads of signed halves in Thumb-2, and the products that read them.
 
+use std::ops::Range;
+
 use super::loops::{Thumb2, unconditional};
-use crate::machine::HalfLoads;
+use crate::machine::addressing::{Addressing, Reach, WideLoad, WideLoads};
 use crate::machine::loops::LoopControl;
-use crate::mir::{Instr, Name, Operand, Reg, VReg};
+use crate::machine::{OpcodeInfo, Subtarget};
+use crate::mir::{AccessFlags, AliasClasses, Instr, MachineFunction, Name, Operand, Reg, VReg};
 
 /// Where the opcode of a product of halves has the B or T for the operand at this position.
 fn letter(instr: &Instr, operand: usize) -> Option<usize> {
@@ -15,39 +18,60 @@ fn letter(instr: &Instr, operand: usize) -> Option<usize> {
     })
 }
 
-impl HalfLoads for Thumb2 {
-    fn loads_half(&self, instr: &Instr) -> bool {
-        matches!(instr.opcode.as_str(), "t2LDRSHi12" | "t2LDRSHi8" | "t2LDRSHs")
+impl WideLoads for Thumb2 {
+    fn reach(&self) -> Reach {
+        Reach::Block
     }
 
-    fn reads_half(&self, instr: &Instr, operand: usize) -> bool {
-        letter(instr, operand).is_some_and(|at| instr.opcode.as_str().as_bytes()[at] == b'B')
+    fn widths(&self) -> &[i64] {
+        &[4]
     }
 
-    fn reading_high_half(&self, instr: &Instr, operand: usize) -> Name {
-        let mut opcode = instr.opcode.as_str().to_owned();
-        letter(instr, operand).into_iter().for_each(|at| opcode.replace_range(at..=at, "T"));
-        opcode.as_str().into()
+    fn is_part(&self, info: &OpcodeInfo) -> bool {
+        matches!(info.text, "t2LDRSHi12" | "t2LDRSHi8" | "t2LDRSHs")
     }
 
-    fn load_word(&self, word: VReg, half: &Instr, offset: i64) -> Option<Instr> {
-        let mut load = Instr::new(
-            half.opcode.as_str().replace("SH", "").as_str(),
-            half.operands.iter().cloned(),
-        );
-        load.operands[0] = Operand::def(word);
-        if offset == 0 {
-            return Some(load);
+    fn can_give(&self, start: i64, part: Range<i64>) -> bool {
+        (part.start - start) % 2 == 0
+    }
+
+    fn load(
+        &self,
+        _: &Subtarget,
+        function: &mut MachineFunction,
+        wide: &WideLoad,
+    ) -> Option<Instr> {
+        let opcode = wide.first.opcode.as_str().replace("SH", "");
+        let mut load = Instr::new(opcode.as_str(), wide.first.operands.iter().cloned());
+        load.operands[0] = Operand::def(function.add_register(self.integer_class()));
+        if wide.offset != 0 {
+            let access = self.read_access(&load).filter(|access| access.index.is_none())?;
+            load =
+                self.rebase(&load, access.sum(&load)?.right, access.offset + wide.offset, None)?;
         }
-        let access = self.read_access(&load).filter(|access| access.index.is_none())?;
-        self.rebase(&load, access.sum(&load)?.right, access.offset + offset, None)
+        let mut load = load.in_place_of(wide.lowest);
+        load.change_accesses(|access| {
+            access.bytes = Some(4);
+            access.flags = AccessFlags::LOAD;
+            access.classes = AliasClasses::default();
+        });
+        Some(load)
     }
 
-    fn take_half(&self, half: VReg, word: VReg, is_high: bool) -> Instr {
-        let (opcode, field) = if is_high { ("t2ASRri", 16) } else { ("t2SXTH", 0) };
-        let mut instr =
-            unconditional(opcode, [Operand::def(half), Operand::read(word), Operand::Imm(field)]);
-        instr.operands.extend(is_high.then(|| Operand::read(Reg::None)));
-        instr
+    fn take(&self, _: &Subtarget, part: VReg, wide: VReg, bytes: Range<i64>) -> Option<Instr> {
+        let operands = [Operand::def(part), Operand::read(wide), Operand::Imm(bytes.start * 8)];
+        if bytes.start == 0 {
+            return Some(unconditional("t2SXTH", operands));
+        }
+        let mut shift = unconditional("t2ASRri", operands);
+        shift.operands.extend([Operand::read(Reg::None)]);
+        Some(shift)
+    }
+
+    fn reading_part(&self, reader: &Instr, operand: usize, byte: i64) -> Option<Name> {
+        let opcode = reader.opcode.as_str();
+        let (before, rest) = opcode.split_at(letter(reader, operand)?);
+        let after = rest.strip_prefix('B')?;
+        Some(if byte == 0 { reader.opcode } else { format!("{before}T{after}").as_str().into() })
     }
 }

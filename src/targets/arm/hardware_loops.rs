@@ -1,8 +1,11 @@
 //! The low-overhead loops of Armv8.1-M, as they are before LLVM joins their parts into `dls`, `wls` and `le`.
 
 use super::loops::{Thumb2, unconditional};
+use crate::analysis::DefUse;
 use crate::machine::loops::{Condition, LoopControl};
-use crate::mir::{BlockId, Instr, MachineFunction, Operand, Reg, RegFlags, RegOperand, VReg, name};
+use crate::mir::{
+    BlockId, Instr, MachineFunction, Operand, Place, Reg, RegFlags, RegOperand, VReg, name,
+};
 
 /// How many copies are followed from the counter's PHI to its start.
 const MAX_COPIES: usize = 4;
@@ -19,22 +22,21 @@ pub(super) fn count_in_software(function: &mut MachineFunction, block: BlockId) 
         return None;
     }
     let end = instrs.iter().position(|instr| instr.opcode == name!("t2LoopEnd"))?;
-    let (left, Operand::Block(again)) =
-        (source(&instrs[end])?, instrs[end].operands.get(1)?.clone())
-    else {
-        return None;
-    };
-    let (_, step) = origin(function, left)
-        .filter(|place| place.0 == block && instrs[place.1].opcode == name!("t2LoopDec"))?;
-    let (_, phi) = origin(function, source(&instrs[step])?)
-        .filter(|place| place.0 == block && instrs[place.1].is_phi())?;
-    let is_start = |&(home, index): &(BlockId, usize)| {
-        [name!("t2DoLoopStart"), name!("t2WhileLoopSetup")]
-            .contains(&function.instrs(home)[index].opcode)
-    };
-    let (home, start) =
-        instrs[phi].uses().filter_map(|input| origin(function, input)).find(is_start)?;
-    let first = function.instrs(home)[start].defs().next()?;
+    let left = source(&instrs[end])?;
+    let Operand::Block(again) = *instrs[end].operands.get(1)? else { return None };
+    let def_use = DefUse::new(function);
+    let step = origin(&def_use, left)
+        .filter(|place| place.block == block && instrs[place.index].opcode == name!("t2LoopDec"))?
+        .index;
+    let phi = origin(&def_use, source(&instrs[step])?)
+        .filter(|place| place.block == block && instrs[place.index].is_phi())?
+        .index;
+    let starts = [name!("t2DoLoopStart"), name!("t2WhileLoopSetup")];
+    let start = instrs[phi]
+        .uses()
+        .filter_map(|input| origin(&def_use, input))
+        .find(|&place| starts.contains(&function.instr(place).opcode))?;
+    let first = function.instr(start).defs().next()?;
     let counters = [first, instrs[phi].defs().next()?, instrs[step].defs().next()?];
     let is_guard =
         |instr: &Instr| instr.opcode == name!("t2WhileLoopStart") && source(instr) == Some(first);
@@ -52,7 +54,7 @@ pub(super) fn count_in_software(function: &mut MachineFunction, block: BlockId) 
     instrs[step] = subtraction.beside(&instrs[step]);
     let ending = test(&instrs[end], left, Condition::NotEqual, again).skip(is_flag_free.into());
     instrs.splice(end..=end, ending);
-    let start = &mut function.blocks[home].instrs[start];
+    let start = function.instr_mut(start);
     *start = Instr::new("COPY", start.operands.iter().take(2).cloned()).beside(start);
     if let Some((block, index)) = guard
         && let instrs = &mut function.blocks[block].instrs
@@ -72,15 +74,11 @@ fn source(instr: &Instr) -> Option<VReg> {
 }
 
 /// The place of the instruction that computes `vreg`, behind any copies.
-fn origin(function: &MachineFunction, mut vreg: VReg) -> Option<(BlockId, usize)> {
+fn origin(def_use: &DefUse, mut vreg: VReg) -> Option<Place> {
     for _ in 0..=MAX_COPIES {
-        let defines = |instr: &Instr| instr.defs().any(|each| each == vreg);
-        let (block, index) = function
-            .blocks()
-            .find_map(|block| Some((block, function.instrs(block).iter().position(defines)?)))?;
-        match &function.instrs(block)[index] {
+        match def_use.definition(vreg)? {
             copy if copy.opcode == name!("COPY") => vreg = source(copy)?,
-            _ => return Some((block, index)),
+            _ => return def_use.place(vreg),
         }
     }
     None

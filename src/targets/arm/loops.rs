@@ -2,10 +2,8 @@
 
 use super::immediates::is_modified_immediate;
 use super::{ALWAYS, CORE, hardware_loops};
-use crate::machine::loops::{
-    Arithmetic, Budget, Condition, Increment, LoopBranch, LoopControl, LoopTerm, LoopTest,
-    MemoryAccess, Sum,
-};
+use crate::machine::addressing::{Addressing, Increment, MemoryAccess, Sum, Summand};
+use crate::machine::loops::{Arithmetic, Budget, Condition, LoopBranch, LoopControl, LoopTest};
 use crate::machine::{Bank, Shape};
 use crate::mir::{
     BlockId, Instr, MachineFunction, Name, Operand, Reg, RegFlags, RegOperand, VReg, name,
@@ -85,7 +83,8 @@ impl Transfer {
             })?,
         };
         let updates = matches!(mode, Mode::Pre | Mode::Post);
-        let (data, base) = (usize::from(updates && is_store(stem)), 1 + usize::from(updates));
+        let data = usize::from(updates && is_store(stem));
+        let base = 1 + usize::from(updates);
         let predicate = base + 2 + usize::from(mode == Mode::Indexed);
         let is_plain = instr.operands.len() == predicate + 2 && always(instr, predicate);
         is_plain.then_some(Self { stem, mode, bytes, data, base })
@@ -128,39 +127,8 @@ fn predicate(condition: Condition) -> [Operand; 2] {
 
 pub(crate) struct Thumb2;
 
-impl LoopControl for Thumb2 {
-    fn read_branch(&self, terminators: &[Instr]) -> Option<LoopBranch> {
-        let (branch, rest) = terminators.split_first()?;
-        let is_jump = |instr: &Instr| instr.opcode == name!("t2B") && always(instr, 1);
-        if branch.opcode != name!("t2Bcc") || rest.len() > 1 || !rest.iter().all(is_jump) {
-            return None;
-        }
-        let Operand::Block(taken) = *branch.operands.first()? else { return None };
-        let condition = *CONDITIONS.get(usize::try_from(immediate(branch, 1)?).ok()?)?;
-        Some(LoopBranch { condition, taken })
-    }
-
-    fn read_comparison(&self, instr: &Instr) -> Option<LoopTest> {
-        let reg = |index| register(instr, index).map(LoopTerm::Reg);
-        let imm =
-            |index, sign: i64| immediate(instr, index).map(|value| LoopTerm::Imm(sign * value));
-        let (left, right, is_equality) = match instr.opcode.as_str() {
-            "t2CMPri" => (0, imm(1, 1)?, false),
-            "t2CMPrr" => (0, reg(1)?, false),
-            "t2CMNri" => (0, imm(1, -1)?, true),
-            "t2SUBri" => (1, imm(2, 1)?, false),
-            "t2SUBrr" => (1, reg(2)?, false),
-            "t2ADDri" => (1, imm(2, -1)?, true),
-            _ => return None,
-        };
-        always(instr, left + 2).then_some(LoopTest {
-            left: register(instr, left)?,
-            right,
-            is_equality,
-        })
-    }
-
-    fn read_increment(&self, instr: &Instr) -> Option<Increment> {
+impl Addressing for Thumb2 {
+    fn read_increment(&self, instr: &Instr) -> Option<Increment<Summand>> {
         let (result, source, amount) = match instr.opcode.as_str() {
             "t2ADDri" | "t2ADDri12" if always(instr, 3) => (0, 1, immediate(instr, 2)?),
             "t2SUBri" | "t2SUBri12" if always(instr, 3) => (0, 1, -immediate(instr, 2)?),
@@ -174,7 +142,7 @@ impl LoopControl for Thumb2 {
         Some(Increment {
             result: register(instr, result)?,
             source: register(instr, source)?,
-            amount,
+            amount: Summand::Imm(amount),
         })
     }
 
@@ -216,6 +184,39 @@ impl LoopControl for Thumb2 {
             }
         };
         Some(MemoryAccess { base, index, offset, bytes })
+    }
+}
+
+impl LoopControl for Thumb2 {
+    fn read_branch(&self, terminators: &[Instr]) -> Option<LoopBranch> {
+        let (branch, rest) = terminators.split_first()?;
+        let is_jump = |instr: &Instr| instr.opcode == name!("t2B") && always(instr, 1);
+        if branch.opcode != name!("t2Bcc") || rest.len() > 1 || !rest.iter().all(is_jump) {
+            return None;
+        }
+        let Operand::Block(taken) = *branch.operands.first()? else { return None };
+        let condition = *CONDITIONS.get(usize::try_from(immediate(branch, 1)?).ok()?)?;
+        Some(LoopBranch { condition, taken })
+    }
+
+    fn read_comparison(&self, instr: &Instr) -> Option<LoopTest> {
+        let reg = |index| register(instr, index).map(Summand::Reg);
+        let imm =
+            |index, sign: i64| immediate(instr, index).map(|value| Summand::Imm(sign * value));
+        let (left, right, is_equality) = match instr.opcode.as_str() {
+            "t2CMPri" => (0, imm(1, 1)?, false),
+            "t2CMPrr" => (0, reg(1)?, false),
+            "t2CMNri" => (0, imm(1, -1)?, true),
+            "t2SUBri" => (1, imm(2, 1)?, false),
+            "t2SUBrr" => (1, reg(2)?, false),
+            "t2ADDri" => (1, imm(2, -1)?, true),
+            _ => return None,
+        };
+        always(instr, left + 2).then_some(LoopTest {
+            left: register(instr, left)?,
+            right,
+            is_equality,
+        })
     }
 
     fn is_counted_by_hardware(&self, block: &[Instr]) -> bool {
@@ -285,23 +286,23 @@ impl LoopControl for Thumb2 {
         kind: Arithmetic,
         result: VReg,
         left: VReg,
-        right: LoopTerm,
+        right: Summand,
     ) -> Option<Instr> {
         let (adds, right) = match right {
-            LoopTerm::Imm(value) if value < 0 && kind != Arithmetic::Compare => {
-                (kind == Arithmetic::Subtract, LoopTerm::Imm(-value))
+            Summand::Imm(value) if value < 0 && kind != Arithmetic::Compare => {
+                (kind == Arithmetic::Subtract, Summand::Imm(-value))
             }
             _ => (kind == Arithmetic::Add, right),
         };
         let (suffix, right) = match right {
-            LoopTerm::Reg(right) => ("rr", Operand::read(right)),
-            LoopTerm::Imm(value @ 0..=0xffff_ffff) if is_modified_immediate(value) => {
+            Summand::Reg(right) => ("rr", Operand::read(right)),
+            Summand::Imm(value @ 0..=0xffff_ffff) if is_modified_immediate(value) => {
                 ("ri", Operand::Imm(value))
             }
-            LoopTerm::Imm(value @ ..4096) if kind != Arithmetic::Compare => {
+            Summand::Imm(value @ ..4096) if kind != Arithmetic::Compare => {
                 ("ri12", Operand::Imm(value))
             }
-            LoopTerm::Imm(_) => return None,
+            Summand::Imm(_) => return None,
         };
         let opcode = format!("{}{suffix}", if adds { "t2ADD" } else { "t2SUB" });
         let mut instr = unconditional(&opcode, [Operand::def(result), Operand::read(left), right]);

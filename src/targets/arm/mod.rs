@@ -14,15 +14,17 @@ mod text;
 mod thumb_hardware;
 
 use self::hazards::Timed;
+use crate::machine::addressing::WideLoads;
+use crate::machine::loops::LoopControl;
 use crate::machine::{
-    Architecture, Arg, Bank, Features, HalfLoads, Immediate, LazyTables, Model, OpcodeInfo,
-    OperandInfo, Policy, Pseudos, Role, Scheduling, Shape, Size, Tables, Target, Traits,
+    Architecture, Arg, Bank, Features, Immediate, LazyTables, Model, OpcodeInfo, OperandInfo,
+    Policy, Pseudos, Role, Scheduling, Shape, Size, Tables, Target, Traits,
 };
 use crate::mir::{MachineFunction, Name, SymbolicKind};
-use crate::passes::Pass;
-use crate::passes::pair_loads::PairLoads;
+use crate::passes::combine_loads::CombineLoads;
 use crate::passes::pipeline::Pipeline;
 use crate::passes::rewrite::Rewrite;
+use crate::passes::{Pass, Purpose};
 use crate::support::bits::Bits;
 
 const CORE: Bank = Bank(1);
@@ -115,7 +117,8 @@ fn takes_frame_index(info: &OpcodeInfo, index: usize) -> bool {
             || matches!(info.text, "ADDri" | "t2ADDri" | "t2ADDri12"))
 }
 
-pub(super) static PASSES: &[&dyn Pass] = &[&PairLoads, &Rewrite, &Pipeline];
+pub(super) static PASSES: &[&dyn Pass] =
+    &[&CombineLoads(Purpose::Preparation), &Rewrite, &Pipeline];
 
 impl Target for Arm {
     fn policy(&self) -> Policy {
@@ -157,11 +160,11 @@ impl Target for Arm {
         }
     }
 
-    fn loop_control(&self) -> Option<&dyn crate::machine::loops::LoopControl> {
+    fn loop_control(&self) -> Option<&dyn LoopControl> {
         Some(&loops::Thumb2)
     }
 
-    fn half_loads(&self) -> Option<&dyn HalfLoads> {
+    fn wide_loads(&self) -> Option<&dyn WideLoads> {
         (self.has("dsp") && !self.has("strict-align")).then_some(&loops::Thumb2)
     }
 

@@ -3,13 +3,17 @@
 //! A branch on `x == 0` becomes one on `x != 0`, for which a rule takes the flag from the instruction
 //! that made `x`. A counter that only ends its loop runs one lower, so that its step has a carry on
 //! every trip but the last. Both turn a branch round, and one also moves a PHI's start, which no rule can.
+//!
+//! Adding 0xffffffff to `n - 1` carries unless `n - 1` is 0, which is just when the old loop ended.
+//! Nothing else may read the counter, and no later block the SCC, so no other value changes.
 
-use crate::analysis::DefUse;
+use crate::analysis::{Addresses, Induction};
 use crate::machine::{Role, Traits, View};
 use crate::mir::{
     BlockId, Instr, MachineFunction, Operand, Place, Reg, RegFlags, RegOperand, VReg, name,
 };
 use crate::passes::{Failure, Pass, Run, require};
+use crate::targets::amdgpu::scalar::ScalarUnit;
 
 /// The opcodes that set SCC if their result is not zero.
 const NONZERO_TESTS: [&str; 6] =
@@ -26,13 +30,11 @@ struct Test {
 
 /// A PHI that only counts down by one.
 struct Counter {
+    /// Its value before the step.
+    old: VReg,
+    induction: Induction,
     phi: Place,
-    /// The position among its operands of the value that it starts from, and the block that gives it.
-    start: usize,
-    preheader: BlockId,
     step: Place,
-    /// Its value before the step, and after.
-    values: [VReg; 2],
 }
 
 impl Pass for Conditions {
@@ -46,11 +48,11 @@ impl Pass for Conditions {
         if tests.is_empty() {
             return Ok(None);
         }
-        let def_use = DefUse::new(input);
+        let addresses = Addresses::new(view, &ScalarUnit);
         let mut result = None;
         let mut starts = Vec::new();
         for test in tests {
-            match plan(view, &def_use, test, run.book.library.weights.long_block as usize) {
+            match plan(view, &addresses, test, run.book.library.weights.long_block as usize) {
                 Ok(counter) => {
                     let function = result.get_or_insert_with(|| input.clone());
                     turn_round(function, test);
@@ -98,24 +100,17 @@ fn may_read_flag(view: &View, block: BlockId) -> bool {
         || operands.any(|(register, operand)| register == name!("scc") && operand.is_read())
 }
 
-fn is_constant(def_use: &DefUse, operand: &Operand, wanted: i32) -> bool {
-    let mover = operand.whole_read().and_then(|vreg| def_use.definition(vreg));
-    let source = mover
-        .filter(|instr| instr.opcode == name!("S_MOV_B32"))
-        .and_then(|instr| instr.operands.get(1));
-    matches!(source.unwrap_or(operand), Operand::Imm(value) if *value as i32 == wanted)
-}
-
 /// Whether the test is worth changing, and its counter if it has one.
 fn plan(
     view: &View,
-    def_use: &DefUse,
+    addresses: &Addresses,
     test: Test,
     long_block: usize,
 ) -> Result<Option<Counter>, &'static str> {
+    let def_use = &addresses.def_use;
     let comparison = view.function.instr(test.comparison);
     let tested = match &comparison.operands[..] {
-        [tested, zero, _] if is_constant(def_use, zero, 0) => tested.whole_read(),
+        [tested, zero, _] if addresses.constant(zero) == Some(0) => tested.whole_read(),
         _ => None,
     };
     let tested = tested.ok_or("it does not compare a whole register with zero")?;
@@ -123,7 +118,7 @@ fn plan(
         !view.is_longer(test.comparison.block, long_block),
         "the block is long, and another schedule of it may cost more than one slot",
     )?;
-    if let Some(counter) = counter(view, def_use, tested, test.comparison.block) {
+    if let Some(counter) = counter(view, addresses, tested, test.comparison.block) {
         return Ok(Some(counter));
     }
     require(
@@ -141,39 +136,23 @@ fn plan(
     Ok(None)
 }
 
-fn counter(view: &View, def_use: &DefUse, tested: VReg, latch: BlockId) -> Option<Counter> {
+fn counter(view: &View, addresses: &Addresses, tested: VReg, latch: BlockId) -> Option<Counter> {
+    let def_use = &addresses.def_use;
     let step = def_use.definition(tested)?;
-    let [_, old, by, Operand::Reg(flag)] = &step.operands[..] else { return None };
-    let old = old.whole_read()?;
-    let phi = def_use.definition(old).filter(|phi| phi.is_phi())?;
-    let (start, next, preheader) = match &phi.operands[..] {
-        [_, _, Operand::Block(from), next, Operand::Block(back)] if *back == latch => {
-            (1, next, *from)
-        }
-        [_, next, Operand::Block(back), _, Operand::Block(from)] if *back == latch => {
-            (3, next, *from)
-        }
-        _ => return None,
-    };
-    let counter = Counter {
-        phi: def_use.place(old)?,
-        start,
-        preheader,
-        step: def_use.place(tested)?,
-        values: [old, tested],
-    };
-    let is_step = next.whole_read() == Some(tested)
-        && step.opcode == name!("S_ADD_I32")
-        && is_constant(def_use, by, -1)
-        && flag.flags.contains(RegFlags::DEAD);
-    let mut preheader_code = view.function.instrs(preheader).iter();
-    let has_room = preheader_code.all(|instr| {
+    let old = addresses.increment(step)?.source;
+    let induction = addresses.induction(old)?;
+    let counter =
+        Counter { old, induction, phi: def_use.place(old)?, step: def_use.place(tested)? };
+    let counts_down = (induction.next, induction.latch, induction.step) == (tested, latch, -1);
+    let is_flag_dead = step.physical_regs().all(|(_, flag)| flag.flags.contains(RegFlags::DEAD));
+    let has_room = view.function.instrs(induction.preheader).iter().all(|instr| {
         !view.has_trait(instr, Traits::TERMINATOR) || instr.opcode == name!("S_BRANCH")
     }) && !may_read_flag(view, counter.phi.block);
+    let phi = view.function.instr(counter.phi);
     let is_private =
         def_use.reads(old) == 1 && def_use.reads(tested) == 2 && !step.fixed && !phi.fixed;
-    (is_step && has_room && is_private && phi.uses().all(|vreg| view.is_uniform(vreg)))
-        .then_some(counter)
+    let is_uniform = phi.uses().all(|vreg| view.is_uniform(vreg));
+    (counts_down && is_flag_dead && has_room && is_private && is_uniform).then_some(counter)
 }
 
 /// Makes the test one for a value that is not zero.
@@ -187,10 +166,10 @@ fn turn_round(function: &mut MachineFunction, test: Test) {
 }
 
 /// `result = source - 1`, which sets SCC.
-fn decrement(opcode: &str, result: VReg, source: Operand, flag: RegFlags) -> Instr {
+fn decrement(opcode: &str, result: VReg, source: VReg, flag: RegFlags) -> Instr {
     let flag =
         RegOperand::new(Reg::Physical(name!("scc")), flag | RegFlags::DEF | RegFlags::IMPLICIT);
-    Instr::new(opcode, [Operand::def(result), source, Operand::Imm(-1), flag.into()])
+    Instr::new(opcode, [Operand::def(result), Operand::read(source), Operand::Imm(-1), flag.into()])
 }
 
 /// Makes the counter run one lower, with its step in the comparison's place. Returns the
@@ -202,18 +181,21 @@ fn count_by_carry(
     counter: &Counter,
 ) -> (Place, Instr) {
     let old_step = view.function.instr(counter.step);
-    let [old, new] = counter.values;
+    let Induction { first, preheader, next, .. } = counter.induction;
     let lowered = function.add_register("sreg_32");
-    let first = &mut function.instr_mut(counter.phi).operands[counter.start];
-    let first = std::mem::replace(first, Operand::read(lowered));
+    for input in function.instr_mut(counter.phi).operands.iter_mut() {
+        if input.whole_read() == Some(first) {
+            *input = Operand::read(lowered);
+        }
+    }
     *function.instr_mut(test.comparison) =
-        decrement("S_ADD_U32", new, Operand::read(old), RegFlags::empty()).beside(old_step);
+        decrement("S_ADD_U32", next, counter.old, RegFlags::empty()).beside(old_step);
     // The old step is left without readers, and no place moves.
     let unread = function.add_register("sreg_32");
     *function.instr_mut(counter.step) = Instr::new(name!("IMPLICIT_DEF"), [Operand::def(unread)]);
-    function.forget_in_debug(|vreg| counter.values.contains(&vreg));
-    let code = view.function.instrs(counter.preheader).iter();
+    function.forget_in_debug(|vreg| vreg == counter.old || vreg == next);
+    let code = view.function.instrs(preheader).iter();
     let index = code.take_while(|instr| !view.has_trait(instr, Traits::TERMINATOR)).count();
     let start = decrement("S_ADD_I32", lowered, first, RegFlags::DEAD).beside(old_step);
-    (Place { block: counter.preheader, index }, start)
+    (Place { block: preheader, index }, start)
 }

@@ -4,26 +4,26 @@ mod branches;
 mod conditions;
 mod exchanges;
 mod halves;
-mod loads;
 mod pairs;
 mod products;
 mod shields;
 
 use super::AGPR;
-use crate::passes::Pass;
+use crate::passes::combine_loads::CombineLoads;
 use crate::passes::fit_registers::{Renumber, Reorder};
 use crate::passes::flatten::Flatten;
 use crate::passes::phi_banks::PhiBanks;
 use crate::passes::recompute::Recompute;
 use crate::passes::rewrite::Rewrite;
 use crate::passes::scratch_results::{JoinScratchResults, SplitScratchResults};
+use crate::passes::{Pass, Purpose};
 
 pub(in crate::targets) static PASSES: &[&dyn Pass] = &[
     // In SSA form: before the rules,
     &halves::ScalarHalves,
     &exchanges::SplitWideMoves,
     &Flatten,
-    &loads::MergeLoads,
+    &CombineLoads(Purpose::Gain),
     &conditions::Conditions,
     &SplitScratchResults,
     &PhiBanks(AGPR),

@@ -7,7 +7,6 @@ use crate::mir::{
     name,
 };
 use crate::support::error::Error;
-use crate::support::index::IndexVec;
 
 const INTRINSIC_PREFIX: &str = "intrinsic(@llvm.spv.";
 
@@ -206,15 +205,6 @@ pub(super) fn add_register(function: &mut MachineFunction, class: Name, ty: Llt)
 
 pub(super) fn has_class(function: &MachineFunction, vreg: VReg) -> bool {
     function.register_class(vreg).is_some_and(|class| class != name!("_"))
-}
-
-/// The instruction that defines each register.
-pub(super) fn definers(function: &MachineFunction) -> IndexVec<VReg, Option<&Instr>> {
-    let mut definers = IndexVec::filled(None, function.registers.len());
-    for instr in function.all_instrs() {
-        instr.defs().for_each(|vreg| definers[vreg] = Some(instr));
-    }
-    definers
 }
 
 pub(super) fn replace_reads(instr: &mut Instr, replacement: impl Fn(VReg) -> VReg) {

@@ -104,7 +104,8 @@ fn unrecoverable(function: &MachineFunction, instr: &Instr, why: &str) -> Error 
 /// The node for an argument that starts `text`. Of its value, only whether it is null matters.
 fn as_node(text: &str) -> Option<String> {
     let (_, rest) = IrType::parse(text)?;
-    let (ty, value) = (&text[..text.len() - rest.len()], rest.trim_start());
+    let ty = &text[..text.len() - rest.len()];
+    let value = rest.trim_start();
     // What would follow a function's result type.
     if value.starts_with('(') {
         return None;

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use super::generic::{self, Element, Llt, add_register, define, read};
 use super::ir::string_words;
 use super::widen::container;
+use crate::analysis::DefUse;
 use crate::mir::ir::{EmbeddedIr, IrType, MAX_DEPTH, unescape};
 use crate::mir::{Instr, MachineFunction, Name, Operand, VReg, name};
 use crate::support::index::{IndexVec, index_type};
@@ -67,8 +68,10 @@ fn storage_class(space: u32) -> Result<i64, String> {
 impl Types {
     /// The types that the function already declares.
     pub fn of(function: &MachineFunction) -> Self {
-        let (mut types, definers) = (Self::default(), generic::definers(function));
-        let (mut names, mut packed) = (FxHashMap::default(), rustc_hash::FxHashSet::default());
+        let mut types = Self::default();
+        let def_use = DefUse::new(function);
+        let mut names = FxHashMap::default();
+        let mut packed = rustc_hash::FxHashSet::default();
         for instr in function.all_instrs() {
             let Some(subject) = generic::source(instr, 0) else { continue };
             let words = || instr.operands.iter().filter_map(generic::immediate).collect_vec();
@@ -78,7 +81,8 @@ impl Types {
                 packed.insert(subject);
             }
         }
-        let declaration = |vreg: VReg| definers[vreg].filter(|instr| is_declaration(instr));
+        let declaration =
+            |vreg: VReg| def_use.definition(vreg).filter(|instr| is_declaration(instr));
         // A type may be declared after those that it is a part of.
         let roots = function.all_instrs().filter(|instr| is_declaration(instr));
         let mut stack = roots.filter_map(generic::result).map(|vreg| (vreg, false)).collect_vec();
@@ -97,7 +101,7 @@ impl Types {
                 let Some(vreg) = generic::register(operand) else {
                     return generic::immediate(operand).map(Part::Literal);
                 };
-                let length = definers[vreg].and_then(generic::constant_value);
+                let length = def_use.definition(vreg).and_then(generic::constant_value);
                 let length = length.and_then(|(_, value)| value.try_into().ok()).map(Part::Length);
                 let ty = types.declared(vreg).map(Part::Type);
                 ty.or(length).or(Some(Part::Register(vreg)))

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::analysis::{Derivation, Strength, TypeClaim, TypeGraph, TypeNode, TypeOp, Typing};
 use super::generic::{self, Element, Llt, arguments, malformed, operation, result, source};
 use super::types::{TypeId, Types};
+use crate::analysis::DefUse;
 use crate::mir::ir::{EmbeddedIr, IrType, split_name};
 use crate::mir::{Cfg, Instr, MachineFunction, VReg};
 use crate::support::error::Error;
@@ -33,7 +34,7 @@ struct ValueCollector<'a> {
     ir: &'a EmbeddedIr<'a>,
     /// Definitions come before their uses here, but for those of PHIs and types.
     instrs: Vec<&'a Instr>,
-    definers: IndexVec<VReg, Option<&'a Instr>>,
+    def_use: DefUse<'a>,
     graph: TypeGraph,
     classes: IndexVec<VReg, Id>,
     is_constant: IndexVec<VReg, bool>,
@@ -52,9 +53,8 @@ pub(super) fn analyze(function: &MachineFunction, ir: &EmbeddedIr) -> Result<Val
     let leaf = |vreg| graph.add(TypeNode { op: TypeOp::Register(vreg), children: <_>::default() });
     let classes = function.registers().map(leaf).collect();
     let is_constant = IndexVec::filled(false, function.registers.len());
-    let definers = generic::definers(function);
-    let mut builder =
-        ValueCollector { function, ir, instrs, definers, graph, classes, is_constant };
+    let def_use = DefUse::new(function);
+    let mut builder = ValueCollector { function, ir, instrs, def_use, graph, classes, is_constant };
     // What is stated comes first, so that nothing is inferred from a type that is later overruled.
     for step in [ValueCollector::state, ValueCollector::derive, ValueCollector::share] {
         (0..builder.instrs.len()).try_for_each(|origin| step(&mut builder, origin))?;
@@ -107,7 +107,8 @@ impl ValueCollector<'_> {
 
     /// Records the types that an instruction spells out.
     fn state(&mut self, origin: usize) -> Result<(), Error> {
-        let (function, instr) = (self.function, self.instrs[origin]);
+        let function = self.function;
+        let instr = self.instrs[origin];
         let bad = || malformed(function, instr);
         match operation(instr) {
             "assign.type" | "assign.ptr.type" => self.annotate(origin)?,
@@ -137,8 +138,10 @@ impl ValueCollector<'_> {
     }
 
     fn annotate(&mut self, origin: usize) -> Result<(), Error> {
-        let (function, instr) = (self.function, self.instrs[origin]);
-        let subject = source(instr, 0).and_then(|vreg| Some((vreg, self.definers[vreg]?)));
+        let function = self.function;
+        let instr = self.instrs[origin];
+        let subject =
+            source(instr, 0).and_then(|vreg| Some((vreg, self.def_use.definition(vreg)?)));
         let (vreg, definer) = subject.ok_or_else(|| malformed(function, instr))?;
         let ty = self.named_type(instr)?;
         let shape = Llt::of(function, vreg);
@@ -195,7 +198,8 @@ impl ValueCollector<'_> {
     }
 
     fn global(&mut self, origin: usize, vreg: VReg, space: u32) -> Result<(), Error> {
-        let (function, instr) = (self.function, self.instrs[origin]);
+        let function = self.function;
+        let instr = self.instrs[origin];
         let symbol = arguments(instr).first().and_then(generic::text);
         let name = symbol.and_then(|symbol| split_name(symbol.strip_prefix('@')?));
         let definition = name.and_then(|(name, _)| self.ir.globals.get(name));
@@ -210,8 +214,10 @@ impl ValueCollector<'_> {
                 .then(|| source(each, 1))?
         });
         let is_typed = |&vreg: &VReg| {
-            let is_global =
-                self.definers[vreg].is_some_and(|each| operation(each) == "G_GLOBAL_VALUE");
+            let is_global = self
+                .def_use
+                .definition(vreg)
+                .is_some_and(|each| operation(each) == "G_GLOBAL_VALUE");
             is_global
                 || self.graph[self.classes[vreg]]
                     .data
@@ -231,7 +237,8 @@ impl ValueCollector<'_> {
 
     /// Lets equal constants meet, and joins a cast to its own type with its source.
     fn share(&mut self, origin: usize) -> Result<(), Error> {
-        let (function, instr) = (self.function, self.instrs[origin]);
+        let function = self.function;
+        let instr = self.instrs[origin];
         let Some(vreg) = result(instr) else { return Ok(()) };
         let sources = instr.uses().collect_vec();
         let has_constant_sources = sources.iter().all(|&each| self.is_constant[each]);

@@ -180,7 +180,8 @@ pub(crate) fn mask(function: &mut MachineFunction) -> Result<bool, Error> {
     }
 
     // All masks are made first, because a PHI may read a value that is defined further on.
-    let (mut masker, mut masks) = (Masker::default(), FxHashMap::default());
+    let mut masker = Masker::default();
+    let mut masks = FxHashMap::default();
     let spills = |instr: &&Instr| {
         widest(instr).and_then(|bits| needs(instr, bits)).is_some_and(|needs| needs.spills)
     };

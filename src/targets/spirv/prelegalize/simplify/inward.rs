@@ -4,6 +4,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::{Key, Translation};
+use crate::analysis::DefUse;
 use crate::mir::{Cfg, Instr, InstrFlags, MachineFunction, Name, Operand, VReg, name};
 use crate::support::index::IndexVec;
 use crate::targets::prelegalize::control::ends_block;
@@ -67,7 +68,7 @@ struct Likeness<'a> {
 
 struct Inward<'a> {
     function: &'a MachineFunction,
-    definers: IndexVec<VReg, Option<&'a Instr>>,
+    def_use: DefUse<'a>,
     /// The width of each register that is known to hold one integer of a width that SPIR-V has.
     widths: IndexVec<VReg, Option<u32>>,
     /// Whether the register is a constant or a global's address, defined in the entry block.
@@ -99,7 +100,8 @@ pub(super) fn translate(function: &MachineFunction) -> (MachineFunction, Key<'_>
 
 impl<'a> Inward<'a> {
     fn new(function: &'a MachineFunction) -> Self {
-        let (count, definers) = (function.registers.len(), generic::definers(function));
+        let count = function.registers.len();
+        let def_use = DefUse::new(function);
         let mut notes: IndexVec<VReg, Vec<&Instr>> = IndexVec::filled(Vec::new(), count);
         for instr in function.all_instrs().filter(|instr| is_note(instr) && !instr.is_debug()) {
             source(instr, 0).into_iter().for_each(|vreg| notes[vreg].push(instr));
@@ -113,7 +115,7 @@ impl<'a> Inward<'a> {
         }
         let widths = function
             .registers()
-            .map(|vreg| width(function, &definers, &notes[vreg], vreg))
+            .map(|vreg| width(function, &def_use, &notes[vreg], vreg))
             .collect();
         let key = Key {
             instrs: Vec::new(),
@@ -122,7 +124,7 @@ impl<'a> Inward<'a> {
             models: Vec::new(),
         };
         let mut this =
-            Self { function, definers, widths, is_fixed, key, numbers: FxHashMap::default() };
+            Self { function, def_use, widths, is_fixed, key, numbers: FxHashMap::default() };
         for instr in function.all_instrs().filter(|instr| !instr.fixed) {
             let Ok(vreg) = instr.defs().exactly_one() else { continue };
             let is_pure = [&ARITHMETIC[..], &INTEGRAL, &HARMLESS, &DIVISIONS, &REMOVABLE]
@@ -146,9 +148,10 @@ impl<'a> Inward<'a> {
     /// The variable that the instruction loads, if that is a builtin, which never changes.
     fn builtin_variable(&self, instr: &Instr) -> Option<VReg> {
         let address = source(instr, 0).filter(|_| instr.opcode == name!("G_LOAD"))?;
-        let copy = self.definers[address].filter(|each| each.opcode == name!("COPY"));
+        let copy = self.def_use.definition(address).filter(|each| each.opcode == name!("COPY"));
         let variable = copy.map_or(Some(address), |copy| source(copy, 0))?;
-        let definer = self.definers[variable].filter(|each| each.opcode == name!("OpVariable"))?;
+        let definer =
+            self.def_use.definition(variable).filter(|each| each.opcode == name!("OpVariable"))?;
         (arguments(definer).get(1) == Some(&Operand::Imm(INPUT))).then_some(variable)
     }
 
@@ -189,7 +192,8 @@ impl<'a> Inward<'a> {
 
     /// An integer operand: a constant's value, or else the register.
     fn value(&self, vreg: VReg) -> Operand {
-        let constant = self.widths[vreg].and(self.definers[vreg]).and_then(generic::constant_value);
+        let constant =
+            self.widths[vreg].and(self.def_use.definition(vreg)).and_then(generic::constant_value);
         constant.map_or(Operand::read(vreg), |(_, value)| Operand::Imm(value as i64))
     }
 
@@ -231,7 +235,8 @@ impl<'a> Inward<'a> {
 
     /// The opcode for an operation that the semantics describe.
     fn integer_opcode(&self, instr: &Instr, vreg: VReg, sources: &[VReg]) -> Option<String> {
-        let (bits, operation) = (self.widths[vreg]?, operation(instr));
+        let bits = self.widths[vreg]?;
+        let operation = operation(instr);
         let name = operation.trim_start_matches("G_");
         match (name, &*sources.iter().map(|&each| self.widths[each]).collect_vec()) {
             ("ADD" | "SUB" | "MUL" | "SHL" | "LSHR" | "ASHR", _) if bits == 1 => None,
@@ -281,15 +286,16 @@ impl<'a> Inward<'a> {
 /// The width of a register, if all that speaks of its type says that it is such an integer.
 fn width(
     function: &MachineFunction,
-    definers: &IndexVec<VReg, Option<&Instr>>,
+    def_use: &DefUse,
     notes: &[&Instr],
     vreg: VReg,
 ) -> Option<u32> {
     let shape = Llt::of(function, vreg).filter(|shape| shape.lanes == 1)?;
-    let (bits, definer) = (shape.bits().filter(|bits| WIDTHS.contains(bits))?, definers[vreg]?);
+    let bits = shape.bits().filter(|bits| WIDTHS.contains(bits))?;
+    let definer = def_use.definition(vreg)?;
     let mut annotations = notes.iter().filter(|note| generic::is_annotation(note)).peekable();
     let is_declared = || {
-        let ty = source(definer, 0).and_then(|ty| definers[ty])?;
+        let ty = source(definer, 0).and_then(|ty| def_use.definition(ty))?;
         Some(match operation(ty) {
             "OpTypeInt" => arguments(ty).first() == Some(&Operand::Imm(bits.into())),
             other => other == "OpTypeBool" && bits == 1,
