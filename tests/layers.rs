@@ -5,10 +5,30 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-/// Each folder may import those before it.
-const LAYERS: [&str; 7] = ["mir", "machine", "cost", "lang", "engine", "report", "passes"];
-/// These import any of the layers, and no layer imports them.
-const ABOVE: [&str; 5] = ["optimizer", "check", "discover", "targets", "cli"];
+/// The folders of `src/`. Each may import those before it.
+const LAYERS: [&str; 16] = [
+    "support",
+    "mir",
+    "machine",
+    "analysis",
+    "cost",
+    "lang",
+    "engine",
+    "report",
+    "schedule",
+    "passes",
+    "targets",
+    "optimizer",
+    "check",
+    "discover",
+    "host",
+    "cli",
+];
+
+fn is_source(path: &Path) -> bool {
+    let name = path.to_string_lossy();
+    name.ends_with(".rs") && !name.ends_with("tests.rs")
+}
 
 /// Each Rust file's path, with its code: no comments, and no unit tests.
 fn sources(folder: &Path) -> Vec<(PathBuf, String)> {
@@ -16,7 +36,7 @@ fn sources(folder: &Path) -> Vec<(PathBuf, String)> {
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
         if path.is_dir() {
             all.extend(sources(&path));
-        } else if path.extension().is_some_and(|each| each == "rs") && !path.ends_with("tests.rs") {
+        } else if is_source(&path) {
             let text = fs::read_to_string(&path).unwrap();
             let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
             let code: Vec<&str> =
@@ -32,21 +52,47 @@ fn src() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("src")
 }
 
+/// A name that is no folder's is one that `lib.rs` exports, and may be the optimizer's.
+fn rank(name: &str) -> usize {
+    LAYERS.iter().position(|&layer| layer == name).unwrap_or_else(|| rank("optimizer"))
+}
+
+/// The first name in each path that starts at the crate's root, in a module so deep below it.
+fn imports(code: &str, depth: usize) -> Vec<&str> {
+    let path =
+        Regex::new(&format!(r"(?:\bcrate::|(?:super::){{{depth}}})(\w+|\*|\{{[^;]*\}})")).unwrap();
+    let first = Regex::new(r"(?:^|[{,]\s*)(\w+|\*)").unwrap();
+    let paths = path.captures_iter(code).map(|found| found.get(1).unwrap().as_str());
+    paths
+        .flat_map(|rest| first.captures_iter(rest))
+        .map(|found| found.get(1).unwrap().as_str())
+        .collect()
+}
+
+#[test]
+fn each_spelling_of_an_import_is_seen() {
+    let code = "use crate::cli::io; use crate::{Error, check::Input}; super::super::host::f(); super::own()";
+    assert_eq!(imports(code, 2), ["cli", "Error", "check", "host"]);
+}
+
 #[test]
 fn imports_run_one_way() {
-    for (index, layer) in LAYERS.iter().enumerate() {
-        let higher = [&LAYERS[index + 1..], &ABOVE].concat().join("|");
-        let import = Regex::new(&format!(r"crate::({higher}|Optimizer)\b")).unwrap();
+    for layer in LAYERS {
         for (path, code) in sources(&src().join(layer)) {
-            assert_eq!(import.find(&code).map(|found| found.as_str()), None, "{}", path.display());
+            let parts = path.strip_prefix(src()).unwrap().components().count();
+            let depth = parts - usize::from(path.ends_with("mod.rs"));
+            for name in imports(&code, depth) {
+                assert!(rank(name) <= rank(layer), "{} imports `{name}`", path.display());
+            }
         }
     }
 }
 
 #[test]
-fn the_targets_do_not_import_the_checks() {
-    for (path, code) in sources(&src().join("targets")) {
-        assert!(!code.contains("crate::check"), "{}", path.display());
+fn nothing_lies_outside_the_layers() {
+    for entry in fs::read_dir(src()).unwrap() {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        assert!(LAYERS.contains(&&*name) || name == "lib.rs" || name == "main.rs", "src/{name}");
     }
 }
 

@@ -57,18 +57,26 @@ pub(crate) struct Accessor<'a> {
     pub memory: Memory,
 }
 
-impl<'a> Accessor<'a> {
-    pub fn of(instr: &'a Instr) -> Self {
+impl<'a> From<&'a Instr> for Accessor<'a> {
+    fn from(instr: &'a Instr) -> Self {
         Self { instr, memory: Memory::of(instr) }
     }
+}
 
+impl<'a> Accessor<'a> {
     fn believed_access(self) -> Option<&'a Access> {
         self.instr.plain_access().filter(|_| self.memory == Memory::of(self.instr))
     }
 }
 
 /// Whether two accesses are known never to touch the same bytes, and neither is volatile or atomic.
-pub(crate) fn are_apart(subtarget: &Subtarget, first: Accessor, second: Accessor) -> bool {
+pub(crate) fn are_apart<'a>(
+    subtarget: &Subtarget,
+    first: impl Into<Accessor<'a>>,
+    second: impl Into<Accessor<'a>>,
+) -> bool {
+    let first = first.into();
+    let second = second.into();
     if first.memory.is_apart_from(second.memory) {
         return true;
     }

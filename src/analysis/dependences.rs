@@ -121,19 +121,19 @@ fn is_plain_load(view: &View, access: Accessor) -> bool {
 
 /// For two instructions that are both ordered. The answer holds between any trips of a loop too.
 pub(crate) fn accesses_keep_order(view: &View, first: Accessor, second: Accessor) -> bool {
-    !(is_plain_load(view, first) && is_plain_load(view, second))
-        && !are_apart(view.subtarget, first, second)
+    let only_read = is_plain_load(view, first) && is_plain_load(view, second);
+    !only_read && !are_apart(view.subtarget, first, second)
 }
 
 fn keep_their_order(view: &View, first: &Instr, second: &Instr) -> bool {
-    accesses_keep_order(view, Accessor::of(first), Accessor::of(second))
+    accesses_keep_order(view, first.into(), second.into())
 }
 
 /// Whether every plain load may pass the instruction, its registers aside.
 pub(crate) fn lets_loads_pass(view: &View, instr: &Instr) -> bool {
     match Mobility::of(view, instr) {
         Mobility::Free => true,
-        Mobility::Ordered => is_plain_load(view, Accessor::of(instr)),
+        Mobility::Ordered => is_plain_load(view, instr.into()),
         Mobility::Barrier => false,
     }
 }

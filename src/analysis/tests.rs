@@ -144,7 +144,7 @@ fn accesses_are_apart_only_by_a_fact() {
         ] {
             let instrs =
                 [first, second].map(|access| Instr::new("STORE", []).with_accesses([access]));
-            let [a, b] = instrs.each_ref().map(Accessor::of);
+            let [a, b] = instrs.each_ref().map(Accessor::from);
             assert_eq!(are_apart(view.subtarget, a, b), expected, "{first:?} {second:?}");
             assert_eq!(are_apart(view.subtarget, b, a), expected, "{second:?} {first:?}");
             assert!(!are_apart(view.subtarget, Accessor { memory: Memory::Ordered, ..a }, b));

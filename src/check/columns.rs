@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::poison::{Field, MEANINGFUL, OpenResults};
+use crate::lang::semantics::poison::{Field, MEANINGFUL, OpenResults};
 use crate::lang::semantics::{
     Definition, Output, Prim, Term, TermId, TermInput, Terms, apply, float,
 };
@@ -371,7 +371,8 @@ fn float_loop(terms: &Terms, term: &Term, earlier: &[Column], n: usize, out: &mu
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::check::input::{edge_value, mix};
+    use crate::lang::semantics::samples::edge_value;
+    use crate::support::hash::mix;
 
     #[test]
     fn every_half_and_every_tie_converts_as_in_the_evaluator() {

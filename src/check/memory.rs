@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::input::{Input, mix};
+use super::input::Input;
 use crate::mir::Instr;
 use crate::support::bits::Bits;
+use crate::support::hash::mix;
 
 /// The memory of which each lane has its own.
 pub(crate) const PRIVATE: &str = "private";

@@ -13,7 +13,6 @@ mod gpu;
 mod input;
 mod interpret;
 mod memory;
-mod poison;
 mod prove;
 mod races;
 mod rules;

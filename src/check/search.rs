@@ -7,12 +7,13 @@
 
 use itertools::Itertools;
 
-use super::input::{Contents, Input, mix};
+use super::input::{Contents, Input};
 use super::run::Run;
 use crate::lang::rules::Rulebook;
 use crate::machine::{OpcodeInfo, Role, Traits};
 use crate::mir::{Instr, MachineFunction, Operand};
 use crate::support::bits::mask;
+use crate::support::hash::mix;
 
 /// What the inputs hold in turn, unless they hold a mixture.
 const CALM_CONTENTS: [Contents; 7] = {

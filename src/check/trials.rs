@@ -9,10 +9,11 @@ use itertools::Itertools;
 
 use super::comparison::{Comparison, Verdict};
 use super::difference::first_difference;
-use super::input::{Input, mix};
+use super::input::Input;
 use super::run::{Ending, Run, Runnable};
 use super::search::Search;
 use crate::mir::{BlockId, Instr, MachineFunction, RegFlags};
+use crate::support::hash::mix;
 use crate::support::index::IndexVec;
 
 /// How many inputs to try for each trial that is wanted, since many leave at once, and some never end.

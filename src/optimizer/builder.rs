@@ -1,15 +1,14 @@
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use itertools::Itertools;
 
-use super::Optimizer;
 use super::files::{load, open};
-use crate::check::RuleChecker;
+use super::{Optimizer, on_samples};
 use crate::cost::custom::{Candidate, CostHook, Facts, Hook};
 use crate::engine::extract::Extraction;
-use crate::lang::rules::Selection;
-use crate::machine::{BuiltIns, SubtargetKey};
+use crate::lang::rules::{RuleFile, Rulebook, Selection};
+use crate::machine::{Architecture, BuiltIns, SubtargetKey};
 use crate::passes::{Options, Pass, Purpose};
 use crate::support::error::{Error, ErrorKind, Source};
 use crate::targets;
@@ -184,8 +183,7 @@ impl OptimizerBuilder {
     /// Loads the rules and checks the user's against the tables. The error lists every fault.
     ///
     /// Each of the user's rules is tested when it first matches. A false one is an error of that run.
-    pub fn build(mut self) -> Result<Optimizer, Error> {
-        self.selection.tester = Some(RuleChecker::TESTER);
+    pub fn build(self) -> Result<Optimizer, Error> {
         let sources = self.rules.iter().flat_map(|rules| match rules {
             RuleSource::Path(path) => open(path),
             RuleSource::Text { name, text } => vec![Ok(Source::new(ErrorKind::Rules, name, text))],
@@ -197,103 +195,108 @@ impl OptimizerBuilder {
                 format!("the limits are at most {MAX_NODES} nodes and a depth of {MAX_DEPTH}");
             errors.push(Error::new(ErrorKind::Options, message));
         }
-        let mut warnings = Vec::new();
-        let optimizer = Optimizer {
-            options: self,
-            architectures,
-            files,
-            warnings: Vec::new(),
-            libraries: <_>::default(),
-            books: <_>::default(),
-        };
-        let options = &optimizer.options;
-        let mut names = Vec::new();
-        if cfg!(not(feature = "exact")) && options.pass.extraction == Extraction::Exact {
-            errors.push(Error::new(
-                ErrorKind::Options,
-                "exact extraction needs eqmir's `exact` feature",
-            ));
+        if cfg!(not(feature = "exact")) && self.pass.extraction == Extraction::Exact {
+            let message = "exact extraction needs eqmir's `exact` feature";
+            errors.push(Error::new(ErrorKind::Options, message));
         }
-        let passes = all_passes();
-        let is_pass = |name: &String| passes.iter().any(|pass| pass.name() == name);
-        for pass in passes.iter().filter(|pass| pass.purpose() == Purpose::Safety) {
-            if options.pass.disabled.iter().any(|name| name == pass.name()) {
+        for pass in all_passes().filter(|pass| pass.purpose() == Purpose::Safety) {
+            if self.pass.disabled.iter().any(|name| name == pass.name()) {
                 let message = format!("the pass `{}` cannot be switched off", pass.name());
-                errors.push(
-                    Error::new(ErrorKind::Options, message)
-                        .with_hint("without it, LLVM makes wrong code"),
-                );
+                let hint = "without it, LLVM makes wrong code";
+                errors.push(Error::new(ErrorKind::Options, message).with_hint(hint));
             }
         }
-        let watched = options.pass.watched.as_ref().filter(|name| !is_pass(name));
-        let named = || options.selection.disabled.iter().chain(watched);
+        let mut optimizer = Optimizer::new(self, architectures, files);
+        let options = &optimizer.options;
+        let names_any = !options.selection.disabled.is_empty() || options.watched_rule().is_some();
+        let mut names = Vec::new();
+        let mut warnings = Vec::new();
         for &architecture in &optimizer.architectures {
-            let is_extended = optimizer
-                .files
-                .iter()
-                .any(|file| file.architecture.is_none_or(|each| each.name == architecture.name));
-            if is_extended || options.checks_shipped || named().next().is_some() {
-                match optimizer.library(architecture) {
-                    Ok(library) => {
-                        names.extend(
-                            library
-                                .rules
-                                .iter()
-                                .flat_map(|rule| [rule.name.clone(), rule.set.clone()]),
-                        );
-                        if is_extended {
-                            warnings.extend(super::lint(&library)?);
-                        }
+            let is_extended = optimizer.extends(architecture);
+            if !is_extended && !options.checks_shipped && !names_any {
+                continue;
+            }
+            match optimizer.library(architecture) {
+                Ok(library) => {
+                    let rules = library.rules.iter();
+                    names.extend(rules.flat_map(|rule| [rule.name.clone(), rule.set.clone()]));
+                    if is_extended {
+                        warnings.extend(on_samples(&library, Rulebook::lint)?);
                     }
-                    Err(error) => errors.push(error),
                 }
+                Err(error) => errors.push(error),
             }
         }
         Error::gather(errors)?;
-        let unknown = |what: &str, name: &str| {
-            Error::new(ErrorKind::Options, format!("there is no {what} `{name}`"))
+        options.check_names(names)?;
+        options.check_mode(&optimizer.architectures)?;
+        if let Err(warnings) = Error::gather(warnings) {
+            optimizer.warnings.extend(warnings.into_warnings());
+        }
+        Ok(optimizer)
+    }
+
+    fn watched_rule(&self) -> Option<&String> {
+        self.pass.watched.as_ref().filter(|name| !is_pass(name))
+    }
+
+    /// `names` has those of all rules and their sets.
+    fn check_names(&self, mut names: Vec<String>) -> Result<(), Error> {
+        let built_ins = BuiltIns::all().names().map(|(each, _)| each).collect_vec();
+        let disabled = self.selection.disabled.iter();
+        let disabled = disabled.filter(|name| !built_ins.contains(name) && !is_pass(name));
+        let Some(name) = disabled.chain(self.watched_rule()).find(|name| !names.contains(name))
+        else {
+            return Ok(());
         };
-        let is_unknown = |name: &&String| !names.contains(name);
-        let is_built_in =
-            |name: &String| BuiltIns::all().names().any(|(each, _)| each == *name) || is_pass(name);
-        let disabled = options.selection.disabled.iter().filter(|name| !is_built_in(name));
-        if let Some(name) = disabled.chain(watched).find(is_unknown) {
-            names.extend(BuiltIns::all().names().map(|(each, _)| each).filter(|each| each != name));
-            names.extend(passes.iter().map(|pass| pass.name().into()));
-            return Err(
-                unknown("rule or set", name).suggest(name, names.iter().map(String::as_str))
-            );
+        names.extend(built_ins.iter().filter(|&each| each != name).cloned());
+        names.extend(all_passes().map(|pass| pass.name().into()));
+        let error = Error::new(ErrorKind::Options, format!("there is no rule or set `{name}`"));
+        Err(error.suggest(name, names.iter().map(String::as_str)))
+    }
+
+    fn check_mode(&self, architectures: &[&Architecture]) -> Result<(), Error> {
+        let fields = architectures.iter().flat_map(|each| each.mode_fields).copied().collect_vec();
+        match self.mode.iter().find(|(name, _)| !fields.contains(&name.as_str())) {
+            Some((name, _)) => {
+                let error =
+                    Error::new(ErrorKind::Options, format!("there is no mode field `{name}`"));
+                Err(error.with_hint(format!("there are {}", fields.join(", "))))
+            }
+            None => Ok(()),
         }
-        let fields = || optimizer.architectures.iter().flat_map(|each| each.mode_fields).copied();
-        if let Some((name, _)) =
-            options.mode.iter().find(|(name, _)| !fields().contains(&name.as_str()))
-        {
-            return Err(
-                unknown("mode field", name).with_hint(format!("there are {}", fields().join(", ")))
-            );
-        }
-        let warnings = Error::gather(warnings).err().into_iter().flat_map(Error::into_warnings);
-        Ok(Optimizer { warnings: warnings.collect(), ..optimizer })
     }
 }
 
 impl Optimizer {
+    fn new(
+        options: OptimizerBuilder,
+        architectures: Vec<&'static Architecture>,
+        files: Vec<RuleFile>,
+    ) -> Self {
+        Self {
+            options,
+            architectures,
+            files,
+            warnings: Vec::new(),
+            libraries: Mutex::default(),
+            books: Mutex::default(),
+        }
+    }
+
     /// The same optimizer, but that it applies the user's rules without testing them.
     #[cfg(feature = "property-tests")]
     pub(crate) fn credulous(&self) -> Self {
         let mut options = self.options.clone();
-        options.selection.tester = None;
-        Self {
-            options,
-            architectures: self.architectures.clone(),
-            files: self.files.clone(),
-            warnings: Vec::new(),
-            libraries: <_>::default(),
-            books: <_>::default(),
-        }
+        options.selection.is_credulous = true;
+        Self::new(options, self.architectures.clone(), self.files.clone())
     }
 }
 
-fn all_passes() -> Vec<&'static dyn Pass> {
-    targets::ARCHITECTURES.iter().flat_map(|each| targets::passes(each)).copied().collect()
+fn all_passes() -> impl Iterator<Item = &'static dyn Pass> {
+    targets::ARCHITECTURES.into_iter().flat_map(targets::passes).copied()
+}
+
+fn is_pass(name: &str) -> bool {
+    all_passes().any(|pass| pass.name() == name)
 }

@@ -219,40 +219,37 @@ impl Optimizer {
         if let Some(library) = libraries.get(architecture.name) {
             return Ok(library.clone());
         }
-        let (mut library, errors) =
+        let (mut library, mut errors) =
             Library::new(architecture, &self.files, &self.options.selection);
         library.weights.hook = self.options.cost.clone();
         if self.options.objective == Some(Objective::Registers) {
             library.weights.pressure *= REGISTERS_FIRST;
         }
         let library = Arc::new(library);
-        let is_extended = self
-            .files
-            .iter()
-            .any(|file| file.architecture.is_none_or(|each| each.name == architecture.name));
-        let faults = if is_extended || self.options.checks_shipped {
-            check(&library, self.options.checks_shipped)?
-        } else {
-            Vec::new()
-        };
-        Error::gather(errors.into_iter().chain(faults))?;
+        let shipped_too = self.options.checks_shipped;
+        if shipped_too || self.extends(architecture) {
+            errors.extend(on_samples(&library, |book| book.check(shipped_too))?);
+        }
+        Error::gather(errors)?;
         Ok(libraries.entry(architecture.name).or_insert(library).clone())
+    }
+
+    /// Whether any of the user's files is for this architecture.
+    fn extends(&self, architecture: &Architecture) -> bool {
+        let mut targets = self.files.iter().map(|file| file.architecture);
+        targets.any(|target| target.is_none_or(|each| each.name == architecture.name))
     }
 }
 
-/// The faults in a library's rules on any of its architecture's samples.
-fn check(library: &Arc<Library>, shipped_too: bool) -> Result<Vec<Error>, Error> {
-    let faults = |key: SubtargetKey| {
-        Ok(Rulebook::new(Subtarget::new(library.architecture, &key)?, library.clone())
-            .check(shipped_too))
-    };
-    itertools::Itertools::flatten_ok(library.architecture.sample_keys().map(faults)).collect()
-}
-
-/// The warnings about the user's forms on any of the architecture's samples.
-fn lint(library: &Arc<Library>) -> Result<Vec<Error>, Error> {
-    let warnings = |key: SubtargetKey| {
-        Ok(Rulebook::new(Subtarget::new(library.architecture, &key)?, library.clone()).lint())
-    };
-    itertools::Itertools::flatten_ok(library.architecture.sample_keys().map(warnings)).collect()
+/// All that `examine` finds in a library on its architecture's samples.
+fn on_samples(
+    library: &Arc<Library>,
+    examine: impl Fn(&Rulebook) -> Vec<Error>,
+) -> Result<Vec<Error>, Error> {
+    let mut findings = Vec::new();
+    for key in library.architecture.sample_keys() {
+        let subtarget = Subtarget::new(library.architecture, &key)?;
+        findings.extend(examine(&Rulebook::new(subtarget, library.clone())));
+    }
+    Ok(findings)
 }

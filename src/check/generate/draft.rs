@@ -5,9 +5,8 @@ use itertools::Itertools;
 use super::Dice;
 use super::sample::Sampler;
 use super::writer::{Compound, Leaves, Writer, Written};
-use crate::check::claim::Claim;
-use crate::check::input::edge_value;
-use crate::lang::rules::{Rulebook, VariableKind};
+use crate::lang::rules::{Claim, Rulebook, VariableKind};
+use crate::lang::semantics::samples::edge_value;
 use crate::machine::Role;
 use crate::mir::InstrFlags;
 

@@ -11,7 +11,7 @@ use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunne
 pub(crate) use self::draft::{Dialect, FunctionDraft, OpenRegion, RegionKind};
 pub use self::function::{Generated, Generator};
 pub(crate) use self::writer::{Compound, Writer, Written};
-use super::input::mix;
+use crate::support::hash::mix;
 
 /// A stream of random choices that follows from one number, which is what proptest shrinks.
 pub(crate) struct Dice(u64);

@@ -3,9 +3,8 @@
 use itertools::Itertools;
 
 use super::Dice;
-use crate::check::claim::Claim;
-use crate::check::input::edge_value;
-use crate::lang::rules::{Head, Rulebook, Tree};
+use crate::lang::rules::{Claim, Head, Rulebook, Tree};
+use crate::lang::semantics::samples::edge_value;
 use crate::lang::semantics::{Evaluator, MODE_BITS, TermId, TermInput, Terms};
 use crate::machine::{OperandInfo, Role};
 use crate::support::bits::{Bits, MAX_BITS, mask};

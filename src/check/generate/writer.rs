@@ -309,7 +309,7 @@ impl<'a> Writer<'a> {
                     let class = self.class_for(operand)?;
                     let text = self.in_class(value?, class)?;
                     let bank = self.subtarget.registers().classes[class].shape.bank;
-                    Some((text.clone(), Arg::Reg(bank, crate::check::input::mix(text))))
+                    Some((text.clone(), Arg::Reg(bank, crate::support::hash::mix(text))))
                 };
                 let operands =
                     values.into_iter().zip(info.sources()).map(operand).collect::<Option<_>>()?;

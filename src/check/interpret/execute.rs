@@ -6,16 +6,17 @@ use smallvec::SmallVec;
 
 use super::machine::{Flow, Interpreter, RegisterRows, chunks};
 use super::program::{Piece, ROW_BITS, RegisterPlace, SsaAction, SsaProgram, SsaSource, SsaStep};
-use crate::check::input::{Mixer, made_up, mix, noise};
 use crate::check::memory::locate;
-use crate::check::poison::{OpenResults, Openings};
 use crate::check::run::Word;
+use crate::lang::semantics::poison::{OpenResults, Openings};
+use crate::lang::semantics::samples::made_up;
 use crate::lang::semantics::{
     Definition, Evaluator, Inputs, Output, Prim, TermId, TermInput, Terms, float,
 };
 use crate::machine::{Role, Traits};
 use crate::mir::{InstrFlags, Name, Operand};
 use crate::support::bits::{Bits, MAX_BITS, mask};
+use crate::support::hash::{Mixer, mix, noise};
 
 /// A value of any width, in pieces of 128 bits.
 type Wide = SmallVec<[Bits; 1]>;

@@ -4,13 +4,14 @@ use itertools::Itertools;
 use smallvec::SmallVec;
 
 use super::program::{ROW_BITS, RegisterPlace, SsaBlock, SsaProgram, SsaSource, SsaStep};
-use crate::check::input::{Input, mix, noise};
+use crate::check::input::Input;
 use crate::check::memory::SparseMemory;
 use crate::check::run::{Ending, Event, Run, Runnable, Word, kind_of_value};
 use crate::lang::semantics::{Evaluator, MODE_BITS};
 use crate::machine::Role;
 use crate::mir::{BlockId, Instr, Operand};
 use crate::support::bits::{Bits, MAX_BITS, mask};
+use crate::support::hash::{mix, noise};
 
 #[derive(Clone, Copy)]
 struct RowCell {

@@ -6,9 +6,8 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::check::input::mix;
-use crate::check::poison::{MEANINGFUL, OpenResults};
 use crate::lang::rules::Rulebook;
+use crate::lang::semantics::poison::{MEANINGFUL, OpenResults};
 use crate::lang::semantics::{Definition, register_bits};
 use crate::machine::{Opcode, OpcodeInfo, OperandInfo, Role, Traits, View};
 use crate::mir::{
@@ -16,6 +15,7 @@ use crate::mir::{
     SymbolicKind, VReg,
 };
 use crate::support::bits::{MAX_BITS, mask};
+use crate::support::hash::mix;
 use crate::support::index::IndexVec;
 
 /// Registers are stored as rows of this many bits.

@@ -23,7 +23,8 @@ use rustc_hash::FxHashMap;
 use self::encode::{Obligation, encode};
 use self::smt::{Precision, Query};
 use self::solver::{Answer, Solvers};
-use super::claim::{Case, Claim, Finding};
+use super::claim::{Case, Finding};
+use crate::lang::rules::Claim;
 use crate::lang::semantics::float;
 use crate::support::error::Error;
 

@@ -8,9 +8,10 @@ use proptest::prelude::*;
 use super::formula::Formula;
 use super::smt::{Precision, write};
 use super::solver::{Answer, Solvers};
-use crate::check::input::{edge_value, mix, noise};
+use crate::lang::semantics::samples::edge_value;
 use crate::lang::semantics::{Prim, apply, float};
 use crate::support::bits::{Bits, mask};
+use crate::support::hash::{mix, noise};
 
 /// Each primitive with the width of its result and those of its arguments.
 fn signatures() -> Vec<(Prim, u16, Vec<u16>)> {
@@ -103,7 +104,7 @@ fn the_solver_computes_what_the_evaluator_does() {
                     let value = formula.terms.constant(value, bits);
                     formula.equal(result, value)
                 }
-                None => crate::check::poison::is_nan(&mut formula.terms, result),
+                None => crate::lang::semantics::poison::is_nan(&mut formula.terms, result),
             };
             let differs = formula.not(agrees);
             let query = write(&formula, differs, &[], Precision::EXACT);

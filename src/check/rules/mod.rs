@@ -2,7 +2,6 @@
 
 #[cfg(feature = "property-tests")]
 mod testing;
-mod trial;
 
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -11,10 +10,10 @@ use std::time::Duration;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::claim::{Case, Claim, ClaimGroup, Finding, subjects};
+use super::claim::{Case, ClaimGroup, Finding, subjects};
 use super::prove::Prover;
 use crate::Optimizer;
-use crate::lang::rules::Tester;
+use crate::lang::rules::Claim;
 use crate::support::error::{Error, ErrorKind};
 
 const DEFAULT_SOLVER: &str = "z3 -in";
@@ -81,9 +80,6 @@ pub enum RuleOutcome {
 }
 
 impl<'a> RuleChecker<'a> {
-    /// The trials of [`test`](Self::test), for the engine to run before it applies a user's rule.
-    pub(crate) const TESTER: Tester = trial::TESTER;
-
     /// Starts with every rule that the optimizer has switched on.
     pub fn new(optimizer: &'a Optimizer) -> Self {
         Self {

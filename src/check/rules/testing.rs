@@ -3,15 +3,15 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::trial::Experiment;
 use super::{RuleChecker, RuleOutcome, RuleReport, RuleVerdict};
-use crate::check::claim::{Case, Claim, ClaimGroup, Finding};
+use crate::check::claim::{Case, ClaimGroup, Finding};
 use crate::check::compare::Checker;
 use crate::check::generate::{Generator, search};
-use crate::check::input::mix;
-use crate::lang::rules::Trial;
+use crate::lang::rules::trial::Experiment;
+use crate::lang::rules::{Claim, Trial};
 use crate::machine::SubtargetKey;
 use crate::support::error::Error;
+use crate::support::hash::mix;
 
 /// A rule's cases are spread over its instances, but each gets at least this many.
 const MIN_CASES_PER_INSTANCE: u32 = 8;

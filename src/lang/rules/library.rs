@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
+use super::RuleFile;
 use super::families::Scopes;
 use super::file::CATALOGUES;
-use super::{RuleFile, Tester};
 use crate::cost::custom::GuardHook;
 use crate::cost::{MAX_WEIGHT, Weights};
 use crate::lang::semantics::Functions;
@@ -43,8 +43,8 @@ pub(crate) struct Selection {
     pub disabled: Vec<String>,
     /// The caller's guards, by name.
     pub guards: FxHashMap<String, GuardHook>,
-    /// What the user's rules must pass before they are applied. Without one they are believed.
-    pub tester: Option<Tester>,
+    /// Whether the user's rules are applied without a trial.
+    pub is_credulous: bool,
 }
 
 pub(crate) struct NamedRule {
@@ -59,7 +59,7 @@ pub(crate) struct Library {
     pub architecture: &'static Architecture,
     pub functions: Functions,
     pub guards: FxHashMap<String, GuardHook>,
-    pub(super) tester: Option<Tester>,
+    pub(super) is_credulous: bool,
     pub optional_operands: Vec<Sexp>,
     /// For each opcode of a `same-operation` form, the first of that form.
     pub operations: FxHashMap<Opcode, String>,
@@ -86,7 +86,7 @@ impl Library {
             architecture,
             functions: Functions::default(),
             guards: selection.guards.clone(),
-            tester: selection.tester,
+            is_credulous: selection.is_credulous,
             optional_operands: Vec::new(),
             operations: FxHashMap::default(),
             rules: IndexVec::default(),

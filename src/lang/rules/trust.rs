@@ -6,7 +6,7 @@
 //! - It is ours, at one of our rows. The test suite proves all of those.
 //! - It compiles to the very same rule as one of ours, as an exported copy does.
 //! - It asks for a flag such as `contract`, by which the program accepts another result.
-//! - It has passed a [`Tester`]'s trials: once on any values that its guards allow, and again for each
+//! - It has passed its [trials](super::trial): once on any values that its guards allow, and again for each
 //!   match on values that agree with what is known there. The second finds a rule that is wrong for
 //!   only a few constants, and reaches a rule whose guards are too narrow to pass by chance.
 //!
@@ -24,6 +24,7 @@ use rustc_hash::FxHashMap;
 
 use super::compile::compile;
 use super::instances::Instance;
+use super::trial::{try_rule, try_symmetry};
 use super::{Rule, Rulebook, Symmetry};
 use crate::lang::semantics::Known;
 use crate::machine::OpcodeInfo;
@@ -33,14 +34,6 @@ use crate::support::error::Error;
 /// The flags by which a program accepts a result other than the exact one.
 const INEXACT: InstrFlags =
     InstrFlags::CONTRACT.union(InstrFlags::REASSOC).union(InstrFlags::ARCP).union(InstrFlags::AFN);
-
-/// Runs both sides of a rule on chosen values. That takes a higher layer, so it is handed down.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Tester {
-    /// Is given what a match knows of each variable and then of the mode, or nothing for any values.
-    pub rule: fn(&Rulebook, &Rule, &[Known]) -> Trial,
-    pub symmetry: fn(&Rulebook, &OpcodeInfo, &Symmetry) -> Trial,
-}
 
 /// What came of running both sides.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,8 +75,10 @@ impl Rulebook {
     /// Whether the rule may be applied to a match. `facts` gives what is known there of each
     /// variable, and then of the mode.
     pub fn may_apply(&self, rule: &Rule, facts: impl FnOnce() -> Vec<Known>) -> bool {
-        let Some(tester) = self.library.tester else { return true };
-        let in_general = match rule.standing.get_or_init(|| self.standing(rule, tester)) {
+        if self.library.is_credulous {
+            return true;
+        }
+        let in_general = match rule.standing.get_or_init(|| self.standing(rule)) {
             Standing::Trusted => return true,
             Standing::LacksSemantics | Standing::Tried(Trial::Failed(_)) => return false,
             Standing::Tried(trial) => trial,
@@ -92,7 +87,7 @@ impl Rulebook {
         if let Some(&verdict) = lock(&self.record.matches).get(&key) {
             return verdict;
         }
-        let trial = match (tester.rule)(self, rule, &key.1) {
+        let trial = match try_rule(self, rule, &key.1) {
             Trial::NoValues => in_general.clone(),
             trial => trial,
         };
@@ -112,22 +107,24 @@ impl Rulebook {
     /// Whether to list a spelling that one of the user's forms gives to an opcode. A false one is
     /// listed too, so that it can be refuted by name, but nothing made with it gets past its fault.
     pub(super) fn may_respell(&self, form: &Instance, info: &OpcodeInfo, other: &Symmetry) -> bool {
-        let Some(tester) = self.library.tester else { return true };
+        if self.library.is_credulous {
+            return true;
+        }
         if !self.can_run(info) || !self.can_run(self.subtarget.info(other.opcode)) {
             return false;
         }
-        self.accept(form, &(tester.symmetry)(self, info, other));
+        self.accept(form, &try_symmetry(self, info, other));
         true
     }
 
-    fn standing(&self, rule: &Rule, tester: Tester) -> Standing {
+    fn standing(&self, rule: &Rule) -> Standing {
         if is_inexact(rule) || self.is_copy_of_ours(rule) {
             return Standing::Trusted;
         }
         if self.untestable_opcode(rule).is_some() {
             return Standing::LacksSemantics;
         }
-        let trial = (tester.rule)(self, rule, &[]);
+        let trial = try_rule(self, rule, &[]);
         if trial != Trial::NoValues {
             self.accept(&self.library.instance(rule.instance), &trial);
         }

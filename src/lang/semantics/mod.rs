@@ -7,8 +7,10 @@ mod definition;
 mod eval;
 pub(crate) mod float;
 mod functions;
+pub(crate) mod poison;
 mod prim;
 mod ranges;
+pub(crate) mod samples;
 mod term;
 
 pub(crate) use apply::apply;

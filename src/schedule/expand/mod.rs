@@ -1,4 +1,9 @@
 //! The expanders, which turn a loop and its schedule into blocks. None of them knows a target.
+//!
+//! Each path through an expansion runs each operation once for each iteration that the input runs, in
+//! the order of a schedule that has been validated. An iteration only starts once the exit test of the
+//! one before has passed, or a count of trips has shown that it will. [`emit`] names each value by its
+//! register and its iteration, so an operation reads what it read in the input, whichever block it is in.
 
 mod classic;
 mod emit;

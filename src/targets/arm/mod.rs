@@ -2,16 +2,16 @@
 
 mod extensions;
 mod halves;
-#[cfg(test)]
-mod hardware;
 mod hardware_loops;
+#[cfg(test)]
+mod hardware_tests;
 mod hazards;
 mod immediates;
 mod loops;
 mod pseudos;
 mod text;
 #[cfg(test)]
-mod thumb_hardware;
+mod thumb_hardware_tests;
 
 use self::hazards::Timed;
 use crate::machine::addressing::WideLoads;

@@ -24,7 +24,8 @@ use crate::support::bits::{Bits, sign_extend};
 use crate::support::error::Error;
 
 /// What a described target minimizes, unless its file says otherwise.
-pub(crate) const WEIGHTS: &str = "(weight cycle 100) (weight instruction 30) (weight byte 1) (weight cold 0.5) (weight pressure 7.5)";
+pub(crate) const WEIGHTS: &str = "(weight cycle 100) (weight instruction 30) (weight byte 1) (weight cold 0.5) \
+    (weight pressure 7.5) (weight crowded-share 0.75)";
 
 /// Tables last as long as the process, so each description is only made once.
 static KNOWN: LazyLock<Mutex<FxHashMap<Description, &'static Architecture>>> =

@@ -1,8 +1,10 @@
 //! Arguments that fit their types: pointers that lie far apart, and sizes with which loops end.
 
-use crate::check::input::{BUFFER_BITS, Contents, Input, edge_value, mix, ordinary_float};
+use crate::check::input::{BUFFER_BITS, Contents, Input};
+use crate::lang::semantics::samples::{edge_value, ordinary_float};
 use crate::mir::ir::{EmbeddedIr, IrType, MAX_DEPTH, Parameter};
 use crate::support::bits::mask;
+use crate::support::hash::mix;
 
 /// The address spaces whose pointers have 32 bits, and the one whose pointers are descriptors.
 const LOCAL: u32 = 3;

@@ -6,10 +6,10 @@ use super::encodings::{Decoder, Given, register};
 use super::program::{Action, DecodedBlock, Function, Step};
 use super::registers::Register;
 use super::source::Fetch;
-use crate::check::input::mix;
 use crate::check::run::Setting;
 use crate::machine::{OpcodeInfo, Traits};
 use crate::mir::{BlockId, Instr, MachineFunction, Operand, SymbolicKind};
+use crate::support::hash::mix;
 
 /// How the opcodes begin that change nothing that a wave computes: waits, hints and cache control.
 const INERT: [&str; 20] = [

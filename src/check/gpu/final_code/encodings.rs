@@ -10,10 +10,10 @@ use super::exchange::{Bounds, Exchange, Selectors};
 use super::program::{BoundOperand, Operation, Rest, RunsIn, SdwaPart};
 use super::registers::{Register, VCC};
 use super::source::{Buffer, Fetch};
-use crate::check::input::mix;
 use crate::lang::rules::Rulebook;
 use crate::machine::{OpcodeInfo, OperandInfo};
 use crate::mir::{InstrFlags, Operand, Reg, RegFlags};
+use crate::support::hash::mix;
 
 /// The bits of a source's modifiers that make SDWA extend its sign, and that select its high half.
 const SEXT: i64 = 16;

@@ -10,11 +10,12 @@ use super::registers::{EXEC, MODE, Register};
 use super::source::Fetch;
 use super::wave::{LaneList, Wave, Write};
 use crate::check::columns::{Column, MAX_LANES, Specialized, evaluate};
-use crate::check::input::{made_up, mix};
 use crate::check::run::kind_of_value;
+use crate::lang::semantics::samples::made_up;
 use crate::lang::semantics::{Definition, Output, Prim, TermInput};
 use crate::mir::{InstrFlags, name};
 use crate::support::bits::{Bits, mask, sign_extend};
+use crate::support::hash::mix;
 use crate::support::index::Idx;
 
 static ALL_LANES: LazyLock<[u8; MAX_LANES]> =

@@ -4,8 +4,9 @@
 
 use itertools::Itertools;
 
-use crate::check::input::{Choices, mix};
+use crate::check::input::Choices;
 use crate::check::run::Setting;
+use crate::support::hash::mix;
 
 /// The numbers of the choices that make a grid, which no argument has.
 pub(super) const CHOICES: [u64; 5] = [SHAPE, WAVES, GROUP, GROUP + 1, GROUP + 2];

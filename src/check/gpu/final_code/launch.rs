@@ -9,10 +9,11 @@ use super::arguments::{self, Layout, Scalar};
 use super::grid::{self, Grid, GridLimits};
 use super::registers::{EXEC, MODE, Register, RegisterFile};
 use super::wave::{RETURN_ADDRESS, parts};
-use crate::check::input::{Input, mix, noise};
+use crate::check::input::Input;
 use crate::check::memory::SparseMemory;
 use crate::check::run::Setting;
 use crate::support::bits::{Bits, mask};
+use crate::support::hash::{mix, noise};
 
 /// The bits of the mode that decide what arithmetic does: the fields, and FP16_OVFL.
 const ARITHMETIC_MODE: u128 = 0x80_03ff;

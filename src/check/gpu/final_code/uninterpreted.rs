@@ -10,10 +10,11 @@ use super::registers::VCC;
 use super::source::Fetch;
 use super::wave::{Wave, parts};
 use crate::check::columns::Column;
-use crate::check::input::{Mixer, made_up, mix};
+use crate::lang::semantics::samples::made_up;
 use crate::machine::OperandInfo;
 use crate::mir::name;
 use crate::support::bits::Bits;
+use crate::support::hash::{Mixer, mix};
 
 /// The modifier that selects the high half of a register.
 const OP_SEL: u128 = 4;

@@ -5,11 +5,13 @@ use smallvec::SmallVec;
 use super::program::{Action, Function, Step};
 use super::registers::{EXEC, MODE, Register, RegisterFile};
 use crate::check::columns::{Column, MAX_LANES};
-use crate::check::input::{Input, made_up, mix, noise};
+use crate::check::input::Input;
 use crate::check::races::Races;
 use crate::check::run::{Event, Run, Setting, Word};
+use crate::lang::semantics::samples::made_up;
 use crate::mir::{BlockId, Instr, Operand, Reg, RegFlags};
 use crate::support::bits::{Bits, mask};
+use crate::support::hash::{mix, noise};
 
 /// The return address that the function itself is given. Each call's is a little above.
 pub(super) const RETURN_ADDRESS: u128 = 0x7e00_0000_0000;

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::{Encoded, Encoder, LANE_BITS};
-use crate::check::poison::{OpenResults, is_nan, magnitude};
 use crate::lang::rules::{Head, Tree, TreeNode};
+use crate::lang::semantics::poison::{OpenResults, is_nan, magnitude};
 use crate::lang::semantics::{Definition, Output, Prim, TermId, TermInput, Terms, float};
 use crate::machine::{Opcode, Role};
 use crate::mir::InstrFlags;

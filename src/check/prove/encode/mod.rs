@@ -20,9 +20,9 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::formula::Formula;
-use crate::check::claim::{Claim, is_per_lane};
-use crate::check::poison::{Field, OpenResults};
-use crate::lang::rules::{Guard, Head, Rulebook, Tree, TreeNode};
+use crate::check::claim::is_per_lane;
+use crate::lang::rules::{Claim, Guard, Head, Rulebook, Tree, TreeNode};
+use crate::lang::semantics::poison::{Field, OpenResults};
 use crate::lang::semantics::{Prim, TermId, float};
 use crate::machine::Opcode;
 use crate::mir::InstrFlags;

@@ -16,25 +16,20 @@ use itertools::Itertools;
 
 use self::values::Values;
 use self::wave::{Side, Wave, Window};
-use crate::check::claim::Claim;
-use crate::check::input::mix;
-use crate::lang::rules::{Rule, Rulebook, Symmetry, Tester, Tree, Trial};
+use crate::lang::rules::{Claim, Rule, Rulebook, Symmetry, Tree, Trial};
 use crate::lang::semantics::{Known, TermId};
 use crate::machine::{OpcodeInfo, Role};
 use crate::support::bits::{Bits, MAX_BITS, mask};
+use crate::support::hash::mix;
 
 /// How many trials an instance gets before it is first applied, and then at each new kind of match.
 const TRIALS_IN_GENERAL: u32 = 2048;
 const TRIALS_AT_MATCH: u32 = 128;
 /// After this many searches for values without one success, the guards are taken to be out of reach.
 const MAX_VAIN_SEARCHES: u32 = 16;
-/// The width at which a variable of any width is tried.
-const ANY_WIDTH: u16 = 32;
-
-pub(super) const TESTER: Tester = Tester { rule: try_rule, symmetry: try_symmetry };
 
 /// A claim, and how to try it.
-pub(super) struct Experiment<'a> {
+pub(crate) struct Experiment<'a> {
     pub book: &'a Rulebook,
     pub claim: &'a Claim,
     pub is_symmetry: bool,
@@ -42,22 +37,14 @@ pub(super) struct Experiment<'a> {
     pub facts: &'a [Known],
 }
 
-fn try_rule(book: &Rulebook, rule: &Rule, facts: &[Known]) -> Trial {
-    let variables = rule.variables.iter();
-    let claim = &Claim {
-        pattern: rule.pattern.clone(),
-        result: rule.result.clone(),
-        guards: rule.guards.clone(),
-        variables: variables
-            .map(|each| (each.name.clone(), if each.bits == 0 { ANY_WIDTH } else { each.bits }))
-            .collect(),
-        terms: rule.terms.clone(),
-    };
+/// `facts` has what a match knows of each variable and then of the mode, or nothing for any values.
+pub(super) fn try_rule(book: &Rulebook, rule: &Rule, facts: &[Known]) -> Trial {
+    let claim = &Claim::rule(rule);
     let trials = if facts.is_empty() { TRIALS_IN_GENERAL } else { TRIALS_AT_MATCH };
     Experiment { book, claim, is_symmetry: false, facts }.run(trials, 0)
 }
 
-fn try_symmetry(book: &Rulebook, info: &OpcodeInfo, other: &Symmetry) -> Trial {
+pub(super) fn try_symmetry(book: &Rulebook, info: &OpcodeInfo, other: &Symmetry) -> Trial {
     let results = info.defs + usize::from(book.subtarget.implicit_result(info).is_some());
     for result in 0..results.max(1) as u8 {
         let claim = &Claim::symmetry(&book.subtarget, info.id, other, result);

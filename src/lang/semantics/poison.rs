@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::lang::semantics::{Definition, Output, Prim, TermId, TermInput, Terms, float};
+use super::{Definition, Output, Prim, TermId, TermInput, Terms, float};
 use crate::mir::InstrFlags;
 use crate::support::bits::{MAX_BITS, mask};
 
@@ -51,7 +51,7 @@ impl OpenResults {
 }
 
 /// The parts of a term's value that floating-point arithmetic produces.
-pub(super) fn float_fields(terms: &Terms, id: TermId) -> Vec<Field> {
+pub(crate) fn float_fields(terms: &Terms, id: TermId) -> Vec<Field> {
     let (mut fields, mut pending, mut seen) = (Vec::new(), vec![(id, 0)], Vec::new());
     while let Some(item @ (id, offset)) = pending.pop() {
         if seen.contains(&item) {
@@ -79,13 +79,13 @@ pub(super) fn float_fields(terms: &Terms, id: TermId) -> Vec<Field> {
 }
 
 /// Whether the float `x` is a NaN.
-pub(super) fn is_nan(terms: &mut Terms, x: TermId) -> TermId {
+pub(crate) fn is_nan(terms: &mut Terms, x: TermId) -> TermId {
     let infinity = terms.constant(float::infinity(terms[x].bits), terms[x].bits);
     let magnitude = magnitude(terms, x);
     terms.add(Prim::Ult, 1, &[infinity, magnitude])
 }
 
-pub(super) fn magnitude(terms: &mut Terms, x: TermId) -> TermId {
+pub(crate) fn magnitude(terms: &mut Terms, x: TermId) -> TermId {
     let bits = terms[x].bits;
     let all_but_sign = terms.constant(mask(bits - 1), bits);
     terms.add(Prim::And, bits, &[x, all_but_sign])

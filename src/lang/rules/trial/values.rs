@@ -8,13 +8,13 @@ use itertools::Itertools;
 
 use super::Experiment;
 use super::wave::{Side, Wave, Window, free_variables};
-use crate::check::claim::Claim;
-use crate::check::input::{edge_value, mix, noise};
 use crate::cost::custom::{Facts, GuardHook};
-use crate::lang::rules::{Guard, Tree, VariableKind};
+use crate::lang::rules::{Claim, Guard, Tree, VariableKind};
+use crate::lang::semantics::samples::edge_value;
 use crate::lang::semantics::{Known, MODE_BITS, Prim, Range, TermId, TermInput};
 use crate::machine::{OperandInfo, Subtarget};
 use crate::support::bits::{Bits, MAX_BITS, mask, sign_extend};
+use crate::support::hash::{mix, noise};
 
 /// How many times to change one variable before giving up on a row.
 const MAX_REPAIRS: usize = 200;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use itertools::Itertools;
 
-use super::hardware::{Random, run};
+use super::hardware_tests::{Random, run};
 use crate::Optimizer;
 use crate::lang::semantics::{Evaluator, Output, TermInput};
 use crate::machine::{OpcodeInfo, OperandInfo, SubtargetKey, Traits};

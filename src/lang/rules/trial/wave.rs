@@ -7,14 +7,14 @@ use std::cell::RefCell;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::check::claim::Claim;
-use crate::check::input::{edge_value, made_up, mix, noise};
-use crate::check::poison::{OpenResults, Openings};
-use crate::lang::rules::{Head, Rulebook, Tree, TreeNode};
+use crate::lang::rules::{Claim, Head, Rulebook, Tree, TreeNode};
+use crate::lang::semantics::poison::{OpenResults, Openings};
+use crate::lang::semantics::samples::{edge_value, made_up};
 use crate::lang::semantics::{Evaluator, Inputs, Output, Prim, Term, TermId, TermInput, Terms};
 use crate::machine::{OpcodeInfo, Role};
 use crate::mir::{InstrFlags, Name};
 use crate::support::bits::{Bits, MAX_BITS, mask};
+use crate::support::hash::{mix, noise};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Side {
