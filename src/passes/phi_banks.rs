@@ -80,13 +80,16 @@ struct Flow<'a> {
     view: &'a View<'a>,
     bank: Bank,
     def_use: DefUse<'a>,
+    has_whole_wave_code: bool,
     sources: FxHashMap<VReg, Source>,
 }
 
 impl<'a> Flow<'a> {
     fn new(view: &'a View<'a>, bank: Bank) -> Self {
         let def_use = DefUse::new(view.function);
-        let mut this = Self { view, bank, def_use, sources: FxHashMap::default() };
+        let has_whole_wave_code = view.has_whole_wave_code();
+        let mut this =
+            Self { view, bank, def_use, has_whole_wave_code, sources: FxHashMap::default() };
         let wanted = this.wanted(|_| true);
         let only_wanted = this.wanted(|vreg| this.def_use.reads(vreg) == 1);
         // An outer loop's PHI may depend on an inner one's, which comes later.
@@ -118,6 +121,18 @@ impl<'a> Flow<'a> {
         self.view.subtarget.class_for(Shape { bank: self.bank, bits })
     }
 
+    fn source(&self, operand: &RegOperand) -> Option<Source> {
+        self.sources.get(&operand.vreg()?).copied()
+    }
+
+    /// Whether a part can be copied where its sequence was. After a divergent loop, a uniform register
+    /// is not what each lane copied from it. And LLVM picks a whole-wave result's class by its copies.
+    fn can_copy_later(&self, part: &RegOperand) -> bool {
+        let is_per_lane = part.vreg().is_some_and(|vreg| !self.view.is_uniform(vreg));
+        self.class(self.view.operand_bits(part)).is_some()
+            && (self.source(part).is_some() || is_per_lane && !self.has_whole_wave_code)
+    }
+
     /// Whether this is a PHI or a load that is to have its result in the bank.
     fn has_moved(&self, instr: &Instr, result: VReg) -> bool {
         !is_copy_or_sequence(instr) && self.sources.get(&result) == Some(&Source::Bank)
@@ -142,12 +157,12 @@ impl<'a> Flow<'a> {
         let mut has_all = true;
         let mut has_some = false;
         for (input, block) in phi_inputs(view.function.instr(place)) {
-            let source = input.vreg().and_then(|vreg| self.sources.get(&vreg));
+            let source = self.source(&input);
             if source.is_none() && view.cfg.is_retreating(block, place.block) {
                 return false;
             }
-            has_all &= source == Some(&Source::Bank);
-            has_some |= source == Some(&Source::Bank);
+            has_all &= source == Some(Source::Bank);
+            has_some |= source == Some(Source::Bank);
         }
         (has_all || has_some && is_wanted)
             && !view.is_uniform(result)
@@ -182,18 +197,17 @@ impl<'a> Flow<'a> {
         let mut bits = 0;
         for part in instr.regs().filter(|each| !each.is_def() && !each.is_implicit()) {
             self.class(view.operand_bits(part))?;
-            source = source.max(Some(*self.sources.get(&part.vreg()?)?));
+            source = source.max(Some(self.source(part)?));
             bits += view.operand_bits(part);
         }
         source.filter(|_| bits == shape.bits)
     }
 
-    /// The parts of a sequence or a wide constant outside the bank, each with its index, if all have a source.
+    /// The parts of a sequence or a wide constant outside the bank, each with its index, if any has a source.
     fn parts(&self, whole: RegOperand) -> Option<Vec<(RegOperand, Operand)>> {
         let view = self.view;
         let mut vreg = Operand::from(whole).whole_read()?;
         let mut instr = self.def_use.definition(vreg)?;
-        self.sources.get(&vreg)?;
         while instr.opcode == name!("COPY") && !self.is_inside(vreg) {
             vreg = instr.operands[1].whole_read()?;
             instr = self.def_use.definition(vreg)?;
@@ -203,9 +217,15 @@ impl<'a> Flow<'a> {
             _ if self.is_inside(vreg) => None,
             pairs if instr.opcode == name!("REG_SEQUENCE") => {
                 let pairs = pairs.iter().take_while(|operand| !operand.is_implicit()).tuples();
-                pairs.map(|(part, index)| Some((*part.as_reg()?, index.clone()))).collect()
+                let parts: Vec<_> = pairs
+                    .map(|(part, index)| Some((*part.as_reg()?, index.clone())))
+                    .collect::<Option<_>>()?;
+                let gains = parts.iter().any(|(part, _)| self.source(part).is_some());
+                (gains && parts.iter().all(|(part, _)| self.can_copy_later(part))).then_some(parts)
             }
-            [Operand::Imm(_), ..] if bits > WORD && self.sources[&vreg] == Source::Constant => {
+            [Operand::Imm(_), ..]
+                if bits > WORD && self.sources.get(&vreg) == Some(&Source::Constant) =>
+            {
                 let mut words = Vec::new();
                 for offset in (0..bits).step_by(WORD.into()) {
                     let (index, _) =

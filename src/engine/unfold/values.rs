@@ -63,7 +63,7 @@ impl Unfolder<'_, '_> {
                 let owner = Owner::Site(self.at);
                 let own = self.lowered.graph.nodes(class).iter().filter(|node| node.owner == owner);
                 own.take(MAX_NODES).for_each(|node| self.add_node(node, main, &mut drafts));
-                if drafts.len() == 1 {
+                if drafts.len() == 1 || self.reads_widened() {
                     self.add_patches(instr, &mut drafts);
                 }
             }

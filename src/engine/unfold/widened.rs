@@ -22,6 +22,12 @@ impl Unfolder<'_, '_> {
         self.site.is_widened && self.is_per_lane(bank)
     }
 
+    /// Whether the input reads whole-wave code here. A new instruction might then need a move of its own.
+    pub fn reads_widened(&self) -> bool {
+        let mut inputs = self.own_inputs.iter().map(|&value| &self.choices.values[value]);
+        inputs.any(|input| self.lowered.sites[input.site].is_widened)
+    }
+
     /// Whether this site may take the value for any that equals it.
     pub fn may_share(&self, value: ValueId) -> bool {
         let Value { site, shape, .. } = self.choices.values[value];

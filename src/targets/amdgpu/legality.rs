@@ -62,7 +62,11 @@ impl Amdgpu {
                     info.text.starts_with("SI_PC_ADD_REL_OFFSET")
                 }
                 _ if !kind.is_source() => true,
-                Arg::Imm(_) | Arg::Symbol(..) if format.contains(Format::SPECIAL) => false,
+                Arg::Imm(_) | Arg::Symbol(..)
+                    if format.contains(Format::SPECIAL) && operand.splat_bits.is_none() =>
+                {
+                    false
+                }
                 // LLVM reads a constant here as all lanes or none.
                 Arg::Imm(value) if format.contains(Format::KILL) => matches!(value, 0 | -1),
                 // These misread an inline constant, and LLVM's encoder uses one wherever it can.

@@ -168,6 +168,10 @@ impl Target for Amdgpu {
         if info.text == "SI_IF_BREAK" {
             info.traits |= Traits::SIDE_EFFECTS;
         }
+        // It can raise what its accumulating form can, though LLVM's description does not say so.
+        if info.text == "V_FMA_LEGACY_F32_e64" {
+            info.traits |= Traits::FP_EXCEPTION;
+        }
         if info.text.starts_with("S_BARRIER")
             || matches!(info.text, "ATOMIC_FENCE" | "WAVE_BARRIER")
         {
