@@ -13,7 +13,7 @@ use crate::mir::{
 };
 use crate::support::index::Idx;
 
-/// A body must name its registers and blocks in the order of their numbers.
+/// A body must first name its registers and blocks in the order of their numbers.
 fn with_view<T>(cpu: &str, body: &str, action: impl FnOnce(&View) -> T) -> T {
     let mut text = String::from("name: f\nbody: |\n");
     for line in body.lines().map(str::trim) {
@@ -159,10 +159,10 @@ fn an_address_is_followed_through_sums_and_inductions() {
         %1:rgpr = COPY $r1
         %2:rgpr = t2MOVi 3, 14, $noreg, $noreg
         bb.1:
-        %3:rgpr = PHI %2, %bb.0, %5, %bb.1
-        %4:rgpr = t2ADDri %3, 5, 14, $noreg, $noreg
-        %5:rgpr = t2SUBri %4, 3, 14, $noreg, $noreg
-        %6:rgpr = t2ADDrs %0, %5, 18, 14, $noreg, $noreg
+        %3:rgpr = PHI %2, %bb.0, %4, %bb.1
+        %5:rgpr = t2ADDri %3, 5, 14, $noreg, $noreg
+        %4:rgpr = t2SUBri %5, 3, 14, $noreg, $noreg
+        %6:rgpr = t2ADDrs %0, %4, 18, 14, $noreg, $noreg
         %7:rgpr = t2LDRi12 %6, 8, 14, $noreg
         %8:rgpr = t2LDRs %0, %3, 2, 14, $noreg
         %9:rgpr = t2LDRs %1, %7, 1, 14, $noreg
@@ -172,10 +172,10 @@ fn an_address_is_followed_through_sums_and_inductions() {
     with_view("cortex-m7", body, |view| {
         let addresses = Addresses::new(view, view.subtarget.target.loop_control().unwrap());
         assert_eq!(addresses.root(VReg::new(2)), (None, 3));
-        assert_eq!(addresses.root(VReg::new(5)), (Some(VReg::new(3)), 2));
+        assert_eq!(addresses.root(VReg::new(4)), (Some(VReg::new(3)), 2));
         let induction = addresses.induction(VReg::new(3)).unwrap();
-        assert_eq!((induction.first.get(), induction.next.get(), induction.step), (2, 5, 2));
-        assert_eq!(addresses.induction(VReg::new(4)), None);
+        assert_eq!((induction.first.get(), induction.next.get(), induction.step), (2, 4, 2));
+        assert_eq!(addresses.induction(VReg::new(5)), None);
         for (load, terms, bias, step) in [
             (7, &[(0, 0)][..], 28, 8),
             (8, &[(0, 0)], 12, 8),

@@ -138,7 +138,8 @@ impl Race<'_> {
                 &self.subject.book,
                 Settings { after_phase: Some(&keep), ..Settings::default() },
             );
-            let (mut egraph, mut copies) = (EGraph::<SymbolLang, ()>::default(), Vec::new());
+            let mut egraph = EGraph::<SymbolLang, ()>::default();
+            let mut copies = Vec::new();
             for (number, node) in nodes.get().into_iter().flatten().enumerate() {
                 let word = match node.op {
                     Op::Head(head) => head_word(head),

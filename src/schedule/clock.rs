@@ -88,7 +88,8 @@ impl<'b, 'm> BlockClock<'b, 'm> {
     }
 
     pub fn issue(&mut self, position: usize) {
-        let (op, reads) = (&self.block.ops[position], reads(self.block, &self.producers, position));
+        let op = &self.block.ops[position];
+        let reads = reads(self.block, &self.producers, position);
         let producer = match issuing(op) {
             Some(next) => Some(self.simulator.issue(next, reads)),
             None if op.carried.is_some() => return,

@@ -79,7 +79,8 @@ fn list(block: &TimedBlock, source: &[usize], crowded: i32) -> Vec<usize> {
         // So that the trip starts with what the one before left unfinished.
         clock.run_trip(source);
     }
-    let (mut order, mut is_placed) = (Vec::with_capacity(ops.len()), vec![false; ops.len()]);
+    let mut order = Vec::with_capacity(ops.len());
+    let mut is_placed = vec![false; ops.len()];
     let mut first = 0;
     while first < ops.len() {
         let is_ready = |&position: &usize| {

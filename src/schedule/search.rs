@@ -5,6 +5,8 @@
 //! scheduling the block anew. One change alone often makes a hazard that two together would not, so
 //! it climbs from several starts.
 
+use std::cell::Cell;
+
 use rustc_hash::FxHashMap;
 
 use super::cycles::BlockCycles;
@@ -38,9 +40,9 @@ pub(crate) fn refine<'a>(
     let block_of = |value: ValueId| lowered.sites[choices.values[value].site].block;
     let all: Vec<ValueId> = choices.values.ids().collect();
     for values in all.chunk_by(|&a, &b| block_of(a) == block_of(b)) {
-        let (block, (options, tried, work)) = (block_of(values[0]), Default::default());
-        let model = BlockCycles { lowered, prices, scheduling, block, values, work };
-        Climb { model, choices, solution, options, tried }.run();
+        let block = block_of(values[0]);
+        let model = BlockCycles { lowered, prices, scheduling, block, values, work: Cell::new(0) };
+        Climb { model, choices, solution, options: Vec::new(), tried: FxHashMap::default() }.run();
     }
 }
 
@@ -108,7 +110,8 @@ impl Climb<'_, '_> {
     }
 
     fn options_of(&self, value: ValueId) -> Option<(ValueId, Vec<CandidateId>)> {
-        let (all, present) = (self.choices.candidates_of(value), self.solution.chosen[value]);
+        let all = self.choices.candidates_of(value);
+        let present = self.solution.chosen[value];
         if !self.solution.is_live(value) || all.len() < 2 {
             return None;
         }

@@ -124,9 +124,13 @@ fn the_command_counts_a_pass_under_the_name_that_switches_it_off() {
         ("load-merging", "opt/engine/loads", "gfx942"),
         ("load-merging", "arm/cases/paired-halves", "cortex-m7"),
         ("branch-conditions", "opt/engine/conditions", "gfx942"),
+        ("flatten", "opt/engine/flatten", "gfx900"),
+        ("phi-banks", "opt/engine/registers", "gfx908"),
+        ("scratch-splitting", "opt/engine/symbols", "gfx1100"),
     ] {
-        assert!(notes(file, cpu, &["--stats"]).contains(name), "{name}");
-        assert!(!notes(file, cpu, &["--stats", "--disable", name]).contains(name), "{name}");
+        let row = format!("  {name}\n");
+        assert!(notes(file, cpu, &["--stats"]).contains(&row), "{name}");
+        assert!(!notes(file, cpu, &["--stats", "--disable", name]).contains(&row), "{name}");
     }
 }
 

@@ -264,7 +264,10 @@ impl Flattener<'_> {
         for instr in self.function.blocks.iter_mut().flat_map(|block| &mut block.instrs) {
             // A select may read what an arm read last.
             instr.clear_flags(RegFlags::KILLED, |_| true);
-            for operand in instr.is_phi().then_some(&mut instr.operands).into_iter().flatten() {
+            if !instr.is_phi() {
+                continue;
+            }
+            for operand in &mut instr.operands {
                 if let Operand::Block(from) = operand {
                     *from = self.homes[*from];
                 }

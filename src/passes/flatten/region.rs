@@ -200,7 +200,9 @@ impl<'a> Finder<'_, 'a> {
         let is_own = instr.uses().eq([saved]) && self.speculation.usage(saved).readers == 1;
         require(earliest.is_some_and(|earliest| std::ptr::eq(earliest, instr)), Obstacle::Shape)?;
         require(is_own && !instr.fixed && self.can_vanish(fork.skip), Obstacle::Shared)?;
-        self.region.control.extend((effect == LaneEffect::Rejoin(saved)).then_some(instr));
+        if effect == LaneEffect::Rejoin(saved) {
+            self.region.control.push(instr);
+        }
         Ok(effect)
     }
 

@@ -135,7 +135,8 @@ impl<'a> Code<'a> {
         original: impl Fn(Reg) -> Reg,
     ) -> LiveRanges {
         // Point n is just before step n. What no step writes is live from the start.
-        let (mut ranges, end) = (FxHashMap::<Reg, Range<usize>>::default(), self.steps.len() + 1);
+        let mut ranges = FxHashMap::<Reg, Range<usize>>::default();
+        let end = self.steps.len() + 1;
         for (at, step) in self.steps.iter().enumerate() {
             for &(_, reg) in &step.reads {
                 let is_phi = || self.carried.iter().any(|&(phi, _)| phi == reg);

@@ -18,6 +18,17 @@ pub(super) fn exists(function: &MachineFunction, block: BlockId, request: &Reque
     })
 }
 
+/// A member's stage and cycle. The caller's word comes before the annotation's.
+fn place(body: &Body, member: usize, request: &Request) -> Option<(u32, i32)> {
+    let index = body.members[member].index;
+    if let Some(&place) = request.places.get(&(body.block, index)) {
+        return Some(place);
+    }
+    let note = annotation(&body.context.view.function.instrs(body.block)[index])?;
+    let (stage, cycle) = note.strip_suffix('>')?.split_once("_Cycle-")?;
+    stage.parse().ok().zip(cycle.parse().ok())
+}
+
 /// The schedule, once it is known to keep every dependence in order.
 pub(super) fn read(
     body: &Body,
@@ -30,31 +41,22 @@ pub(super) fn read(
         let instr = &function.instrs(body.block)[body.members[member].index];
         function.error_at(instr, format_args!("the schedule is not valid: {message}"))
     };
-    let place = |&member: &usize| {
-        let index = body.members[member].index;
-        let written = || {
-            let (stage, cycle) = annotation(&function.instrs(body.block)[index])?
-                .strip_suffix('>')?
-                .split_once("_Cycle-")?;
-            stage.parse().ok().zip(cycle.parse().ok())
-        };
-        let (stage, cycle) =
-            request.places.get(&(body.block, index)).copied().or_else(written).ok_or_else(
-                || {
-                    error(member, "this has no stage and cycle")
-                        .with_hint(format!("add `{PREFIX}N_Cycle-M>`"))
-                },
-            )?;
-        Ok((i64::from(stage), i64::from(cycle)))
-    };
-    let operation = |members: &Vec<usize>| {
-        let places: Vec<(i64, i64)> = members.iter().map(place).collect::<Result<_, Error>>()?;
-        match places.iter().map(|&(stage, _)| stage).all_equal() {
-            true => Ok(places[0]),
-            false => Err(error(members[0], "the flags of this are read in another stage")),
+    let mut places = Vec::new();
+    for members in &body.operations {
+        let mut own = Vec::new();
+        for &member in members {
+            let Some((stage, cycle)) = place(body, member, request) else {
+                let hint = format!("add `{PREFIX}N_Cycle-M>`");
+                return Err(error(member, "this has no stage and cycle").with_hint(hint));
+            };
+            own.push((i64::from(stage), i64::from(cycle)));
         }
-    };
-    let schedule = Schedule::new(None, body.operations.iter().map(operation).try_collect()?);
+        if !own.iter().map(|&(stage, _)| stage).all_equal() {
+            return Err(error(members[0], "the flags of this are read in another stage"));
+        }
+        places.push(own[0]);
+    }
+    let schedule = Schedule::new(None, places);
     let show = |operation: usize| show(body.operations[operation][0]);
     validate(graph, &schedule).map_err(|violation| {
         let (late, message) = match violation {

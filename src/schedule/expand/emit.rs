@@ -343,7 +343,9 @@ impl<'a> LoopEmitter<'a> {
         let copy = self.registers.add(class);
         let instr = Instr::new("COPY", [Operand::def(copy), Operand::read(value)]);
         self.blocks[if is_outside { Self::ENTRY } else { block }].instrs.push(instr);
-        self.narrowed.extend(is_outside.then_some(((value, class), copy)));
+        if is_outside {
+            self.narrowed.insert((value, class), copy);
+        }
         copy
     }
 

@@ -23,7 +23,10 @@ pub(super) fn expand<'a>(
     let kernel = super::fill_ramp(&mut out, schedule, &ramp, |started| {
         *drains.get(started - 1).or(drains.last()).unwrap_or(&done)
     });
-    let mut ways_out = Vec::from_iter(drains.is_empty().then_some(Edge { from: kernel, shift: 0 }));
+    let mut ways_out = Vec::new();
+    if drains.is_empty() {
+        ways_out.push(Edge { from: kernel, shift: 0 });
+    }
     for (index, &drain) in drains.iter().enumerate().rev() {
         let started = index as i64 + 1;
         let edges = [Edge { from: kernel, shift: 1 }, Edge { from: ramp[index], shift: 0 }];

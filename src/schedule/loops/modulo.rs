@@ -51,8 +51,8 @@ pub(crate) fn schedule(graph: &DependenceGraph, interval: i64) -> Option<Schedul
 
 impl<'a> Table<'a> {
     fn new(graph: &'a DependenceGraph, interval: i64) -> Self {
-        let (mut incoming, mut outgoing) =
-            (vec![Vec::new(); graph.len()], vec![Vec::new(); graph.len()]);
+        let mut incoming = vec![Vec::new(); graph.len()];
+        let mut outgoing = incoming.clone();
         for &edge in graph.edges.iter().filter(|edge| edge.from != edge.to) {
             incoming[edge.to].push(edge);
             outgoing[edge.from].push(edge);
