@@ -4,6 +4,7 @@
 mod common;
 mod corpus;
 mod failures;
+mod folding;
 mod help;
 mod own_target;
 mod plugin;
