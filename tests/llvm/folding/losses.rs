@@ -66,7 +66,7 @@ pub const LOSSES: &[Loss] = &[
         reason: "We swap the sources of few short forms, since the selector nearly always gives the long ones.",
     },
     Loss {
-        cases: r":b?[fi]16 (literal|inline-f32|packed-\w+|global|stack-slot) ",
+        cases: r"(:b?[fi]16|V_FMAC_F16\w+ src2:-) (literal|inline-f32|packed-\w+|global|stack-slot) ",
         reason: "A 16-bit source is given a value of more than 16 bits, of which LLVM drops the rest.",
     },
     Loss {
