@@ -214,10 +214,11 @@ pub(super) fn tokens_for(
     here: Tokens,
 ) -> Tokens {
     let subtarget = &graph.book.subtarget;
-    // A result with one value for all lanes, or from another lane, depends on which are active.
-    let gathers_lanes = (subtarget.target.is_uniform(shape.bank)
-        || info.traits.contains(Traits::CONVERGENT))
-        && subtarget.has_role(&info.implicit_uses, Role::Lanes);
+    // A result with one value for all lanes, or from another lane, depends on which are active. That
+    // holds even of a read of one numbered lane: LLVM's copies and spills keep only the active ones.
+    let gathers_lanes = info.traits.contains(Traits::CONVERGENT)
+        || subtarget.target.is_uniform(shape.bank)
+            && subtarget.has_role(&info.implicit_uses, Role::Lanes);
     let names_lanes = !subtarget.has_role(&info.implicit_uses, Role::Lanes)
         && children.iter().any(|&child| graph[child].leaf == Some(Op::Lanes));
     Tokens {

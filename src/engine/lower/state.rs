@@ -1,4 +1,20 @@
 //! Follows the physical registers that have a [`Role`] through a function.
+//!
+//! Two instructions with the same opcode and operands need not give the same result: one may run with
+//! other lanes active, or under another floating-point mode. The e-graph would still make them one
+//! node. So each site gets two [`Tokens`], numbers for its lanes and for its mode, and a node holds
+//! those that its result depends on.
+//!
+//! This is sound if equal tokens always mean equal state. Unequal ones mean nothing, and only lose a
+//! rewrite. So a token is new unless one of these shows that the state is an earlier one:
+//!
+//! - No instruction has written the register since, on any path. A block keeps the token on which
+//!   all its forward edges agree, and a loop's header only if nothing in the loop writes the register.
+//! - A branch has ended with just the lanes that it left active, and so restores those from before it.
+//! - Constants have been written to the mode, which has the same bits as before, known and unknown.
+//!
+//! The flag and the scratch register get no token. [`liveness`] says where they hold something that
+//! is still needed, and no new instruction may overwrite them there.
 
 use rustc_hash::FxHashMap;
 

@@ -1,4 +1,12 @@
 //! Turns a solution back into instructions, each at the site of its value.
+//!
+//! Nothing is decided here. Each candidate was found legal at its site, and reads only values that
+//! dominate that site and are good in its lanes. Sites keep their order, and so do all effects. So
+//! writing each live value's choice at its site gives SSA that computes what the input does.
+//!
+//! What is left to get right is spelling: a register of a class that suits all its readers, flags
+//! that no longer hold, and debug instructions whose value has gone. Where that fails, the result is a
+//! [`Fault`], and the input stays.
 
 mod debug;
 mod flags;
