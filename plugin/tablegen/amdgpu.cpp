@@ -232,6 +232,9 @@ public:
     if (Real < 0)
       return false;
     const MCInstrDesc &Desc = Info.get(Real);
+    // LLVM describes a DPP form for operations that no CPU has one of, and calls it native for want of an encoding.
+    if (Desc.isPseudo() && Info.getName(Opcode).ends_with("_dpp"))
+      return false;
     return Desc.isPseudo() || !(Desc.TSFlags & Arithmetic) || (Desc.TSFlags & LaneSelecting) ||
            Info.getName(Opcode).contains("_t16") || decodes(TheTarget, On, Real);
   }

@@ -59,9 +59,16 @@ impl<'b> Unfolder<'b, '_> {
                 continue;
             };
             let Some(mover_info) = self.lowered.info(mover) else { continue };
+            // LLVM's later passes see through a copy, so the target is told of the bank behind it.
+            let mut args = graph.args(info, &children);
+            for (arg, &child) in args[info.defs..].iter_mut().zip(&children) {
+                if let Arg::Reg(bank, _) = arg {
+                    *bank = graph.source(child).shape.bank;
+                }
+            }
             let forms = exchanges.fuse(
                 subtarget,
-                Operation { info, args: &graph.args(info, &children) },
+                Operation { info, args: &args },
                 Operation { info: mover_info, args: &graph.args(mover_info, &mover.children) },
             );
             let reason =

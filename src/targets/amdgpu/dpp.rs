@@ -117,6 +117,9 @@ impl Amdgpu {
             // LLVM would swap the sources of a form that has an accumulator in place of `old`.
             && info.operands.iter().all(|operand| operand.tied_to.is_none())
             && !info.text.contains("_t16")
+            // LLVM describes the first with operands that it then misreads, and gfx90a has dropped the second.
+            && !info.text.starts_with("V_DOT4_F32_")
+            && !(self.gfx90a && stem(info) == "V_MUL_LEGACY_F32")
             && !self.exchanges_second_source(stem(info))
     }
 
@@ -124,14 +127,17 @@ impl Amdgpu {
     fn forms<'s>(
         &self,
         subtarget: &'s Subtarget,
-        reader: &OpcodeInfo,
+        Operation { info: reader, args }: Operation,
     ) -> impl Iterator<Item = &'s OpcodeInfo> {
+        // Where src1 must be a VGPR, LLVM's folding would still put a scalar or a constant there.
+        let second = reader.operand_index("src1").map(|index| args[index]);
+        let keeps_second = self.has("dpp-src1-sgpr")
+            || second.is_none_or(|arg| matches!(arg, Arg::Reg(bank, _) if bank.overlaps(VGPR)));
         let is_packed = Format::from_bits_retain(reader.notes).contains(Format::VOP3P);
         // The short forms of 16-bit operations reach only half of the registers.
         let has_short = reader.has_tag("to-dpp") && !reader.text.contains("_fake16");
         let short = has_short.then(|| format!("{}_dpp", stem(reader)));
-        let long = self
-            .gfx11
+        let long = (self.gfx11 && keeps_second)
             .then(|| format!("{}{}_dpp", stem(reader), if is_packed { "" } else { "_e64" }));
         let named = short.into_iter().chain(long).filter_map(|name| subtarget.opcode(&name));
         named.filter(|form| form.is_available)
@@ -218,7 +224,7 @@ impl Exchanges for Amdgpu {
         let Some(old) = old_of(reader, mover).filter(|_| self.has_dpp(reader, mover)) else {
             return Vec::new();
         };
-        let forms = self.forms(subtarget, reader.info).filter(|form| self.is_fused(form));
+        let forms = self.forms(subtarget, reader).filter(|form| self.is_fused(form));
         forms
             .filter_map(|info| Some(Fused { info, sources: sources(info, reader, mover, old)? }))
             .collect()

@@ -9,6 +9,7 @@ use itertools::Itertools;
 
 use crate::Optimizer;
 use crate::check::{Checker, Verdict};
+use crate::lang::rules::Rulebook;
 use crate::machine::{OpcodeInfo, Subtarget, SubtargetKey, Traits};
 use crate::mir::Module;
 use crate::targets::ARCHITECTURES;
@@ -76,6 +77,14 @@ fn function(
             subtarget.registers().classes[result.class?].name
         ));
     }
+    // Before gfx10 an instruction reads only one scalar value, which may be its mask.
+    let has_mask = info
+        .sources()
+        .iter()
+        .any(|each| each.class.is_some() && subtarget.target.is_uniform(each.bank));
+    if has_mask && setting.others != "%1" && !subtarget.features.contains("gfx10-insts") {
+        return None;
+    }
     let mut operands = Vec::new();
     for operand in info.sources() {
         operands.push(match operand.bits {
@@ -134,9 +143,19 @@ fn is_selected(subtarget: &Subtarget, info: &OpcodeInfo) -> bool {
         && subtarget.opcode(&format!("{stem}_fake16_e64")).is_some();
     let has_form = info.has_tag("to-dpp")
         || info.has_tag("to-long-dpp") && subtarget.features.contains("gfx11-insts");
-    let is_odd = ["_t16", "_gfx1250", "V_MOVREL", "V_CMPX", "_OP_SEL_e32"]
-        .iter()
-        .any(|word| info.text.contains(word));
+    let is_odd = [
+        "_t16",
+        "_fake16_e32",
+        "BF16_fake16",
+        "V_MOV_B16",
+        "_PSEUDO",
+        "_gfx1250",
+        "V_MOVREL",
+        "V_CMPX",
+        "_OP_SEL_e32",
+    ]
+    .iter()
+    .any(|word| info.text.contains(word));
     info.is_available
         && has_form
         && !is_superseded
@@ -157,7 +176,11 @@ fn run(program: &str, arguments: &[&str], input: &str) -> String {
         child.wait_with_output().unwrap()
     });
     let errors = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "{program}: {}", errors.lines().take(60).join("\n"));
+    assert!(
+        output.status.success(),
+        "{program}: {}",
+        errors.lines().filter(|line| !line.starts_with("  ")).take(12).join("\n")
+    );
     String::from_utf8(output.stdout).unwrap()
 }
 
@@ -167,6 +190,22 @@ fn merged(text: &str, opening: &str, mover: &str) -> BTreeSet<String> {
     functions.filter_map(|function| Some(function.split_whitespace().next()?.into())).collect()
 }
 
+/// Whether the CPU has any DPP form of the opcode that a function is named after.
+fn has_form(subtarget: &Subtarget, name: &str) -> bool {
+    let opcode = name.split('.').next().unwrap();
+    let stem = opcode.trim_end_matches("_e64").trim_end_matches("_e32");
+    let forms = ["_dpp", "_e64_dpp"].map(|end| subtarget.opcode(&format!("{stem}{end}")));
+    forms.into_iter().flatten().any(|form| form.is_available)
+}
+
+/// What we leave on purpose: a form with an accumulator, whose sources LLVM would go on to swap, and
+/// one that needs a swap that no rule has proved.
+fn is_declined(book: &Rulebook, name: &str) -> bool {
+    let info = book.subtarget.opcode(name.split('.').next().unwrap()).unwrap();
+    info.operands.iter().any(|operand| operand.tied_to.is_some())
+        || name.contains(".src1.") && book.symmetries(info.id).len() == 1
+}
+
 /// LLVM merges these, but the CPU has no such form, or the form computes something else.
 fn is_wrong_in_llvm(name: &str, cpu: &str) -> bool {
     let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
@@ -174,8 +213,9 @@ fn is_wrong_in_llvm(name: &str, cpu: &str) -> bool {
     let subtracts_it = name.contains(if name.contains("REV_") { ".src0" } else { ".src1" });
     name.starts_with("V_SUB") && has(&["_U32", "_U16"]) && subtracts_it
         || is_old && has(&["LSHLREV", "LSHRREV", "ASHRREV"])
-        || has(&["F64", "64_e64", ".one"])
-        || cpu == "gfx1100" && name.starts_with("V_CMP") && name.ends_with(".constant")
+        || has(&["F64", "64_e64", "_B64_", "_I64_", "_U64_", ".one", "V_DOT4_F32_"])
+        || ["gfx90a", "gfx950"].contains(&cpu) && has(&["V_MUL_LEGACY_F32"])
+        || cpu == "gfx1100" && has(&[".constant", ".scalar"])
 }
 
 fn check(cpu: &str) {
@@ -223,24 +263,60 @@ fn check(cpu: &str) {
         "\nname: ",
         "V_MOV_B32_dpp",
     );
-    let lost = stock.difference(&ours).filter(|name| !is_wrong_in_llvm(name, cpu)).collect_vec();
+    let book = optimizer.rulebook_for(&key).unwrap();
+    let lost = stock
+        .difference(&ours)
+        .filter(|name| {
+            has_form(&subtarget, name) && !is_wrong_in_llvm(name, cpu) && !is_declined(&book, name)
+        })
+        .collect_vec();
     assert!(lost.is_empty(), "{cpu}: {lost:?}");
 }
 
 #[test]
 #[ignore = "needs LLVM 22"]
-fn moves_merge_rightly_on_gcn_and_cdna() {
-    ["gfx900", "gfx950"].into_iter().for_each(check);
+fn moves_merge_rightly_on_gfx900() {
+    check("gfx900");
 }
 
 #[test]
 #[ignore = "needs LLVM 22"]
-fn moves_merge_rightly_on_rdna_2_and_3() {
-    ["gfx1030", "gfx1100"].into_iter().for_each(check);
+fn moves_merge_rightly_on_gfx950() {
+    check("gfx950");
 }
 
 #[test]
 #[ignore = "needs LLVM 22"]
-fn moves_merge_rightly_where_the_second_source_may_be_scalar() {
-    ["gfx1150", "gfx1201"].into_iter().for_each(check);
+fn moves_merge_rightly_on_gfx1030() {
+    check("gfx1030");
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn moves_merge_rightly_on_gfx1100() {
+    check("gfx1100");
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn moves_merge_rightly_on_gfx1150() {
+    check("gfx1150");
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn moves_merge_rightly_on_gfx1201() {
+    check("gfx1201");
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn moves_merge_rightly_on_gfx90a() {
+    check("gfx90a");
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn moves_merge_rightly_on_gfx1010() {
+    check("gfx1010");
 }
