@@ -93,6 +93,10 @@ weights! {
     /// What a constant costs above its branches, as a multiple of its cost in them. It leaves the
     /// neighbours there that it could issue with.
     hoisting_margin = "hoisting-margin",
+    /// A computation may move above its branches to a block that runs so many times as often as all its copies.
+    speculation = "speculation",
+    /// What is left of the price of an instruction that a later pass should merge, since that may yet fail.
+    merged_share = "merged-share",
     /// The registers that LLVM's schedule is likely to need, as a multiple of those in source order.
     register_overlap = "register-overlap",
     /// The registers that allocation loses to gaps between wide ones.
@@ -113,6 +117,16 @@ weights! {
     spill_share = "spill-share",
     /// The share that such a block is brought down to.
     safe_share = "safe-share",
+    /// A block is scheduled if its waits are at least this share of a wave's time.
+    waiting_share = "waiting-share",
+    /// The share of the time that a new order must save, and how much more if it gives up a wave.
+    scheduling_gain = "scheduling-gain",
+    wave_margin = "wave-margin",
+    /// The share of its registers that a schedule may keep live, and how many fewer, since allocation leaves gaps.
+    usable_share = "usable-share",
+    spare_registers = "spare-registers",
+    /// How many fewer still of the scalar ones, some of which LLVM reserves.
+    spare_scalars = "spare-scalars",
     /// For each word that a merged load fetches, as a share of a load.
     loaded_word = "loaded-word",
     /// What is left of the price of a load that starts where another ends, since LLVM may join them.

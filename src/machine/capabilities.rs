@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Arg, Bank, Hazard, Model, OpcodeInfo, Shape, Subtarget};
+use super::{Arg, Bank, Chip, Hazard, Model, Occupancy, OpcodeInfo, Shape, Subtarget};
 use crate::mir::{Instr, MachineFunction, Name, VReg};
 
 /// What an instruction does to the active lanes, and so to the values computed in them.
@@ -56,6 +56,14 @@ pub(crate) trait Lanes {
     /// How many 32-bit registers of a file a function that needs `needed` may have without fewer
     /// waves running at once, and without spilling.
     fn register_budget(&self, function: &MachineFunction, file: Bank, needed: u32) -> u32;
+
+    /// The bank of ordinary per-lane arithmetic.
+    fn main_bank(&self) -> Bank;
+
+    /// The choices of a kernel with so many accumulators, the most waves first.
+    fn occupancies(&self, function: &MachineFunction, accumulators: u32) -> Vec<Occupancy>;
+
+    fn chip(&self) -> &Chip;
 
     /// The opcode whose sources are a word for the lanes outside a mask, one for those in it, and the mask.
     fn select_opcode(&self) -> Name;

@@ -6,6 +6,7 @@ pub(crate) mod addressing;
 mod architecture;
 mod built_ins;
 mod capabilities;
+mod chip;
 mod lines;
 pub(crate) mod loops;
 mod model;
@@ -24,6 +25,7 @@ pub(crate) use capabilities::{
     Exchanges, Fused, FusedSource, LaneEffect, Lanes, LaterPasses, Merge, Operation, Placement,
     PseudoContext, Pseudos, Scheduling,
 };
+pub(crate) use chip::{Chip, Occupancy, Unit};
 pub(crate) use lines::{Lines, NamedLines};
 pub(crate) use model::{Hazard, Model, Relation, Timing};
 pub(crate) use opcode::{FIELD_BITS, Issue, OpcodeInfo, OperandInfo, Traits, flags_named};

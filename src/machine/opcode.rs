@@ -1,7 +1,7 @@
 //! The description of one opcode on one subtarget.
 
 use super::records::{list, number, ranges};
-use super::{Bank, ClassId, Features, Opcode, Shape, Slots, Tables};
+use super::{Bank, ClassId, Features, Opcode, Shape, Slots, Tables, Unit};
 use crate::mir::{Name, Operand, Reg};
 use crate::support::index::Idx;
 
@@ -32,7 +32,7 @@ bitflags::bitflags! {
         const LEAVES_TRACE = 1 << 14;
         /// Its side effect only concerns the order of accesses to memory.
         const FENCE = 1 << 15;
-        /// It tells LLVM's scheduler what order the code's author wants.
+        /// It tells LLVM's scheduler what order the author wants for its whole block.
         const HINT = 1 << 16;
     }
 }
@@ -74,7 +74,14 @@ pub(crate) struct OperandInfo {
 pub(crate) struct Issue {
     /// Whether it takes the vector unit. Other work may issue beside that.
     pub is_vector: bool,
+    pub unit: Unit,
     pub slots: f32,
+    /// What an access moves for each lane.
+    pub bytes: u16,
+    /// Whether its operand says for how many more slots it idles.
+    pub idles: bool,
+    /// Whether it waits for the other waves of its workgroup.
+    pub is_barrier: bool,
     /// In cycles, or 0 if that is not known.
     pub latency: u16,
     /// The idle slots that are likely to follow it.

@@ -184,7 +184,7 @@ pub(crate) trait Target: Send + Sync {
     }
 
     /// Tells the user what the text form loses of this function.
-    fn text_warnings(&self, _function: &MachineFunction) -> Vec<String> {
+    fn lost_in_text(&self, _function: &MachineFunction) -> Vec<String> {
         Vec::new()
     }
 

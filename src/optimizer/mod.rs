@@ -136,6 +136,16 @@ impl Optimizer {
         Ok(self.run_stage(Stage::Hoisted, function, &Request::new())?.report)
     }
 
+    /// On a GPU, orders a kernel's blocks so that it spills less and its waves wait less.
+    ///
+    /// Call it after LLVM's `machine-scheduler`. The errors are those of [`optimize_function`](Self::optimize_function).
+    pub fn reorder_function(
+        &self,
+        function: &mut MachineFunction,
+    ) -> Result<FunctionReport, Error> {
+        Ok(self.run_stage(Stage::Scheduled, function, &Request::new())?.report)
+    }
+
     /// On a GPU, makes one instruction of two moves or scalar logical operations whose registers are the halves
     /// of an aligned pair.
     ///

@@ -2,24 +2,31 @@
 //!
 //! A change of one instruction can move the count that those two reach by a tenth either way.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
 use super::{Failure, Pass, Run, Stage};
-use crate::analysis::{Copies, Occupied};
-use crate::cost::RegisterFile;
+use crate::analysis::Copies;
+use crate::cost::{RegisterFile, Weights};
 use crate::lang::rules::Rulebook;
-use crate::machine::{Traits, View};
-use crate::mir::{Assignment, BlockId, InstrFlags, MachineFunction, Place, VReg};
-use crate::schedule::{self, Group, Region, Word};
+use crate::machine::{Lanes, Traits, View};
+use crate::mir::{Assignment, MachineFunction, Place, VReg};
+use crate::schedule::{self, Counts, File, Group, Region};
 use crate::support::index::IndexVec;
 
 const NAME: &str = "register-fitting";
 
-/// The per-lane file, if the function's own registers decide how many waves run.
-fn own_file<'a>(view: &'a View<'a>) -> Option<RegisterFile<'a>> {
+/// The target's lanes, if the function's own registers decide how many waves run.
+pub(super) fn own_lanes<'a>(view: &View<'a>) -> Option<&'a dyn Lanes> {
+    let lanes = view.subtarget.target.lanes().filter(|lanes| lanes.is_entry(view.function))?;
     let makes_calls = view.function.all_instrs().any(|instr| view.has_trait(instr, Traits::CALL));
-    let is_entry = view.subtarget.target.lanes()?.is_entry(view.function);
-    RegisterFile::all(view).next().filter(|_| is_entry && !makes_calls)
+    if makes_calls { None } else { Some(lanes) }
+}
+
+/// The per-lane file of such a function.
+fn own_file<'a>(view: &'a View<'a>) -> Option<RegisterFile<'a>> {
+    own_lanes(view).and(RegisterFile::all(view).next())
+}
+
+fn has_long_block(view: &View, weights: &Weights) -> bool {
+    view.function.blocks().any(|block| view.is_longer(block, weights.long_block as usize))
 }
 
 /// Reorders the blocks that LLVM has scheduled into a likely spill.
@@ -36,7 +43,7 @@ impl Pass for Reorder {
 
     fn is_promising(&self, view: &View, book: &Rulebook) -> bool {
         let weights = &book.library.weights;
-        view.function.blocks().any(|block| view.is_longer(block, weights.long_block as usize))
+        has_long_block(view, weights)
             && own_file(view).is_some_and(|file| {
                 !file.stays_within((weights.watched_share * file.ceiling() as f32) as i32)
             })
@@ -44,75 +51,51 @@ impl Pass for Reorder {
 
     fn run(&self, view: &View, run: &mut Run) -> Result<Option<MachineFunction>, Failure> {
         let weights = &run.book.library.weights;
-        let Some(file) = own_file(view) else {
+        let Some((lanes, file)) = own_lanes(view).zip(own_file(view)) else {
             run.refuse("the function is no kernel, or makes calls");
             return Ok(None);
         };
         let ceiling = file.ceiling() as f32;
-        let Occupied { mut liveness, registers, .. } = file.occupied(Copies::Kept);
-        let counts = liveness.counts();
-        let mut crowded: FxHashMap<BlockId, (usize, FxHashSet<Word>)> = FxHashMap::default();
-        for block in view.function.blocks() {
-            let peak = counts[liveness.span(block)].iter().copied().max().unwrap_or(0);
-            if peak as f32 <= weights.spill_share * ceiling {
-                continue;
-            }
-            match obstacle(view, block, weights.long_block as usize) {
-                Some(reason) => run.refuse_at(view.function, Place { block, index: 0 }, reason),
-                None => {
-                    drop(crowded.insert(block, (liveness.span(block).end, FxHashSet::default())))
-                }
-            }
-        }
-        if crowded.is_empty() {
+        let is_roomy = |count: i32| count as f32 <= weights.spill_share * ceiling;
+        if !has_long_block(view, weights)
+            || file.occupied(Copies::Kept).liveness.counts().into_iter().all(is_roomy)
+        {
             return Ok(None);
         }
-        liveness.visit(|live| {
-            if let Some((end, live_out)) = crowded.get_mut(&live.block)
-                && live.points.end == *end
-            {
-                live_out.insert((registers[live.register], live.word));
-            }
-        });
+        let is_shared = lanes.register_files()[0] != lanes.main_bank();
+        let files =
+            if is_shared { &[File::Vector, File::Accumulator][..] } else { &[File::Vector] };
         let mut result = None;
-        for block in view.function.blocks() {
-            let Some((_, live_out)) = crowded.get(&block) else { continue };
-            let region = Region::new(view, file, block, live_out);
-            let Some(fitted) = schedule::fit(&region, (weights.safe_share * ceiling) as i32) else {
-                run.refuse_at(
-                    view.function,
-                    Place { block, index: 0 },
-                    "no order needs fewer registers",
-                );
+        let mut regions = Region::all(view, lanes, File::Vector);
+        for (block, region) in view.function.blocks().zip(regions.iter_mut()) {
+            let sum = |counts: Counts| files.iter().map(|&file| counts[file as usize]).sum::<i32>();
+            let peak = region.profile().into_iter().map(sum).max().unwrap_or(0);
+            if is_roomy(peak) {
+                continue;
+            }
+            let place = Place { block, index: 0 };
+            if !view.is_longer(block, weights.long_block as usize) {
+                run.refuse_at(view.function, place, "the block is short");
+                continue;
+            }
+            if let Some(reason) = schedule::obstacle(view, block) {
+                run.refuse_at(view.function, place, reason);
+                continue;
+            }
+            region.find_dependences(view, block);
+            let limit = (weights.safe_share * ceiling) as i32;
+            let Some(fitted) = schedule::fit(region, files, limit) else {
+                run.refuse_at(view.function, place, "no order needs fewer registers");
                 continue;
             };
-            let instrs = view.function.instrs(block);
-            let indices: Vec<usize> =
-                (0..instrs.len()).filter(|&each| !instrs[each].is_debug()).collect();
-            let order: Vec<usize> =
-                fitted.order.iter().map(|&each| indices[each as usize]).collect();
             result.get_or_insert_with(|| view.function.clone()).blocks[block].instrs =
-                schedule::permuted(instrs, &order);
+                schedule::reordered(view, block, &fitted.order)?;
             run.count(1);
-            let most = counts.iter().copied().max().unwrap_or(0) as usize;
-            let [_, after] = run.report.registers.get_or_insert([most, 0]);
+            let [before, after] = run.report.registers.get_or_insert([0, 0]);
+            *before = (peak as usize).max(*before);
             *after = (fitted.peak as usize).max(*after);
         }
         Ok(result)
-    }
-}
-
-/// Why a crowded block keeps its order.
-fn obstacle(view: &View, block: BlockId, long_block: usize) -> Option<&'static str> {
-    let instrs = view.function.instrs(block);
-    if !view.is_longer(block, long_block) {
-        Some("the block is short")
-    } else if instrs.iter().any(|instr| view.has_trait(instr, Traits::HINT)) {
-        Some("the block has scheduling hints, and so the order that its author wants")
-    } else if instrs.iter().any(|instr| instr.flags.contains(InstrFlags::BUNDLED)) {
-        Some("the block has a bundle")
-    } else {
-        None
     }
 }
 

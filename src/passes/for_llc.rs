@@ -7,7 +7,7 @@ use crate::support::error::{Error, ErrorKind};
 /// An error for each thing that llc needs to resume the function, and that its text cannot hold.
 pub(crate) fn losses(function: &MachineFunction, subtarget: &Subtarget) -> Vec<Error> {
     let mut errors = Vec::new();
-    for loss in subtarget.target.text_warnings(function) {
+    for loss in subtarget.target.lost_in_text(function) {
         let message = format!("function `{}`: {loss}", function.name());
         let hint = "give the IR to `eqmir compile`; with `-o /dev/null` you still get reports";
         errors.push(Error::new(ErrorKind::Mir, message).with_hint(hint));

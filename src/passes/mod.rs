@@ -12,6 +12,7 @@ pub(crate) mod phi_banks;
 pub mod pipeline;
 pub(crate) mod recompute;
 pub(crate) mod rewrite;
+pub(crate) mod schedule;
 pub(crate) mod scratch_results;
 
 use std::fmt::Display;

@@ -2,10 +2,11 @@
 
 use std::fmt::{self, Display, Formatter};
 
-/// Issue slots, of all units and of the vector unit alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Time {
+    /// Of a launch, for each wave that a SIMD runs in it. Waits count, as far as other waves do not hide them.
     pub cycles: f64,
+    /// One wave's issue slots of the vector unit.
     pub vector: f64,
 }
 
@@ -21,10 +22,12 @@ pub(crate) struct Region {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct FinalFunction {
     pub name: String,
-    /// For one wave, if loops make many trips.
+    /// If loops make many trips.
     pub time: Time,
     /// The same if they make few.
     pub brief_time: Time,
+    /// What most of the time goes to.
+    pub bound: &'static str,
     /// The hottest loop first, and the rest of the function last.
     pub regions: Vec<Region>,
     /// By the name of their bank. These and the next two are `None` where the assembly gives no
@@ -37,12 +40,11 @@ pub(crate) struct FinalFunction {
 }
 
 impl FinalFunction {
-    /// Whether this loses to `other` in nothing: time, however long the loops are, waves or scratch.
+    /// Whether this loses to `other` in nothing: time, however long the loops are, or scratch.
     pub fn is_no_worse_than(&self, other: &Self) -> bool {
         let is_as_fast = |a: Time, b: Time| a.cycles <= b.cycles && a.vector <= b.vector;
         is_as_fast(self.time, other.time)
             && is_as_fast(self.brief_time, other.brief_time)
-            && self.occupancy >= other.occupancy
             && self.scratch <= other.scratch
     }
 
@@ -87,23 +89,25 @@ impl Display for FinalComparison<'_> {
         let number = |value: Option<f64>| value.map_or("?".into(), |value| format!("{value:.0}"));
         let Some([first, _]) = self.0.first() else { return writeln!(f, "There is no function.") };
         let titles = first.figures().map(|(title, _)| title.to_owned());
-        let mut rows = vec![("ratio".to_owned(), titles, "function")];
+        let mut rows = vec![("ratio".to_owned(), titles, "bound by", "function")];
         for &pair @ [before, after] in &self.0 {
             let [old, new] = pair.map(FinalFunction::figures);
             let cell = |at: usize| format!("{} -> {}", number(old[at].1), number(new[at].1));
             rows.push((
                 format!("{:.3}", ratio([before, after])),
                 std::array::from_fn(cell),
+                after.bound,
                 &before.name,
             ));
         }
-        for (ratio, cells, name) in &rows {
+        let bound_width = rows.iter().map(|row| row.2.len()).max().unwrap_or(0);
+        for (ratio, cells, bound, name) in &rows {
             write!(f, "{ratio}")?;
             for (column, cell) in cells.iter().enumerate() {
                 let width = rows.iter().map(|row| row.1[column].len()).max().unwrap_or(0);
                 write!(f, "  {cell:>width$}")?;
             }
-            writeln!(f, "  {name}")?;
+            writeln!(f, "  {bound:bound_width$}  {name}")?;
         }
         writeln!(f, "{:.3}  of the cycles, as a mean. Time is modelled, not measured.", self.mean())
     }

@@ -7,9 +7,12 @@
 //!
 //! To pipeline a loop, [`loops`] gives it a modulo schedule, and [`expand`] turns that into blocks.
 //!
-//! On a GPU, a [`Region`] is a block that LLVM has scheduled, which [`fit`] orders to need fewer registers.
+//! On a GPU, a [`Region`] is a block that LLVM has scheduled, which [`fit`] orders to need fewer registers,
+//! and an [`Advancer`] to wait less. Each such order is checked before it is [applied](reordered).
 //! [`renumber`] packs the registers that LLVM has allocated.
 
+mod advance;
+mod apply;
 mod block;
 mod clock;
 mod cycles;
@@ -23,9 +26,12 @@ mod renumber;
 mod search;
 #[cfg(test)]
 mod tests;
+mod verify;
 
+pub(crate) use advance::{Advancer, Order, TACTICS};
+pub(crate) use apply::{obstacle, reordered};
 pub(crate) use fit::fit;
 pub(crate) use instrs::{cycles, permuted, reorder};
-pub(crate) use region::{Region, Word};
+pub(crate) use region::{Counts, File, Region, most};
 pub(crate) use renumber::{Group, renumber};
 pub(crate) use search::refine;

@@ -1,23 +1,122 @@
-//! Fitting a block into its registers, and packing those, on random inputs.
+//! Ordering a GPU's block, checking the order, and packing registers.
 
 use itertools::Itertools;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-use super::region::Node;
-use super::{Group, Region, fit, renumber};
+use super::region::{Node, Value};
+use super::{Advancer, File, Group, Region, TACTICS, renumber, reordered};
 use crate::analysis::dependences::Dependence;
-use crate::mir::LiveSegment;
+use crate::cost::gpu::{Arrival, Work};
+use crate::machine::{Chip, Subtarget, SubtargetKey, Unit, View};
+use crate::mir::{LiveSegment, Module};
+use crate::targets::ARCHITECTURES;
 
 /// Instruction `n` writes value `n`, and reads these earlier ones. Only the last value is live out.
+/// An instruction that reads fewer than two values is a load.
 fn region(reads: &[Vec<u32>]) -> Region {
-    let nodes = (0..).zip(reads).map(|(own, reads)| Node {
-        before: reads.iter().map(|&on| Dependence { on, is_value: true }).collect(),
-        reads: reads.iter().copied().collect(),
-        writes: [own].into_iter().collect(),
-    });
-    let is_live_out = (1..=reads.len()).map(|count| count == reads.len()).collect();
-    Region { nodes: nodes.collect(), is_live_out, passing: 0 }
+    let mut region = Region { live_out: [1, 0, 0], ..Region::default() };
+    for (own, read) in (0..).zip(reads) {
+        let (unit, latency) = if read.len() < 2 { (Unit::Memory, 200) } else { (Unit::Vector, 4) };
+        let work = Work {
+            unit,
+            issue: 4,
+            busy: 4,
+            latency,
+            is_counted: unit.is_queued(),
+            is_fence: false,
+        };
+        let node = Node {
+            work,
+            reads: read.as_slice().into(),
+            writes: [own][..].into(),
+            is_anchored: false,
+        };
+        region.nodes.push(node);
+        region.before.push(read.iter().map(|&on| Dependence { on, is_value: true }).collect());
+        region.values.push(Value {
+            file: File::Vector,
+            readers: reads
+                .iter()
+                .positions(|each| each.contains(&own))
+                .map(|at| at as u32)
+                .collect(),
+            is_live_out: own as usize + 1 == reads.len(),
+            arrival: Arrival::default(),
+        });
+    }
+    region
+}
+
+fn fit(region: &Region, limit: i32) -> Option<super::fit::Fitted> {
+    super::fit(region, &[File::Vector], limit)
+}
+
+fn random_reads() -> impl Strategy<Value = Vec<Vec<u32>>> {
+    vec(vec(any::<u32>(), 0..3), 1..40).prop_map(|picks| {
+        let mut reads = vec![Vec::new()];
+        for (own, picks) in (1..).zip(picks) {
+            reads.push(picks.iter().map(|pick| pick % own).unique().collect());
+        }
+        reads
+    })
+}
+
+fn assert_keeps_dependences(reads: &[Vec<u32>], order: &[u32]) {
+    assert!(order.iter().copied().sorted().eq(0..reads.len() as u32));
+    for (position, &each) in order.iter().enumerate() {
+        assert!(reads[each as usize].iter().all(|on| order[..position].contains(on)));
+    }
+}
+
+/// Whether the checker lets the instructions be in this order.
+fn allows(lines: &[&str], order: &[u32]) -> bool {
+    let inputs = "%0:vgpr_32 = COPY $vgpr0";
+    let text =
+        format!("name: f\nbody: |\n  bb.0:\n    {inputs}\n  bb.1:\n    {}\n", lines.join("\n    "));
+    let module = Module::parse("f.mir", &text).unwrap();
+    let key = SubtargetKey { triple: None, cpu: Some("gfx942".into()), features: String::new() };
+    let subtarget = Subtarget::new(key.architecture(&ARCHITECTURES).unwrap(), &key).unwrap();
+    let function = &module.functions()[0];
+    reordered(&View::new(function, &subtarget), function.blocks().last().unwrap(), order).is_ok()
+}
+
+#[test]
+fn the_checker_rejects_each_kind_of_broken_order() {
+    let load =
+        "%1:vgpr_32 = DS_READ_B32_gfx9 %0, 0, 0, implicit $exec :: (load (s32), addrspace 3)";
+    let other_load = &load.replace("%1", "%2");
+    let volatile = &other_load.replace("(load", "(volatile load");
+    let store = "DS_WRITE_B32_gfx9 %0, %0, 0, 0, implicit $exec :: (store (s32), addrspace 3)";
+    let elsewhere = &store.replace("addrspace 3", "addrspace 5");
+    let reader = "%3:vgpr_32 = V_NOT_B32_e32 %1, implicit $exec";
+    let overwriter = "%0:vgpr_32 = V_MOV_B32_e32 1, implicit $exec";
+    let compare = "S_CMP_EQ_U32 0, 1, implicit-def $scc";
+    let clobber = "%4:sreg_32 = S_NOT_B32 1, implicit-def dead $scc";
+    let tied = [
+        [load, reader],
+        [load, overwriter],
+        [overwriter, overwriter],
+        [clobber, compare],
+        [load, store],
+        [store, store],
+        [load, volatile],
+        ["ATOMIC_FENCE 4, 2", load],
+        [clobber, "SCHED_BARRIER 0"],
+        ["$exec = S_MOV_B64 -1", "%5:vgpr_32 = COPY %0"],
+    ];
+    for pair in tied {
+        assert!(allows(&pair, &[0, 1]) && !allows(&pair, &[1, 0]), "{pair:?}");
+    }
+    for pair in [
+        [load, other_load],
+        [load, elsewhere],
+        [store, clobber],
+        [clobber, &clobber.replace("%4", "%6")],
+    ] {
+        assert!(allows(&pair, &[1, 0]), "{pair:?}");
+        assert!(!allows(&pair, &[1, 1]) && !allows(&pair, &[0]), "{pair:?}");
+    }
 }
 
 /// The most values that are live between two instructions, counted afresh at each gap.
@@ -56,22 +155,24 @@ fn cells(group: &Group, first: u32) -> Vec<(u32, u16, u32)> {
 
 proptest! {
     #[test]
-    fn a_fitted_order_keeps_each_dependence_and_needs_fewer_registers(
-        picks in vec(vec(any::<u32>(), 0..3), 1..40),
-        limit in 1..10,
-    ) {
-        let mut reads = vec![Vec::new()];
-        for (own, picks) in (1..).zip(picks) {
-            reads.push(picks.iter().map(|pick| pick % own).unique().collect());
-        }
+    fn a_fitted_order_keeps_each_dependence_and_needs_fewer_registers(reads in random_reads(), limit in 1..10) {
         let given = (0..reads.len() as u32).collect_vec();
         if let Some(fitted) = fit(&region(&reads), limit) {
-            prop_assert_eq!(&fitted.order.iter().copied().sorted().collect_vec(), &given);
-            for (position, &each) in fitted.order.iter().enumerate() {
-                prop_assert!(reads[each as usize].iter().all(|on| fitted.order[..position].contains(on)));
-            }
+            assert_keeps_dependences(&reads, &fitted.order);
             prop_assert_eq!(fitted.peak, peak(&reads, &fitted.order));
             prop_assert!(fitted.peak < peak(&reads, &given));
+        }
+    }
+
+    #[test]
+    fn an_advanced_order_keeps_each_dependence_and_its_limit(reads in random_reads(), limit in 1..16) {
+        let given = peak(&reads, &(0..reads.len() as u32).collect_vec());
+        let region = region(&reads);
+        prop_assert_eq!(region.peak(), [given, 0, 0]);
+        for tactic in TACTICS {
+            let order = Advancer::new(&region, &Chip::default()).order([limit, 0, 0], tactic).positions;
+            assert_keeps_dependences(&reads, &order);
+            prop_assert!(peak(&reads, &order) <= limit.max(given));
         }
     }
 

@@ -19,5 +19,6 @@ mod pages;
 mod pairs;
 mod properties;
 mod registers;
+mod scheduling;
 mod snapshots;
 mod values;

@@ -15,9 +15,6 @@ use crate::support::index::{Idx, IndexVec};
 
 /// How many dominators to try for one that two blocks have in common.
 const MAX_CLIMB: usize = 64;
-/// A computation may move to a block that runs this many times as often as all its copies together.
-/// The lanes of a wave mostly take both sides of a branch, which frequencies do not show.
-const MAX_SPECULATION: f64 = 2.0;
 
 /// A class, with its first site and the blocks that compute it, of which none dominates another.
 type Repeat = (SiteId, Id, SmallVec<[BlockId; 2]>);
@@ -25,12 +22,15 @@ type Repeat = (SiteId, Id, SmallVec<[BlockId; 2]>);
 /// The classes that are worth offering just before each site, in the order of the sites. A class
 /// comes after those that it is computed from.
 pub(super) fn hoistable(lowered: &Lowered, feeds_phi: &IndexVec<VReg, bool>) -> Vec<(SiteId, Id)> {
-    let (cfg, graph, frequencies) =
-        (&lowered.view.cfg, &lowered.graph, &lowered.tariff.frequencies);
+    let cfg = &lowered.view.cfg;
+    let graph = &lowered.graph;
+    let frequencies = &lowered.tariff.frequencies;
     if !lowered.view.subtarget.policy.hoists_above_branches || frequencies.len() < 3 {
         return Vec::new();
     }
-    let (exits, mut hoistable) = (exits(lowered), Vec::new());
+    let speculation = f64::from(lowered.tariff.weights.speculation);
+    let exits = exits(lowered);
+    let mut hoistable = Vec::new();
     for (first, class, blocks) in repeated(lowered, feeds_phi) {
         let sums = blocks.iter().scan(0.0, |sum, &block| {
             *sum += frequencies[block];
@@ -50,7 +50,7 @@ pub(super) fn hoistable(lowered: &Lowered, feeds_phi: &IndexVec<VReg, bool>) -> 
             let is_below = |block: &BlockId| cfg.dominates(fork, *block);
             let start = blocks[..index].partition_point(|block| !is_below(block));
             let end = index + blocks[index..].partition_point(is_below);
-            if is_constant || frequencies[fork] <= MAX_SPECULATION * (sums[end] - sums[start]) {
+            if is_constant || frequencies[fork] <= speculation * (sums[end] - sums[start]) {
                 hoistable.extend(exits[fork].map(|site| (site, first, class)));
             }
         }

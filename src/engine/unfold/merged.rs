@@ -10,9 +10,6 @@ use crate::engine::egraph::Id;
 use crate::engine::lower::Lowered;
 use crate::machine::{Arg, Merge, OpcodeInfo};
 
-/// What is left of a merged instruction's weight, since merging may yet fail.
-const RESIDUE: f32 = 0.1;
-
 #[derive(Default)]
 pub(super) struct Merged {
     /// The classes whose instruction in the input will merge.
@@ -74,7 +71,7 @@ impl Unfolder<'_, '_> {
         let merge = result.and_then(|result| self.merged.classes.get(&graph.find(result.class)));
         let merges =
             |&merge| target.later_passes().and_then(|each| each.merge(info, args)) == Some(merge);
-        if merge.is_some_and(merges) { weight * RESIDUE } else { weight }
+        if merge.is_some_and(merges) { weight * self.tariff.weights.merged_share } else { weight }
     }
 
     /// The weight of the instructions that a new instruction for `class` keeps from merging.
@@ -92,6 +89,8 @@ impl Unfolder<'_, '_> {
         let merges = read.filter_map(|input| self.merged.classes.get(&graph.find(input)));
         let sources = merges.filter(|&&merge| merge == Merge::IntoReaders).count();
         let is_host = class.is_some_and(|class| self.merged.producers.contains(&graph.find(class)));
-        (sources + usize::from(is_host)) as f32 * self.tariff.weights.instruction * (1.0 - RESIDUE)
+        (sources + usize::from(is_host)) as f32
+            * self.tariff.weights.instruction
+            * (1.0 - self.tariff.weights.merged_share)
     }
 }

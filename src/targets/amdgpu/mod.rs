@@ -22,9 +22,9 @@ use self::timing::IssueModel;
 use self::waves::Limits;
 use crate::machine::addressing::WideLoads;
 use crate::machine::{
-    Architecture, Arg, Bank, Exchanges, Features, Immediate, LaneEffect, Lanes, LaterPasses,
-    LazyTables, OpcodeInfo, OperandInfo, Placement, Policy, RegisterWords, Role, Shape, Size,
-    Slots, Tables, Target, Traits,
+    Architecture, Arg, Bank, Chip, Exchanges, Features, Immediate, LaneEffect, Lanes, LaterPasses,
+    LazyTables, Occupancy, OpcodeInfo, OperandInfo, Placement, Policy, RegisterWords, Role, Shape,
+    Size, Slots, Tables, Target, Traits,
 };
 use crate::mir::{Instr, MachineFunction, Name, Operand, SymbolicKind, name};
 use crate::support::bits::Bits;
@@ -89,6 +89,7 @@ struct Amdgpu {
     pairs_moves: bool,
     roles: Vec<(Name, Role)>,
     issue: IssueModel,
+    chip: Chip,
 }
 
 impl Amdgpu {
@@ -121,6 +122,7 @@ impl Amdgpu {
             has_accumulators: features.contains("mai-insts"),
             pairs_moves: wave32 && features.contains("vopd"),
             issue: IssueModel::new(tables, cpu, features),
+            chip: timing::chip(features),
             gfx10: features.contains("gfx10-insts"),
             features: features.clone(),
             roles,
@@ -177,7 +179,7 @@ impl Target for Amdgpu {
         {
             info.traits |= Traits::FENCE;
         }
-        if info.text.starts_with("SCHED_") || info.text == "IGLP_OPT" {
+        if matches!(info.text, "SCHED_GROUP_BARRIER" | "IGLP_OPT") {
             info.traits |= Traits::HINT;
         }
         if format.contains(Format::DPP) && !self.has("dpp-src1-sgpr") {
@@ -336,7 +338,7 @@ impl Target for Amdgpu {
             || !OWN_SPACES.contains(&first) && !OWN_SPACES.contains(&second)
     }
 
-    fn text_warnings(&self, function: &MachineFunction) -> Vec<String> {
+    fn lost_in_text(&self, function: &MachineFunction) -> Vec<String> {
         let is_call = |instr: &Instr| {
             let is_mask = |operand: &_| matches!(operand, Operand::Symbolic(symbolic) if symbolic.kind == SymbolicKind::RegisterMask);
             instr.operands.iter().any(is_mask)
@@ -409,6 +411,18 @@ impl Lanes for Amdgpu {
     fn register_budget(&self, function: &MachineFunction, file: Bank, needed: u32) -> u32 {
         let limits = Limits::new(self, function);
         if file == SGPR { limits.scalar_budget(needed) } else { limits.vector_budget(needed) }
+    }
+
+    fn main_bank(&self) -> Bank {
+        VGPR
+    }
+
+    fn occupancies(&self, function: &MachineFunction, accumulators: u32) -> Vec<Occupancy> {
+        Limits::new(self, function).occupancies(accumulators)
+    }
+
+    fn chip(&self) -> &Chip {
+        &self.chip
     }
 
     fn select_opcode(&self) -> Name {

@@ -1,6 +1,7 @@
 //! How many registers a function may take before fewer waves run at once, or it spills.
 
 use super::Amdgpu;
+use crate::machine::Occupancy;
 use crate::mir::{MachineFunction, name};
 
 /// A function that is called may overwrite this many VGPRs, and above them every second stripe.
@@ -15,6 +16,8 @@ const SCALAR_STEPS: [(u32, u32); 4] = [(80, 10), (88, 9), (100, 8), (108, 7)];
 /// VCC, and the registers for the stack and for replaying a fault, come out of those.
 const RESERVED_SGPRS: u32 = 6;
 const RDNA_SGPRS: u32 = 106;
+/// An instruction can name this many VGPRs, and as many AGPRs.
+const NAMED: u32 = 256;
 
 /// One of the positive numbers that an attribute lists.
 fn number(function: &MachineFunction, key: &str, position: usize) -> Option<u32> {
@@ -37,6 +40,8 @@ pub(super) struct Limits {
     ceiling: u32,
     /// The most waves that would run on a SIMD if registers were no object.
     waves: u32,
+    /// Where AGPRs come out of the same file: how many the function has asked LLVM to keep for them.
+    shared_accumulators: Option<u32>,
     is_rdna: bool,
     is_called: bool,
 }
@@ -67,10 +72,14 @@ impl Limits {
         let addressable = if target.has("gfx90a-insts") { 512 } else { 256 };
         let returns = [name!("SI_RETURN"), name!("SI_TCRETURN")];
         let mut ends = function.blocks().filter_map(|block| function.instrs(block).last());
+        let ceiling = (total / least / step * step).min(addressable);
+        let asked = function.attribute("amdgpu-agpr-alloc").and_then(|text| text.split(',').next());
+        let kept = asked.and_then(|word| word.parse().ok()).unwrap_or(ceiling / 2);
         Self {
             total,
             step,
-            ceiling: (total / least / step * step).min(addressable),
+            ceiling,
+            shared_accumulators: target.gfx90a.then_some(kept),
             waves,
             is_rdna: target.gfx10,
             is_called: ends.any(|instr| returns.contains(&instr.opcode)),
@@ -94,6 +103,34 @@ impl Limits {
         let waves = fits.map_or(0, |step| step.1).min(self.waves);
         let step = SCALAR_STEPS.iter().rfind(|step| step.1 >= waves).unwrap_or(&SCALAR_STEPS[0]);
         step.0 - RESERVED_SGPRS
+    }
+
+    /// For a kernel that needs so many accumulators.
+    pub fn occupancies(&self, needed: u32) -> Vec<Occupancy> {
+        let mut all: Vec<Occupancy> = Vec::new();
+        for waves in (1..=self.waves).rev() {
+            let budget = (self.total / waves / self.step * self.step).min(self.ceiling);
+            let vectors = match self.shared_accumulators {
+                Some(kept) => budget.saturating_sub(needed).min(self.ceiling.saturating_sub(kept)),
+                None => budget,
+            };
+            let vectors = vectors.min(NAMED);
+            let accumulators =
+                self.shared_accumulators.map_or(budget, |kept| kept.min(budget - vectors));
+            if accumulators < needed && waves > 1 {
+                continue;
+            }
+            let step =
+                SCALAR_STEPS.iter().rfind(|step| step.1 >= waves).unwrap_or(&SCALAR_STEPS[0]);
+            let scalars = if self.is_rdna { RDNA_SGPRS } else { step.0 - RESERVED_SGPRS };
+            if all
+                .last()
+                .is_none_or(|last| last.vectors < vectors || last.accumulators < accumulators)
+            {
+                all.push(Occupancy { waves, vectors, accumulators, scalars });
+            }
+        }
+        all
     }
 
     /// The most VGPRs with which as many waves run as with `needed`.

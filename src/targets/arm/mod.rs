@@ -249,7 +249,7 @@ impl Target for Arm {
         Some(&pseudos::Duplicates)
     }
 
-    fn text_warnings(&self, function: &MachineFunction) -> Vec<String> {
+    fn lost_in_text(&self, function: &MachineFunction) -> Vec<String> {
         text::warnings(function)
     }
 }

@@ -7,6 +7,7 @@ use super::program::{Action, DecodedBlock, Function, Step};
 use super::registers::Register;
 use super::source::Fetch;
 use crate::check::run::Setting;
+use crate::cost::gpu;
 use crate::machine::{OpcodeInfo, Traits};
 use crate::mir::{BlockId, Instr, MachineFunction, Operand, SymbolicKind};
 use crate::support::hash::mix;
@@ -200,11 +201,11 @@ impl<'a> Linker<'_, 'a> {
     }
 }
 
-/// The time of an instruction, which is the target's to say. A run only adds these up.
+/// The time of an instruction, which is the model's to say. A run only adds these up.
 fn issue_slots(instr: &Instr, info: Option<&OpcodeInfo>) -> u64 {
     match (instr.opcode.as_str(), instr.operands.first()) {
-        ("S_NOP", Some(&Operand::Imm(waits))) => 1 + waits.clamp(0, 15) as u64,
         ("BUNDLE", _) => 0,
-        _ => info.and_then(|info| info.issue).map_or(1, |issue| issue.slots as u64),
+        (_, Some(&Operand::Imm(first))) => gpu::issue_slots(info, Some(first)).into(),
+        _ => gpu::issue_slots(info, None).into(),
     }
 }

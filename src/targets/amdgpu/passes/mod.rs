@@ -15,6 +15,7 @@ use crate::passes::flatten::Flatten;
 use crate::passes::phi_banks::PhiBanks;
 use crate::passes::recompute::Recompute;
 use crate::passes::rewrite::Rewrite;
+use crate::passes::schedule::Schedule;
 use crate::passes::scratch_results::{JoinScratchResults, SplitScratchResults};
 use crate::passes::{Pass, Purpose};
 
@@ -39,6 +40,7 @@ pub(in crate::targets) static PASSES: &[&dyn Pass] = &[
     &Recompute,
     // After scheduling.
     &Reorder,
+    &Schedule,
     // After allocation.
     &Renumber,
     &pairs::PairRegisters,

@@ -1,0 +1,81 @@
+//! The time of a whole kernel, from that of one wave.
+//!
+//! The waves of a SIMD take turns at its busiest unit, and spend the rest of their time apart. That
+//! is the machine-repair queue, in which Erlang's loss formula gives the unit's idle share.
+
+use super::Work;
+use crate::machine::{Chip, Unit};
+
+/// The work-items of the launch that is timed: a 512 by 512 grid. It fills the chip a few times
+/// over, so both the latency of the first wave and the rate of the later ones count.
+const LAUNCHED: f64 = 512.0 * 512.0;
+
+/// What one wave asks of its SIMD over one run of a kernel, in cycles.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Load {
+    /// From start to end, if it is alone.
+    pub latency: f64,
+    busy: [f64; Unit::ALL.len()],
+}
+
+impl Load {
+    /// Adds to the units' work an instruction that runs so often. The latency is the caller's to add.
+    pub fn add(&mut self, work: Work, often: f64) {
+        self.busy[work.unit as usize] += f64::from(work.busy) * often;
+        if matches!(work.unit, Unit::Matrix | Unit::Transcendental) {
+            self.busy[Unit::Vector as usize] += f64::from(work.issue) * often;
+        }
+    }
+
+    pub fn busy(&self, unit: Unit) -> f64 {
+        self.busy[unit as usize]
+    }
+
+    /// The same work, if the busiest unit never stood idle.
+    pub fn without_waits(self) -> Self {
+        Self { latency: self.busy(self.busiest()), ..self }
+    }
+
+    fn busiest(&self) -> Unit {
+        let units = Unit::ALL.into_iter().rev();
+        units.max_by(|&a, &b| self.busy(a).total_cmp(&self.busy(b))).unwrap_or_default()
+    }
+
+    /// The cycles from the end of one wave to the end of the next, while so many run at once.
+    fn interval(&self, waves: u32) -> f64 {
+        let busy = self.busy(self.busiest()).max(1.0);
+        let away = (self.latency - busy).max(0.0) / busy;
+        let mut idle = 1.0;
+        for count in 1..=waves.max(1) {
+            idle = away * idle / (f64::from(count) + away * idle);
+        }
+        busy / (1.0 - idle)
+    }
+
+    /// The cycles of a launch, for each of the waves that a SIMD runs in it.
+    pub fn time(&self, chip: &Chip, waves: u32) -> f64 {
+        let launched = (LAUNCHED / f64::from(chip.lanes * chip.simds)).max(1.0);
+        (self.latency + (launched - 1.0) * self.interval(waves)) / launched
+    }
+
+    /// What most of that time goes to.
+    pub fn bound(&self, chip: &Chip, waves: u32) -> &'static str {
+        let unit = self.busiest();
+        if 2.0 * self.busy(unit) >= self.time(chip, waves) { unit.name() } else { "waits" }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn more_waves_hide_waits_until_a_unit_is_full() {
+        let mut load = Load { latency: 1000.0, ..Load::default() };
+        load.add(Work { unit: Unit::Local, busy: 25, ..Work::default() }, 4.0);
+        let intervals = [1, 2, 8, 64].map(|waves| load.interval(waves).round());
+        assert_eq!(intervals, [1000.0, 505.0, 141.0, 100.0]);
+        let chip = Chip { lanes: 32, simds: 64, ..Chip::default() };
+        assert_eq!([1, 16].map(|waves| load.bound(&chip, waves)), ["waits", "LDS"]);
+    }
+}

@@ -1,0 +1,221 @@
+//! Orders a kernel's blocks, once LLVM has scheduled them, so that its waves wait less.
+//!
+//! LLVM aims at the most waves, and gives up loads in flight to get them. This pass tries each
+//! number of waves, gives every block that matters the registers that it allows, and keeps the
+//! choice whose launch takes the least modelled time. A block keeps LLVM's order if that is as good.
+
+use super::fit_registers::own_lanes;
+use super::{Failure, Pass, Run, Stage};
+use crate::cost::Weights;
+use crate::cost::gpu::Load;
+use crate::lang::rules::Rulebook;
+use crate::machine::{Chip, Lanes, Occupancy, Traits, View};
+use crate::mir::{BlockId, MachineFunction, Place};
+use crate::schedule::{self, Advancer, Counts, File, Order, Region, TACTICS};
+use crate::support::index::IndexVec;
+
+pub(crate) struct Schedule;
+
+/// A block that is worth ordering, and its best order so far.
+struct Candidate<'a> {
+    block: BlockId,
+    advancer: Advancer<'a>,
+    often: f64,
+    given_cycles: u32,
+    best: Option<Order>,
+    /// Whether it might do better with more registers.
+    is_short: bool,
+}
+
+/// What the function would be with one number of waves.
+struct Choice {
+    time: f64,
+    orders: Vec<(BlockId, Vec<u32>)>,
+}
+
+impl Pass for Schedule {
+    fn name(&self) -> &'static str {
+        "scheduling"
+    }
+
+    fn stage(&self) -> Stage {
+        Stage::Scheduled
+    }
+
+    fn is_promising(&self, view: &View, _: &Rulebook) -> bool {
+        own_lanes(view).is_some()
+            && view.function.all_instrs().any(|instr| view.has_trait(instr, Traits::LOAD))
+    }
+
+    fn run(&self, view: &View, run: &mut Run) -> Result<Option<MachineFunction>, Failure> {
+        let Some(lanes) = own_lanes(view) else {
+            run.refuse("the function is no kernel, or makes calls");
+            return Ok(None);
+        };
+        let chip = lanes.chip();
+        let weights = &run.book.library.weights;
+        let frequencies = view.loops.frequencies(&view.cfg);
+        let Budget { mut regions, peak, occupancies } = Budget::new(view, lanes, weights);
+        let (load, cycles) = measure(&regions, &frequencies, chip);
+
+        let mut blocks = Vec::new();
+        for block in view.function.blocks() {
+            let issuing: u32 = regions[block].nodes.iter().map(|node| node.work.issue).sum();
+            let waits = f64::from(cycles[block] - issuing) * frequencies[block];
+            if waits < f64::from(weights.waiting_share) * load.latency {
+                continue;
+            }
+            if let Some(reason) = schedule::obstacle(view, block) {
+                run.refuse_at(view.function, Place { block, index: 0 }, reason);
+                continue;
+            }
+            regions[block].find_dependences(view, block);
+            blocks.push(block);
+        }
+        let candidates = blocks.into_iter().map(|block| Candidate {
+            block,
+            advancer: Advancer::new(&regions[block], chip),
+            often: frequencies[block],
+            given_cycles: cycles[block],
+            best: None,
+            is_short: true,
+        });
+        let search = Search { chip, weights, load, peak };
+        let Some(choice) = search.best(&occupancies, candidates.collect()) else {
+            run.refuse("no order that was found takes much less time than LLVM's");
+            return Ok(None);
+        };
+        run.count(choice.orders.len());
+        let mut function = view.function.clone();
+        for (block, order) in choice.orders {
+            function.blocks[block].instrs = schedule::reordered(view, block, &order)?;
+        }
+        Ok(Some(function))
+    }
+}
+
+/// What the function needs of registers in the given order, and what it may have.
+struct Budget {
+    regions: IndexVec<BlockId, Region>,
+    peak: Counts,
+    occupancies: Vec<Occupancy>,
+}
+
+impl Budget {
+    /// LLVM gives a register that may be in either file a vector register, until those run short.
+    fn new(view: &View, lanes: &dyn Lanes, weights: &Weights) -> Self {
+        let budget = Self::counting(view, lanes, File::Vector);
+        let [vectors, accumulators, _] = budget.peak;
+        let overflows = budget.occupancies.last().is_some_and(|most| {
+            vectors > usable(most.vectors, weights)
+                && accumulators < usable(most.accumulators, weights)
+        });
+        if !overflows {
+            return budget;
+        }
+        let Self { regions, peak, .. } = Self::counting(view, lanes, File::Accumulator);
+        Self {
+            regions,
+            peak,
+            occupancies: budget.occupancies.last().copied().into_iter().collect(),
+        }
+    }
+
+    fn counting(view: &View, lanes: &dyn Lanes, either: File) -> Self {
+        let regions = Region::all(view, lanes, either);
+        let peak = regions.iter().map(Region::peak).fold([0; 3], schedule::most);
+        let occupancies = lanes.occupancies(view.function, peak[File::Accumulator as usize] as u32);
+        Self { regions, peak, occupancies }
+    }
+}
+
+/// How many of so many registers a schedule may keep live.
+fn usable(registers: u32, weights: &Weights) -> i32 {
+    (registers as f32 * weights.usable_share - weights.spare_registers) as i32
+}
+
+/// The function's load in the given order, and the cycles of each block.
+fn measure(
+    regions: &IndexVec<BlockId, Region>,
+    frequencies: &IndexVec<BlockId, f64>,
+    chip: &Chip,
+) -> (Load, IndexVec<BlockId, u32>) {
+    let cycles: IndexVec<BlockId, u32> = regions.iter().map(|region| region.cycles(chip)).collect();
+    let mut load = Load::default();
+    for (block, region) in regions.entries() {
+        load.latency += f64::from(cycles[block]) * frequencies[block];
+        region.nodes.iter().for_each(|node| load.add(node.work, frequencies[block]));
+    }
+    (load, cycles)
+}
+
+struct Search<'a> {
+    chip: &'a Chip,
+    weights: &'a Weights,
+    /// Of the given order.
+    load: Load,
+    peak: Counts,
+}
+
+impl Search<'_> {
+    /// `occupancies` has the most waves first.
+    fn best(&self, occupancies: &[Occupancy], mut candidates: Vec<Candidate>) -> Option<Choice> {
+        let needed = self.peak[File::Vector as usize] as u32;
+        let given = occupancies.iter().position(|each| each.vectors >= needed);
+        let given = given.or(occupancies.len().checked_sub(1))?;
+        let gain = f64::from(1.0 - self.weights.scheduling_gain);
+        let mut to_beat = self.load.time(self.chip, occupancies[given].waves) * gain;
+        let mut best = None;
+        for occupancy in &occupancies[given..] {
+            let ideal = self.load.without_waits().time(self.chip, occupancy.waves);
+            if ideal >= to_beat || !candidates.iter().any(|each| each.is_short) {
+                break;
+            }
+            let choice = self.choose(*occupancy, &mut candidates);
+            let loses_waves = occupancy.waves < occupancies[given].waves;
+            let margin = if loses_waves { 1.0 + self.weights.wave_margin } else { 1.0 };
+            if choice.time * f64::from(margin) < to_beat {
+                to_beat = choice.time * gain;
+                best = Some(choice);
+            }
+        }
+        best
+    }
+
+    fn choose(&self, occupancy: Occupancy, candidates: &mut [Candidate]) -> Choice {
+        let limit = [
+            usable(occupancy.vectors, self.weights),
+            usable(occupancy.accumulators, self.weights),
+            usable(occupancy.scalars, self.weights) - self.weights.spare_scalars as i32,
+        ];
+        let mut load = self.load;
+        let mut orders = Vec::new();
+        for candidate in candidates {
+            if candidate.is_short {
+                candidate.improve(limit, self.weights);
+            }
+            if let Some(order) = &candidate.best {
+                load.latency -= f64::from(candidate.given_cycles - order.cycles) * candidate.often;
+                orders.push((candidate.block, order.positions.clone()));
+            }
+        }
+        Choice { time: load.time(self.chip, occupancy.waves), orders }
+    }
+}
+
+impl Candidate<'_> {
+    fn improve(&mut self, limit: Counts, weights: &Weights) {
+        self.is_short = false;
+        for tactic in TACTICS {
+            let order = self.advancer.order(limit, tactic);
+            self.is_short |= order.was_short;
+            let to_beat = match &self.best {
+                Some(best) => best.cycles,
+                None => (self.given_cycles as f32 * (1.0 - weights.scheduling_gain)) as u32,
+            };
+            if order.cycles < to_beat {
+                self.best = Some(order);
+            }
+        }
+    }
+}
