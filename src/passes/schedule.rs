@@ -88,7 +88,8 @@ impl Pass for Schedule {
         run.count(choice.orders.len());
         let mut function = view.function.clone();
         for (block, order) in choice.orders {
-            function.blocks[block].instrs = schedule::reordered(view, block, &order)?;
+            let instrs = schedule::reordered(view, block, &order)?;
+            function.blocks[block].instrs = schedule::hold_loads(instrs, &regions[block], &order);
         }
         Ok(Some(function))
     }

@@ -258,7 +258,7 @@ impl<'a> Attempt<'a> {
             let is_allowed = if position - self.next <= self.tactic.reach {
                 self.fits(&[position], 0)
             } else {
-                self.growth(&[position]).iter().all(|&more| more <= 0)
+                self.growth(&[position]).0.iter().all(|&more| more <= 0)
             };
             if is_allowed {
                 best = (own_start, Some(position));
@@ -270,8 +270,8 @@ impl<'a> Attempt<'a> {
         best.1
     }
 
-    /// The most by which the live words rise while these nodes, which are in order, are placed.
-    fn growth(&self, chain: &[u32]) -> Counts {
+    /// By how much the live words rise once these nodes, which are in order, are placed, and at most on the way.
+    fn growth(&self, chain: &[u32]) -> (Counts, Counts) {
         let values = &self.shared.region.values;
         let mut growth = [0; 3];
         let mut peak = [0; 3];
@@ -291,7 +291,7 @@ impl<'a> Attempt<'a> {
             }
             peak = most(peak, growth);
         }
-        peak
+        (growth, peak)
     }
 
     /// Whether the nodes can all be placed now, with some vector registers to spare.
@@ -300,10 +300,16 @@ impl<'a> Attempt<'a> {
         if span.clone().count() == chain.len() {
             return true;
         }
-        for (file, more) in self.growth(chain).into_iter().enumerate().filter(|each| each.1 > 0) {
+        let (lasting, passing) = self.growth(chain);
+        for file in (0..lasting.len()).filter(|&file| passing[file] > 0) {
             let is_vector = file == File::Vector as usize;
-            let peak = self.profiles[file][span.clone()].iter().copied().max().unwrap_or(0);
-            if i32::from(peak) + more > self.limit[file] - if is_vector { reserve } else { 0 } {
+            let counts = &self.profiles[file][span.clone()];
+            let mut peak = i32::from(counts[0]) + passing[file];
+            if lasting[file] > 0 {
+                peak =
+                    peak.max(i32::from(counts.iter().copied().max().unwrap_or(0)) + lasting[file]);
+            }
+            if peak > self.limit[file] - if is_vector { reserve } else { 0 } {
                 self.was_short |= is_vector;
                 return false;
             }

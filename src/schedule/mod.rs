@@ -29,7 +29,7 @@ mod tests;
 mod verify;
 
 pub(crate) use advance::{Advancer, Order, TACTICS};
-pub(crate) use apply::{obstacle, reordered};
+pub(crate) use apply::{hold_loads, obstacle, reordered};
 pub(crate) use fit::fit;
 pub(crate) use instrs::{cycles, permuted, reorder};
 pub(crate) use region::{Counts, File, Region, most};

@@ -51,6 +51,8 @@ pub(crate) struct Node {
     pub writes: SmallVec<[u32; 2]>,
     /// Whether it writes a physical register that is then read, and so had best stay near its reader.
     pub is_anchored: bool,
+    /// Whether it is a load of which only a part is used.
+    pub has_unread_words: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -87,6 +89,23 @@ impl Region {
 
     pub fn find_dependences(&mut self, view: &View, block: BlockId) {
         self.before = dependences::in_block(view, &code(view, block).collect::<Vec<_>>());
+    }
+
+    /// A load's words that nothing reads are still taken until it has arrived, so its first reader reads them too.
+    fn hold_unread_words(&mut self, loads: &[usize]) {
+        for &load in loads {
+            let writes = self.nodes[load].writes.clone();
+            let readers =
+                writes.iter().filter_map(|&value| self.values[value as usize].readers.first());
+            let Some(&first) = readers.min() else { continue };
+            for value in writes {
+                if !self.values[value as usize].is_needed() {
+                    self.values[value as usize].readers.push(first);
+                    self.nodes[first as usize].reads.push(value);
+                    self.nodes[load].has_unread_words = true;
+                }
+            }
+        }
     }
 
     /// The words that are live before each node in the given order, and after the last.
@@ -183,6 +202,7 @@ impl Reader<'_> {
         let mut region = Region::default();
         let mut held: FxHashMap<Word, u32> = FxHashMap::default();
         let mut in_flight = Vec::new();
+        let mut whole_loads = Vec::new();
         for (position, instr) in (0..).zip(code(self.view, block)) {
             let is_anchored = instr.regs().any(|operand| {
                 matches!(operand.reg, Reg::Physical(_))
@@ -209,6 +229,12 @@ impl Reader<'_> {
                 held.insert(word, value);
                 node.writes.push(value);
             }
+            // A write with `undef` also gives values to words that it does not load.
+            let is_whole =
+                instr.regs().all(|each| !each.flags.contains(RegFlags::DEF | RegFlags::UNDEF));
+            if matches!(node.work.unit, Unit::Memory | Unit::Local) && is_whole {
+                whole_loads.push(region.nodes.len());
+            }
             region.nodes.push(node);
         }
         for word in live_out.iter().collect::<FxHashSet<_>>() {
@@ -217,6 +243,7 @@ impl Reader<'_> {
                 region.values[value as usize].is_live_out = true;
             }
         }
+        region.hold_unread_words(&whole_loads);
         self.time_arrivals(&mut region, &in_flight);
         region
     }

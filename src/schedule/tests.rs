@@ -30,7 +30,7 @@ fn region(reads: &[Vec<u32>]) -> Region {
             work,
             reads: read.as_slice().into(),
             writes: [own][..].into(),
-            is_anchored: false,
+            ..Node::default()
         };
         region.nodes.push(node);
         region.before.push(read.iter().map(|&on| Dependence { on, is_value: true }).collect());

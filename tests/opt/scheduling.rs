@@ -82,6 +82,16 @@ fn loads_in_flight_keep_within_the_registers_of_the_waves_asked_for() {
 }
 
 #[test]
+fn the_unread_half_of_a_load_stays_live_until_its_reader() {
+    let widen = |line: &String| {
+        let line = line.replace("vgpr_32 = GLOBAL_LOAD_DWORD_", "vreg_64 = GLOBAL_LOAD_DWORDX2_");
+        if line.contains("V_XOR") { line.replace(", implicit", ".sub0, implicit") } else { line }
+    };
+    let lines: Vec<String> = chain(4, "load (s64), addrspace 1", "").iter().map(widen).collect();
+    assert_eq!(loads_before("KILL %10\n    %11", "gfx900", &lines, ""), 4);
+}
+
+#[test]
 fn a_load_passes_nothing_that_orders_it() {
     let obstacles = [
         &store(0, 64),
