@@ -24,17 +24,32 @@ fn sample(corpus: &str, cpus: &[&str]) -> Vec<String> {
     files.filter(|file| file.ends_with(".ll")).collect()
 }
 
-/// The summary of `score-time`: `cycles`, `slower`, `crowded` and `kernels`.
-fn score(modules: &[String]) -> [f64; 4] {
-    let flags = format!("--flags=-load '{}'", plugin());
+/// Some figures from a judge's summary of the plugin with these options.
+fn score<const N: usize>(
+    judge: &str,
+    modules: &[String],
+    options: &str,
+    keys: [&str; N],
+) -> [f64; N] {
+    let flags = format!("--flags=-load '{}' {options}", plugin());
     let mut arguments = vec!["--verify", "--worst=5", &flags];
     arguments.extend(modules.iter().map(String::as_str));
-    let table = run(&path("benches/corpus/score-time"), &arguments, "").ok();
+    let table = run(&path(&format!("benches/corpus/{judge}")), &arguments, "").ok();
     println!("{table}");
-    ["cycles=", "slower=", "crowded=", "kernels="].map(|key| {
+    keys.map(|key| {
         let mut words = table.lines().last().unwrap().split(' ');
         words.find_map(|word| word.strip_prefix(key)).unwrap().parse().unwrap()
     })
+}
+
+/// Without scheduling, which gives up waves on purpose and is judged by [`launch`].
+fn slots(modules: &[String]) -> [f64; 4] {
+    let keys = ["cycles=", "slower=", "crowded=", "kernels="];
+    score("score-time", modules, "-eqmir-disable-rule=scheduling", keys)
+}
+
+fn launch(modules: &[String]) -> [f64; 2] {
+    score("score-latency", modules, "", ["launch=", "slower="])
 }
 
 /// In one module, `register-fitting` tells of a step, and that moves the sum of a figure in the right direction.
@@ -60,8 +75,10 @@ fn assert_fitting_gains(
 #[ignore = "needs LLVM 22, and packages from Debian"]
 fn the_first_corpus_is_quicker_and_no_more_crowded() {
     let modules = sample("amdgpu", &["gfx900", "gfx1100"]);
-    let [cycles, slower, crowded, kernels] = score(&modules);
+    let [cycles, slower, crowded, kernels] = slots(&modules);
     assert!(kernels > 80.0 && cycles <= 0.97 && slower <= 1.0 && crowded == 0.0);
+    let [time, slower] = launch(&modules);
+    assert!(time <= 0.99 && slower <= 1.0);
     assert_fitting_gains(
         &modules,
         "gfx900/image-lut3d",
@@ -75,8 +92,10 @@ fn the_first_corpus_is_quicker_and_no_more_crowded() {
 #[ignore = "needs LLVM 22, and packages from Debian and PyPI"]
 fn machine_learning_kernels_are_quicker_and_no_more_crowded() {
     let modules = sample("ml", &["gfx942", "gfx1100"]);
-    let [cycles, slower, crowded, kernels] = score(&modules);
+    let [cycles, slower, crowded, kernels] = slots(&modules);
     assert!(kernels > 20.0 && cycles <= 0.85 && slower == 0.0 && crowded == 0.0);
+    let [time, slower] = launch(&modules);
+    assert!(time <= 0.8 && slower == 0.0);
     assert_fitting_gains(
         &modules,
         "gfx1100/quant-q6_k",
