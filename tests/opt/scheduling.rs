@@ -64,7 +64,7 @@ fn loads_before(word: &str, cpu: &str, lines: &[String], attributes: &str) -> us
     let optimizer = Optimizer::builder().cpu(cpu).build().unwrap();
     assert!(optimizer.reorder_function(&mut function).unwrap().warnings().is_empty());
     let text = function.to_string();
-    text[..text.find(word).unwrap()].matches("GLOBAL_LOAD").count()
+    text[..text.find(word).expect(&text)].matches("GLOBAL_LOAD").count()
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn the_unread_half_of_a_load_stays_live_until_its_reader() {
         if line.contains("V_XOR") { line.replace(", implicit", ".sub0, implicit") } else { line }
     };
     let lines: Vec<String> = chain(4, "load (s64), addrspace 1", "").iter().map(widen).collect();
-    assert_eq!(loads_before("KILL %10\n    %11", "gfx900", &lines, ""), 4);
+    assert_eq!(loads_before("KILL %10:vreg_64\n    %11", "gfx900", &lines, ""), 4);
 }
 
 #[test]
