@@ -82,7 +82,7 @@ fn the_first_corpus_is_quicker_and_no_more_crowded() {
     assert_fitting_gains(
         &modules,
         "gfx900/image-lut3d",
-        ": VGPRs ",
+        "register-fitting x1, VGPRs ",
         "; Occupancy: ",
         Ordering::Greater,
     );
