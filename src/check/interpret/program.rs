@@ -326,7 +326,8 @@ fn region(instr: &Instr) -> u64 {
     let Some(access) = instr.plain_access().filter(|_| instr.origin.is_some()) else { return 0 };
     // What plain arguments point to may overlap, and the tests for that are then checked too.
     let object = access.object.filter(|object| !matches!(object, Object::Argument(_)));
-    if object.is_none() && access.classes.apart == 0 {
+    // A constant load has a memory of its own already, and a merged one loses these facts.
+    if access.is_constant_load() || object.is_none() && access.classes.apart == 0 {
         return 0;
     }
     mix((object, access.classes.apart)) >> REGION_BITS << REGION_BITS
