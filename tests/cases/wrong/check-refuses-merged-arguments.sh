@@ -5,4 +5,4 @@ printf '%s\n' 'define amdgpu_kernel void @f(ptr addrspace(1) inreg %from, ptr ad
   %x = load volatile i32, ptr addrspace(1) %p
   store i32 %x, ptr addrspace(1) %to
   ret void
-}' | llc-22 -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 $LOAD -eqmir-check -o /dev/null
+}' | eval "llc-22 -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 $LOAD -eqmir-check -o /dev/null"
