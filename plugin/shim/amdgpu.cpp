@@ -2,6 +2,7 @@
 #include "assignments.h"
 #include "pass.h"
 
+#include "llvm/CodeGen/MachineLoopInfo.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
@@ -79,7 +80,7 @@ struct FoldOperands : StagePass {
 
   /// If we fail, LLVM's pass must run: its later ones cannot do without it.
   bool fold(MachineFunction &Function) {
-    Bridge Handed(Function);
+    Bridge Handed(Function, Facts::WithAliasing);
     const std::optional<bool> Changed = run(Handed, RawStage::Ssa);
     progress().Later = Handed.Later;
     return Changed ? *Changed : runStockPass(passNamed(StockPass), Function);
@@ -115,6 +116,7 @@ struct AfterAssignment : StagePass {
 
   void getAnalysisUsage(AnalysisUsage &Usage) const override {
     Usage.addRequired<LiveIntervalsWrapperPass>();
+    Usage.addRequired<MachineLoopInfoWrapperPass>();
     Usage.addRequired<VirtRegMapWrapperLegacy>();
     Usage.addRequired<LiveRegMatrixWrapperLegacy>();
     Usage.setPreservesAll();
@@ -127,7 +129,9 @@ struct AfterAssignment : StagePass {
     Assignments Places(Function, getAnalysis<LiveIntervalsWrapperPass>().getLIS(), getAnalysis<VirtRegMapWrapperLegacy>().getVRM());
     if (Places.count() <= progress().Later->FreeRegisters)
       return false;
-    Bridge Handed(Function, Facts::Plain, [](const MachineBasicBlock &) { return false; });
+    const MachineLoopInfo &Loops = getAnalysis<MachineLoopInfoWrapperPass>().getLI();
+    const bool ReadsLoops = progress().Later->FreeRegisters == 0;
+    Bridge Handed(Function, Facts::Plain, [&](const MachineBasicBlock &Block) { return ReadsLoops && Loops.getLoopFor(&Block); });
     Places.describe(Handed);
     if (!run(Handed, RawStage::Assigned).value_or(false))
       return false;
@@ -158,7 +162,8 @@ struct AfterAllocation : StagePass {
         Wanted.insert(&Block);
     if (Wanted.empty())
       return false;
-    Bridge Handed(Function, Facts::Plain, [&](const MachineBasicBlock &Block) { return Wanted.contains(&Block); });
+    // Inline assembly decides what may pass a wait, in any block.
+    Bridge Handed(Function, Facts::Plain, [&](const MachineBasicBlock &Block) { return Function.hasInlineAsm() || Wanted.contains(&Block); });
     return run(Handed, RawStage::Allocated).value_or(false);
   }
 
@@ -170,14 +175,16 @@ struct AfterAllocation : StagePass {
            any_of(Block, [&](const MachineInstr &Each) { return Is(Each, "S_AND_B") && !Each.allImplicitDefsAreDead(); });
   }
 
-  /// Whether two like 32-bit instructions write the halves of an aligned pair. Only such a block is worth carrying over.
+  /// Whether two like 32-bit instructions write the halves of an aligned pair, or it has a dot product. Only such a block is worth carrying over.
   static bool mayHavePair(const MachineBasicBlock &Block, bool MovesPairs) {
     const TargetSubtargetInfo &Subtarget = Block.getParent()->getSubtarget();
     SmallDenseMap<unsigned, const MachineInstr *, 32> Writers;
     for (const MachineInstr &Instr : Block) {
+      const StringRef Name = Subtarget.getInstrInfo()->getName(Instr.getOpcode());
+      if (Name.starts_with("V_DOT2_F32_"))
+        return true;
       if (Instr.getDesc().getNumDefs() != 1 || Instr.getDesc().getNumOperands() > 3 || Instr.mayLoad())
         continue;
-      const StringRef Name = Subtarget.getInstrInfo()->getName(Instr.getOpcode());
       if (!(Name.starts_with("S_") && Name.ends_with("_B32")) && !(MovesPairs && Name == "V_MOV_B32_e32"))
         continue;
       const unsigned Number = Subtarget.getRegisterInfo()->getEncodingValue(Instr.getOperand(0).getReg());

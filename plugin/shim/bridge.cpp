@@ -97,7 +97,7 @@ Bridge::Bridge(MachineFunction &Function, Facts Wanted, function_ref<bool(const 
 }
 
 RawFunction Bridge::raw() const {
-  return {Function.getName(), Attributes, Words::all(), Classes, LiveIns, Blocks, Edges, Instrs, Operands, Accesses, Assignments, Segments, Partners};
+  return {Function.getName(), Attributes, Words::all(), Classes, LiveIns, Blocks, Edges, Instrs, Operands, Accesses, Assembly, Assignments, Segments, Partners};
 }
 
 RawOperand Bridge::describe(const MachineInstr &Instr, unsigned Index) {
@@ -122,6 +122,10 @@ RawOperand Bridge::describe(const MachineInstr &Instr, unsigned Index) {
   auto [Entry, IsNew] = SymbolNumbers.try_emplace(Operand, Symbols.size());
   if (IsNew)
     Symbols.push_back(Operand);
+  if (IsNew && Instr.isInlineAsm() && Operand.isSymbol()) {
+    Assembly.resize(Entry->second, StringRef());
+    Assembly.push_back(StringRef(Operand.getSymbolName()));
+  }
   Kind Is = Operand.isFI() ? Kind::FrameIndex : Operand.isGlobal() ? Kind::Address : Operand.isRegMask() ? Kind::RegisterMask : Kind::Other;
   return {Is, 0, None, Entry->second};
 }

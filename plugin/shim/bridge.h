@@ -50,7 +50,7 @@ private:
   void eraseOtherBlocks(const RawFunction &Result);
 
   Words Names;
-  std::vector<Text> Attributes;
+  std::vector<Text> Attributes, Assembly;
   std::vector<uint32_t> Classes, LiveIns;
   std::vector<RawEdge> Edges;
   std::vector<RawInstr> Instrs;

@@ -7,7 +7,7 @@ use eqmir::mir::{
 
 use crate::raw::{
     Host, Kind, Link, NONE, ObjectKind, RawAccess, RawAssignment, RawBlock, RawEdge, RawFunction,
-    RawInstr, RawOperand, Slice,
+    RawInstr, RawOperand, Slice, Text,
 };
 use crate::words::{ResultWords, with_words};
 
@@ -25,6 +25,7 @@ struct Reader<'a> {
     words: &'a [Name],
     registers: Vec<VReg>,
     blocks: Vec<BlockId>,
+    assembly: &'a [Text<'a>],
     no_register: Name,
 }
 
@@ -40,6 +41,7 @@ fn read(raw: &RawFunction, words: &[Name]) -> MachineFunction {
         words,
         registers: classes.map(|class| function.add_register(class)).collect(),
         blocks: raw.blocks.get().iter().map(|_| function.add_block()).collect(),
+        assembly: raw.assembly.get(),
         no_register: Name::from("noreg"),
     };
     let mut edges = raw.edges.get();
@@ -80,13 +82,22 @@ impl Reader<'_> {
             Kind::Imm => return Operand::Imm(raw.value),
             Kind::Block => return Operand::Block(self.blocks[index]),
             Kind::SubRegIndex => return Operand::SubRegIndex(self.words[index]),
-            Kind::FrameIndex => return symbol(SymbolicKind::FrameIndex, index),
-            Kind::Address => return symbol(SymbolicKind::Address, index),
-            Kind::RegisterMask => return symbol(SymbolicKind::RegisterMask, index),
-            Kind::Other => return symbol(SymbolicKind::Other, index),
+            Kind::FrameIndex => return self.symbol(SymbolicKind::FrameIndex, index),
+            Kind::Address => return self.symbol(SymbolicKind::Address, index),
+            Kind::RegisterMask => return self.symbol(SymbolicKind::RegisterMask, index),
+            Kind::Other => return self.symbol(SymbolicKind::Other, index),
         };
         let whole = RegOperand::new(reg, RegFlags::from_bits_truncate(raw.flags));
         self.words.get(raw.subreg as usize).map_or(whole, |&index| whole.with_subreg(index)).into()
+    }
+
+    /// It is spelt as its number. Inline assembly has its text after that, as in MIR.
+    fn symbol(&self, kind: SymbolicKind, number: usize) -> Operand {
+        let text = match self.assembly.get(number).map(Text::text) {
+            Some(assembly) if !assembly.is_empty() => format!("#{number}&\"{assembly}\""),
+            _ => format!("#{number}"),
+        };
+        Operand::Symbolic(Symbolic::new(kind, &text))
     }
 
     fn assignments(&self, raw: &RawFunction) -> Vec<Assignment> {
@@ -109,10 +120,6 @@ impl Reader<'_> {
         });
         all.collect()
     }
-}
-
-fn symbol(kind: SymbolicKind, number: usize) -> Operand {
-    Operand::Symbolic(Symbolic::new(kind, &format!("#{number}")))
 }
 
 fn access(raw: &RawAccess) -> Access {
@@ -221,6 +228,7 @@ fn write(input: &RawFunction, result: &MachineFunction, words: &mut ResultWords,
         instrs: Slice::new(&writer.instrs),
         operands: Slice::new(&writer.operands),
         accesses: Slice::new(&writer.accesses),
+        assembly: Slice::new(&[]),
         assignments: Slice::new(&assignments),
         segments: Slice::new(&[]),
         partners: Slice::new(&[]),
@@ -278,7 +286,8 @@ impl Writer<'_, '_> {
             Operand::Block(block) => (Kind::Block, block.index() as i64),
             Operand::SubRegIndex(index) => (Kind::SubRegIndex, self.words.number(*index).into()),
             Operand::Symbolic(symbolic)
-                if let Some(Ok(number)) = symbolic.text().strip_prefix('#').map(str::parse) =>
+                if let Some(Ok(number)) =
+                    symbolic.text().split(['#', '&']).nth(1).map(str::parse) =>
             {
                 (Kind::Other, number)
             }

@@ -216,6 +216,8 @@ pub struct RawFunction<'a> {
     pub instrs: Slice<'a, RawInstr>,
     pub operands: Slice<'a, RawOperand>,
     pub accesses: Slice<'a, RawAccess>,
+    /// By the number of a symbol: its text if it is inline assembly, and otherwise nothing.
+    pub assembly: Slice<'a, Text<'a>>,
     pub assignments: Slice<'a, RawAssignment>,
     pub segments: Slice<'a, RawSegment>,
     pub partners: Slice<'a, u32>,

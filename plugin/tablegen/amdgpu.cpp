@@ -164,7 +164,10 @@ public:
     return Optional;
   }
 
-  bool wanted(const MCInstrDesc &Desc) const override { return Desc.isPseudo(); }
+  /// Of the real encodings, only the pairs of dot products are ours to make.
+  bool wanted(const MCInstrDesc &Desc, StringRef Name) const override {
+    return Desc.isPseudo() || (Name.starts_with("V_DUAL_DOT2C_") && Name.contains("_X_DOT2C_") && !Name.ends_with("_gfx1250"));
+  }
 
   std::string operandName(const MCInstrInfo &Info, unsigned Opcode, unsigned Index) const override {
     if (Names.empty())

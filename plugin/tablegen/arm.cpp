@@ -175,7 +175,7 @@ public:
 
   std::vector<std::string> variants(StringRef) const override { return {""}; }
 
-  bool wanted(const MCInstrDesc &) const override { return true; }
+  bool wanted(const MCInstrDesc &, StringRef) const override { return true; }
 
   /// LLVM keeps no names for ARM's operands, so each is named after its part.
   std::string operandName(const MCInstrInfo &Info, unsigned Opcode, unsigned Index) const override {

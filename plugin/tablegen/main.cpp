@@ -223,7 +223,7 @@ int main(int Count, char **Arguments) {
   Pool Shapes("shape"), Sets("set");
   std::map<std::string, std::string> Opcodes;
   for (unsigned Opcode = 0; Opcode < Info.getNumOpcodes(); ++Opcode) {
-    if (isTargetSpecificOpcode(Opcode) && !Facts->wanted(Info.get(Opcode)))
+    if (isTargetSpecificOpcode(Opcode) && !Facts->wanted(Info.get(Opcode), Info.getName(Opcode)))
       continue;
     std::vector<unsigned> On;
     for (auto [Number, Each] : enumerate(Variants))

@@ -23,7 +23,7 @@ public:
   /// The variants of `Cpu` to tabulate; none for a CPU that eqmir does not support.
   virtual std::vector<std::string> variants(llvm::StringRef Cpu) const = 0;
   /// Whether the opcode appears in SSA Machine IR.
-  virtual bool wanted(const llvm::MCInstrDesc &Desc) const = 0;
+  virtual bool wanted(const llvm::MCInstrDesc &Desc, llvm::StringRef) const = 0;
   /// The name that rules use for an operand, or nothing to number it.
   virtual std::string operandName(const llvm::MCInstrInfo &Info, unsigned Opcode,
                                   unsigned Index) const = 0;

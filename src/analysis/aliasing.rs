@@ -5,8 +5,9 @@
 //! change. So the answers hold between different iterations too. Whatever is not known to be apart
 //! may meet, and an access without exactly one memory operand counts as volatile.
 
-use crate::machine::Subtarget;
-use crate::mir::{Access, Instr, Object};
+use crate::machine::{Subtarget, Traits, View};
+use crate::mir::{Access, Instr, Object, name};
+use crate::support::index::IndexVec;
 
 /// What is known about a load or a store.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -84,4 +85,57 @@ pub(crate) fn are_apart<'a>(
     a.classes.apart & b.classes.own != 0
         || b.classes.apart & a.classes.own != 0
         || !subtarget.target.spaces_overlap(a.address_space, b.address_space)
+}
+
+/// What the waves of a kernel can hand each other through its fences and barriers.
+///
+/// A wave is only sure to see another's store if that came before a fence in the other wave, which
+/// runs the same code. Anything from outside the workgroup needs an atomic access before a fence too.
+/// So if no store that can reach a fence may touch a load's bytes, and no atomic or unknown access can
+/// reach one, then a fence means nothing to that load. This does not hold in a function that is called.
+pub(crate) struct Published<'a> {
+    /// One for each different memory operand.
+    writes: Vec<&'a Instr>,
+}
+
+impl<'a> Published<'a> {
+    pub fn new(view: &View<'a>) -> Self {
+        let is_unknown = |instr: &Instr| {
+            view.info(instr).is_none_or(|info| info.traits.contains(Traits::CALL))
+                || instr.opcode == name!("INLINEASM") && !view.is_arithmetic_assembly(instr)
+        };
+        let is_fence = |instr: &Instr| view.has_trait(instr, Traits::FENCE) || is_unknown(instr);
+        let function = view.function;
+        let mut precedes_fence = IndexVec::filled(false, function.blocks.len());
+        let fenced = function.blocks().filter(|&block| function.instrs(block).iter().any(is_fence));
+        let mut pending: Vec<_> = fenced.collect();
+        while let Some(block) = pending.pop() {
+            for &from in &view.cfg.predecessors[block] {
+                if !std::mem::replace(&mut precedes_fence[from], true) {
+                    pending.push(from);
+                }
+            }
+        }
+        let mut writes: Vec<&Instr> = Vec::new();
+        for block in function.blocks() {
+            let code = function.instrs(block).iter().rev();
+            for instr in code.skip_while(|instr| !precedes_fence[block] && !is_fence(instr)) {
+                let is_access = view.has_trait(instr, Traits::LOAD | Traits::STORE)
+                    && !view.has_trait(instr, Traits::FENCE);
+                let writes_or_orders = is_access
+                    && (view.has_trait(instr, Traits::STORE) || instr.plain_access().is_none());
+                if (writes_or_orders || is_unknown(instr))
+                    && writes.iter().all(|known| known.accesses() != instr.accesses())
+                {
+                    writes.push(instr);
+                }
+            }
+        }
+        Self { writes }
+    }
+
+    /// Whether the load reads the same before a fence as after it.
+    pub fn spares(&self, view: &View, load: &Instr) -> bool {
+        self.writes.iter().all(|&write| are_apart(view.subtarget, load, write))
+    }
 }

@@ -68,6 +68,24 @@ impl BranchFinder<'_> {
         Ok(steps)
     }
 
+    /// The steps from `first` for as long as each block runs whenever the one before it does. The
+    /// limits hold for each branch by itself.
+    pub fn spine(self, first: BlockId) -> Vec<Step> {
+        let mut steps = Vec::new();
+        let mut block = first;
+        loop {
+            let known = steps.len();
+            match (Self { ..self }).take(block, &mut steps) {
+                Ok(arrival) if self.is_private(arrival) && arrival.0 != first => block = arrival.0,
+                Ok(_) => return steps,
+                Err(_) => {
+                    steps.truncate(known + 1);
+                    return steps;
+                }
+            }
+        }
+    }
+
     /// Whether no other edge leads there.
     fn is_private(&self, (block, edges): Arrival) -> bool {
         self.cfg.predecessors[block].len() == edges

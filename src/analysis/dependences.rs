@@ -7,7 +7,8 @@
 //!   counts for the whole register, since it gives up the other words. Two writes that are both dead
 //!   do not tie each other, as each is still tied to every live write and every read.
 //! - **Memory.** Both are [`Mobility::Ordered`], and they are not two plain loads, nor accesses that
-//!   [`aliasing`](super::aliasing) knows to be apart.
+//!   [`aliasing`](super::aliasing) knows to be apart. Inline assembly that only computes counts as
+//!   a plain load, and keeps its order with other assembly.
 //! - **Anything else** that an instruction does makes it a [`Mobility::Barrier`], which nothing passes.
 //!   That covers a change of the active lanes, on which even a plain copy depends without saying so.
 //!
@@ -57,7 +58,10 @@ impl Mobility {
         let is_opaque =
             [name!("INLINEASM"), name!("INLINEASM_BR"), name!("BUNDLE")].contains(&instr.opcode);
         let sets_state = view.writes(instr, Role::Lanes) || view.writes(instr, Role::Mode);
-        if instr.is_phi() || instr.is_held() || is_opaque || sets_state {
+        let is_counted_on = info.traits.contains(Traits::FENCE) && view.has_opaque_assembly();
+        if !sets_state && !instr.is_held() && view.is_arithmetic_assembly(instr) {
+            Self::Ordered
+        } else if instr.is_phi() || instr.is_held() || is_opaque || sets_state || is_counted_on {
             Self::Barrier
         } else if [name!("IMPLICIT_DEF"), name!("KILL")].contains(&instr.opcode) {
             Self::Free
@@ -92,7 +96,11 @@ struct Touch {
 fn touches(view: &View, instr: &Instr) -> SmallVec<[Touch; 6]> {
     let reads = instr.regs().filter(|operand| operand.is_read());
     let writes = instr.regs().filter(|operand| operand.is_def());
-    reads.chain(writes).filter_map(|operand| touch(view, operand)).collect()
+    let mut all: SmallVec<_> = reads.chain(writes).filter_map(|it| touch(view, it)).collect();
+    if instr.opcode == name!("INLINEASM") {
+        all.push(Touch { file: File::Physical("assembly"), words: 0..1, how: Use::Write });
+    }
+    all
 }
 
 fn touch(view: &View, operand: &RegOperand) -> Option<Touch> {
@@ -117,6 +125,7 @@ fn touch(view: &View, operand: &RegOperand) -> Option<Touch> {
 /// Whether an ordered instruction only reads, and may pass other such.
 fn is_plain_load(view: &View, access: Accessor) -> bool {
     !view.has_trait(access.instr, Traits::STORE | Traits::FENCE) && !access.memory.is_ordered()
+        || view.is_arithmetic_assembly(access.instr)
 }
 
 /// For two instructions that are both ordered. The answer holds between any trips of a loop too.
@@ -248,7 +257,8 @@ impl Builder<'_> {
             return;
         }
         self.fence.into_iter().for_each(&mut after);
-        if memory.is_ordered() || self.open.len() == MAX_OPEN_ACCESSES {
+        let is_fence = memory.is_ordered() && !self.view.is_arithmetic_assembly(instr);
+        if is_fence || self.open.len() == MAX_OPEN_ACCESSES {
             self.open.drain(..).for_each(after);
             self.fence = Some(position);
             return;

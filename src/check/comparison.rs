@@ -28,6 +28,7 @@ pub struct Comparison {
     pub(super) issued: [u64; 2],
     /// The issue slots that those took. Only final code has any.
     pub(super) slots: [u64; 2],
+    pub(super) cycles: [u64; 2],
     /// The first function's instructions, and how many of them an agreeing run came to.
     pub(super) size: u64,
     pub(super) reached: u64,
@@ -50,6 +51,7 @@ impl Comparison {
             modelled: 0,
             issued: [0; 2],
             slots: [0; 2],
+            cycles: [0; 2],
             size: 0,
             reached: 0,
             probed: 0,
@@ -98,6 +100,11 @@ impl Comparison {
     pub fn issue_slots(&self) -> Option<(u64, u64)> {
         if self.slots == [0; 2] { None } else { Some(self.slots.into()) }
     }
+
+    /// The same in modelled cycles, with the waits of each wave as if it ran alone.
+    pub fn cycles(&self) -> Option<(u64, u64)> {
+        self.issue_slots().map(|_| self.cycles.into())
+    }
 }
 
 impl fmt::Display for Comparison {
@@ -111,7 +118,8 @@ impl fmt::Display for Comparison {
                 }
                 let Some((before, after)) = self.issue_slots() else { return Ok(()) };
                 let [first, second] = self.issued;
-                write!(f, "; instructions {first} -> {second}, issue slots {before} -> {after}")
+                write!(f, "; instructions {first} -> {second}, issue slots {before} -> {after}")?;
+                write!(f, ", cycles with waits {} -> {}", self.cycles[0], self.cycles[1])
             }
             Verdict::Inconclusive(why) => write!(f, "was not checked: {why}"),
             Verdict::Differ(text) => write!(f, "differs: {}", text.replace('\n', "\n  ")),
@@ -159,7 +167,12 @@ impl fmt::Display for Summary<'_> {
         )?;
         match (self.total(|each| each.slots[0]), self.total(|each| each.slots[1])) {
             (0, 0) => Ok(()),
-            (before, after) => writeln!(f, "their issue slots: {before} before, {after} after"),
+            (before, after) => {
+                writeln!(f, "their issue slots: {before} before, {after} after")?;
+                let before = self.total(|each| each.cycles[0]);
+                let after = self.total(|each| each.cycles[1]);
+                writeln!(f, "their modelled cycles, with waits: {before} before, {after} after")
+            }
         }
     }
 }

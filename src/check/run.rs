@@ -101,6 +101,8 @@ pub(crate) struct Run<'a> {
     pub issued: u64,
     /// The issue slots that those took, in final code.
     pub slots: u64,
+    /// The modelled time of each wave in final code, with its waits, added up.
+    pub cycles: u64,
     pub memory: SparseMemory<'a>,
     pub entered: IndexVec<BlockId, bool>,
     /// For each instruction, by its number, a bit for each [`kind_of_value`] that it has given.
@@ -132,6 +134,7 @@ impl Run<'_> {
             unmodelled: FxHashSet::default(),
             issued: 0,
             slots: 0,
+            cycles: 0,
             memory: SparseMemory::new(input),
             entered: IndexVec::filled(false, blocks),
             results: Vec::new(),

@@ -121,6 +121,7 @@ impl<'p, 'a> Trials<'p, 'a> {
                 for (side, run) in [&expected, &found].into_iter().enumerate() {
                     self.comparison.issued[side] += run.issued;
                     self.comparison.slots[side] += run.slots;
+                    self.comparison.cycles[side] += run.cycles;
                 }
                 self.agreed.push((input.clone(), expected.seen(), expected.entered.clone()));
             }

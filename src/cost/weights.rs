@@ -122,11 +122,17 @@ weights! {
     /// The share of the time that a new order must save, and how much more if it gives up a wave.
     scheduling_gain = "scheduling-gain",
     wave_margin = "wave-margin",
+    /// The share of its latency that a load must hide to be moved to another block.
+    least_hidden_share = "least-hidden-share",
+    /// The share of a load's latency from which a wait for it is kept in its place against LLVM's later scheduler.
+    pinned_share = "pinned-share",
     /// The share of its registers that a schedule may keep live, and how many fewer, since allocation leaves gaps.
     usable_share = "usable-share",
     spare_registers = "spare-registers",
     /// How many fewer still of the scalar ones, some of which LLVM reserves.
     spare_scalars = "spare-scalars",
+    /// The banks of a kernel's registers are looked at if this share of the instructions in its loops could issue in pairs.
+    pairable_share = "pairable-share",
     /// For each word that a merged load fetches, as a share of a load.
     loaded_word = "loaded-word",
     /// What is left of the price of a load that starts where another ends, since LLVM may join them.

@@ -65,6 +65,9 @@ pub(crate) trait Lanes {
 
     fn chip(&self) -> &Chip;
 
+    /// An instruction that makes no code, and across which LLVM's schedulers move nothing.
+    fn scheduling_boundary(&self) -> Instr;
+
     /// The opcode whose sources are a word for the lanes outside a mask, one for those in it, and the mask.
     fn select_opcode(&self) -> Name;
 

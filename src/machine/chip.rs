@@ -65,6 +65,8 @@ pub(crate) struct Chip {
     pub memory_latency: u32,
     pub local_rate: u32,
     pub memory_rate: u32,
+    /// Of the second cache, through which every access goes that misses the first.
+    pub bandwidth: u32,
     /// For the last wave of a workgroup to pass a barrier.
     pub barrier: u32,
     /// For a branch that is taken.

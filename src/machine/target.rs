@@ -141,6 +141,11 @@ pub(crate) trait Target: Send + Sync {
         RegisterWords { file: "", words: 0..1 }
     }
 
+    /// Whether a statement of inline assembly is known to touch nothing but its operands.
+    fn only_computes(&self, _statement: &str) -> bool {
+        false
+    }
+
     /// Whether accesses in two address spaces can touch the same bytes.
     fn spaces_overlap(&self, _first: u32, _second: u32) -> bool {
         true

@@ -1,5 +1,6 @@
 //! A function as one subtarget sees it.
 
+use std::cell::OnceCell;
 use std::hash::BuildHasher;
 use std::ops::Range;
 
@@ -16,6 +17,8 @@ use crate::support::index::IndexVec;
 
 /// Most functions have fewer different opcodes than this.
 const USUAL_OPCODES: usize = 100;
+/// The bits of an `INLINEASM`'s second operand which say that it may load or store.
+const ASSEMBLY_TOUCHES_MEMORY: i64 = 8 | 16;
 
 /// The function with its control flow, and its names looked up in the tables once.
 pub(crate) struct View<'a> {
@@ -27,6 +30,7 @@ pub(crate) struct View<'a> {
     opcodes: FxHashMap<Name, Option<&'a OpcodeInfo>>,
     subregs: FxHashMap<Name, Option<&'static SubReg>>,
     classes: IndexVec<VReg, Option<(ClassId, Shape)>>,
+    has_opaque_assembly: OnceCell<bool>,
 }
 
 impl<'a> View<'a> {
@@ -63,6 +67,7 @@ impl<'a> View<'a> {
             opcodes,
             subregs,
             classes,
+            has_opaque_assembly: OnceCell::new(),
         };
         function.blocks().for_each(|block| view.count_waves(block));
         view
@@ -157,6 +162,29 @@ impl<'a> View<'a> {
         let mut instrs = self.function.all_instrs();
         instrs
             .any(|instr| self.subtarget.lane_effect(instr, false) == Some(LaneEffect::WidenInputs))
+    }
+
+    /// Whether this is inline assembly whose text shows that it only computes with its operands.
+    pub fn is_arithmetic_assembly(&self, instr: &Instr) -> bool {
+        let [Operand::Symbolic(symbol), Operand::Imm(properties), ..] = &instr.operands[..] else {
+            return false;
+        };
+        if instr.opcode != name!("INLINEASM") || properties & ASSEMBLY_TOUCHES_MEMORY != 0 {
+            return false;
+        }
+        let text = symbol.text().split_once("&\"").map_or("", |(_, text)| text);
+        let lines = text.trim_end_matches('"').split('\n').flat_map(|line| line.split("\\0A"));
+        let lines = lines.map(|line| line.trim().trim_start_matches("\\09").trim());
+        let mut statements = lines.filter(|line| !line.is_empty()).peekable();
+        statements.peek().is_some() && statements.all(|it| self.subtarget.target.only_computes(it))
+    }
+
+    /// Whether the function has any other inline assembly. Its author may then count on the exact place of each wait.
+    pub fn has_opaque_assembly(&self) -> bool {
+        *self.has_opaque_assembly.get_or_init(|| {
+            let mut all = self.places_of(&[name!("INLINEASM")]);
+            all.any(|(_, instr)| !self.is_arithmetic_assembly(instr))
+        })
     }
 
     /// `None` for an index that is unknown, or that does not select one run of bits.

@@ -6,7 +6,6 @@
 use super::measure::{Figures, count};
 use super::pipeline::{LoopReport, Request, all_refused};
 use super::{Failure, Options, Pass, Purpose, Run, Stage};
-use crate::cost::RegisterFile;
 use crate::lang::rules::Rulebook;
 use crate::machine::{View, verify};
 use crate::mir::MachineFunction;
@@ -32,7 +31,7 @@ pub struct StageReport {
     pub loops: Vec<LoopReport>,
     /// After the first stage, the later ones that have a pass with any hope of a gain.
     pub promising: Vec<Stage>,
-    /// On a GPU, how many per-lane registers the function can have before it loses a wave.
+    /// With so many per-lane registers or fewer, [`Stage::Assigned`] has nothing to do. It needs the code of loops only for 0.
     pub free_registers: u32,
 }
 
@@ -65,7 +64,8 @@ impl Driver<'_> {
             pass: "",
         };
         let passes = self.enabled().filter(|pass| pass.stage() == stage).collect::<Vec<_>>();
-        let mut walk = Walk { driver: self, stage, run, promising: Vec::new() };
+        let mut walk =
+            Walk { driver: self, stage, run, promising: Vec::new(), free_registers: u32::MAX };
         let result = match walk.continue_from(&view, &passes) {
             Ok(result) => result,
             Err(Failure::Error(error)) => return Err(error),
@@ -75,12 +75,10 @@ impl Driver<'_> {
             }
         };
         self.book.refuted()?;
-        let Walk { mut run, promising, .. } = walk;
+        let Walk { mut run, promising, free_registers, .. } = walk;
         if stage == Stage::Loops && passes.is_empty() {
             run.loops = all_refused(&view, &run.report.outcome);
         }
-        let free_registers =
-            RegisterFile::all(&view).next().map_or(0, |file| file.budget(0) as u32);
         if let Some(result) = result {
             *function = result;
             run.report.outcome = Outcome::Improved;
@@ -116,6 +114,7 @@ struct Walk<'a> {
     stage: Stage,
     run: Run<'a>,
     promising: Vec<Stage>,
+    free_registers: u32,
 }
 
 impl Walk<'_> {
@@ -202,8 +201,12 @@ impl Walk<'_> {
         }
         if self.stage == Stage::Ssa {
             let later = self.driver.enabled().filter(|pass| pass.stage() > Stage::Ssa);
-            self.promising
-                .extend(later.filter(|pass| pass.is_promising(view, book)).map(Pass::stage));
+            for pass in later.filter(|pass| pass.is_promising(view, book)) {
+                self.promising.push(pass.stage());
+                if pass.stage() == Stage::Assigned {
+                    self.free_registers = self.free_registers.min(pass.free_registers(view));
+                }
+            }
         }
     }
 

@@ -7,6 +7,7 @@ use crate::analysis::Copies;
 use crate::cost::{RegisterFile, Weights};
 use crate::lang::rules::Rulebook;
 use crate::machine::{Lanes, Traits, View};
+use crate::mir::verify::Fault;
 use crate::mir::{Assignment, MachineFunction, Place, VReg};
 use crate::schedule::{self, Counts, File, Group, Region};
 use crate::support::index::IndexVec;
@@ -14,14 +15,14 @@ use crate::support::index::IndexVec;
 const NAME: &str = "register-fitting";
 
 /// The target's lanes, if the function's own registers decide how many waves run.
-pub(super) fn own_lanes<'a>(view: &View<'a>) -> Option<&'a dyn Lanes> {
-    let lanes = view.subtarget.target.lanes().filter(|lanes| lanes.is_entry(view.function))?;
+fn own_lanes<'a>(view: &View<'a>) -> Option<&'a dyn Lanes> {
+    let lanes = super::schedule::kernel_lanes(view)?;
     let makes_calls = view.function.all_instrs().any(|instr| view.has_trait(instr, Traits::CALL));
     if makes_calls { None } else { Some(lanes) }
 }
 
 /// The per-lane file of such a function.
-fn own_file<'a>(view: &'a View<'a>) -> Option<RegisterFile<'a>> {
+pub(crate) fn own_file<'a>(view: &'a View<'a>) -> Option<RegisterFile<'a>> {
     own_lanes(view).and(RegisterFile::all(view).next())
 }
 
@@ -134,17 +135,31 @@ impl Pass for Renumber {
         };
         let before = used(&mut groups.iter().map(|group| group.first));
         run.report.registers = Some([before, used(&mut places.iter().copied())]);
-        let mut function = view.function.clone();
-        for (assignment, owner) in function.assignments.iter_mut().zip(owners) {
-            assignment.first = assignment.first - groups[owner].first + places[owner];
-        }
         run.count(1);
-        Ok(Some(function))
+        Ok(Some(moved(view, (&groups, &owners), &places)?))
+    }
+
+    fn free_registers(&self, view: &View) -> u32 {
+        own_file(view).map_or(u32::MAX, |file| file.budget(0) as u32)
     }
 }
 
+/// The function with its [`groups`] at these places.
+pub(crate) fn moved(
+    view: &View,
+    (groups, owners): (&[Group], &[usize]),
+    places: &[u32],
+) -> Result<MachineFunction, Fault> {
+    let mut function = view.function.clone();
+    for (assignment, &owner) in function.assignments.iter_mut().zip(owners) {
+        assignment.first = assignment.first - groups[owner].first + places[owner];
+    }
+    schedule::check_places(&view.function.assignments, &function.assignments)?;
+    Ok(function)
+}
+
 /// The registers that must move together, and the group of each assignment.
-fn groups(view: &View) -> (Vec<Group>, Vec<usize>) {
+pub(crate) fn groups(view: &View) -> (Vec<Group>, Vec<usize>) {
     let assignments = &view.function.assignments;
     let mut by_register: IndexVec<VReg, Option<usize>> =
         IndexVec::filled(None, view.function.registers.len());

@@ -74,6 +74,12 @@ pub(crate) trait Pass: Sync {
         true
     }
 
+    /// For a pass of [`Stage::Assigned`]: with so many per-lane registers or fewer, it has nothing to do.
+    /// A pass that reads the code, and not just the registers' places, leaves this at 0.
+    fn free_registers(&self, _view: &View) -> u32 {
+        0
+    }
+
     /// The new function, if there is any change. The driver verifies it.
     fn run(&self, view: &View, run: &mut Run) -> Result<Option<MachineFunction>, Failure>;
 }

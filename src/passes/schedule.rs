@@ -4,7 +4,8 @@
 //! number of waves, gives every block that matters the registers that it allows, and keeps the
 //! choice whose launch takes the least modelled time. A block keeps LLVM's order if that is as good.
 
-use super::fit_registers::own_lanes;
+use rustc_hash::FxHashMap;
+
 use super::{Failure, Pass, Run, Stage};
 use crate::cost::Weights;
 use crate::cost::gpu::Load;
@@ -43,13 +44,13 @@ impl Pass for Schedule {
     }
 
     fn is_promising(&self, view: &View, _: &Rulebook) -> bool {
-        own_lanes(view).is_some()
+        kernel_lanes(view).is_some()
             && view.function.all_instrs().any(|instr| view.has_trait(instr, Traits::LOAD))
     }
 
     fn run(&self, view: &View, run: &mut Run) -> Result<Option<MachineFunction>, Failure> {
-        let Some(lanes) = own_lanes(view) else {
-            run.refuse("the function is no kernel, or makes calls");
+        let Some(lanes) = kernel_lanes(view) else {
+            run.refuse("the function is no kernel");
             return Ok(None);
         };
         let chip = lanes.chip();
@@ -72,7 +73,7 @@ impl Pass for Schedule {
             regions[block].find_dependences(view, block);
             blocks.push(block);
         }
-        let candidates = blocks.into_iter().map(|block| Candidate {
+        let candidates = blocks.iter().map(|&block| Candidate {
             block,
             advancer: Advancer::new(&regions[block], chip),
             often: frequencies[block],
@@ -81,18 +82,35 @@ impl Pass for Schedule {
             is_short: true,
         });
         let search = Search { chip, weights, load, peak };
-        let Some(choice) = search.best(&occupancies, candidates.collect()) else {
+        let choice = search.best(&occupancies, candidates.collect());
+        if choice.is_none() {
             run.refuse("no order that was found takes much less time than LLVM's");
-            return Ok(None);
-        };
-        run.count(choice.orders.len());
-        let mut function = view.function.clone();
-        for (block, order) in choice.orders {
-            let instrs = schedule::reordered(view, block, &order)?;
-            function.blocks[block].instrs = schedule::hold_loads(instrs, &regions[block], &order);
         }
-        Ok(Some(function))
+        let mut orders: FxHashMap<_, _> = choice.into_iter().flat_map(|it| it.orders).collect();
+        let least_wait = (weights.pinned_share * chip.memory_latency as f32) as u32;
+        let boundary = lanes.scheduling_boundary();
+        let mut result = None;
+        for block in blocks {
+            let region = &regions[block];
+            let new = orders.remove(&block);
+            let is_new = new.is_some();
+            let order = new.unwrap_or_else(|| (0..region.nodes.len() as u32).collect());
+            let waits = schedule::long_waits(region, &order, chip, least_wait);
+            if !is_new && (waits.is_empty() || std::env::var("NOPIN").is_ok()) {
+                continue;
+            }
+            let instrs = schedule::reordered(view, block, &order)?;
+            result.get_or_insert_with(|| view.function.clone()).blocks[block].instrs =
+                schedule::secured(view, instrs, (region, &order), &waits, &boundary);
+            run.count(1);
+        }
+        Ok(result)
     }
+}
+
+/// The target's lanes, if the hardware starts the function.
+pub(super) fn kernel_lanes<'a>(view: &View<'a>) -> Option<&'a dyn Lanes> {
+    view.subtarget.target.lanes().filter(|lanes| lanes.is_entry(view.function))
 }
 
 /// What the function needs of registers in the given order, and what it may have.

@@ -1,8 +1,8 @@
 //! Puts a GPU's block into a new order, once that has been checked.
 
-use super::region::{Node, Region};
+use super::region::{Clock, Node, Region};
 use super::{instrs::permuted, verify};
-use crate::machine::{Traits, View};
+use crate::machine::{Chip, Traits, Unit, View};
 use crate::mir::verify::Fault;
 use crate::mir::{BlockId, Instr, InstrFlags, Operand, RegFlags, RegOperand, name};
 
@@ -28,31 +28,58 @@ pub(crate) fn reordered(view: &View, block: BlockId, order: &[u32]) -> Result<Ve
     Ok(permuted(instrs, &order))
 }
 
-/// Keeps all of a partly used load's register live until the load's first reader.
+/// The nodes that wait at least so many cycles in this order, after a load from the device's memory.
+pub(crate) fn long_waits(region: &Region, order: &[u32], chip: &Chip, least: u32) -> Vec<u32> {
+    let mut clock = Clock::new(region, chip);
+    let mut has_loaded = false;
+    let mut waits = Vec::new();
+    for &position in order {
+        let node = &region.nodes[position as usize];
+        if has_loaded && clock.start(node) >= clock.wave.now + least {
+            waits.push(position);
+            has_loaded = false;
+        }
+        has_loaded |= node.work.unit == Unit::Memory && !node.writes.is_empty();
+        clock.issue(node);
+    }
+    waits
+}
+
+/// Adds what keeps LLVM's later passes from undoing an order. `instrs` is the region in that order.
+/// Neither addition makes any code.
 ///
-/// The allocator would otherwise give the unused words to the next value, whose writer must then wait
-/// for the load. A `KILL` reads them, and makes no code. `instrs` is the region in the new `order`.
-pub(crate) fn hold_loads(instrs: Vec<Instr>, region: &Region, order: &[u32]) -> Vec<Instr> {
-    let mut held = Vec::with_capacity(instrs.len());
-    let mut nodes = order.iter().map(|&position| &region.nodes[position as usize]);
+/// - LLVM schedules again after allocation, and takes loads to be quick. So a `boundary` goes before each of the `waits`.
+/// - The allocator would give the unused words of a load to the next value, whose writer must then wait
+///   for the load. So a `KILL` reads them before the load's first reader.
+pub(crate) fn secured(
+    view: &View,
+    instrs: Vec<Instr>,
+    (region, order): (&Region, &[u32]),
+    waits: &[u32],
+    boundary: &Instr,
+) -> Vec<Instr> {
+    let mut result = Vec::with_capacity(instrs.len());
+    let mut positions = order.iter().copied();
+    let mut waits = waits.iter().copied().peekable();
     let mut in_flight: Vec<(&Node, RegOperand)> = Vec::new();
     for instr in instrs {
         if !instr.is_debug()
-            && let Some(node) = nodes.next()
+            && !view.has_trait(&instr, Traits::TERMINATOR)
+            && let Some(position) = positions.next()
         {
+            let node = &region.nodes[position as usize];
+            result.extend(waits.next_if_eq(&position).map(|_| boundary.clone()));
             let is_read = |load: &mut (&Node, _)| {
                 load.0.writes.iter().any(|value| node.reads.contains(value))
             };
-            for (_, result) in in_flight.extract_if(.., is_read) {
-                held.push(Instr::new(name!("KILL"), [Operand::Reg(result)]));
+            for (_, loaded) in in_flight.extract_if(.., is_read) {
+                result.push(Instr::new(name!("KILL"), [Operand::Reg(loaded)]));
             }
-            if let Some(result) = instr.regs().find(|each| each.is_def() && node.has_unread_words) {
-                let mut read = *result;
-                read.flags = RegFlags::empty();
-                in_flight.push((node, read));
+            if let Some(loaded) = instr.regs().find(|each| each.is_def() && node.has_unread_words) {
+                in_flight.push((node, RegOperand { flags: RegFlags::empty(), ..*loaded }));
             }
         }
-        held.push(instr);
+        result.push(instr);
     }
-    held
+    result
 }

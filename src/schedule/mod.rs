@@ -9,10 +9,11 @@
 //!
 //! On a GPU, a [`Region`] is a block that LLVM has scheduled, which [`fit`] orders to need fewer registers,
 //! and an [`Advancer`] to wait less. Each such order is checked before it is [applied](reordered).
-//! [`renumber`] packs the registers that LLVM has allocated.
+//! [`renumber`] packs the registers that LLVM has allocated, and [`separate`] spreads them over the banks.
 
 mod advance;
 mod apply;
+mod banks;
 mod block;
 mod clock;
 mod cycles;
@@ -29,9 +30,11 @@ mod tests;
 mod verify;
 
 pub(crate) use advance::{Advancer, Order, TACTICS};
-pub(crate) use apply::{hold_loads, obstacle, reordered};
+pub(crate) use apply::{long_waits, obstacle, reordered, secured};
+pub(crate) use banks::{Wish, Word, separate};
 pub(crate) use fit::fit;
 pub(crate) use instrs::{cycles, permuted, reorder};
 pub(crate) use region::{Counts, File, Region, most};
-pub(crate) use renumber::{Group, renumber};
+pub(crate) use renumber::{BANKS, Group, renumber};
 pub(crate) use search::refine;
+pub(crate) use verify::check_places;

@@ -49,7 +49,8 @@ pub(crate) struct Node {
     pub work: Work,
     pub reads: SmallVec<[u32; 4]>,
     pub writes: SmallVec<[u32; 2]>,
-    /// Whether it writes a physical register that is then read, and so had best stay near its reader.
+    /// Whether it writes a physical register that is then read, and so had best stay near its reader,
+    /// or is inline assembly.
     pub is_anchored: bool,
     /// Whether it is a load of which only a part is used.
     pub has_unread_words: bool,
@@ -204,11 +205,12 @@ impl Reader<'_> {
         let mut in_flight = Vec::new();
         let mut whole_loads = Vec::new();
         for (position, instr) in (0..).zip(code(self.view, block)) {
-            let is_anchored = instr.regs().any(|operand| {
-                matches!(operand.reg, Reg::Physical(_))
-                    && operand.is_def()
-                    && !operand.flags.contains(RegFlags::DEAD)
-            });
+            let is_anchored = instr.opcode == name!("INLINEASM")
+                || instr.regs().any(|operand| {
+                    matches!(operand.reg, Reg::Physical(_))
+                        && operand.is_def()
+                        && !operand.flags.contains(RegFlags::DEAD)
+                });
             let mut node = Node { work: self.work(instr), is_anchored, ..Node::default() };
             for word in instr.regs().filter(|each| each.is_read()).flat_map(|each| self.words(each))
             {
@@ -301,6 +303,7 @@ impl Reader<'_> {
         let object = instr.plain_access().and_then(|access| access.object);
         if work.unit == Unit::Memory && matches!(object, Some(Object::Global(_))) {
             work.latency = work.busy + self.chip.cached_latency;
+            work.bytes = 0;
         }
         work
     }

@@ -3,7 +3,7 @@
 //! LLVM's allocator only minds the most registers that a function may have, and leaves gaps between wide
 //! ones. This packs the same live ranges again. It adds no instruction, since registers that a copy joins
 //! move together. Two words share a place only if no half of it is live in both at any time, so every
-//! reader still gets its value. The plugin has LLVM check each new place as well.
+//! reader still gets its value. [`check_places`](super::check_places) asks again, and so does the plugin of LLVM.
 
 use std::cmp::Reverse;
 
@@ -16,7 +16,7 @@ const MAX_ROUNDS: usize = 12;
 /// In so many of those rounds a group keeps its place if it can, and so its chances of dual issue.
 const GENTLE_ROUNDS: usize = 4;
 /// Dual issue needs sources in different banks, of which there are this many.
-const BANKS: u32 = 4;
+pub(crate) const BANKS: u32 = 4;
 
 /// Registers that can only move together.
 #[derive(Clone, Debug)]
@@ -33,7 +33,7 @@ pub(crate) struct Group {
 }
 
 /// For each half of each register, a bit for each time at which it is taken.
-struct Taken {
+pub(super) struct Taken {
     bits: Vec<u64>,
     /// How many of `bits` each half has.
     row: usize,
@@ -45,6 +45,11 @@ fn before(time: u32, cell: u32) -> u64 {
 }
 
 impl Taken {
+    pub fn new(registers: u32, times: usize) -> Self {
+        let row = times.div_ceil(64);
+        Self { bits: vec![0; 2 * registers as usize * row], row }
+    }
+
     /// The positions in `bits` that a segment covers at this place, each with its mask.
     fn cells(
         &self,
@@ -61,15 +66,23 @@ impl Taken {
         })
     }
 
-    fn is_free(&self, group: &Group, first: u32) -> bool {
+    pub fn is_free(&self, group: &Group, first: u32) -> bool {
         let mut cells = group.live.iter().flat_map(|&segment| self.cells(segment, first));
         cells.all(|(cell, mask)| self.bits[cell] & mask == 0)
     }
 
-    fn take(&mut self, group: &Group, first: u32) {
+    pub fn take(&mut self, group: &Group, first: u32) {
         for &segment in &group.live {
             for (cell, mask) in self.cells(segment, first) {
                 self.bits[cell] |= mask;
+            }
+        }
+    }
+
+    pub fn release(&mut self, group: &Group, first: u32) {
+        for &segment in &group.live {
+            for (cell, mask) in self.cells(segment, first) {
+                self.bits[cell] &= !mask;
             }
         }
     }
@@ -87,11 +100,11 @@ pub(crate) fn renumber(groups: &mut [Group], steps: &[u32]) -> Option<Vec<u32>> 
     let used = groups.iter().map(|group| group.first + group.words).max()?;
     let within_reach = (halves.highest_peak() as u32).div_ceil(2)..used;
     let limits = steps.iter().rev().filter(|step| within_reach.contains(step));
-    limits.map_while(|&limit| pack(groups, limit, times)).last()
+    limits.map_while(|&limit| pack(groups, limit, times, |_, _, _| true)).last()
 }
 
 /// Numbers the times without gaps, which keeps the tables small. Returns how many there are.
-fn close_gaps(groups: &mut [Group]) -> usize {
+pub(super) fn close_gaps(groups: &mut [Group]) -> usize {
     let last =
         groups.iter().flat_map(|group| &group.live).map(|segment| segment.end).max().unwrap_or(0);
     let mut starts_before = vec![0; last as usize + 2];
@@ -109,7 +122,13 @@ fn close_gaps(groups: &mut [Group]) -> usize {
 }
 
 /// Wide groups go first. Single words then go in the order of their starts, which wastes nothing in straight code.
-fn pack(groups: &[Group], limit: u32, times: usize) -> Option<Vec<u32>> {
+/// `suits` says whether a group likes a place, given those of the groups before it.
+pub(super) fn pack(
+    groups: &[Group],
+    limit: u32,
+    times: usize,
+    suits: impl Fn(usize, u32, &[Option<u32>]) -> bool,
+) -> Option<Vec<u32>> {
     let mut order: Vec<usize> = (0..groups.len()).collect();
     order.sort_by_cached_key(|&each| {
         let group = &groups[each];
@@ -117,22 +136,25 @@ fn pack(groups: &[Group], limit: u32, times: usize) -> Option<Vec<u32>> {
         (group.step != 0, Reverse(group.words), group.ceiling, start)
     });
     let fixed = order.iter().take_while(|&&each| groups[each].step == 0).count();
-    let row = times.div_ceil(64);
-    let mut places = vec![0; groups.len()];
     for round in 0..MAX_ROUNDS {
-        let mut taken = Taken { bits: vec![0; 2 * limit as usize * row], row };
+        let mut taken = Taken::new(limit, times);
+        let mut places = vec![None; groups.len()];
         let mut homeless = None;
         for (position, &each) in order.iter().enumerate() {
-            let Some(place) = find_place(&groups[each], &taken, limit, round < GENTLE_ROUNDS)
-            else {
+            let group = &groups[each];
+            let is_gentle = round < GENTLE_ROUNDS;
+            let is_free = |place| taken.is_free(group, place);
+            let liked =
+                find_place(group, limit, is_gentle, |it| suits(each, it, &places) && is_free(it));
+            let Some(place) = liked.or_else(|| find_place(group, limit, is_gentle, is_free)) else {
                 homeless = Some(position);
                 break;
             };
-            taken.take(&groups[each], place);
-            places[each] = place;
+            taken.take(group, place);
+            places[each] = Some(place);
         }
         match homeless {
-            None => return Some(places),
+            None => return places.into_iter().collect(),
             Some(position) if position < fixed => return None,
             Some(position) => order[fixed..=position].rotate_right(1),
         }
@@ -140,7 +162,12 @@ fn pack(groups: &[Group], limit: u32, times: usize) -> Option<Vec<u32>> {
     None
 }
 
-fn find_place(group: &Group, taken: &Taken, limit: u32, is_gentle: bool) -> Option<u32> {
+pub(super) fn find_place(
+    group: &Group,
+    limit: u32,
+    is_gentle: bool,
+    is_good: impl Fn(u32) -> bool,
+) -> Option<u32> {
     let last = limit.min(group.ceiling).checked_sub(group.words)?;
     if group.step == 0 {
         return (group.first <= last).then_some(group.first);
@@ -149,11 +176,11 @@ fn find_place(group: &Group, taken: &Taken, limit: u32, is_gentle: bool) -> Opti
     if is_gentle {
         let own = all.clone().filter(|&place| place == group.first);
         let in_its_bank = all.clone().filter(|place| place % BANKS == group.first % BANKS);
-        if let Some(place) = own.chain(in_its_bank).find(|&place| taken.is_free(group, place)) {
+        if let Some(place) = own.chain(in_its_bank).find(|&place| is_good(place)) {
             return Some(place);
         }
     }
-    all.find(|&place| taken.is_free(group, place))
+    all.find(|&place| is_good(place))
 }
 
 #[cfg(test)]

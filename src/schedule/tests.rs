@@ -24,7 +24,7 @@ fn region(reads: &[Vec<u32>]) -> Region {
             busy: 4,
             latency,
             is_counted: unit.is_queued(),
-            is_fence: false,
+            ..Work::default()
         };
         let node = Node {
             work,

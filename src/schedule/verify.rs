@@ -8,14 +8,14 @@
 //! - each word ends with the same name, unless nothing reads what that instruction wrote;
 //! - nothing crosses an instruction that changes the lanes or the mode, or that we know nothing of;
 //! - of two instructions with effects that have changed places, both only load, or they are
-//!   accesses that are known to be apart.
+//!   accesses that are known to be apart. A load may also pass inline assembly that only computes.
 
 use rustc_hash::FxHashMap;
 
 use crate::analysis::aliasing::are_apart;
 use crate::machine::{Role, Traits, View};
 use crate::mir::verify::Fault;
-use crate::mir::{Access, Instr, InstrFlags, Reg, RegFlags, RegOperand, name};
+use crate::mir::{Access, Assignment, Instr, InstrFlags, Reg, RegFlags, RegOperand, name};
 
 /// A word of a virtual register, or of a file of physical ones.
 type Word = (Result<crate::mir::VReg, &'static str>, u16);
@@ -65,6 +65,41 @@ pub(crate) fn check(view: &View, code: &[&Instr], order: &[u32]) -> Result<(), F
     Ok(())
 }
 
+/// Checks new places for the same registers. A reader gets the value that it got before if no half of a
+/// word is live in two registers at once, unless the two shared it before, and empty copies stay empty.
+pub(crate) fn check_places(old: &[Assignment], new: &[Assignment]) -> Result<(), Fault> {
+    let shifts: Vec<i64> =
+        old.iter().zip(new).map(|(old, new)| i64::from(new.first) - i64::from(old.first)).collect();
+    let shift_of: FxHashMap<_, _> = old.iter().map(|it| it.register).zip(&shifts).collect();
+    let mut uses = Vec::new();
+    for (each, &shift) in new.iter().zip(&shifts) {
+        let partner_shift = |it: &Option<_>| it.map_or(Some(&&0), |_| shift_of.get(it));
+        if each.register.is_none() && shift != 0
+            || each.copy_partners.iter().filter_map(partner_shift).any(|&&other| other != shift)
+        {
+            return Err(Fault::new("a register has moved away from one that it must stay with"));
+        }
+        for segment in &each.live {
+            let word = each.first + u32::from(segment.word);
+            let halves = (0..2).filter(|half| segment.halves >> half & 1 == 1);
+            uses.extend(halves.map(|half| ((word, half), segment.start, segment.end, shift)));
+        }
+    }
+    uses.sort_unstable();
+    for in_half in uses.chunk_by(|a, b| a.0 == b.0) {
+        let mut holder = (0, 0);
+        for &(_, start, end, shift) in in_half {
+            if start < holder.0 && shift != holder.1 {
+                return Err(Fault::new(
+                    "two registers that are live at once have been given one place",
+                ));
+            }
+            holder = (end.max(holder.0), shift);
+        }
+    }
+    Ok(())
+}
+
 struct Trace {
     /// For each instruction by its old position, what it read.
     seen: Vec<Vec<Writer>>,
@@ -106,12 +141,13 @@ fn words(view: &View, operand: &RegOperand) -> impl Iterator<Item = Word> + use<
 }
 
 fn is_wall(view: &View, instr: &Instr) -> bool {
-    let acts = view.has_trait(instr, Traits::SIDE_EFFECTS) && !view.has_trait(instr, Traits::FENCE);
+    let only_orders = view.has_trait(instr, Traits::FENCE) && !view.has_opaque_assembly();
+    let acts = view.has_trait(instr, Traits::SIDE_EFFECTS) && !only_orders;
     acts || view.info(instr).is_none()
         || view.has_trait(instr, Traits::TERMINATOR | Traits::CALL | Traits::HINT)
         || view.writes(instr, Role::Lanes)
         || view.writes(instr, Role::Mode)
-        || instr.opcode == name!("INLINEASM")
+        || instr.opcode == name!("INLINEASM") && !view.is_arithmetic_assembly(instr)
         || instr.is_held()
 }
 
@@ -119,7 +155,8 @@ fn has_effect(view: &View, instr: &Instr) -> bool {
     let raises = view.has_trait(instr, Traits::FP_EXCEPTION)
         && !instr.flags.contains(InstrFlags::NOFPEXCEPT);
     let is_constant = matches!(instr.accesses(), [only] if only.is_constant_load());
-    raises || view.has_trait(instr, Traits::LOAD | Traits::STORE | Traits::FENCE) && !is_constant
+    let accesses = view.has_trait(instr, Traits::LOAD | Traits::STORE | Traits::FENCE);
+    raises || accesses && !is_constant || instr.opcode == name!("INLINEASM")
 }
 
 fn commute(view: &View, first: &Instr, second: &Instr) -> bool {
@@ -128,5 +165,7 @@ fn commute(view: &View, first: &Instr, second: &Instr) -> bool {
             && !instr.accesses().is_empty()
             && !instr.accesses().iter().any(Access::is_ordered)
     };
-    only_loads(first) && only_loads(second) || are_apart(view.subtarget, first, second)
+    let passes =
+        |a: &Instr, b: &Instr| only_loads(a) && (only_loads(b) || b.opcode == name!("INLINEASM"));
+    passes(first, second) || passes(second, first) || are_apart(view.subtarget, first, second)
 }

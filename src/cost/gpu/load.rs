@@ -2,6 +2,7 @@
 //!
 //! The waves of a SIMD take turns at its busiest unit, and spend the rest of their time apart. That
 //! is the machine-repair queue, in which Erlang's loss formula gives the unit's idle share.
+//! However many there are, they end no faster than the chip's bandwidth brings their data.
 
 use super::Work;
 use crate::machine::{Chip, Unit};
@@ -16,12 +17,14 @@ pub(crate) struct Load {
     /// From start to end, if it is alone.
     pub latency: f64,
     busy: [f64; Unit::ALL.len()],
+    bytes: f64,
 }
 
 impl Load {
     /// Adds to the units' work an instruction that runs so often. The latency is the caller's to add.
     pub fn add(&mut self, work: Work, often: f64) {
         self.busy[work.unit as usize] += f64::from(work.busy) * often;
+        self.bytes += f64::from(work.bytes) * often;
         if matches!(work.unit, Unit::Matrix | Unit::Transcendental) {
             self.busy[Unit::Vector as usize] += f64::from(work.issue) * often;
         }
@@ -52,16 +55,27 @@ impl Load {
         busy / (1.0 - idle)
     }
 
+    /// The cycles in which one SIMD's share of the bandwidth moves one wave's data.
+    fn transfer(&self, chip: &Chip) -> f64 {
+        self.bytes / f64::from(chip.bandwidth.max(1))
+    }
+
     /// The cycles of a launch, for each of the waves that a SIMD runs in it.
     pub fn time(&self, chip: &Chip, waves: u32) -> f64 {
         let launched = (LAUNCHED / f64::from(chip.lanes * chip.simds)).max(1.0);
-        (self.latency + (launched - 1.0) * self.interval(waves)) / launched
+        let interval = self.interval(waves).max(self.transfer(chip));
+        (self.latency + (launched - 1.0) * interval) / launched
     }
 
     /// What most of that time goes to.
     pub fn bound(&self, chip: &Chip, waves: u32) -> &'static str {
         let unit = self.busiest();
-        if 2.0 * self.busy(unit) >= self.time(chip, waves) { unit.name() } else { "waits" }
+        let (cycles, name) = if self.transfer(chip) > self.busy(unit) {
+            (self.transfer(chip), "bandwidth")
+        } else {
+            (self.busy(unit), unit.name())
+        };
+        if 2.0 * cycles >= self.time(chip, waves) { name } else { "waits" }
     }
 }
 
@@ -77,5 +91,14 @@ mod tests {
         assert_eq!(intervals, [1000.0, 505.0, 141.0, 100.0]);
         let chip = Chip { lanes: 32, simds: 64, ..Chip::default() };
         assert_eq!([1, 16].map(|waves| load.bound(&chip, waves)), ["waits", "LDS"]);
+    }
+
+    #[test]
+    fn no_number_of_waves_beats_the_bandwidth() {
+        let chip = Chip { lanes: 32, simds: 64, bandwidth: 4, ..Chip::default() };
+        let mut load = Load { latency: 400.0, ..Load::default() };
+        load.add(Work { unit: Unit::Memory, busy: 10, bytes: 1600, ..Work::default() }, 1.0);
+        assert_eq!([2, 16].map(|waves| load.time(&chip, waves)), [400.0; 2]);
+        assert_eq!(load.bound(&chip, 16), "bandwidth");
     }
 }

@@ -8,8 +8,8 @@
 //!
 //! Choices among single instructions stop at the first step, and add up issue
 //! [`Slots`](crate::machine::Slots). The constants are the target's [`Chip`](crate::machine::Chip).
-//! The model knows nothing of addresses, and so nothing of cache hits, bank conflicts or the
-//! bandwidth of the device's memory.
+//! The model knows nothing of addresses, and so nothing of cache hits or bank conflicts. Its
+//! bandwidth is therefore that of the second cache, which is the most that a kernel can get.
 
 mod load;
 mod wave;

@@ -112,7 +112,7 @@ mod tests {
     use super::*;
 
     fn access(unit: Unit, latency: u32) -> Work {
-        Work { unit, issue: 1, busy: 10, latency, is_counted: true, is_fence: false }
+        Work { unit, issue: 1, busy: 10, latency, is_counted: true, ..Work::default() }
     }
 
     #[test]

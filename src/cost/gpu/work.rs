@@ -27,6 +27,8 @@ pub(crate) struct Work {
     pub busy: u32,
     /// From the unit's start until the result can be read.
     pub latency: u32,
+    /// What it moves beyond the first cache, for the whole wave.
+    pub bytes: u32,
     /// Whether a counter follows it, so that waits for later accesses include it.
     pub is_counted: bool,
     /// Whether it first waits for the accesses that other waves of the workgroup could see.
@@ -78,7 +80,16 @@ impl Work {
             _ => (moved.div_ceil(chip.memory_rate), chip.memory_latency),
         };
         let issue = chip.scalar_slot;
-        Self { unit, issue, busy, latency: busy + latency, is_counted: true, is_fence: false }
+        let bytes = if unit == Unit::Memory { bytes * chip.lanes } else { 0 };
+        Self {
+            unit,
+            issue,
+            busy,
+            latency: busy + latency,
+            bytes,
+            is_counted: true,
+            is_fence: false,
+        }
     }
 
     fn issued(chip: &Chip, Issue { unit, bytes, .. }: Issue, slots: u32) -> Self {

@@ -18,7 +18,7 @@ fn mnemonic(line: &str) -> &str {
     line.split_whitespace().next().unwrap_or_default()
 }
 
-/// Marks the instructions of which `other` has fewer.
+/// Marks the stalls, and the instructions of which `other` has fewer.
 fn listing(
     f: &mut Formatter<'_>,
     side: &str,
@@ -38,9 +38,16 @@ fn listing(
         "<div><h2>{side}: {place} <span class=soft>{cycles:.0} cycles, {share:.0}%</span></h2><pre>"
     )?;
     for line in &region.lines {
-        match own.get(mnemonic(line)) > other.get(mnemonic(line)) && !line.ends_with(':') {
-            true => writeln!(f, "<mark>{}</mark>", Text(line))?,
-            false => writeln!(f, "{}", Text(line))?,
+        let (code, stall) = line.split_once(" ; ").unzip();
+        let code = Text(code.unwrap_or(line));
+        if own.get(mnemonic(line)) > other.get(mnemonic(line)) && !line.ends_with(':') {
+            write!(f, "<mark>{code}</mark>")?;
+        } else {
+            write!(f, "{code}")?;
+        }
+        match stall {
+            Some(stall) => writeln!(f, "<strong>{}</strong>", Text(stall))?,
+            None => writeln!(f)?,
         }
     }
     f.write_str("</pre></div>")
@@ -88,7 +95,7 @@ impl Display for ComparisonPage<'_> {
                     ("Modelled cycles, as a mean ratio", mean),
                 ],
             )?;
-            f.write_str("<p class=soft>Marked instructions are of a kind that the other side has fewer of.</p>")?;
+            f.write_str("<p class=soft>Marked instructions are of a kind that the other side has fewer of. Stalls are in bold.</p>")?;
             let longest =
                 pairs.iter().sorted_by(|a, b| b[0].time.cycles.total_cmp(&a[0].time.cycles));
             longest.enumerate().try_for_each(|(index, &pair)| self.function(f, index, pair))

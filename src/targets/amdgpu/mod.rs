@@ -175,7 +175,7 @@ impl Target for Amdgpu {
             info.traits |= Traits::FP_EXCEPTION;
         }
         if info.text.starts_with("S_BARRIER")
-            || matches!(info.text, "ATOMIC_FENCE" | "WAVE_BARRIER")
+            || matches!(info.text, "ATOMIC_FENCE" | "WAVE_BARRIER" | "S_WAITCNT" | "S_WAIT_DSCNT")
         {
             info.traits |= Traits::FENCE;
         }
@@ -330,6 +330,13 @@ impl Target for Amdgpu {
         registers::class_of(register)
     }
 
+    /// Products of matrices are left out, since their authors count the wait states themselves.
+    fn only_computes(&self, statement: &str) -> bool {
+        let others =
+            ["exec", "cmpx", "mfma", "wmma", "lane", "nop", "movrel", "dpp", "row_", "_perm:"];
+        statement.starts_with("v_") && !others.iter().any(|word| statement.contains(word))
+    }
+
     /// The local data share and the stack are memories of their own, which only a flat access reaches too.
     fn spaces_overlap(&self, first: u32, second: u32) -> bool {
         first == second
@@ -423,6 +430,10 @@ impl Lanes for Amdgpu {
 
     fn chip(&self) -> &Chip {
         &self.chip
+    }
+
+    fn scheduling_boundary(&self) -> Instr {
+        Instr::new(name!("SCHED_BARRIER"), [Operand::Imm(0)])
     }
 
     fn select_opcode(&self) -> Name {

@@ -46,6 +46,7 @@ pub(super) fn chip(features: &Features) -> Chip {
         memory_latency: value("memory-latency"),
         local_rate: value("local-rate"),
         memory_rate: value("memory-rate"),
+        bandwidth: value("bandwidth"),
         barrier: value("barrier"),
         branch: value("branch"),
         shares_counter: value("shares-counter") != 0,

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::clock::Timing;
 use super::encodings::{Decoder, Given, register};
 use super::program::{Action, DecodedBlock, Function, Step};
 use super::registers::Register;
@@ -197,7 +198,8 @@ impl<'a> Linker<'_, 'a> {
         };
         let slots = if is_empty_assembly { 0 } else { issue_slots(instr, info) };
         self.steps += 1;
-        Ok(Step { instr, number: self.steps - 1, action, target, slots })
+        let timing = Timing::new(&book.subtarget, instr, info);
+        Ok(Step { instr, number: self.steps - 1, action, target, slots, timing })
     }
 }
 

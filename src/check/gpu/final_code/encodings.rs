@@ -167,6 +167,11 @@ impl<'a> Decoder<'a> {
         let strip = |name: &'_ str, suffixes: [&str; 2]| {
             suffixes.iter().find_map(|each| name.strip_suffix(each)).unwrap_or(name).to_owned()
         };
+        // The short form of a dot product only lacks the modifiers.
+        let name = match name.strip_prefix("V_DOT2C_F32_").and_then(|it| it.strip_suffix("_e32")) {
+            Some(kind) => format!("V_DOT2_F32_{kind}"),
+            None => name,
+        };
         let plain = strip(&name, ["_sdwa", "_dpp"]);
         let stem = strip(&plain, ["_e32", "_e64"]);
         let names = [format!("{stem}_e64"), plain, format!("{stem}_e32"), format!("{name}_gfx9")];

@@ -4,13 +4,14 @@
 //! this interpreter takes MIR from `llc -stop-after=branch-relaxation`. It shares the semantics in
 //! `rules/` with the optimizer, and nothing else.
 //!
-//! It knows no time: each result is there at once. That is what the hardware does too, provided
+//! Each result is there at once, whatever its `clock` says of the time. That is what the hardware does too, provided
 //! that the code waits for each load, which `hazards` checks without running it. The waves of a
 //! workgroup take turns, each running up to its next barrier. That is one of the orders that the
 //! hardware allows, and both functions get the same one. Missing wait states are not seen.
 
 mod addresses;
 mod arguments;
+mod clock;
 mod counters;
 mod decode;
 mod encodings;
@@ -74,7 +75,7 @@ impl<'a> Program<'a> {
         let entry = self.code.function.layout[0];
         let mut waiting: VecDeque<_> = (0..)
             .zip(launched.waves)
-            .map(|(number, registers)| wave::Paused::new(number, registers, entry))
+            .map(|(number, registers)| wave::Paused::new(&self.code, number, registers, entry))
             .collect();
         while let Some(paused) = waiting.pop_front() {
             match wave.resume(paused, &self.functions, limit) {

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use super::clock::Timing;
 use super::exchange::Exchange;
 use super::registers::Register;
 use super::source::Fetch;
@@ -98,6 +99,7 @@ pub(super) struct Step<'a> {
     pub action: Action<'a>,
     pub target: Option<BlockId>,
     pub slots: u64,
+    pub timing: Timing,
 }
 
 #[derive(Default)]

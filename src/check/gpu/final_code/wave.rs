@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::clock::Clock;
 use super::program::{Action, Function, Step};
 use super::registers::{EXEC, MODE, Register, RegisterFile};
 use crate::check::columns::{Column, MAX_LANES};
@@ -56,7 +57,8 @@ pub(super) struct Wave<'p, 'a> {
 type Position = (usize, BlockId, usize);
 
 /// What is a wave's own, while another runs.
-pub(super) struct Paused {
+pub(super) struct Paused<'a> {
+    clock: Option<Clock<'a>>,
     number: u8,
     registers: RegisterFile,
     at: Position,
@@ -65,15 +67,28 @@ pub(super) struct Paused {
 }
 
 /// Why a wave's turn is over.
-pub(super) enum Pause {
-    Barrier(Box<Paused>),
+pub(super) enum Pause<'a> {
+    Barrier(Box<Paused<'a>>),
     Ended,
     OutOfSteps,
 }
 
-impl Paused {
-    pub fn new(number: u8, registers: RegisterFile, entry: BlockId) -> Box<Self> {
-        Box::new(Self { number, registers, at: (0, entry, 0), callers: Vec::new(), steps: 0 })
+impl<'a> Paused<'a> {
+    pub fn new(
+        code: &Setting<'a>,
+        number: u8,
+        registers: RegisterFile,
+        entry: BlockId,
+    ) -> Box<Self> {
+        let clock = code.book.subtarget.target.lanes().map(|lanes| Clock::new(lanes.chip()));
+        Box::new(Self {
+            clock,
+            number,
+            registers,
+            at: (0, entry, 0),
+            callers: Vec::new(),
+            steps: 0,
+        })
     }
 }
 
@@ -124,10 +139,10 @@ impl<'p, 'a> Wave<'p, 'a> {
     /// Gives a wave its turn. It may run `limit` instructions in all its turns together.
     pub fn resume(
         &mut self,
-        mut own: Box<Paused>,
+        mut own: Box<Paused<'a>>,
         functions: &[Function<'a>],
         limit: u64,
-    ) -> Pause {
+    ) -> Pause<'a> {
         std::mem::swap(&mut self.registers, &mut own.registers);
         self.number = own.number;
         // Lanes race only with those of their own wave, since the waves' order is fixed.
@@ -149,6 +164,7 @@ impl<'p, 'a> Wave<'p, 'a> {
             };
             own.at.2 += 1;
             self.count(step);
+            self.run.cycles += own.clock.as_mut().map_or(0, |clock| clock.issue(&step.timing));
             let mut jumps = false;
             let mut returns = false;
             match step.action {
@@ -193,6 +209,7 @@ impl<'p, 'a> Wave<'p, 'a> {
             }
             if jumps && let Some(target) = step.target {
                 own.at = (function, target, 0);
+                self.run.cycles += own.clock.as_mut().map_or(0, Clock::jump);
             }
             if returns {
                 let Some(caller) = own.callers.pop() else {
@@ -221,7 +238,7 @@ impl<'p, 'a> Wave<'p, 'a> {
     }
 
     /// The wave ends, and nothing of it but its stores matters. A shader may leave results too.
-    fn finish(&mut self, instr: Option<&'a Instr>) -> Pause {
+    fn finish(&mut self, instr: Option<&'a Instr>) -> Pause<'a> {
         let words = instr.map_or_else(Vec::new, |instr| self.words(instr));
         self.record(instr, 0, words);
         Pause::Ended

@@ -1,9 +1,13 @@
 //! AMDGPU's list of passes, and those among them that no other target has.
 
+mod accumulators;
+mod banks;
 mod branches;
 mod conditions;
+mod dots;
 mod exchanges;
 mod halves;
+mod loads;
 mod pairs;
 mod products;
 mod shields;
@@ -31,7 +35,11 @@ pub(in crate::targets) static PASSES: &[&dyn Pass] = &[
     &Rewrite,
     // and after them, for LLVM's later passes.
     &JoinScratchResults,
+    &accumulators::PlaceAccumulators,
     &products::FreeProducts,
+    &loads::EarlyLoads,
+    &loads::Prefetch,
+    &loads::ShareWaits,
     &halves::NameLowHalves,
     &branches::BypassMasks,
     &exchanges::ShieldMoves,
@@ -43,6 +51,8 @@ pub(in crate::targets) static PASSES: &[&dyn Pass] = &[
     &Schedule,
     // After allocation.
     &Renumber,
+    &banks::OperandBanks,
+    &dots::PairDots,
     &pairs::PairRegisters,
     &shields::KeepFlags,
 ];
