@@ -83,9 +83,12 @@ fn build() -> Result<()> {
     let mut catalogues = Vec::new();
     for target in files.iter().filter_map(|(name, _)| Some(name.split_once('/')?.0)).dedup() {
         catalogues.push(catalogue(&files, target)?);
-        let tables = project.join("src/targets").join(target).join("tables.txt");
-        if tables.exists() {
-            fs::write(out.join(format!("{target}-lines.rs")), lines(&tables)?)?;
+        for entry in fs::read_dir(project.join("src/targets").join(target))? {
+            let path = entry?.path();
+            let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+            if stem.starts_with("tables-") {
+                fs::write(out.join(format!("{target}-{stem}.rs")), lines(&path)?)?;
+            }
         }
     }
     Ok(fs::write(out.join("catalogues.rs"), format!("&[{}]", catalogues.join(",")))?)

@@ -2,8 +2,10 @@
 #include "assignments.h"
 #include "pass.h"
 
+#include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineLoopInfo.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/CodeGen/PseudoSourceValue.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
 #include "llvm/IR/DiagnosticInfo.h"
@@ -156,15 +158,20 @@ struct AfterAllocation : StagePass {
     if (!isWanted(Function, RawStage::Allocated))
       return false;
     const bool MovesPairs = Function.getSubtarget().checkFeatures("+gfx90a-insts");
+    const bool Spills = Function.getFrameInfo().getStackSize() > 0;
     SmallPtrSet<const MachineBasicBlock *, 8> Wanted;
     for (const MachineBasicBlock &Block : Function)
-      if (mayHavePair(Block, MovesPairs) || branchesOnMask(Block))
+      if (mayHavePair(Block, MovesPairs) || branchesOnMask(Block) || (Spills && count_if(Block, isReload) > 1))
         Wanted.insert(&Block);
     if (Wanted.empty())
       return false;
     // Inline assembly decides what may pass a wait, in any block.
     Bridge Handed(Function, Facts::Plain, [&](const MachineBasicBlock &Block) { return Function.hasInlineAsm() || Wanted.contains(&Block); });
     return run(Handed, RawStage::Allocated).value_or(false);
+  }
+
+  static bool isReload(const MachineInstr &Instr) {
+    return Instr.mayLoad() && Instr.hasOneMemOperand() && isa_and_nonnull<FixedStackPseudoSourceValue>(Instr.memoperands()[0]->getPseudoValue());
   }
 
   /// Whether the block branches on VCC, and has an AND whose SCC is read.

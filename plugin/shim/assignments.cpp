@@ -1,4 +1,5 @@
 #include "assignments.h"
+#include "versions.h"
 
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 
@@ -8,7 +9,8 @@ namespace eqmir {
 
 Assignments::Assignments(MachineFunction &Function, LiveIntervals &Intervals, VirtRegMap &Map)
     : Function(Function), Registers(Function.getRegInfo()), Info(*Registers.getTargetRegisterInfo()), Intervals(Intervals), Map(Map) {
-  Words = *find_if(Info.regclasses(), [&](const TargetRegisterClass *Class) { return StringRef(Info.getRegClassName(Class)) == "VGPR_32"; });
+  const auto Classes = classesOf(Info);
+  Words = *find_if(Classes, [&](const TargetRegisterClass *Class) { return StringRef(Info.getRegClassName(Class)) == "VGPR_32"; });
   for (unsigned Index = 0; Index < Registers.getNumVirtRegs(); ++Index) {
     const Register Reg = Register::index2VirtReg(Index);
     if (Registers.reg_nodbg_empty(Reg) || !Map.hasPhys(Reg))

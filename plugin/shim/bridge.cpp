@@ -1,5 +1,6 @@
 #include "bridge.h"
 #include "alias.h"
+#include "versions.h"
 
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
@@ -38,7 +39,8 @@ StringRef conventionName(CallingConv::ID Convention) {
 } // namespace
 
 Bridge::Bridge(MachineFunction &Function, Facts Wanted, function_ref<bool(const MachineBasicBlock &)> IsWanted)
-    : Function(Function), Names(Function.getTarget().getTarget(), Function.getSubtarget()) {
+    : Function(Function), Names(Function.getTarget().getTarget(), Function.getSubtarget()),
+      Respelt(respeltAttributes(Function.getFunction())) {
   for (Attribute Each : Function.getFunction().getAttributes().getFnAttrs())
     if (Each.isStringAttribute())
       Attributes.insert(Attributes.end(), {Each.getKindAsString(), Each.getValueAsString()});
@@ -48,6 +50,7 @@ Bridge::Bridge(MachineFunction &Function, Facts Wanted, function_ref<bool(const 
                                        StringRef("target-cpu"), Function.getSubtarget().getCPU(),
                                        StringRef("target-features"), Function.getSubtarget().getFeatureString(),
                                        StringRef("calling-convention"), conventionName(Function.getFunction().getCallingConv())});
+  Attributes.insert(Attributes.end(), Respelt.begin(), Respelt.end());
   std::optional<AliasFacts> Aliasing;
   if (Wanted == Facts::WithAliasing)
     Aliasing.emplace(Function);

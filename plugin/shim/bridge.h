@@ -50,6 +50,7 @@ private:
   void eraseOtherBlocks(const RawFunction &Result);
 
   Words Names;
+  const std::vector<std::string> Respelt;
   std::vector<Text> Attributes, Assembly;
   std::vector<uint32_t> Classes, LiveIns;
   std::vector<RawEdge> Edges;

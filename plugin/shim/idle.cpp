@@ -22,7 +22,10 @@ struct Idle : ModulePass {
   StringRef getPassName() const override { return "eqmir: say why it does not run"; }
 
   bool runOnModule(Module &Unit) override {
-    tellIdle(Unit, Why);
+    // clang marks both halves of a HIP file, and nobody expects anything of us in the host's.
+    const bool IsHip = any_of(Unit.globals(), [](const GlobalVariable &Each) { return Each.getName().starts_with("__hip_"); });
+    if (!IsHip || isOurs(Unit.getTargetTriple()))
+      tellIdle(Unit, Why);
     return false;
   }
 };

@@ -13,9 +13,6 @@
 #include "llvm/Target/TargetMachine.h"
 
 #include <array>
-#include <cstdio>
-#include <dlfcn.h>
-#include <unistd.h>
 
 using namespace llvm;
 
@@ -24,22 +21,6 @@ namespace eqmir {
 extern "C" Verdict eqmir_run(RawStage, const RawFunction *, const RawOptions *, const Host *);
 
 namespace {
-
-/// Runs before any other constructor, since those call into an LLVM that may not be ours.
-__attribute__((constructor(101))) void checkVersion() {
-  unsigned Major = 0, Minor = 0, Patch = 0;
-  using GetVersion = void (*)(unsigned *, unsigned *, unsigned *);
-  if (auto Ask = reinterpret_cast<GetVersion>(dlsym(RTLD_DEFAULT, "LLVMGetVersion")))
-    Ask(&Major, &Minor, &Patch);
-  if (Major == LLVM_VERSION_MAJOR && Minor == LLVM_VERSION_MINOR)
-    return;
-  std::fprintf(stderr, "error: eqmir: this plugin was built for LLVM %d.%d, but ", LLVM_VERSION_MAJOR, LLVM_VERSION_MINOR);
-  if (Major)
-    std::fprintf(stderr, "was loaded into LLVM %u.%u\n", Major, Minor);
-  else
-    std::fprintf(stderr, "was loaded into an older LLVM, or one that exports no symbols\n");
-  _exit(1);
-}
 
 cl::OptionCategory Category("eqmir options");
 /// Outside its option, so that it can still be read at exit.
@@ -54,6 +35,7 @@ cl::list<std::string> DisabledRules("eqmir-disable-rule", cl::cat(Category), cl:
 cl::list<std::string> Only("eqmir-only", cl::cat(Category), cl::CommaSeparated, cl::value_desc("functions"), cl::desc("Leave all other functions to LLVM"));
 cl::list<std::string> Skip("eqmir-skip", cl::cat(Category), cl::CommaSeparated, cl::value_desc("functions"), cl::desc("Leave these functions to LLVM"));
 cl::list<std::string> Strategies("eqmir-strategy", cl::Hidden, cl::value_desc("name[=function]"), cl::desc("For `eqmir compile --best`"));
+cl::opt<bool> NamesGpu("eqmir-name-gpu", cl::Hidden, cl::desc("For `eqmir wrap --stats`, which may compile for several"));
 cl::opt<std::string> Watched("eqmir-why-not", cl::cat(Category), cl::value_desc("name"), cl::desc("Print what stopped a rule or a pass"));
 cl::opt<std::string> Failing("eqmir-fail", cl::ReallyHidden, cl::desc("For tests: make this pass fail, or with STAGE-panic a stage panic"));
 
@@ -111,7 +93,9 @@ void remarkOnChanges(Bridge &Handed, StringRef Words) {
 void say(void *Context, Message Is, Text Raw, uint32_t Block) {
   MachineFunction &Function = static_cast<Call *>(Context)->Function.Function;
   StringRef Words(Raw.Data, Raw.Size);
-  if (Is == Message::Stats) {
+  if (Is == Message::Stats && NamesGpu && Words.starts_with("eqmir") && Function.getTarget().getTargetTriple().isAMDGCN()) {
+    errs() << Words.rtrim() << " [" << Function.getSubtarget().getCPU() << "]\n";
+  } else if (Is == Message::Stats) {
     errs() << Words;
   } else if (Is == Message::Idle) {
     tellIdle(Function.getFunction(), Words);
@@ -145,6 +129,8 @@ template struct Limits<&TargetPassConfig::StartBefore, &TargetPassConfig::StartA
 
 bool isDisabled() { return Disable; }
 
+void disable() { Disable = true; }
+
 bool wantsStats() { return Stats; }
 
 bool isEnabled(const TargetMachine &Machine) { return !Disable && Machine.getOptLevel() != CodeGenOptLevel::None; }
@@ -161,7 +147,7 @@ bool isSelected(const MachineFunction &Function) {
 std::optional<bool> run(Bridge &Function, Entry Rust) {
   const std::vector<Text> Paths(Rules.begin(), Rules.end()), Names(DisabledRules.begin(), DisabledRules.end());
   const RawOptions Options{Paths, Names, strategyFor(Function.Function), Watched.getValue(), Failing.getValue(),
-                           ExpanderNames[unsigned(Forced.getValue())], MaxGrowth, NoDefaultRules, Stats, Explain, Check,
+                           ExpanderNames[unsigned(Forced.getValue())], MaxGrowth, LLVM_VERSION_MAJOR, NoDefaultRules, Stats, Explain, Check,
                            MachineOptimizationRemarkEmitter(Function.Function, nullptr).allowExtraAnalysis("eqmir")};
   const RawFunction Input = Function.raw();
   Call State{Function};

@@ -15,6 +15,7 @@ namespace eqmir {
 /// -eqmir-disable and -eqmir-stats.
 bool isDisabled();
 bool wantsStats();
+void disable();
 
 /// Whether some pass of ours is for this target.
 bool isOurs(const llvm::Triple &Target);

@@ -9,7 +9,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use eqmir::host::Strategy;
 use eqmir::{Error, ErrorKind, Optimizer};
 
-use crate::raw::{Host, Message, RawOptions, Verdict};
+use super::raw::{Host, Message, RawOptions, Verdict};
 
 thread_local! {
     static LAST_PANIC: Cell<String> = const { Cell::new(String::new()) };
@@ -31,6 +31,7 @@ fn build(options: &RawOptions, host: &Host) -> Option<Optimizer> {
     panic::set_hook(Box::new(|panic| LAST_PANIC.set(panic.to_string().replace('\n', " "))));
     let mut builder = strategy(options)
         .configure(Optimizer::builder())
+        .llvm(options.llvm)
         .default_rules(!options.without_default_rules)
         .measure(options.stats || options.remarks)
         .explain(options.explain)

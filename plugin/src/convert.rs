@@ -5,11 +5,11 @@ use eqmir::mir::{
     Name, Object, Operand, Origin, Reg, RegFlags, RegOperand, Symbolic, SymbolicKind, VReg,
 };
 
-use crate::raw::{
+use super::raw::{
     Host, Kind, Link, NONE, ObjectKind, RawAccess, RawAssignment, RawBlock, RawEdge, RawFunction,
     RawInstr, RawOperand, Slice, Text,
 };
-use crate::words::{ResultWords, with_words};
+use super::words::{ResultWords, with_words};
 
 pub fn import(raw: &RawFunction) -> MachineFunction {
     with_words(raw, |known| read(raw, &known.names))

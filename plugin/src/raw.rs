@@ -234,6 +234,8 @@ pub struct RawOptions<'a> {
     pub failing: Text<'a>,
     pub expander: Text<'a>,
     pub max_growth: u32,
+    /// The major version of the LLVM that calls.
+    pub llvm: u32,
     pub without_default_rules: bool,
     pub stats: bool,
     pub explain: bool,

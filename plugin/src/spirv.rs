@@ -10,10 +10,10 @@ use eqmir::mir::{MachineFunction, Symbolic, SymbolicKind};
 use eqmir::prelegalize::{mask_odd_widths, simplify};
 use rustc_hash::FxHashMap;
 
-use crate::call::guarded;
-use crate::convert::{export, import};
-use crate::raw::{Host, RawFunction, RawOptions, Slice, Text, Verdict};
-use crate::stage::announce;
+use super::call::guarded;
+use super::convert::{export, import};
+use super::raw::{Host, RawFunction, RawOptions, Slice, Text, Verdict};
+use super::stage::announce;
 
 /// `shim/spirv.cpp` has the same structure.
 #[repr(C)]

@@ -6,9 +6,9 @@ use eqmir::mir::MachineFunction;
 use eqmir::pipeline::{LoopReport, Request};
 use eqmir::{Error, FunctionReport, Optimizer, Outcome};
 
-use crate::call::{guarded, strategy};
-use crate::convert::{export, import};
-use crate::raw::{Host, Message, NONE, Plan, RawFunction, RawOptions, RawStage, Verdict};
+use super::call::{guarded, strategy};
+use super::convert::{export, import};
+use super::raw::{Host, Message, NONE, Plan, RawFunction, RawOptions, RawStage, Verdict};
 
 /// In the order of [`RawStage`].
 const STAGES: [Stage; 6] =

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use eqmir::mir::Name;
 use rustc_hash::FxHashMap;
 
-use crate::raw::{RawFunction, Text};
+use super::raw::{RawFunction, Text};
 
 thread_local! {
     static KNOWN: RefCell<Known> = RefCell::default();

@@ -22,11 +22,11 @@ void LLVMInitializeAMDGPUDisassembler();
 namespace llvm {
 namespace AMDGPU {
 enum class OpName : unsigned char;
-OpName getOperandIdxName(unsigned short Opcode, short Index);
-int getVOPe32(unsigned short Opcode);
-int getSDWAOp(unsigned short Opcode);
-int getDPPOp32(unsigned short Opcode);
-int getDPPOp64(unsigned short Opcode);
+OpName getOperandIdxName(eqmir::MappedOpcode Opcode, short Index);
+int getVOPe32(eqmir::MappedOpcode Opcode);
+int getSDWAOp(eqmir::MappedOpcode Opcode);
+int getDPPOp32(eqmir::MappedOpcode Opcode);
+int getDPPOp64(eqmir::MappedOpcode Opcode);
 } // namespace AMDGPU
 class SIInstrInfo {
 public:
@@ -34,6 +34,7 @@ public:
 };
 } // namespace llvm
 
+using namespace eqmir;
 using namespace llvm;
 
 namespace {
@@ -86,6 +87,7 @@ struct Codec {
 
 class Amdgpu : public TargetFacts {
   mutable std::map<AMDGPU::OpName, std::string> Names;
+  const MCTargetOptions Options;
   std::map<const Variant *, Codec> Codecs;
 
   /// Only the decoder knows which features an encoding needs, so encode a sample and read it back.
@@ -95,9 +97,8 @@ class Amdgpu : public TargetFacts {
     Codec &Tools = Codecs[&On];
     if (!Tools.Asm) {
       Triple TheTriple(triple());
-      Tools.Asm.reset(TheTarget.createMCAsmInfo(Registers, TheTriple, MCTargetOptions()));
-      Tools.Context =
-          std::make_unique<MCContext>(TheTriple, Tools.Asm.get(), &Registers, On.Subtarget);
+      Tools.Asm.reset(TheTarget.createMCAsmInfo(Registers, TheTriple, Options));
+      Tools.Context = makeContext(TheTriple, *Tools.Asm, Registers, *On.Subtarget);
       Tools.Encoder.reset(TheTarget.createMCCodeEmitter(Info, *Tools.Context));
       Tools.Decoder.reset(TheTarget.createMCDisassembler(*On.Subtarget, *Tools.Context));
     }
@@ -138,7 +139,7 @@ public:
     if (Cpu.starts_with("gfx9"))
       return {"wavefrontsize64"};
     if (Cpu.starts_with("gfx1") && !Cpu.starts_with("gfx125") && !Cpu.starts_with("gfx12-5") &&
-        !Cpu.starts_with("gfx13"))
+        !Cpu.starts_with("gfx13") && !Cpu.starts_with("gfx117") && !Cpu.starts_with("gfx11-7"))
       return {"wavefrontsize32", "wavefrontsize64"};
     return {};
   }
@@ -148,7 +149,7 @@ public:
     ArrayRef<SubtargetFeatureKV> All = On.Subtarget->getAllProcessorFeatures();
     FeatureBitset Fixed, Before;
     for (const SubtargetFeatureKV &Feature : All)
-      if (is_contained<StringRef>({"gfx9", "gfx10", "gfx11", "gfx12", On.Features}, Feature.Key) &&
+      if (is_contained<StringRef>({"gfx9", "gfx10", "gfx11", "gfx12", On.Features}, keyOf(Feature)) &&
           On.Subtarget->hasFeature(Feature.Value))
         Fixed.set(Feature.Value);
     while (Fixed != Before) {
@@ -160,7 +161,7 @@ public:
     std::vector<std::string> Optional;
     for (const SubtargetFeatureKV &Feature : All)
       if (On.Subtarget->hasFeature(Feature.Value) && !Fixed[Feature.Value])
-        Optional.push_back(Feature.Key);
+        Optional.push_back(keyOf(Feature).str());
     return Optional;
   }
 
@@ -185,7 +186,10 @@ public:
 
   std::string operandKind(const MCInstrInfo &Info, unsigned Opcode, unsigned Index) const override {
     unsigned Type = Info.get(Opcode).operands()[Index].OperandType;
-    return Type < MCOI::OPERAND_FIRST_TARGET ? "-" : Kinds[Type - MCOI::OPERAND_FIRST_TARGET];
+    const unsigned Number = Type - MCOI::OPERAND_FIRST_TARGET;
+    if (Type < MCOI::OPERAND_FIRST_TARGET || is_contained(NewOperandKinds, Number))
+      return "-";
+    return Kinds[Number - count_if(NewOperandKinds, [&](unsigned New) { return New < Number; })];
   }
 
   std::vector<std::string> tags(const MCInstrInfo &Info, unsigned Opcode) const override {

@@ -17,6 +17,7 @@ void LLVMInitializeARMTarget();
 void LLVMInitializeARMTargetMC();
 }
 
+using namespace eqmir;
 using namespace llvm;
 
 namespace {
@@ -240,7 +241,8 @@ public:
   pseudos(const TargetRegisterInfo &Registers) const override {
     auto Number = [&](StringRef Name) {
       auto IsIt = [&](auto *Class) { return Name == Registers.getRegClassName(Class); };
-      return utostr((*find_if(Registers.regclasses(), IsIt))->getID());
+      const auto All = classesOf(Registers);
+      return utostr((*find_if(All, IsIt))->getID());
     };
     std::vector<std::pair<std::string, std::string>> All;
     for (auto [Name, Class, Real] : Pseudos)
@@ -278,6 +280,7 @@ public:
     MachineModuleInfo Modules(Machine.get());
     LLVMContext Context;
     Module Scratch("scratch", Context);
+    Scratch.setDataLayout(Machine->createDataLayout());
     Function *Probe = Function::Create(FunctionType::get(Type::getVoidTy(Context), false),
                                        Function::ExternalLinkage, "probe", Scratch);
     auto Number = [&](std::map<std::string, unsigned> &Pool, const char *Keyword, std::string Text) {

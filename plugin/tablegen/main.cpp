@@ -9,6 +9,7 @@
 #include <map>
 #include <set>
 
+using namespace eqmir;
 using namespace llvm;
 
 namespace {
@@ -48,13 +49,13 @@ void printFeatures(const MCSubtargetInfo &Info) {
     std::vector<std::string> Set;
     for (const SubtargetFeatureKV &Feature : Info.getAllProcessorFeatures())
       if (Bits[Feature.Value])
-        Set.push_back(Feature.Key);
+        Set.push_back(keyOf(Feature).str());
     return list(Set);
   };
   for (const SubtargetFeatureKV &Feature : Info.getAllProcessorFeatures())
-    outs() << "feature " << Feature.Key << ' ' << Names(Feature.Implies.getAsBitset()) << '\n';
+    outs() << "feature " << keyOf(Feature) << ' ' << Names(Feature.Implies.getAsBitset()) << '\n';
   for (const SubtargetSubTypeKV &Cpu : Info.getAllProcessorDescriptions())
-    outs() << "cpu " << Cpu.Key << ' '
+    outs() << "cpu " << keyOf(Cpu) << ' '
            << Names(Cpu.Implies.getAsBitset() | Cpu.TuneImplies.getAsBitset()) << '\n';
 }
 
@@ -70,9 +71,9 @@ void printRegisters(const TargetRegisterInfo &Info, const TargetFacts &Facts) {
     outs() << "subreg " << Info.getSubRegIndexName(Index) << ' ' << Info.getSubRegIdxOffset(Index)
            << ' ' << Info.getSubRegIdxSize(Index) << '\n';
 
-  for (const TargetRegisterClass *Class : Info.regclasses()) {
+  for (const TargetRegisterClass *Class : classesOf(Info)) {
     std::vector<unsigned> Subclasses;
-    for (const TargetRegisterClass *Other : Info.regclasses())
+    for (const TargetRegisterClass *Other : classesOf(Info))
       if (Class->hasSubClassEq(Other))
         Subclasses.push_back(Other->getID());
     std::map<unsigned, std::vector<unsigned>> Parts;
@@ -178,10 +179,11 @@ int main(int Count, char **Arguments) {
   std::unique_ptr<TargetMachine> Machine(
       TheTarget->createTargetMachine(TheTriple, "", "", TargetOptions(), std::nullopt));
   outs() << "llvm " << LLVM_VERSION_MAJOR << '\n';
-  printFeatures(*Machine->getMCSubtargetInfo());
+  printFeatures(target(Machine->getMCSubtargetInfo()));
 
   LLVMContext Context;
   Module Scratch("scratch", Context);
+  Scratch.setDataLayout(Machine->createDataLayout());
   auto MakeVariant = [&](StringRef Cpu, const std::string &Feature, ArrayRef<std::string> Off) {
     Function *Probe = Function::Create(FunctionType::get(Type::getVoidTy(Context), false),
                                        Function::ExternalLinkage, "probe", Scratch);
@@ -195,15 +197,15 @@ int main(int Count, char **Arguments) {
   std::vector<Variant> Variants;
   std::vector<const TargetSubtargetInfo *> Modes;
   std::map<unsigned, unsigned> ModeNumbers;
-  for (auto &Cpu : Machine->getMCSubtargetInfo()->getAllProcessorDescriptions())
-    for (const std::string &Features : Facts->variants(Cpu.Key)) {
-      Variants.push_back(MakeVariant(Cpu.Key, Features, {}));
+  for (auto &Cpu : target(Machine->getMCSubtargetInfo()).getAllProcessorDescriptions())
+    for (const std::string &Features : Facts->variants(keyOf(Cpu))) {
+      Variants.push_back(MakeVariant(keyOf(Cpu), Features, {}));
       const TargetSubtargetInfo *Subtarget = Variants.back().Subtarget;
       auto [Mode, IsNew] = ModeNumbers.try_emplace(
           Subtarget->getHwMode(MCSubtargetInfo::HwMode_RegInfo), Modes.size());
       if (IsNew)
         Modes.push_back(Subtarget);
-      outs() << "variant " << Cpu.Key << ' ' << (Features.empty() ? "-" : Features) << ' '
+      outs() << "variant " << keyOf(Cpu) << ' ' << (Features.empty() ? "-" : Features) << ' '
              << Mode->second << '\n';
     }
   printRegisters(*Modes[0]->getRegisterInfo(), *Facts);

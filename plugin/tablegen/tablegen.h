@@ -1,6 +1,8 @@
 // What the table generator needs to know about a target beyond LLVM's generic interfaces.
 #pragma once
 
+#include "../shim/versions.h"
+
 #include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetRegisterInfo.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"

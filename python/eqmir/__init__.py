@@ -1,12 +1,12 @@
-"""Compile LLVM IR with eqmir, an e-graph optimizer for LLVM Machine IR. It needs llc and lld 22."""
+"""Compile LLVM IR with eqmir, an e-graph optimizer for LLVM Machine IR."""
 
 from collections.abc import Iterable
 from typing import Literal, overload
 
-from . import triton
+from . import measure, triton
 from ._command import EqmirWarning, Error, StrPath, each, run
 
-__all__ = ["EqmirWarning", "Error", "compile", "triton"]
+__all__ = ["EqmirWarning", "Error", "compile", "measure", "triton"]
 
 _OUTPUT_FLAGS = {"assembly": ["-S"], "object": ["-c"], "code-object": []}
 
@@ -47,7 +47,7 @@ def compile(
         llc_flags: More flags for llc.
 
     Raises:
-        Error: The module, an option or a rule is bad, or LLVM is missing.
+        Error: The module, an option or a rule is bad.
     """
     if output not in _OUTPUT_FLAGS:
         raise Error(f"output is {output!r}, and must be one of {', '.join(_OUTPUT_FLAGS)}")

@@ -12,7 +12,9 @@ from . import EqmirWarning, Error, triton
 
 def start() -> None:
     try:
-        triton.enable(rules=[path for path in os.environ.get("EQMIR_RULES", "").split(os.pathsep) if path])
+        rules = [path for path in os.environ.get("EQMIR_RULES", "").split(os.pathsep) if path]
+        words = os.environ["EQMIR_TRITON"].split(",")
+        triton.enable(rules=rules, best="best" in words, log="log" in words)
     except Error as error:
         warnings.warn(f"EQMIR_TRITON has no effect: {error}", EqmirWarning, stacklevel=2)
 

@@ -27,8 +27,16 @@ def each(flag: str, values: StrPath | Iterable[StrPath]) -> list[str]:
     return [f"{flag}={os.fspath(value)}" for value in listed]
 
 
-def run(arguments: Sequence[str], stdin: str | bytes = b"", open_files: Sequence[int] = ()) -> bytes:
+def run(arguments: Sequence[str], stdin: str | bytes = b"") -> bytes:
     """What the command prints. What it says on standard error becomes an exception or a warning."""
+    printed, said = run_quietly(arguments, stdin)
+    if said:
+        warnings.warn(said, EqmirWarning, stacklevel=3)
+    return printed
+
+
+def run_quietly(arguments: Sequence[str], stdin: str | bytes, open_files: Sequence[int] = ()) -> tuple[bytes, str]:
+    """What the command prints, and what it says. If it fails, that is an exception."""
     data = stdin.encode() if isinstance(stdin, str) else stdin
     try:
         process = subprocess.Popen([COMMAND, *arguments], stdin=PIPE, stdout=PIPE, stderr=PIPE, pass_fds=open_files)
@@ -45,9 +53,7 @@ def run(arguments: Sequence[str], stdin: str | bytes = b"", open_files: Sequence
     said = errors.decode(errors="replace").strip()
     if process.returncode != 0:
         raise Error(said.removeprefix("error: ") or f"eqmir ended with status {process.returncode}")
-    if said:
-        warnings.warn(said, EqmirWarning, stacklevel=3)
-    return printed
+    return printed, said
 
 
 def main() -> None:

@@ -1,53 +1,68 @@
-"""Switches eqmir on for the AMD back end of Triton 3.6.
+"""Switches eqmir on for the AMD back end of Triton 3.6 and later.
 
 Triton has its own LLVM, which cannot load the plugin. So each kernel's IR also goes through
-`eqmir compile --best`, and that assembly takes the place of Triton's if it models better.
+`eqmir compile`, and that assembly takes the place of Triton's if it models better.
+A compiled kernel's `metadata.eqmir` says what happened to it.
 """
 
 import hashlib
 import importlib
 import os
 import re
-import tempfile
-import warnings
-from collections.abc import Iterable, Sequence
+import sys
+import threading
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
-from ._command import COMMAND, EqmirWarning, Error, StrPath, each, run
+from ._command import COMMAND, Error, StrPath, each, run
+from ._kernels import KernelCompiler, Request
 
 __all__ = ["disable", "enable"]
 
 BACK_END = "triton.backends.amd.compiler"
+OLDEST = (3, 6)
 
 # Each object of Triton's, the name of the attribute that ours stands in for, and its own value.
 _replaced: list[tuple[Any, str, Any]] = []
+# What became of the kernel that this thread is compiling.
+_current = threading.local()
 
 
-def enable(*, rules: StrPath | Iterable[StrPath] = (), check: bool = False) -> None:
+def enable(*, rules: StrPath | Iterable[StrPath] = (), check: bool = False, best: bool = False, log: bool = False) -> None:
     """Compiles later kernels with eqmir. One that fails keeps Triton's code, with an `EqmirWarning`.
 
     Args:
         rules: Files or folders of your own rules.
         check: Run each function before and after it is rewritten.
+        best: Compile each kernel in several ways, and keep the best. That takes about three times as long.
+        log: Print a line to standard error for each kernel that is compiled.
 
     Raises:
-        Error: Triton 3.6 or LLVM 22 is missing, or a rule is bad. Nothing has then changed.
+        Error: Triton is missing or too old, or a rule is bad. Nothing has then changed.
     """
-    compiler = _compiler()
+    compiler = _back_end()
     rule_flags = each("--rules", [Path(flag.removeprefix("=")).absolute() for flag in each("", rules)])
     flags = rule_flags + (["--check"] if check else [])
     # A fault that every kernel would meet must not leave Triton's code in the cache under our key.
-    run(["compile", "-", "-S", "--mcpu=gfx942", *flags], "define void @f() { ret void }")
+    run(["compile", "-", "-S", "--mcpu=gfx942", *_llvm_flags(), *flags], "define void @f() { ret void }")
     command = hashlib.sha256(COMMAND.read_bytes()).hexdigest()
     disable()
     their_key = compiler.HIPBackend.hash
 
     def key(backend: Any) -> str:
-        return f"{their_key(backend)}-eqmir-{command}-{_fingerprint(rule_flags)}"
+        return f"{their_key(backend)}-eqmir-{command}-{best}-{os.environ.get('EQMIR_LLC')}-{_fingerprint(rule_flags)}"
 
     _replace(compiler.HIPBackend, "hash", key)
-    _replace(compiler, "llvm", _Llvm(compiler, flags))
+    _replace(compiler.HIPBackend, "make_amdgcn", staticmethod(_recording(compiler.HIPBackend.make_amdgcn, log)))
+    ours = KernelCompiler(compiler, [*_llvm_flags(), *flags, "--best" if best else "--if-faster"])
+    if hasattr(compiler, "compile_amdgpu"):
+        _replace(compiler, "compile_amdgpu", _after_library(compiler.compile_amdgpu, ours))
+    else:
+        llvm = SimpleNamespace(**vars(compiler.llvm))
+        llvm.translate_to_asm = _after_llvm(llvm.translate_to_asm, ours)
+        _replace(compiler, "llvm", llvm)
 
 
 def disable() -> None:
@@ -57,22 +72,31 @@ def disable() -> None:
 
 
 def _replace(owner: Any, name: str, value: Any) -> None:
-    _replaced.append((owner, name, getattr(owner, name)))
+    _replaced.append((owner, name, vars(owner)[name]))
     setattr(owner, name, value)
 
 
-def _compiler() -> Any:
+def _back_end() -> Any:
     try:
         version = importlib.import_module("triton").__version__
-        if version.split(".")[:2] != ["3", "6"]:
-            raise Error(f"this is Triton {version}, and eqmir needs Triton 3.6")
-        return importlib.import_module(BACK_END)
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST:
+            raise Error(f"this is Triton {version}, and eqmir needs Triton 3.6 or later")
+        compiler = importlib.import_module(BACK_END)
     except ImportError as error:
         raise Error(f"cannot load Triton's AMD back end: {error}") from error
+    has_generator = hasattr(compiler, "compile_amdgpu") or hasattr(compiler.llvm, "translate_to_asm")
+    if not (has_generator and hasattr(compiler.HIPBackend, "make_amdgcn")):
+        raise Error(f"Triton {version} makes its code in a way that this eqmir does not know")
+    return compiler
+
+
+def _llvm_flags() -> list[str]:
+    """Whatever else is installed, a kernel gets the code generator of the wheel."""
+    return [] if "EQMIR_LLC" in os.environ else ["--llvm=23"]
 
 
 def _fingerprint(rule_flags: list[str]) -> str:
-    """Follows the plugin and the rule files as they are now, which is how the next kernel will find them."""
+    """Follows the code generator and the rule files as they are now, which is how the next kernel will find them."""
     try:
         return run(["fingerprint", *rule_flags]).decode()
     except Error:
@@ -80,61 +104,37 @@ def _fingerprint(rule_flags: list[str]) -> str:
         return "unusable"
 
 
-def _llvm_switches() -> list[str] | None:
-    """The flags that DISABLE_LLVM_OPT lists for Triton's LLVM, or None if it switches off all optimization."""
-    value = os.environ.get("DISABLE_LLVM_OPT", "")
-    if value.lower() in ("1", "true", "on"):
-        return None
-    if value.lower() in ("0", "false", "off"):
-        return []
-    return [f"-{name}" for name in value.split(",") if name]
+def _recording(stage: Callable[[str, dict[str, Any], Any], str], log: bool) -> Callable[[str, dict[str, Any], Any], str]:
+    """Triton's stage from IR to assembly, which also puts our outcome among what Triton caches."""
+
+    def make_amdgcn(ir: str, metadata: dict[str, Any], options: Any) -> str:
+        _current.outcome = "keeps Triton's code: it was not compiled in the usual way"
+        assembly = stage(ir, metadata, options)
+        metadata["eqmir"] = _current.outcome
+        if log:
+            print(f"eqmir: {metadata['name']} on {options.arch} {_current.outcome}", file=sys.stderr)
+        return assembly
+
+    return make_amdgcn
 
 
-class _Llvm:
-    """Stands in for Triton's LLVM within its AMD back end, which thus dumps, assembles and caches the code that won."""
+def _after_library(theirs: Callable[..., str], ours: KernelCompiler) -> Callable[..., str]:
+    """From Triton 3.9 on, a library of its own makes the code."""
 
-    def __init__(self, compiler: Any, flags: list[str]) -> None:
-        self._compiler = compiler
-        self._llvm = compiler.llvm
-        self._flags = flags
+    def compile_amdgpu(ir: str, triple: str, cpu: str, features: str, *more: Any, **named: Any) -> str:
+        assembly = theirs(ir, triple, cpu, features, *more, **named)
+        request = Request(ir, cpu, features, named.get("flags", ()), named.get("enable_fp_fusion", False))
+        assembly, _current.outcome = ours.better(request, assembly)
+        return assembly
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._llvm, name)
-
-    def translate_to_asm(
-        self, ir: str, triple: str, cpu: str, features: str, flags: Sequence[str], fuses: bool, is_object: bool
-    ) -> Any:
-        theirs = self._llvm.translate_to_asm(ir, triple, cpu, features, flags, fuses, is_object)
-        switches = _llvm_switches()
-        if is_object or switches is None:
-            return theirs
-        # llc is set up as Triton sets up its own LLVM.
-        target = [f"--mcpu={cpu}", *each("--mattr", features or ())]
-        llc_flags = ["-trap-unreachable", *switches, *(f"-{flag}" for flag in flags)]
-        if fuses:
-            llc_flags.append("-fp-contract=fast")
-        try:
-            best = _better(ir, theirs, [*target, *self._flags, "--", *llc_flags])
-            if best != theirs:
-                self._check_assembles(best, cpu)
-            return best
-        except (Error, OSError) as error:
-            kernels = ", ".join(re.findall(r"define amdgpu_kernel void @(\w+)", ir))
-            warnings.warn(f"{kernels} keeps Triton's code: {error}", EqmirWarning, stacklevel=2)
-            return theirs
-
-    def _check_assembles(self, assembly: str, cpu: str) -> None:
-        """Triton's assembler is not that of LLVM 22. On bad input it prints why, and gives no bytes."""
-        features = "+xnack" if self._compiler.knobs.compilation.enable_asan else ""
-        if not self._compiler.amd.assemble_amdgcn(assembly, cpu, features):
-            raise Error("Triton's assembler rejects ours")
+    return compile_amdgpu
 
 
-def _better(ir: str, theirs: str, arguments: list[str]) -> str:
-    """Our assembly or Triton's."""
-    # A file without a name cannot be left behind.
-    with tempfile.TemporaryFile() as file:
-        file.write(theirs.encode())
-        file.flush()
-        rival = f"--against=/dev/fd/{file.fileno()}"
-        return run(["compile", "-", "-S", "--best", rival, *arguments], ir, [file.fileno()]).decode()
+def _after_llvm(theirs: Callable[..., Any], ours: KernelCompiler) -> Callable[..., Any]:
+    def translate_to_asm(ir: str, triple: str, cpu: str, features: str, flags: list[str], fuses: bool, *more: Any) -> Any:
+        code = theirs(ir, triple, cpu, features, flags, fuses, *more)
+        if isinstance(code, str):
+            code, _current.outcome = ours.better(Request(ir, cpu, features, flags, fuses), code)
+        return code
+
+    return translate_to_asm

@@ -106,6 +106,9 @@ pub(super) struct RuleChoice {
     /// List the rules that hold too.
     #[arg(short, long)]
     verbose: bool,
+    /// The major version of the LLVM whose tables the rules are held against.
+    #[arg(long, value_name = "MAJOR", default_value_t = 22)]
+    llvm: u32,
 }
 
 impl RuleCommands {
@@ -127,7 +130,7 @@ impl RuleChoice {
         action: impl FnOnce(RuleChecker) -> Result<RuleReport, Error>,
     ) -> Result<Answer, Error> {
         let builder = self.paths.iter().fold(Optimizer::builder(), OptimizerBuilder::rules);
-        let mut builder = builder.default_rules(self.paths.is_empty());
+        let mut builder = builder.default_rules(self.paths.is_empty()).llvm(self.llvm);
         builder.checks_shipped = self.paths.is_empty() && self.only.is_empty();
         let optimizer = io::build(builder)?;
         let bar = ProgressBar::no_length();

@@ -10,13 +10,13 @@ use super::toolchain::{Built, FileType, Job, Plugin};
 use super::{Answer, examples, io};
 use crate::report::assembly::FinalComparison;
 use crate::report::page::ComparisonPage;
-use crate::targets::toolchain::{CODE_OBJECT_EXTENSION, is_device, is_ours};
+use crate::targets::toolchain::{CODE_OBJECT_EXTENSION, is_device, is_ours, model};
 use crate::{Error, ErrorKind};
 
 /// What the side that is not ours is called, unless it is a file.
 pub(super) const STOCK: &str = "stock LLVM";
 
-/// Compile LLVM IR or bitcode with llc and the plugin.
+/// Compile LLVM IR or bitcode with LLVM and eqmir.
 #[derive(Args)]
 #[command(group = ArgGroup::new("modelled").multiple(true))]
 #[command(after_help = examples::COMPILE)]
@@ -42,9 +42,12 @@ pub(super) struct Compile {
     /// Write one HTML page with those figures and both listings, hottest loop first.
     #[arg(long, value_name = "FILE", group = "modelled")]
     report: Option<PathBuf>,
-    /// Compare with another compiler's assembly of IN. With --best, that is the result unless ours beats it.
+    /// Compare with another compiler's assembly of IN. With --best or --if-faster, that is the result unless ours beats it.
     #[arg(long, value_name = "FILE", requires = "modelled", requires = "assembly")]
     against: Option<PathBuf>,
+    /// Compile once, and keep the assembly of --against unless ours beats it.
+    #[arg(long, group = "modelled", requires = "against")]
+    if_faster: bool,
     /// The target triple. By default, what the input says.
     #[arg(long, value_name = "TRIPLE")]
     mtriple: Option<String>,
@@ -54,6 +57,9 @@ pub(super) struct Compile {
     /// Features to add or remove, such as +wavefrontsize64.
     #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
     mattr: Vec<String>,
+    /// The major version of LLVM. By default that is an installed 22 if it can read IN, and otherwise the built-in 23.
+    #[arg(long, value_name = "MAJOR")]
+    llvm: Option<u32>,
     /// More flags for llc, after --.
     #[arg(last = true, value_name = "LLC_FLAGS")]
     llc_flags: Vec<OsString>,
@@ -63,12 +69,12 @@ pub(super) struct Compile {
 
 impl Compile {
     pub fn run(self) -> Result<Answer, Error> {
-        let plugin = self.plugin.plugin()?;
         let job = self.job()?;
+        let plugin = self.plugin.plugin(job.host())?;
         let is_shown = self.compare || self.report.is_some();
         let (kind, output) = self.output(&job, is_shown);
         self.check_files(output.as_deref())?;
-        let code = if self.best || is_shown {
+        let code = if self.best || self.if_faster || is_shown {
             self.compile_and_compare(&job, &plugin, kind, output.as_deref())?
         } else {
             self.compile(&job, &plugin, kind)?
@@ -80,13 +86,24 @@ impl Compile {
     }
 
     fn job(&self) -> Result<Job, Error> {
-        let mut job =
-            Job::new(&self.input, self.mtriple.as_deref(), self.mcpu.as_deref(), &self.mattr)?;
+        let mut job = Job::new(
+            &self.input,
+            self.mtriple.as_deref(),
+            self.mcpu.as_deref(),
+            &self.mattr,
+            self.llvm,
+        )?;
         if !is_ours(&job.triple) {
             let message = format!("eqmir has no rules for {}", job.triple);
             return Err(Error::new(ErrorKind::Target, message));
         }
         job.check_cpu(&self.input)?;
+        if let Some(cpu) = job.cpu.as_ref().filter(|_| is_device(&job.triple))
+            && let Err(error) = model(cpu, "")
+        {
+            let why = error.diagnostics()[0].message();
+            io::note(format_args!("warning: eqmir leaves this GPU to LLVM: {why}\n"));
+        }
         job.flags.extend(self.llc_flags.iter().cloned());
         Ok(job)
     }
@@ -134,7 +151,8 @@ impl Compile {
         kind: FileType,
         output: Option<&Path>,
     ) -> Result<Vec<u8>, Error> {
-        let stock = job.build(None)?;
+        let stock =
+            if self.best || self.against.is_none() { job.build(None)? } else { Built::default() };
         let mut code;
         let mut ours;
         if self.best {
@@ -158,7 +176,7 @@ impl Compile {
         if let Some(path) = &self.against {
             baseline = job.modelled(io::read_bytes(path)?)?;
             self.check_rival(path, &baseline, &ours)?;
-            if self.best && !ours.beats(&baseline) {
+            if (self.best || self.if_faster) && !ours.beats(&baseline) {
                 code = baseline.assembly.clone();
                 ours = baseline.clone();
             }

@@ -108,7 +108,13 @@ impl Discover {
             return io::read_selected(path);
         }
         let TargetFlags { mtriple, mcpu, mattr, .. } = &self.target;
-        let job = Job::new(path, mtriple.as_deref(), mcpu.as_deref(), mattr)?;
+        let job = Job::new(
+            path,
+            mtriple.as_deref(),
+            mcpu.as_deref(),
+            mattr,
+            self.target.llvm.or(Some(22)),
+        )?;
         job.check_cpu(path)?;
         Module::parse(&io::name(path), &job.machine_ir()?)
     }

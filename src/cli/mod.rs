@@ -54,7 +54,7 @@ enum Command {
     /// Work with rule files.
     #[command(subcommand, after_help = examples::RULES)]
     Rules(rules::Rules),
-    /// Print a word that changes with the plugin and the rule files, for the key of Triton's cache.
+    /// Print a word that changes with the code generator and the rule files, for the key of Triton's cache.
     #[command(hide = true)]
     Fingerprint(options::RuleFlags),
 }
@@ -105,7 +105,8 @@ fn run(command: Command) -> Result<ExitCode, Error> {
             Answer::Positive
         }
         Command::Fingerprint(rules) => {
-            io::print(toolchain::Plugin::find(&rules.paths()?.files)?.fingerprint)?;
+            let host = toolchain::Host::newest();
+            io::print(toolchain::Plugin::find(&host, &rules.paths()?.files)?.fingerprint)?;
             Answer::Positive
         }
     };

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::overwrite::Files;
-use super::toolchain::{Plugin, joined};
+use super::toolchain::{Host, Plugin, joined};
 use crate::optimizer::files::RulePaths;
 use crate::{Error, ErrorKind, Optimizer, OptimizerBuilder};
 
@@ -25,6 +25,9 @@ pub(super) struct TargetFlags {
     /// Fields of the floating-point mode, such as ieee=false,fp32-output-denormals=false.
     #[arg(long, value_name = "FIELD=BOOL", value_delimiter = ',', value_parser = mode_field)]
     fp_mode: Vec<(String, bool)>,
+    /// The major version of the LLVM that the MIR is of: 22, the default, or 23.
+    #[arg(long, value_name = "MAJOR")]
+    pub llvm: Option<u32>,
 }
 
 fn mode_field(text: &str) -> Result<(String, bool), &'static str> {
@@ -36,6 +39,7 @@ fn mode_field(text: &str) -> Result<(String, bool), &'static str> {
 impl TargetFlags {
     pub fn apply(&self, builder: OptimizerBuilder) -> OptimizerBuilder {
         let builder = self.mtriple.iter().fold(builder, OptimizerBuilder::triple);
+        let builder = self.llvm.into_iter().fold(builder, OptimizerBuilder::llvm);
         let builder = self.mcpu.iter().fold(builder, OptimizerBuilder::cpu);
         let builder = self.mattr.iter().fold(builder, OptimizerBuilder::features);
         self.fp_mode.iter().fold(builder, |builder, (field, on)| builder.fp_mode(field, *on))
@@ -106,7 +110,7 @@ pub(super) struct PluginFlags {
 
 impl PluginFlags {
     /// The plugin, with the options that choose its rules. A fault in those is an error here.
-    pub fn plugin(&self) -> Result<Plugin, Error> {
+    pub fn plugin(&self, host: &Host) -> Result<Plugin, Error> {
         let flags = &self.rules;
         let files = flags.paths()?.files;
         if let Some(pipe) = files.iter().find(|file| file.exists() && !file.is_file()) {
@@ -117,9 +121,9 @@ impl PluginFlags {
             );
         }
         if !(flags.rules.is_empty() && flags.disable.is_empty()) {
-            flags.apply(Optimizer::builder()).build()?;
+            flags.apply(Optimizer::builder().llvm(host.major())).build()?;
         }
-        let mut plugin = Plugin::find(&files)?;
+        let mut plugin = Plugin::find(host, &files)?;
         for path in flags.roots()? {
             plugin.options.push(joined("-eqmir-rules=", path));
         }

@@ -51,6 +51,8 @@ weights! {
     misplaced_half = "misplaced-half",
     /// For keeping 32 bits of a register alive for long beyond its last use in the input.
     pressure = "pressure",
+    /// How many times dearer that is where the caller puts registers first.
+    registers_first = "registers-first",
     /// For switching lanes off for one arm of a branch, and on again.
     branch = "branch",
     /// For writing a part of a register, where the target stalls when it then reads the whole.
@@ -80,6 +82,8 @@ weights! {
     nested_heat = "nested-heat",
     /// The cycles for saving and restoring a register, or spilling and reloading one.
     save_cycles = "save-cycles",
+    /// The cycles of the comparison and the branch by which a short run goes straight to the remainder.
+    check_cycles = "check-cycles",
     /// The cycles on each trip that a loop saves if the CPU counts it.
     count_cycles = "count-cycles",
     /// The cycles on each trip for refilling the pipeline after a branch of ours in its place.
@@ -115,6 +119,8 @@ weights! {
     watched_share = "watched-share",
     /// A scheduled block that needs more than this share of the most registers is likely to spill.
     spill_share = "spill-share",
+    /// From this share of the most registers on, the same holds of what the kernel may have before it loses a wave.
+    scarce_share = "scarce-share",
     /// The share that such a block is brought down to.
     safe_share = "safe-share",
     /// A block is scheduled if its waits are at least this share of a wave's time.

@@ -83,6 +83,8 @@ pub(crate) struct Chip {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Occupancy {
     pub waves: u32,
+    /// How many of those are of one workgroup.
+    pub together: u32,
     /// Per-lane registers, without the accumulators.
     pub vectors: u32,
     pub accumulators: u32,

@@ -32,6 +32,18 @@ index_type! {
     pub(crate) struct Opcode
 }
 
+/// The opcodes that LLVM has renamed since 22. A rule that has the old name serves every version.
+const RENAMED: [(&str, &str); 8] = [
+    ("CMNzrr", "CMNrr"),
+    ("CMNzrsi", "CMNrsi"),
+    ("CMNzrsr", "CMNrsr"),
+    ("t2CMNzrr", "t2CMNrr"),
+    ("t2CMNzrs", "t2CMNrs"),
+    ("tCMNz", "tCMN"),
+    ("G_CTLZ_ZERO_UNDEF", "G_CTLZ_ZERO_POISON"),
+    ("G_CTTZ_ZERO_UNDEF", "G_CTTZ_ZERO_POISON"),
+];
+
 /// The names of the features that are on.
 pub(crate) type Features = BTreeSet<&'static str>;
 
@@ -83,7 +95,8 @@ impl Tables {
     }
 
     pub fn opcode(&self, name: &str) -> Option<Opcode> {
-        self.lines.opcodes.find(self.text, name).map(Opcode::new)
+        let find = |name| self.lines.opcodes.find(self.text, name).map(Opcode::new);
+        find(name).or_else(|| find(RENAMED.iter().find(|(old, _)| *old == name)?.1))
     }
 
     /// It starts with the opcode's name.

@@ -11,7 +11,7 @@ use crate::lang::rules::{RuleFile, Rulebook, Selection};
 use crate::machine::{Architecture, BuiltIns, SubtargetKey};
 use crate::passes::{Options, Pass, Purpose};
 use crate::support::error::{Error, ErrorKind, Source};
-use crate::targets;
+use crate::targets::{self, LLVM_VERSIONS};
 
 /// Each step deeper takes room on the stack.
 const MAX_DEPTH: usize = 64;
@@ -48,6 +48,7 @@ pub struct OptimizerBuilder {
     /// Whether to compile all of our own rules too when they are loaded, as for the user's.
     pub(crate) checks_shipped: bool,
     rules: Vec<RuleSource>,
+    llvm: Option<u32>,
 }
 
 impl OptimizerBuilder {
@@ -180,6 +181,11 @@ impl OptimizerBuilder {
         self
     }
 
+    /// The major version of the LLVM whose opcodes and register classes the functions have: 22, the default, or 23.
+    pub fn llvm(self, major: u32) -> Self {
+        Self { llvm: Some(major), ..self }
+    }
+
     /// Loads the rules and checks the user's against the tables. The error lists every fault.
     ///
     /// Each of the user's rules is tested when it first matches. A false one is an error of that run.
@@ -189,7 +195,13 @@ impl OptimizerBuilder {
             RuleSource::Text { name, text } => vec![Ok(Source::new(ErrorKind::Rules, name, text))],
         });
         let mut errors = Vec::new();
-        let (architectures, files) = load(sources, &mut errors);
+        let version = LLVM_VERSIONS.iter().position(|&each| self.llvm.is_none_or(|it| it == each));
+        let version = version.ok_or_else(|| {
+            let message = format!("there are no tables for LLVM {}", self.llvm.unwrap_or_default());
+            Error::new(ErrorKind::Options, message)
+                .with_hint(format!("eqmir knows {LLVM_VERSIONS:?}"))
+        })?;
+        let (architectures, files) = load(sources, targets::VERSIONS[version], &mut errors);
         if self.pass.limits.depth > MAX_DEPTH || self.pass.limits.nodes > MAX_NODES {
             let message =
                 format!("the limits are at most {MAX_NODES} nodes and a depth of {MAX_DEPTH}");

@@ -7,7 +7,7 @@ use walkdir::WalkDir;
 use crate::lang::rules::RuleFile;
 use crate::machine::Architecture;
 use crate::support::error::{Error, ErrorKind, Source};
-use crate::targets::{ARCHITECTURES, described};
+use crate::targets::described;
 
 /// All that the rules at some paths come from. Whatever must notice a change of rules goes by this.
 #[derive(Default)]
@@ -73,6 +73,7 @@ pub(super) fn open(path: &Path) -> Vec<Result<Source, Error>> {
 /// All the targets, and the files that could be read. A described target hides one of ours that has its name.
 pub(super) fn load(
     sources: impl Iterator<Item = Result<Source, Error>>,
+    shipped: [&'static Architecture; 3],
     errors: &mut Vec<Error>,
 ) -> (Vec<&'static Architecture>, Vec<RuleFile>) {
     let read = sources.map(|source| RuleFile::read(source?));
@@ -103,7 +104,7 @@ pub(super) fn load(
     let weights: Vec<_> = weights
         .map(|text| RuleFile::read(Source::new(ErrorKind::Rules, "weights", &text)))
         .collect();
-    for ours in ARCHITECTURES {
+    for ours in shipped {
         if architectures.iter().all(|each| each.name != ours.name) {
             architectures.push(ours);
         }

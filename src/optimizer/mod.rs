@@ -25,9 +25,6 @@ use crate::report::{FunctionReport, Report};
 use crate::support::error::{Diagnostic, Error};
 use crate::targets;
 
-/// How much dearer a longer live range is under [`Objective::Registers`].
-const REGISTERS_FIRST: f32 = 50.0;
-
 /// Optimizes machine functions. Build one and share it: it is `Send` and `Sync`, and it keeps the
 /// rules that it has compiled.
 ///
@@ -233,7 +230,7 @@ impl Optimizer {
             Library::new(architecture, &self.files, &self.options.selection);
         library.weights.hook = self.options.cost.clone();
         if self.options.objective == Some(Objective::Registers) {
-            library.weights.pressure *= REGISTERS_FIRST;
+            library.weights.pressure *= library.weights.registers_first;
         }
         let library = Arc::new(library);
         let shipped_too = self.options.checks_shipped;

@@ -96,7 +96,7 @@ impl Pass for Schedule {
             let is_new = new.is_some();
             let order = new.unwrap_or_else(|| (0..region.nodes.len() as u32).collect());
             let waits = schedule::long_waits(region, &order, chip, least_wait);
-            if !is_new && (waits.is_empty() || std::env::var("NOPIN").is_ok()) {
+            if !is_new && waits.is_empty() {
                 continue;
             }
             let instrs = schedule::reordered(view, block, &order)?;
@@ -183,10 +183,10 @@ impl Search<'_> {
         let given = occupancies.iter().position(|each| each.vectors >= needed);
         let given = given.or(occupancies.len().checked_sub(1))?;
         let gain = f64::from(1.0 - self.weights.scheduling_gain);
-        let mut to_beat = self.load.time(self.chip, occupancies[given].waves) * gain;
+        let mut to_beat = self.load.time_at(self.chip, &occupancies[given]) * gain;
         let mut best = None;
         for occupancy in &occupancies[given..] {
-            let ideal = self.load.without_waits().time(self.chip, occupancy.waves);
+            let ideal = self.load.without_waits().time_at(self.chip, occupancy);
             if ideal >= to_beat || !candidates.iter().any(|each| each.is_short) {
                 break;
             }
@@ -202,8 +202,11 @@ impl Search<'_> {
     }
 
     fn choose(&self, occupancy: Occupancy, candidates: &mut [Candidate]) -> Choice {
+        // What allocation cannot fit goes to any accumulators that are left, at little cost.
+        let spare =
+            occupancy.accumulators.saturating_sub(self.peak[File::Accumulator as usize] as u32);
         let limit = [
-            usable(occupancy.vectors, self.weights),
+            usable(occupancy.vectors + spare, self.weights).min(occupancy.vectors as i32),
             usable(occupancy.accumulators, self.weights),
             usable(occupancy.scalars, self.weights) - self.weights.spare_scalars as i32,
         ];
@@ -218,7 +221,7 @@ impl Search<'_> {
                 orders.push((candidate.block, order.positions.clone()));
             }
         }
-        Choice { time: load.time(self.chip, occupancy.waves), orders }
+        Choice { time: load.time_at(self.chip, &occupancy), orders }
     }
 }
 

@@ -42,9 +42,8 @@ pub(crate) struct FinalFunction {
 impl FinalFunction {
     /// Whether this loses to `other` in nothing: time, however long the loops are, or scratch.
     pub fn is_no_worse_than(&self, other: &Self) -> bool {
-        let is_as_fast = |a: Time, b: Time| a.cycles <= b.cycles && a.vector <= b.vector;
-        is_as_fast(self.time, other.time)
-            && is_as_fast(self.brief_time, other.brief_time)
+        self.time.cycles <= other.time.cycles
+            && self.brief_time.cycles <= other.brief_time.cycles
             && self.scratch <= other.scratch
     }
 

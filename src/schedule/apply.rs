@@ -28,18 +28,21 @@ pub(crate) fn reordered(view: &View, block: BlockId, order: &[u32]) -> Result<Ve
     Ok(permuted(instrs, &order))
 }
 
-/// The nodes that wait at least so many cycles in this order, after a load from the device's memory.
+/// The nodes that wait at least so many cycles in this order, while other work has followed a load from the device's memory.
 pub(crate) fn long_waits(region: &Region, order: &[u32], chip: &Chip, least: u32) -> Vec<u32> {
     let mut clock = Clock::new(region, chip);
-    let mut has_loaded = false;
+    let mut first_load = None;
     let mut waits = Vec::new();
-    for &position in order {
+    for (index, &position) in order.iter().enumerate() {
         let node = &region.nodes[position as usize];
-        if has_loaded && clock.start(node) >= clock.wave.now + least {
+        if clock.start(node) >= clock.wave.now + least
+            && first_load.take().is_some_and(|first| index > first + 1)
+        {
             waits.push(position);
-            has_loaded = false;
         }
-        has_loaded |= node.work.unit == Unit::Memory && !node.writes.is_empty();
+        if node.work.unit == Unit::Memory && !node.writes.is_empty() {
+            first_load.get_or_insert(index);
+        }
         clock.issue(node);
     }
     waits

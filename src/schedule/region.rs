@@ -7,7 +7,7 @@ use crate::analysis::dependences::{self, Dependences};
 use crate::analysis::{Copies, Footprint, Occupied};
 use crate::cost::gpu::{Arrival, Wave, Work};
 use crate::machine::{Bank, Chip, Lanes, Unit, View};
-use crate::mir::{BlockId, Instr, Object, Operand, Reg, RegFlags, RegOperand, VReg, name};
+use crate::mir::{BlockId, Instr, Operand, Reg, RegFlags, RegOperand, VReg, name};
 use crate::support::index::IndexVec;
 
 /// One 32-bit word of a virtual register.
@@ -299,13 +299,7 @@ impl Reader<'_> {
                 None => Work::scalar(self.chip, 1),
             };
         }
-        let mut work = Work::of(self.chip, self.view.info(instr), None);
-        let object = instr.plain_access().and_then(|access| access.object);
-        if work.unit == Unit::Memory && matches!(object, Some(Object::Global(_))) {
-            work.latency = work.busy + self.chip.cached_latency;
-            work.bytes = 0;
-        }
-        work
+        Work::of_instr(self.chip, self.view, instr)
     }
 
     /// The words that an operand names. A write with `undef` gives all of them a new value.

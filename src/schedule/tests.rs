@@ -5,11 +5,14 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::region::{Node, Value};
-use super::{Advancer, File, Group, Region, TACTICS, renumber, reordered};
+use super::{
+    Advancer, File, Group, Region, TACTICS, Wish, check_places, renumber, reordered, separate,
+};
 use crate::analysis::dependences::Dependence;
 use crate::cost::gpu::{Arrival, Work};
 use crate::machine::{Chip, Subtarget, SubtargetKey, Unit, View};
-use crate::mir::{LiveSegment, Module};
+use crate::mir::{Assignment, LiveSegment, Module, VReg};
+use crate::support::index::Idx;
 use crate::targets::ARCHITECTURES;
 
 /// Instruction `n` writes value `n`, and reads these earlier ones. Only the last value is live out.
@@ -103,6 +106,9 @@ fn the_checker_rejects_each_kind_of_broken_order() {
         [load, volatile],
         ["ATOMIC_FENCE 4, 2", load],
         [clobber, "SCHED_BARRIER 0"],
+        ["INLINEASM &\"v_mov_b32 v1, 0\", 1", store],
+        ["INLINEASM &\"v_mov_b32 v1, 0\", 1", "INLINEASM &\"v_mov_b32 v1, 1\", 1"],
+        ["INLINEASM &\"v_mov_b32 v1, 0\\0As_barrier\", 1", load],
         ["$exec = S_MOV_B64 -1", "%5:vgpr_32 = COPY %0"],
     ];
     for pair in tied {
@@ -111,6 +117,7 @@ fn the_checker_rejects_each_kind_of_broken_order() {
     for pair in [
         [load, other_load],
         [load, elsewhere],
+        ["INLINEASM &\"v_mov_b32 v1, 0\", 1", load],
         [store, clobber],
         [clobber, &clobber.replace("%4", "%6")],
     ] {
@@ -196,5 +203,54 @@ proptest! {
             taken.extend(cells(group, place));
         }
         prop_assert!(taken.iter().all_unique());
+    }
+}
+
+fn assignment(register: usize, first: u32, start: u32, end: u32) -> Assignment {
+    Assignment {
+        register: Some(VReg::new(register)),
+        first,
+        live: vec![LiveSegment { word: 0, halves: 3, start, end }],
+        copy_partners: Vec::new(),
+    }
+}
+
+#[test]
+fn the_checker_of_places_sees_a_shared_register_and_a_broken_copy() {
+    let mut old = [assignment(0, 0, 0, 10), assignment(1, 1, 5, 20), assignment(2, 1, 20, 30)];
+    old[2].copy_partners.push(old[1].register);
+    let allows = |places: [u32; 3]| {
+        let mut new = old.clone();
+        new.iter_mut().zip(places).for_each(|(each, place)| each.first = place);
+        check_places(&old, &new).is_ok()
+    };
+    assert!(allows([0, 1, 1]) && allows([4, 0, 0]));
+    assert!(!allows([1, 1, 1]) && !allows([0, 1, 0]));
+}
+
+proptest! {
+    #[test]
+    fn banks_are_separated_without_sharing_a_register(
+        spans in vec((0..40_u32, 1..30_u32, 1..9_u32), 2..10),
+        pairs in vec((any::<usize>(), any::<usize>()), 1..8),
+    ) {
+        let live = |&(start, length, words): &(u32, u32, u32)| {
+            (0..words as u16).map(|word| LiveSegment { word, halves: 3, start, end: start + length }).collect()
+        };
+        let group = |(number, span): (u32, &(u32, u32, u32))| {
+            Group { first: 8 * number, words: span.2, step: 1, ceiling: 256, live: live(span) }
+        };
+        let mut groups = (0..).zip(&spans).map(group).collect_vec();
+        let word = |choice: usize| (choice % spans.len(), 0);
+        let wish = |&(a, b): &(usize, usize)| Wish { cycles: 1.0, apart: [(word(a), word(b), 4)][..].into() };
+        let wishes = pairs.iter().map(wish).collect_vec();
+        let assigned = |places: &[u32]| {
+            let all = spans.iter().zip(places).enumerate();
+            all.map(|(number, (span, &first))| Assignment { live: live(span), ..assignment(number, first, 0, 0) }).collect_vec()
+        };
+        let old = assigned(&groups.iter().map(|group| group.first).collect_vec());
+        let (places, saved) = separate(&mut groups, &wishes, 96);
+        prop_assert_eq!(check_places(&old, &assigned(&places)), Ok(()));
+        prop_assert_eq!(saved > 0.0, pairs.iter().any(|&(a, b)| word(a) != word(b)));
     }
 }

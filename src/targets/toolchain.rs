@@ -16,7 +16,7 @@ pub(crate) fn is_ours(triple: &str) -> bool {
 
 /// Whether the triple's objects are linked to be loaded, and its final code can be [modelled](model).
 pub(crate) fn is_device(triple: &str) -> bool {
-    amdgpu::ARCHITECTURE.triples.iter().any(|start| triple.starts_with(start))
+    amdgpu::VERSIONS[0].triples.iter().any(|start| triple.starts_with(start))
 }
 
 /// Also true of those CPUs that LLVM knows and we do not.
@@ -36,7 +36,7 @@ pub(crate) fn implied_triple(cpu: &str, ir: &str) -> Option<&'static str> {
 pub(crate) fn stop_flag(triple: &str) -> Result<&'static str, Error> {
     if is_device(triple) {
         Ok("-stop-before=si-fold-operands")
-    } else if arm::ARCHITECTURE.triples.iter().any(|start| triple.starts_with(start)) {
+    } else if arm::VERSIONS[0].triples.iter().any(|start| triple.starts_with(start)) {
         Ok("-stop-after=arm-mve-vpt-opts")
     } else {
         Err(Error::new(ErrorKind::Target, format!("{triple} is neither AMDGPU nor 32-bit ARM")))
@@ -50,5 +50,5 @@ pub(crate) fn model(cpu: &str, assembly: &str) -> Result<Vec<FinalFunction>, Err
         cpu: Some(cpu.into()),
         features: String::new(),
     };
-    Ok(amdgpu::assembly::read(&Subtarget::new(&amdgpu::ARCHITECTURE, &key)?, assembly))
+    Ok(amdgpu::assembly::read(&Subtarget::new(&amdgpu::VERSIONS[1], &key)?, assembly))
 }

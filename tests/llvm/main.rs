@@ -6,6 +6,7 @@ mod corpus;
 mod failures;
 mod folding;
 mod help;
+mod loads;
 mod own_target;
 mod plugin;
 mod text;

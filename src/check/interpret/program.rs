@@ -363,7 +363,8 @@ fn assembly(
         ("IMPLICIT_DEF", 1) => Vec::new(),
         ("COPY", 2) => vec![whole(1)],
         ("INSERT_SUBREG", 4) => vec![whole(1), part(2)?],
-        ("SUBREG_TO_REG", 4) => vec![part(2)?],
+        // LLVM 23 has dropped the number after the result.
+        ("SUBREG_TO_REG", count @ (3 | 4)) => vec![part(count - 2)?],
         ("REG_SEQUENCE", count) if count % 2 == 1 => {
             (1..count).step_by(2).map(part).try_collect()?
         }

@@ -6,7 +6,7 @@ use std::process::{Command, Output};
 
 use itertools::Itertools;
 
-use super::{Built, Llvm, Plugin, capture, failure, joined, run};
+use super::{Built, Host, Llvm, Plugin, capture, failure, joined, run};
 use crate::cli::{io, scratch};
 use crate::mir::ir::EmbeddedIr;
 use crate::targets::toolchain::{implied_triple, is_device, model, stop_flag};
@@ -38,16 +38,15 @@ impl Job {
         triple: Option<&str>,
         cpu: Option<&str>,
         features: &[String],
+        llvm: Option<u32>,
     ) -> Result<Self, Error> {
-        let llvm = Llvm::find()?;
         // Several programs read it, which a pipe would not allow.
         let path = if input.is_file() && !io::is_stream(input) && !io::is_open_file(input) {
             Path::new(".").join(input)
         } else {
             scratch::file(&io::read_bytes(input)?)?
         };
-        let text = run(llvm.tool("opt")?.args(["-S", "-strip-debug"]).arg(&path))?.stdout;
-        let text = String::from_utf8_lossy(&text);
+        let (llvm, text) = Llvm::reading(&path, &io::name(input), llvm)?;
         let ir = EmbeddedIr::scan(&text);
         let own_cpus = attribute_values(&ir, "target-cpu");
         let mut words = cpu.into_iter().flat_map(|cpu| cpu.split(':'));
@@ -85,6 +84,10 @@ impl Job {
         })
     }
 
+    pub fn host(&self) -> &Host {
+        &self.llvm.host
+    }
+
     /// A device has no default CPU.
     pub fn check_cpu(&self, input: &Path) -> Result<(), Error> {
         if is_device(&self.triple) && self.cpu.is_none() {
@@ -109,37 +112,24 @@ impl Job {
     ) -> Result<(Vec<u8>, String), Error> {
         let mut llc = self.llvm.llc()?;
         if let Some(plugin) = plugin {
-            llc.arg(joined("-load=", &plugin.path))
-                .arg(joined("@", response_file(&plugin.options)?));
+            llc.arg(plugin.flag()).arg(joined("@", response_file(&plugin.options)?));
         }
         let file_type = if kind == FileType::Assembly { "-filetype=asm" } else { "-filetype=obj" };
         let done = run_llc(llc.args(&self.flags).arg(&self.input).args([file_type, "-o", "-"]))?;
         let said = String::from_utf8_lossy(&done.stderr).into_owned();
         let code =
-            if kind == FileType::CodeObject { self.link(&done.stdout)? } else { done.stdout };
+            if kind == FileType::CodeObject { self.llvm.link(&done.stdout)? } else { done.stdout };
         Ok((code, said))
-    }
-
-    fn link(&self, object: &[u8]) -> Result<Vec<u8>, Error> {
-        let linked = scratch::file(&[])?;
-        let mut lld = self.llvm.tool("ld.lld")?;
-        run(lld
-            .args(["-shared", "--no-undefined"])
-            .arg(scratch::file(object)?)
-            .arg("-o")
-            .arg(&linked))?;
-        io::read_bytes(&linked)
     }
 
     /// An error if LLVM's assembler rejects the text.
     pub fn assemble(&self, assembly: &[u8]) -> Result<(), Error> {
-        let mut assembler = self.llvm.tool("llvm-mc")?;
-        assembler.arg(joined("-triple=", &self.triple));
+        let mut assembler = self.llvm.assembler(&self.triple)?;
         assembler.args(self.cpu.iter().map(|cpu| joined("-mcpu=", cpu)));
         assembler
             .args(self.flags.iter().filter(|flag| flag.as_encoded_bytes().starts_with(b"-mattr=")));
         assembler.arg(joined("-mattr=", &self.own_features));
-        run(assembler.args(["-filetype=obj", "-o", "-"]).arg(scratch::file(assembly)?))?;
+        run(assembler.arg(scratch::file(assembly)?))?;
         Ok(())
     }
 

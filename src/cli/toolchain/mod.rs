@@ -2,23 +2,22 @@
 
 mod best;
 mod job;
+mod llvm;
 mod plugin;
 mod trials;
 
-use std::env;
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, Output, Stdio};
 
 use crate::support::program;
+use crate::targets::LLVM_VERSIONS;
 use crate::{Error, ErrorKind};
 
 pub(super) use self::best::Built;
 pub(super) use self::job::{FileType, Job};
-pub(super) use self::plugin::Plugin;
-
-/// The one version of LLVM that the plugin loads into.
-pub(super) const LLVM_MAJOR: &str = "22";
+use self::llvm::Llvm;
+pub(super) use self::plugin::{Host, Plugin};
 
 /// An option and its value, as one argument.
 pub(super) fn joined(option: &str, value: impl AsRef<OsStr>) -> OsString {
@@ -30,49 +29,9 @@ pub(super) fn version(text: &str) -> Option<&str> {
     text.split_once(" version ")?.1.split_whitespace().next()
 }
 
-pub(super) fn is_supported(version: &str) -> bool {
-    version.split('.').next() == Some(LLVM_MAJOR)
-}
-
-/// An installation of LLVM.
-pub(super) struct Llvm {
-    llc: PathBuf,
-}
-
-impl Llvm {
-    /// By `$EQMIR_LLC`, or else by the llc on the path.
-    pub fn find() -> Result<Self, Error> {
-        let names = match env::var_os("EQMIR_LLC") {
-            Some(name) => vec![name],
-            None => vec![format!("llc-{LLVM_MAJOR}").into(), "llc".into()],
-        };
-        let Some(llc) = names.iter().find_map(|name| program::find(name).ok()?.canonicalize().ok())
-        else {
-            return Err(no_llvm(format!("cannot find {}", names[0].display())));
-        };
-        let said = run(command(&llc)?.arg("--version"))?.stdout;
-        let found = match version(&String::from_utf8_lossy(&said)) {
-            Some(found) if is_supported(found) => return Ok(Self { llc }),
-            Some(found) => format!("LLVM {found}"),
-            None => "no llc".into(),
-        };
-        Err(no_llvm(format!("{} is {found}, and eqmir needs LLVM {LLVM_MAJOR}", llc.display())))
-    }
-
-    pub fn llc(&self) -> Result<Command, Error> {
-        command(&self.llc)
-    }
-
-    /// One of the programs that are installed beside llc.
-    pub fn tool(&self, name: &str) -> Result<Command, Error> {
-        command(self.llc.with_file_name(name))
-    }
-}
-
-fn no_llvm(message: String) -> Error {
-    Error::new(ErrorKind::Tool, message).with_hint(format!(
-        "install llvm-{LLVM_MAJOR} and lld-{LLVM_MAJOR}, or set EQMIR_LLC to an llc {LLVM_MAJOR}"
-    ))
+/// The first number of a version, if we have tables for it.
+pub(super) fn supported_major(version: &str) -> Option<u32> {
+    version.split('.').next()?.parse().ok().filter(|major| LLVM_VERSIONS.contains(major))
 }
 
 fn cannot_run(program: &OsStr, error: &std::io::Error) -> Error {

@@ -17,7 +17,7 @@ use itertools::Itertools;
 
 use self::flow::Flow;
 use super::options::PluginFlags;
-use super::toolchain::{LLVM_MAJOR, Plugin, capture, command, finish, is_supported, joined};
+use super::toolchain::{Host, Plugin, capture, command, finish, joined, supported_major};
 use super::{examples, io, scratch};
 use crate::targets::toolchain::DEVICE_TRIPLE;
 use crate::{Error, ErrorKind};
@@ -53,8 +53,12 @@ impl Wrap {
         }
         self.check_compiler(&flow)?;
 
-        let plugin = self.plugin.plugin()?;
+        let major = flow.version.as_deref().and_then(supported_major).unwrap_or(22);
+        let plugin = self.plugin.plugin(&Host::Compiler(major))?;
         let mut loaded = plugin.with(self.plugin.report_options());
+        if self.plugin.stats {
+            loaded.options.push("-eqmir-name-gpu".into());
+        }
         let mut report = None;
         if let Some(folder) = &self.report
             && !self.dry_run
@@ -81,7 +85,7 @@ impl Wrap {
         }
         // The build has its output, and a page that is missing does not take that away.
         if let Some((saved, folder)) = report
-            && let Err(error) = pages::write(&saved, folder, &plugin, files)
+            && let Err(error) = pages::write(&saved, folder, (&plugin, major), files)
         {
             io::note(format_args!("warning: no report: {}\n", error.diagnostics()[0].message()));
         }
@@ -121,9 +125,9 @@ impl Wrap {
     fn check_compiler(&self, flow: &Flow) -> Result<(), Error> {
         let name = self.command[0].display();
         let message = if let Some(found) = &flow.version
-            && !is_supported(found)
+            && supported_major(found).is_none()
         {
-            format!("{name} is clang {found}, and the plugin needs clang {LLVM_MAJOR}")
+            format!("{name} is clang {found}, and the plugin needs clang 22 or 23")
         } else if let Some(flag) = flow.out_of_reach {
             format!("with {flag}, {name} makes machine code in a step that cannot load the plugin")
         } else {

@@ -21,13 +21,13 @@ const MAX_NAME_CHARS: usize = 100;
 pub(super) fn write(
     saved: &Path,
     folder: &Path,
-    plugin: &Plugin,
+    (plugin, major): (&Plugin, u32),
     mut files: Files,
 ) -> Result<(), Error> {
     fs::create_dir_all(folder).map_err(|error| Error::io(folder, &error))?;
     let mut stems = Vec::new();
     for module in fs::read_dir(saved).map_err(|error| Error::io(saved, &error))?.flatten() {
-        let job = Job::new(&module.path(), None, None, &[])?;
+        let job = Job::new(&module.path(), None, None, &[], Some(major))?;
         // A link can be split into parts, of which some have no code.
         let Some(cpu) = &job.cpu else { continue };
         let stock = job.build(None)?;

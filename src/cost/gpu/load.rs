@@ -5,7 +5,7 @@
 //! However many there are, they end no faster than the chip's bandwidth brings their data.
 
 use super::Work;
-use crate::machine::{Chip, Unit};
+use crate::machine::{Chip, Occupancy, Unit};
 
 /// The work-items of the launch that is timed: a 512 by 512 grid. It fills the chip a few times
 /// over, so both the latency of the first wave and the rate of the later ones count.
@@ -18,12 +18,14 @@ pub(crate) struct Load {
     pub latency: f64,
     busy: [f64; Unit::ALL.len()],
     bytes: f64,
+    has_fence: bool,
 }
 
 impl Load {
     /// Adds to the units' work an instruction that runs so often. The latency is the caller's to add.
     pub fn add(&mut self, work: Work, often: f64) {
         self.busy[work.unit as usize] += f64::from(work.busy) * often;
+        self.has_fence |= work.is_fence;
         self.bytes += f64::from(work.bytes) * often;
         if matches!(work.unit, Unit::Matrix | Unit::Transcendental) {
             self.busy[Unit::Vector as usize] += f64::from(work.issue) * often;
@@ -62,9 +64,25 @@ impl Load {
 
     /// The cycles of a launch, for each of the waves that a SIMD runs in it.
     pub fn time(&self, chip: &Chip, waves: u32) -> f64 {
+        self.launch(chip, self.interval(waves))
+    }
+
+    /// The same where it is known which waves are of one workgroup. Barriers keep those in step, so they
+    /// wait at the same time, and queue as one.
+    pub fn time_at(&self, chip: &Chip, occupancy: &Occupancy) -> f64 {
+        let together = if self.has_fence { occupancy.together } else { 1 };
+        let size = f64::from(together);
+        let group = Self {
+            latency: self.latency + (size - 1.0) * self.busy(self.busiest()),
+            busy: self.busy.map(|cycles| cycles * size),
+            ..*self
+        };
+        self.launch(chip, group.interval(occupancy.waves / together) / size)
+    }
+
+    fn launch(&self, chip: &Chip, interval: f64) -> f64 {
         let launched = (LAUNCHED / f64::from(chip.lanes * chip.simds)).max(1.0);
-        let interval = self.interval(waves).max(self.transfer(chip));
-        (self.latency + (launched - 1.0) * interval) / launched
+        (self.latency + (launched - 1.0) * interval.max(self.transfer(chip))) / launched
     }
 
     /// What most of that time goes to.

@@ -1,6 +1,7 @@
 //! What one instruction asks of a GPU.
 
-use crate::machine::{Chip, Issue, OpcodeInfo, Traits, Unit};
+use crate::machine::{Chip, Issue, OpcodeInfo, Traits, Unit, View};
+use crate::mir::{Instr, Object};
 
 /// The most that one instruction can idle beyond its own slot.
 const MAX_IDLE: i64 = 15;
@@ -53,6 +54,16 @@ impl Work {
         let is_store = info.defs == 0 && !info.traits.contains(Traits::LOAD);
         if work.unit == Unit::Memory && is_store {
             work.is_counted = chip.counts_stores;
+        }
+        work
+    }
+
+    /// The same before registers are allocated. A global variable, which all waves read, is in the first cache.
+    pub fn of_instr(chip: &Chip, view: &View, instr: &Instr) -> Self {
+        let work = Self::of(chip, view.info(instr), None);
+        let object = instr.plain_access().and_then(|access| access.object);
+        if work.unit == Unit::Memory && matches!(object, Some(Object::Global(_))) {
+            return Self { latency: work.busy + chip.cached_latency, bytes: 0, ..work };
         }
         work
     }

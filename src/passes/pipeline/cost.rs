@@ -22,8 +22,6 @@ use crate::support::index::IndexVec;
 const LENGTHS: [u32; 6] = [5, 16, 23, 32, 64, 101];
 /// A plan must gain under each.
 const MODELS: [WriteBack; 2] = [WriteBack::InOrder, WriteBack::AnyOrder];
-/// The comparison and the branch by which a short run goes straight to the remainder.
-const CHECK_CYCLES: f64 = 2.0;
 
 /// Cycles on each trip that the code of a [simplified](super::simplify) loop does not show.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -156,6 +154,8 @@ struct Times {
     kernel: f64,
     unroll: u32,
     remainder: Option<f64>,
+    /// Of going straight to the remainder.
+    check: f64,
 }
 
 impl Times {
@@ -165,7 +165,7 @@ impl Times {
         let rest = in_kernel % self.unroll;
         self.always
             + match self.remainder {
-                Some(remainder) if passes == 0 => CHECK_CYCLES + f64::from(trips) * remainder,
+                Some(remainder) if passes == 0 => self.check + f64::from(trips) * remainder,
                 remainder => {
                     self.once
                         + f64::from(passes) * self.kernel
@@ -202,6 +202,7 @@ fn estimate(
     let times = MODELS.map(|model| {
         let mut times =
             Times { always: saved as f64 * save_cycles, overlap, unroll, ..Times::default() };
+        times.check = outlook.weights.check_cycles.into();
         for (role, code) in blocks {
             let mut clock = Clock::new(machine, model);
             match role {

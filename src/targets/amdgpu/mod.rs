@@ -20,6 +20,7 @@ use self::format::Format;
 use self::immediates::OperandKind;
 use self::timing::IssueModel;
 use self::waves::Limits;
+use super::generated_tables;
 use crate::machine::addressing::WideLoads;
 use crate::machine::{
     Architecture, Arg, Bank, Chip, Exchanges, Features, Immediate, LaneEffect, Lanes, LaterPasses,
@@ -40,38 +41,40 @@ const OP_SEL_HI: i64 = 8;
 
 /// LLVM's numbers for the flat address space, and for the global data share, the local one and the stack.
 const FLAT_SPACE: u32 = 0;
-const OWN_SPACES: [u32; 3] = [2, 3, 5];
+const OWN_SPACES: [u32; 3] = [2, 3, STACK_SPACE];
+const STACK_SPACE: u32 = 5;
 
 const GENERATIONS: [&str; 4] = ["gfx9", "gfx10", "gfx11", "gfx12"];
 
 /// The two targets of an export that blends two sources, which LLVM computes in whole quads.
 const DUAL_SOURCE_BLEND: std::ops::RangeInclusive<i64> = 21..=22;
 
-pub(crate) static ARCHITECTURE: Architecture = Architecture {
-    name: "amdgpu",
-    triples: &["amdgcn"],
-    is_described: false,
-    tables: LazyTables::new(|| {
-        Tables::with_lines(
-            include_str!("tables.txt"),
-            include!(concat!(env!("OUT_DIR"), "/amdgpu-lines.rs")),
-        )
-    }),
-    samples: &[
-        ("gfx900", ""),
-        ("gfx908", ""),
-        ("gfx950", ""),
-        ("gfx1010", "+wavefrontsize64"),
-        ("gfx1030", ""),
-        ("gfx1100", "+real-true16"),
-        ("gfx1100", "-real-true16,+wavefrontsize64"),
-        ("gfx1201", "+real-true16"),
-        ("gfx1201", "-real-true16"),
-    ],
-    example_cpu: "gfx1100",
-    mode_fields: &mode::SWITCHES,
-    instantiate: |tables, cpu, features| Box::new(Amdgpu::new(tables, cpu, features)),
-};
+/// By the tables of each version of LLVM.
+pub(crate) static VERSIONS: [Architecture; 2] =
+    [architecture(generated_tables!("amdgpu", 22)), architecture(generated_tables!("amdgpu", 23))];
+
+const fn architecture(tables: LazyTables) -> Architecture {
+    Architecture {
+        name: "amdgpu",
+        triples: &["amdgcn", "amdgpu"],
+        is_described: false,
+        tables,
+        samples: &[
+            ("gfx900", ""),
+            ("gfx908", ""),
+            ("gfx950", ""),
+            ("gfx1010", "+wavefrontsize64"),
+            ("gfx1030", ""),
+            ("gfx1100", "+real-true16"),
+            ("gfx1100", "-real-true16,+wavefrontsize64"),
+            ("gfx1201", "+real-true16"),
+            ("gfx1201", "-real-true16"),
+        ],
+        example_cpu: "gfx1100",
+        mode_fields: &mode::SWITCHES,
+        instantiate: |tables, cpu, features| Box::new(Amdgpu::new(tables, cpu, features)),
+    }
+}
 
 struct Amdgpu {
     features: Features,

@@ -27,8 +27,15 @@ pub(super) fn on_entry(function: &MachineFunction, gfx12: bool) -> Bits {
     let graphics = ["vs", "ls", "hs", "es", "gs", "ps", "cs", "cs_chain", "cs_chain_preserve"];
     let convention = attribute("calling-convention").and_then(|name| name.strip_prefix("amdgpu_"));
     let is_shader = convention.is_some_and(|name| graphics.contains(&name));
+    let has_info = attribute("machine-function-info").is_some();
+    // LLVM 23's text has an attribute of its own for denormals. The function's MIR repeats all that it says but "dynamic".
+    let has_word = |word: &str| function.attributes.keys().any(|key| key.contains(word));
+    let is_unread = has_word("denormal_fpenv") && (!has_info || has_word("dynamic"));
     // The attribute is `OUTPUT,INPUT`, or one word for both.
     let keeps = |text: Option<&str>, is_input: bool| {
+        if is_unread {
+            return None;
+        }
         let mut words = text.unwrap_or("ieee").split_terminator(',');
         match if is_input { words.next_back() } else { words.next() } {
             Some("ieee" | "") | None => Some(true),
@@ -48,7 +55,6 @@ pub(super) fn on_entry(function: &MachineFunction, gfx12: bool) -> Bits {
     ];
     let mut mode = Bits { value: 0, unknown: !FIELDS & u128::from(u32::MAX) };
     // A function's own MIR outranks its IR, and leaves out what is on. It cannot say "dynamic".
-    let has_info = attribute("machine-function-info").is_some();
     for (bit, (name, from_ir)) in (4..).zip(SWITCHES.into_iter().zip(fields)) {
         let from_mir = |from_ir| switch(&format!("mode.{name}"), from_ir || has_info);
         match from_ir.and_then(from_mir) {

@@ -92,7 +92,7 @@ fn complaints(key: &SubtargetKey, text: &str) -> String {
 fn legality_agrees_with_llvm_on_each_generation() {
     let (optimizer, mut runner) =
         (Optimizer::builder().build().unwrap(), TestRunner::deterministic());
-    for key in super::ARCHITECTURE.sample_keys() {
+    for key in super::VERSIONS[0].sample_keys() {
         let book = optimizer.rulebook_for(&key).unwrap();
         let subtarget = &book.subtarget;
         let is_plain = |info: &&OpcodeInfo| {

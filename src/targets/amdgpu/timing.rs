@@ -126,11 +126,11 @@ impl IssueModel {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::targets::amdgpu::ARCHITECTURE;
+    use crate::targets::amdgpu::VERSIONS;
 
     #[test]
     fn every_correction_is_well_formed() {
-        let tables: &Tables = &ARCHITECTURE.tables;
+        let tables: &Tables = &VERSIONS[0].tables;
         for line in CORRECTIONS.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
             let words: Vec<&str> = line.split(' ').collect();
             let is_feature = |each| each == "*" || tables.features.contains_key(each);

@@ -40,8 +40,11 @@ pub(super) struct Limits {
     ceiling: u32,
     /// The most waves that would run on a SIMD if registers were no object.
     waves: u32,
+    /// How many waves of one workgroup share a SIMD, and so start together.
+    together: u32,
     /// Where AGPRs come out of the same file: how many the function has asked LLVM to keep for them.
     shared_accumulators: Option<u32>,
+    has_accumulators: bool,
     is_rdna: bool,
     is_called: bool,
 }
@@ -52,7 +55,9 @@ impl Limits {
         let (total, step, most) = match () {
             () if target.has("gfx90a-insts") => (512, 8, 8),
             () if !target.gfx10 => (256, 4, 10),
-            () if target.has("allocate1_5xvgprs") => (768 * per_lane, 12 * per_lane, 16),
+            () if target.has("allocate1_5xvgprs") || target.has("1536-physical-vgprs") => {
+                (768 * per_lane, 12 * per_lane, 16)
+            }
             () if target.has("gfx10-3-insts") => (512 * per_lane, 8 * per_lane, 16),
             () => (512 * per_lane, 4 * per_lane, 20),
         };
@@ -81,6 +86,9 @@ impl Limits {
             ceiling,
             shared_accumulators: target.gfx90a.then_some(kept),
             waves,
+            // The largest size is only the default, and says nothing.
+            together: if group * lanes < MAX_WORKGROUP { group.div_ceil(SIMDS) } else { 1 },
+            has_accumulators: target.has_accumulators,
             is_rdna: target.gfx10,
             is_called: ends.any(|instr| returns.contains(&instr.opcode)),
         }
@@ -96,38 +104,43 @@ impl Limits {
     }
 
     pub fn scalar_budget(&self, needed: u32) -> u32 {
-        if self.is_rdna {
-            return RDNA_SGPRS;
-        }
         let fits = SCALAR_STEPS.iter().find(|step| needed + RESERVED_SGPRS <= step.0);
-        let waves = fits.map_or(0, |step| step.1).min(self.waves);
+        self.scalars(fits.map_or(0, |step| step.1).min(self.waves))
+    }
+
+    /// The most SGPRs with which so many waves run.
+    fn scalars(&self, waves: u32) -> u32 {
         let step = SCALAR_STEPS.iter().rfind(|step| step.1 >= waves).unwrap_or(&SCALAR_STEPS[0]);
-        step.0 - RESERVED_SGPRS
+        if self.is_rdna { RDNA_SGPRS } else { step.0 - RESERVED_SGPRS }
+    }
+
+    /// The same of the per-lane registers.
+    fn vectors(&self, waves: u32) -> u32 {
+        (self.total / waves / self.step * self.step).min(self.ceiling)
     }
 
     /// For a kernel that needs so many accumulators.
     pub fn occupancies(&self, needed: u32) -> Vec<Occupancy> {
         let mut all: Vec<Occupancy> = Vec::new();
-        for waves in (1..=self.waves).rev() {
-            let budget = (self.total / waves / self.step * self.step).min(self.ceiling);
+        let together = self.together.min(self.waves);
+        for waves in (1..=self.waves / together).rev().map(|groups| groups * together) {
+            let budget = self.vectors(waves);
             let vectors = match self.shared_accumulators {
                 Some(kept) => budget.saturating_sub(needed).min(self.ceiling.saturating_sub(kept)),
                 None => budget,
             };
             let vectors = vectors.min(NAMED);
-            let accumulators =
-                self.shared_accumulators.map_or(budget, |kept| kept.min(budget - vectors));
-            if accumulators < needed && waves > 1 {
+            let left = if self.shared_accumulators.is_some() { budget - vectors } else { budget };
+            let accumulators = if self.has_accumulators { left.min(NAMED) } else { 0 };
+            if accumulators < needed && waves > together {
                 continue;
             }
-            let step =
-                SCALAR_STEPS.iter().rfind(|step| step.1 >= waves).unwrap_or(&SCALAR_STEPS[0]);
-            let scalars = if self.is_rdna { RDNA_SGPRS } else { step.0 - RESERVED_SGPRS };
+            let scalars = self.scalars(waves);
             if all
                 .last()
                 .is_none_or(|last| last.vectors < vectors || last.accumulators < accumulators)
             {
-                all.push(Occupancy { waves, vectors, accumulators, scalars });
+                all.push(Occupancy { waves, together, vectors, accumulators, scalars });
             }
         }
         all
@@ -136,6 +149,6 @@ impl Limits {
     /// The most VGPRs with which as many waves run as with `needed`.
     fn allotted(&self, needed: u32) -> u32 {
         let waves = (self.total / needed.max(1).next_multiple_of(self.step)).clamp(1, self.waves);
-        (self.total / waves / self.step * self.step).min(self.ceiling)
+        self.vectors(waves)
     }
 }

@@ -14,6 +14,7 @@ mod text;
 mod thumb_hardware_tests;
 
 use self::hazards::Timed;
+use super::generated_tables;
 use crate::machine::addressing::WideLoads;
 use crate::machine::loops::LoopControl;
 use crate::machine::{
@@ -39,21 +40,22 @@ const ALWAYS: i64 = 14;
 /// The bits of FPSCR that hold the rounding mode.
 const ROUNDING: u128 = 3 << 22;
 
-pub(crate) static ARCHITECTURE: Architecture = Architecture {
-    name: "arm",
-    triples: &["armv", "arm-", "armeb", "thumb"],
-    is_described: false,
-    tables: LazyTables::new(|| {
-        Tables::with_lines(
-            include_str!("tables.txt"),
-            include!(concat!(env!("OUT_DIR"), "/arm-lines.rs")),
-        )
-    }),
-    samples: &[("cortex-a9", "+neon"), ("cortex-a15", "+neon"), ("cortex-m7", "")],
-    example_cpu: "cortex-a9",
-    mode_fields: &[],
-    instantiate: |tables, cpu, features| Box::new(Arm::new(Model::new(tables, cpu), features)),
-};
+/// By the tables of each version of LLVM.
+pub(crate) static VERSIONS: [Architecture; 2] =
+    [architecture(generated_tables!("arm", 22)), architecture(generated_tables!("arm", 23))];
+
+const fn architecture(tables: LazyTables) -> Architecture {
+    Architecture {
+        name: "arm",
+        triples: &["armv", "arm-", "armeb", "thumb"],
+        is_described: false,
+        tables,
+        samples: &[("cortex-a9", "+neon"), ("cortex-a15", "+neon"), ("cortex-m7", "")],
+        example_cpu: "cortex-a9",
+        mode_fields: &[],
+        instantiate: |tables, cpu, features| Box::new(Arm::new(Model::new(tables, cpu), features)),
+    }
+}
 
 struct Arm {
     features: Features,

@@ -25,7 +25,7 @@ use crate::support::error::Error;
 
 /// What a described target minimizes, unless its file says otherwise.
 pub(crate) const WEIGHTS: &str = "(weight cycle 100) (weight instruction 30) (weight byte 1) (weight cold 0.5) \
-    (weight pressure 7.5) (weight crowded-share 0.75)";
+    (weight pressure 7.5) (weight registers-first 50) (weight crowded-share 0.75)";
 
 /// Tables last as long as the process, so each description is only made once.
 static KNOWN: LazyLock<Mutex<FxHashMap<Description, &'static Architecture>>> =

@@ -1,6 +1,6 @@
 //! What the test needs of the AMDGPU tables. `src/machine/tables.rs` describes their records.
 
-const TEXT: &str = include_str!("../../../src/targets/amdgpu/tables.txt");
+const TEXT: &str = include_str!("../../../src/targets/amdgpu/tables-22.txt");
 
 /// The mode of the CPUs on which several VGPRs must start at an even one.
 const ALIGNED_MODE: usize = 2;

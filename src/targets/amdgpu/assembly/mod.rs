@@ -167,14 +167,14 @@ impl State<'_> {
 mod tests {
     use super::*;
     use crate::machine::SubtargetKey;
-    use crate::targets::amdgpu::ARCHITECTURE;
+    use crate::targets::amdgpu::VERSIONS;
 
     fn timed(cpu: &str, code: &str, waves: u32) -> FinalFunction {
         let key = SubtargetKey { triple: None, cpu: Some(cpu.into()), features: String::new() };
         let code = code.replace('\n', "\n\t").replace("\t.LBB", ".LBB").replace("\t; ", "; ");
         let assembly =
             format!("; -- Begin function f\n\t{code}\n.Lfunc_end0:\n; Occupancy: {waves}\n");
-        read(&Subtarget::new(&ARCHITECTURE, &key).unwrap(), &assembly).remove(0)
+        read(&Subtarget::new(&VERSIONS[0], &key).unwrap(), &assembly).remove(0)
     }
 
     #[test]

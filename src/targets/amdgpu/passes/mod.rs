@@ -10,6 +10,7 @@ mod halves;
 mod loads;
 mod pairs;
 mod products;
+mod reloads;
 mod shields;
 
 use super::AGPR;
@@ -52,6 +53,7 @@ pub(in crate::targets) static PASSES: &[&dyn Pass] = &[
     // After allocation.
     &Renumber,
     &banks::OperandBanks,
+    &reloads::SpreadReloads,
     &dots::PairDots,
     &pairs::PairRegisters,
     &shields::KeepFlags,

@@ -2,14 +2,16 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::candidates::Candidate;
 use super::timeline::{GUARD_SLOTS, Timeline};
 use super::trace::{Site, Trace, Way};
 use crate::analysis::{Copies, DefUse};
 use crate::cost::gpu::{Load, Work};
 use crate::cost::{RegisterFile, Weights};
-use crate::machine::{Chip, Lanes, View};
-use crate::mir::{BlockId, Instr};
+use crate::machine::{Chip, Lanes, Unit, View};
+use crate::mir::BlockId;
 use crate::support::index::IndexVec;
 
 /// Each of these keeps the time linear: the batches of one trace that may move, the sites that are tried
@@ -24,6 +26,8 @@ pub(super) struct Move<'c> {
     pub site: Site,
     /// The registers that are live for longer.
     pub words: i32,
+    /// The cycles of what is computed both in its guard and where it was.
+    pub repeated: u32,
 }
 
 impl Move<'_> {
@@ -84,7 +88,7 @@ pub(super) fn best<'c>(
     let most = weights.registers_within(file.ceiling());
     let def_use = DefUse::new(view.function);
     let gain = f64::from(1.0 - weights.scheduling_gain);
-    let mut to_beat = load.time(chip, occupancies[first].waves) * gain;
+    let mut to_beat = load.time_at(chip, &occupancies[first]) * gain;
     let mut best = None;
     for occupancy in &occupancies[first..] {
         let mut planner = Planner {
@@ -109,7 +113,7 @@ pub(super) fn best<'c>(
         }
         let loses_waves = occupancy.waves < occupancies[first].waves;
         let margin = if loses_waves { 1.0 + weights.wave_margin } else { 1.0 };
-        let time = changed.time(chip, occupancy.waves);
+        let time = changed.time_at(chip, occupancy);
         if time * f64::from(margin) < to_beat {
             to_beat = time * gain;
             best = Some(plan);
@@ -127,6 +131,7 @@ fn add_work(load: &mut Load, chip: &Chip, trace: &Trace, moves: &[Move], often: 
         if each.needs_own_guard(&moves[..index]) {
             load.add(Work::scalar(chip, GUARD_SLOTS), often);
         }
+        load.add(Work { unit: Unit::Vector, busy: each.repeated, ..Work::default() }, often);
         if each.needs_copy(trace) {
             load.add(Work::vector(chip, each.words as u32), often);
         }
@@ -236,8 +241,7 @@ impl Planner<'_> {
             if count >= MAX_SITES && moves.iter().all(|each| each.site != site) {
                 continue;
             }
-            let Some(words) = self.words(trace, candidate, site) else { break };
-            let tried = Move { candidate, site, words };
+            let Some(tried) = self.priced(trace, candidate, site) else { break };
             if self.pressure.peak_with(trace, &tried) > self.limit {
                 self.was_short = true;
                 break;
@@ -251,25 +255,35 @@ impl Planner<'_> {
         best
     }
 
-    /// The registers that the loads take, with what moves along and is read by others too. `None` if too much would move.
-    fn words(&self, trace: &Trace, candidate: &Candidate, site: Site) -> Option<i32> {
+    /// `None` if too much would move along.
+    fn priced<'c>(&self, trace: &Trace, candidate: &'c Candidate, site: Site) -> Option<Move<'c>> {
         let loads = &trace.batches[candidate.batch].loads;
-        let chain = trace.chain(candidate.needed.clone(), site.point);
+        let chain = match candidate.entry {
+            Some(entry) => trace.chain(loads.clone(), entry.body),
+            None => trace.chain([&candidate.needed[..], loads].concat(), site.point),
+        };
         if chain.len() > MAX_CHAIN * loads.len() {
             return None;
         }
-        let instr = |&point: &usize| -> &Instr { trace.points[point].instr };
-        let mut read: Vec<_> = chain.iter().chain(loads).flat_map(|it| instr(it).uses()).collect();
-        read.sort_unstable();
-        let moved = chain.iter().filter(|&&point| trace.points[point].way == Way::Spine);
-        let shared = moved.flat_map(|point| instr(point).defs()).filter(|&vreg| {
-            let within =
-                read.partition_point(|&it| it <= vreg) - read.partition_point(|&it| it < vreg);
-            candidate.entry.is_none() && self.def_use.reads(vreg) as usize > within
-        });
-        let live = loads.iter().flat_map(|point| instr(point).defs()).chain(shared);
-        let per_lane = live.filter(|&vreg| !self.view.is_uniform(vreg));
-        Some(per_lane.map(|vreg| i32::from(self.view.shape(vreg).bits.div_ceil(32))).sum())
+        let instr = |point: usize| trace.points[point].instr;
+        let reads = chain.iter().flat_map(|&point| instr(point).uses()).counts();
+        let is_read_by_others =
+            |vreg| self.def_use.reads(vreg) as usize > reads.get(&vreg).copied().unwrap_or(0);
+        let mut words = 0;
+        let mut staying = Vec::new();
+        for &point in chain.iter().filter(|&&point| instr(point).defs().any(is_read_by_others)) {
+            let is_moved = candidate.entry.is_none() && trace.points[point].way == Way::Spine;
+            if is_moved || loads.contains(&point) {
+                let per_lane = instr(point).defs().filter(|&vreg| !self.view.is_uniform(vreg));
+                words += per_lane.map(|it| self.view.shape(it).bits.div_ceil(32)).sum::<u16>();
+            } else {
+                staying.push(point);
+            }
+        }
+        let first = candidate.entry.map_or(trace.batches[candidate.batch].window, |it| it.body);
+        let staying = trace.chain(staying, first).into_iter();
+        let repeated = staying.map(|point| trace.points[point].work.issue).sum();
+        Some(Move { candidate, site, words: words.into(), repeated })
     }
 }
 

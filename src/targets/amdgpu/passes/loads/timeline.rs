@@ -86,6 +86,7 @@ impl<'t> Timeline<'t> {
                 if each.needs_own_guard(&moves[..index]) {
                     lost += f64::from(Work::scalar(self.chip, GUARD_SLOTS).issue);
                 }
+                lost += f64::from(each.repeated);
                 let batch = each.candidate.batch;
                 let now = start(each.site.point) + lost;
                 let arrival = if each.candidate.entry.is_some() {
@@ -96,6 +97,9 @@ impl<'t> Timeline<'t> {
                     arrivals[batch]
                 };
                 in_flight = in_flight.max(arrival);
+                if each.candidate.guard.is_some() {
+                    self.delay_older(&mut arrivals, now, arrival);
+                }
             }
             let now = start(point) + lost;
             match event {
@@ -129,6 +133,15 @@ impl<'t> Timeline<'t> {
         }
         carried.iter_mut().for_each(|arrival| *arrival = (*arrival - cycles.total).max(0.0));
         cycles
+    }
+
+    /// LLVM cannot count on loads that a branch may skip, so a wait for an older load is one for them too.
+    fn delay_older(&self, arrivals: &mut [f64], now: f64, until: f64) {
+        for (arrival, batch) in arrivals.iter_mut().zip(&self.trace.batches) {
+            if batch.unit == Unit::Memory && *arrival > now {
+                *arrival = arrival.max(until);
+            }
+        }
     }
 
     fn arrival(&self, batch: usize, now: f64, arrivals: &[f64]) -> f64 {

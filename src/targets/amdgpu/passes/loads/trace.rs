@@ -375,8 +375,7 @@ impl<'a, 'c> Builder<'a, 'c> {
         let view = self.view;
         let number = self.trace.points.len();
         let is_free = is_bookkeeping(instr);
-        let work =
-            if is_free { Work::default() } else { Work::of(self.chip, view.info(instr), None) };
+        let work = if is_free { Work::default() } else { Work::of_instr(self.chip, view, instr) };
         let reads = physical(view, instr).filter(|it| it.1.is_read() && !is_ambient(view, it.0));
         let flag_writer = reads.at_most_one().ok().and_then(|read| match read {
             Some((register, _)) => self.writers.iter().find(|it| it.0 == register).map(Some),
