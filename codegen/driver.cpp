@@ -186,6 +186,7 @@ int main(int Count, char **Arguments) {
   cl::ParseCommandLineOptions(Count, Arguments, "LLVM's code generator, with eqmir\n");
   if (!Optimizes)
     disable();
+  const RegisterTargetPassConfigCallback Hooks(runHooks);
   LLVMContext Context;
   Context.setDiagnosticHandler(std::make_unique<Diagnostics>());
   // Nothing is written unless all went well.

@@ -32,6 +32,7 @@ fn a_panic_becomes_a_warning_that_names_the_function_and_the_next_one_runs() {
         failing: Text::of(""),
         expander: Text::of(""),
         max_growth: 0,
+        llvm: 22,
         without_default_rules: false,
         stats: false,
         explain: false,

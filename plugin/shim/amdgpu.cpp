@@ -11,7 +11,6 @@
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/Pass.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Target/RegisterTargetPassConfigCallback.h"
 
 using namespace llvm;
 
@@ -214,7 +213,7 @@ RegisterPass<AfterScheduling> ScheduledRegistration("eqmir-reorder", "eqmir afte
 RegisterPass<AfterAssignment> AssignedRegistration("eqmir-recolour", "eqmir after the assignment of VGPRs");
 RegisterPass<AfterAllocation> AllocatedRegistration("eqmir-pairs", "eqmir after allocation");
 
-RegisterTargetPassConfigCallback Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Config) {
+PipelineHook Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Config) {
   if (!isEnabled(Machine) || !Machine.getTargetTriple().isAMDGCN())
     return;
   replacePass(*Config, StockPass, &FoldOperands::ID);

@@ -8,7 +8,6 @@
 #include "llvm/IR/Module.h"
 #include "llvm/IR/OptBisect.h"
 #include "llvm/Pass.h"
-#include "llvm/Target/RegisterTargetPassConfigCallback.h"
 
 using namespace llvm;
 
@@ -98,7 +97,7 @@ struct EarlyRewriter : MachineFunctionPass {
 RegisterPass<ArmRewriter> Registration("eqmir-arm", "eqmir e-graph optimizer for ARM");
 RegisterPass<EarlyRewriter> EarlyRegistration("eqmir-thumb", "eqmir e-graph optimizer for ARM, before pipelining");
 
-RegisterTargetPassConfigCallback Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Config) {
+PipelineHook Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Config) {
   if (!isEnabledOnArm(Machine))
     return;
   Config->insertPass(passNamed(EarlyAnchor), &EarlyRewriter::ID);

@@ -6,7 +6,6 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Plugins/PassPlugin.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Target/RegisterTargetPassConfigCallback.h"
 
 #include <cstdio>
 
@@ -30,7 +29,7 @@ struct Idle : ModulePass {
   }
 };
 
-RegisterTargetPassConfigCallback Hook([](TargetMachine &Machine, PassManagerBase &Passes, TargetPassConfig *) {
+PipelineHook Hook([](TargetMachine &Machine, PassManagerBase &Passes, TargetPassConfig *) {
   const Triple &Target = Machine.getTargetTriple();
   if (!isOurs(Target))
     Passes.add(new Idle("it has no rules for " + Target.getArchName().str()));

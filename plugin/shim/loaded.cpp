@@ -1,4 +1,6 @@
-// What only a library that a compiler loads needs: to know that it is in the right one.
+// What only a library that a compiler loads needs: to know that it is in the right one, and to hook in.
+#include "pass.h"
+
 #include "llvm/Config/llvm-config.h"
 
 #include <cstdio>
@@ -24,3 +26,5 @@ __attribute__((constructor(101))) static void checkVersion() {
     std::fprintf(stderr, "was loaded into an older LLVM, or one that exports no symbols\n");
   _exit(1);
 }
+
+static const llvm::RegisterTargetPassConfigCallback Hooks(eqmir::runHooks);

@@ -125,7 +125,19 @@ template <Limit... All> struct Limits {
 template struct Limits<&TargetPassConfig::StartBefore, &TargetPassConfig::StartAfter, &TargetPassConfig::StopBefore,
                        &TargetPassConfig::StopAfter>;
 
+std::vector<PassConfigCallback> &hooks() {
+  static std::vector<PassConfigCallback> All;
+  return All;
+}
+
 } // namespace
+
+PipelineHook::PipelineHook(PassConfigCallback Change) { hooks().push_back(std::move(Change)); }
+
+void runHooks(TargetMachine &Machine, PassManagerBase &Passes, TargetPassConfig *Config) {
+  for (const PassConfigCallback &Change : hooks())
+    Change(Machine, Passes, Config);
+}
 
 bool isDisabled() { return Disable; }
 

@@ -6,11 +6,19 @@
 #include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/IR/Function.h"
+#include "llvm/Target/RegisterTargetPassConfigCallback.h"
 #include "llvm/Target/TargetMachine.h"
 
 #include <optional>
 
 namespace eqmir {
+
+/// A change to LLVM's pipeline of machine passes. LLVM's own list of those may not exist yet when a static program starts,
+/// so each waits in ours until `runHooks` is registered there.
+struct PipelineHook {
+  explicit PipelineHook(llvm::PassConfigCallback Change);
+};
+void runHooks(llvm::TargetMachine &Machine, llvm::PassManagerBase &Passes, llvm::TargetPassConfig *Config);
 
 /// -eqmir-disable and -eqmir-stats.
 bool isDisabled();

@@ -9,7 +9,6 @@
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
 #include "llvm/Pass.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Target/RegisterTargetPassConfigCallback.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace llvm;
@@ -120,7 +119,7 @@ struct OwnPipeliner : MachineFunctionPass {
 RegisterPass<Pipeliner> Registration("eqmir-pipeliner", "eqmir software pipeliner");
 RegisterPass<OwnPipeliner> OwnRegistration("eqmir-own-pipeliner", "eqmir software pipeliner at -O2");
 
-RegisterTargetPassConfigCallback Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Config) {
+PipelineHook Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Config) {
   if (!isEnabledOnArm(Machine))
     return;
   replacePass(*Config, StockPass, &Pipeliner::ID);

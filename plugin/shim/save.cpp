@@ -7,7 +7,6 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Target/RegisterTargetPassConfigCallback.h"
 
 using namespace llvm;
 
@@ -36,7 +35,7 @@ struct Save : ModulePass {
   }
 };
 
-RegisterTargetPassConfigCallback Hook([](TargetMachine &Machine, PassManagerBase &Passes, TargetPassConfig *) {
+PipelineHook Hook([](TargetMachine &Machine, PassManagerBase &Passes, TargetPassConfig *) {
   if (!Folder.empty() && isOurs(Machine.getTargetTriple()))
     Passes.add(new Save());
 });

@@ -14,7 +14,6 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Pass.h"
 #include "llvm/Support/SourceMgr.h"
-#include "llvm/Target/RegisterTargetPassConfigCallback.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace llvm;
@@ -179,7 +178,7 @@ struct CheckWidths : MachineFunctionPass {
 RegisterPass<Simplify> Registration("eqmir-spirv", "eqmir e-graph optimizer for SPIR-V");
 RegisterPass<CheckWidths> WidthsRegistration("eqmir-spirv-widths", "eqmir check of SPIR-V's odd widths");
 
-RegisterTargetPassConfigCallback Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Config) {
+PipelineHook Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Config) {
   const Triple &Target = Machine.getTargetTriple();
   if (isDisabled() || !Target.isSPIRV() || Target.isSPIRVLogical())
     return;

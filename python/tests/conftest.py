@@ -1,4 +1,4 @@
-"""Builds the wheel and installs it in a new environment, which also sees this one's Triton."""
+"""Builds the wheel and installs it in a new environment, which sees the Triton of this one or of the newest."""
 
 import os
 import shutil
@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+# scripts/install-tools makes both.
+NEWEST = Path(f"{sys.prefix}-newest")
+TRITONS = {"oldest": sysconfig.get_path("purelib"), "newest": sysconfig.get_path("purelib", vars={"base": NEWEST})}
 
 
 @pytest.fixture(scope="session")
@@ -21,17 +24,19 @@ def environment(tmp_path_factory):
     install = ["--python", folder / "venv/bin/python", "install", "--no-index", *folder.glob("*.whl")]
     subprocess.run([*pip, *install], check=True)
     [packages] = folder.glob("venv/lib/*/site-packages")
-    (packages / "outer.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "a-triton.pth").write_text("import os, sys; sys.path.append(os.environ.get('TRITON_FOLDER', '/absent'))")
     return folder / "venv"
 
 
 @pytest.fixture
 def python(environment, tmp_path):
-    """Runs a script there, beside the examples, and gives what it printed. A warning is an error."""
+    """Runs a script there, beside the examples, and gives what it printed. A warning is an error. Nothing is on the path."""
     shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)
+    shutil.copy(Path(__file__).with_name("stand_in.py"), tmp_path)
 
-    def run(script, warns=None, **variables):
-        variables = os.environ | {"TRITON_CACHE_DIR": str(tmp_path / "cache")} | variables
+    def run(script, warns=None, triton="oldest", **variables):
+        own = {"TRITON_CACHE_DIR": str(tmp_path / "cache"), "TRITON_FOLDER": TRITONS[triton], "PATH": ""}
+        variables = os.environ | own | variables
         command = [environment / "bin/python", "-c", script]
         done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr

@@ -1,16 +1,22 @@
 import subprocess
 
 import pytest
+from conftest import NEWEST
 
 READ = "import eqmir; ir = open('quantized.ll').read()\n"
 
 
-def test_the_wheel_has_the_command_and_its_plugin(environment, python, tmp_path):
+def test_the_wheel_has_the_command_and_its_code_generator(environment, python, tmp_path):
     command = [environment / "bin/eqmir", "compile", "quantized.ll", "-S", "-o", "-"]
-    assembly = subprocess.check_output(command, cwd=tmp_path, text=True)
-    stock = ["llc-22", "-O3", "-mcpu=gfx1100", "quantized.ll", "-o", "-"]
-    assert assembly != subprocess.check_output(stock, cwd=tmp_path, text=True)
+    assembly = subprocess.check_output(command, cwd=tmp_path, text=True, env={"PATH": ""})
     assert python(READ + "print(eqmir.compile(ir, cpu='gfx1100'), end='')") == assembly
+    assert python(READ + "print(eqmir.compile(ir, disable='rewriting'), end='')") != assembly
+
+
+def test_auditwheel_accepts_the_tag(environment):
+    [wheel] = environment.parent.glob("*.whl")
+    said = subprocess.check_output([NEWEST / "bin/auditwheel", "show", wheel], text=True)
+    assert f'platform tag: "{wheel.stem.split("-")[-1]}"' in " ".join(said.split())
 
 
 def test_objects_and_code_objects_come_as_bytes(python):

@@ -119,8 +119,6 @@ weights! {
     watched_share = "watched-share",
     /// A scheduled block that needs more than this share of the most registers is likely to spill.
     spill_share = "spill-share",
-    /// From this share of the most registers on, the same holds of what the kernel may have before it loses a wave.
-    scarce_share = "scarce-share",
     /// The share that such a block is brought down to.
     safe_share = "safe-share",
     /// A block is scheduled if its waits are at least this share of a wave's time.

@@ -56,15 +56,11 @@ impl Pass for Reorder {
             run.refuse("the function is no kernel, or makes calls");
             return Ok(None);
         };
-        if !has_long_block(view, weights) {
-            return Ok(None);
-        }
-        let most = file.occupied(Copies::Kept).liveness.counts().into_iter().max().unwrap_or(0);
-        // With few waves, allocation's gaps cost as much by taking one of them as by spilling.
-        let is_scarce = file.budget(most) as f32 >= weights.scarce_share * file.ceiling() as f32;
-        let ceiling = if is_scarce { file.budget(most) } else { file.ceiling() } as f32;
+        let ceiling = file.ceiling() as f32;
         let is_roomy = |count: i32| count as f32 <= weights.spill_share * ceiling;
-        if is_roomy(most) {
+        if !has_long_block(view, weights)
+            || file.occupied(Copies::Kept).liveness.counts().into_iter().all(is_roomy)
+        {
             return Ok(None);
         }
         let is_shared = lanes.register_files()[0] != lanes.main_bank();

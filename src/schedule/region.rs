@@ -212,8 +212,8 @@ impl Reader<'_> {
                         && !operand.flags.contains(RegFlags::DEAD)
                 });
             let mut node = Node { work: self.work(instr), is_anchored, ..Node::default() };
-            for word in instr.regs().filter(|each| each.is_read()).flat_map(|each| self.words(each))
-            {
+            let reads = instr.regs().filter(|each| each.is_read() || self.keeps_half(each));
+            for word in reads.flat_map(|each| self.words(each)) {
                 let value = *held.entry(word).or_insert_with(|| {
                     if self.loaded.contains(&word.0) {
                         in_flight.push(region.values.len());
@@ -300,6 +300,13 @@ impl Reader<'_> {
             };
         }
         Work::of_instr(self.chip, self.view, instr)
+    }
+
+    /// Whether it writes half of a word. The other half stays live, and must have arrived.
+    fn keeps_half(&self, operand: &RegOperand) -> bool {
+        operand.flags & (RegFlags::DEF | RegFlags::UNDEF) == RegFlags::DEF
+            && operand.subreg.is_some()
+            && self.view.operand_bits(operand) < 32
     }
 
     /// The words that an operand names. A write with `undef` gives all of them a new value.

@@ -6,7 +6,9 @@ mod common;
 mod compile;
 mod idle;
 mod install;
+mod new_llvm;
 mod processes;
+mod recipes;
 mod stale;
 mod wrap;
 

@@ -9,7 +9,7 @@ mod common;
 
 use std::fs;
 
-use common::{path, plugin, run};
+use common::{code_generator, files, path, plugin, run};
 use regex::Regex;
 
 #[test]
@@ -25,12 +25,22 @@ fn every_case_holds() {
         let demands = case.ends_with(".sh") || demand.is_match(&fs::read_to_string(case).unwrap());
         assert!(demands, "{case} demands nothing");
     }
-    let command = [
-        format!("EQMIR={}", env!("CARGO_BIN_EXE_eqmir")),
-        format!("LOAD=-load '{}'", plugin()),
-        path("benches/corpus/check-cases"),
-    ];
-    let arguments: Vec<&str> = command.iter().chain(&cases).map(String::as_str).collect();
+    assert_hold(&[format!("LOAD=-load '{}'", plugin())], &cases);
+}
+
+#[test]
+#[ignore = "needs LLVM 23"]
+fn no_wrong_code_comes_back_under_llvm_23() {
+    let cases = ["ll", "mir"].into_iter().flat_map(|kind| files("tests/cases/wrong", kind));
+    let cases: Vec<String> = cases.map(|file| file.display().to_string()).collect();
+    assert_hold(&[format!("LLC={}", code_generator()), "LOAD=-eqmir".into()], &cases);
+}
+
+fn assert_hold(variables: &[String], cases: &[String]) {
+    let command =
+        [format!("EQMIR={}", env!("CARGO_BIN_EXE_eqmir")), path("benches/corpus/check-cases")];
+    let arguments: Vec<&str> =
+        variables.iter().chain(&command).chain(cases).map(String::as_str).collect();
     let ran = run("env", &arguments, "");
     assert_eq!(ran.stdout, format!("{0} of {0} cases hold\n", cases.len()), "{}", ran.stderr);
 }

@@ -65,7 +65,12 @@ pub fn shell(folder: &Path, script: &str) -> Ran {
     run("bash", &["-eo", "pipefail", "-c", &script], "")
 }
 
-/// Builds the plugin once, and returns its path.
+/// The path of the built-in code generator.
+pub fn code_generator() -> String {
+    Path::new(plugin()).with_file_name("eqmir-llc").display().to_string()
+}
+
+/// Builds the plugin and the code generator once, and returns the plugin's path.
 pub fn plugin() -> &'static str {
     static PLUGIN: OnceLock<String> = OnceLock::new();
     PLUGIN.get_or_init(|| {
@@ -75,7 +80,8 @@ pub fn plugin() -> &'static str {
         let build = ["build", "--manifest-path", &manifest, "--profile", profile];
         // With a test among the targets, dependencies keep their features, and eqmir is not built again.
         let targets = ["--workspace", "--lib", "--test", env!("CARGO_CRATE_NAME")];
-        run(env!("CARGO"), &[&build[..], &targets].concat(), "").ok();
+        let generator = ["--bin", "eqmir-llc", "--features", "eqmir-codegen/static-llvm"];
+        run(env!("CARGO"), &[&build[..], &targets, &generator].concat(), "").ok();
         folder.join("libeqmir_llvm.so").to_str().unwrap().into()
     })
 }

@@ -5,6 +5,9 @@ use crate::{CPUS, instructions, opencl};
 #[ignore = "needs LLVM 22"]
 fn the_tables_are_current() {
     run(&path("plugin/tablegen/generate"), &["--check"], "").ok();
+    let config =
+        format!("LLVM_CONFIG={}", run(&path("scripts/install-llvm-23"), &[], "").ok().trim());
+    run("env", &[&config, &path("plugin/tablegen/generate"), "--check"], "").ok();
 }
 
 #[test]

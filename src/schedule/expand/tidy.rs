@@ -15,19 +15,18 @@ pub(super) fn remove_unused(expansion: &mut Expansion, body: &Body) {
             || !instr.is_phi()
                 && info().is_none_or(|info| info.traits.intersects(Traits::LOAD | Traits::STORE))
     };
-    let mut definitions: IndexVec<VReg, Option<&Instr>> =
-        IndexVec::filled(None, expansion.registers.len());
     let mut is_needed: IndexVec<VReg, bool> = IndexVec::filled(false, expansion.registers.len());
-    let mut pending = body.live_outs.clone();
-    for instr in expansion.blocks.iter().flat_map(|block| block.all()) {
-        instr.defs().for_each(|vreg| definitions[vreg] = Some(instr));
-        if has_effect(instr) {
-            pending.extend(instr.defs().chain(instr.uses()));
-        }
-    }
-    while let Some(vreg) = pending.pop() {
-        if !std::mem::replace(&mut is_needed[vreg], true) {
-            pending.extend(definitions[vreg].iter().flat_map(|instr| instr.uses()));
+    body.live_outs.iter().for_each(|&vreg| is_needed[vreg] = true);
+    let code: Vec<&Instr> = expansion.blocks.iter().flat_map(|block| block.all()).collect();
+    // One walk from the end finds all but what a PHI takes from a later block.
+    let mut has_found = true;
+    while std::mem::take(&mut has_found) {
+        for instr in code.iter().rev() {
+            if has_effect(instr) || instr.defs().any(|vreg| is_needed[vreg]) {
+                for vreg in instr.defs().chain(instr.uses()) {
+                    has_found |= !std::mem::replace(&mut is_needed[vreg], true);
+                }
+            }
         }
     }
     let stays =
