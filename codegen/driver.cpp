@@ -2,6 +2,7 @@
 #include "../plugin/shim/pass.h"
 #include "../plugin/shim/versions.h"
 #include "link.h"
+#include "newer.h"
 
 #include "llvm/Analysis/RuntimeLibcallInfo.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
@@ -12,7 +13,6 @@
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
-#include "llvm/IR/Verifier.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/InitializePasses.h"
 #include "llvm/MC/MCAsmBackend.h"
@@ -79,13 +79,9 @@ std::unique_ptr<TargetMachine> machineFor(StringRef Own) {
                                                                    codegen::getExplicitRelocModel(), codegen::getExplicitCodeModel(), *Parsed));
 }
 
-/// LLVM would take an intrinsic of a later version for a function that is defined elsewhere.
-void check(const Module &Unit) {
-  for (const Function &Each : Unit)
-    if (Each.isIntrinsic() && Each.getIntrinsicID() == Intrinsic::not_intrinsic && !Each.use_empty())
-      fail("the intrinsic `" + Each.getName() + "` is unknown");
-  if (verifyModule(Unit, &errs()))
-    fail("the module is not valid");
+void admit(Module &Unit) {
+  if (Error Why = fitAndVerify(Unit))
+    fail(toString(std::move(Why)));
 }
 
 void print(LLVMContext &Context, raw_pwrite_stream &Out) {
@@ -93,7 +89,7 @@ void print(LLVMContext &Context, raw_pwrite_stream &Out) {
   const std::unique_ptr<Module> Unit = parseIRFile(Input, Why, Context);
   if (!Unit)
     fail(Why);
-  check(*Unit);
+  admit(*Unit);
   StripDebugInfo(*Unit);
   Out << *Unit;
 }
@@ -125,7 +121,7 @@ void compile(LLVMContext &Context, raw_pwrite_stream &Out) {
   if (!Unit)
     fail(Why);
   Unit->setTargetTriple(Machine->getTargetTriple());
-  check(*Unit);
+  admit(*Unit);
   for_each(*Unit, SetAttributes);
 
   legacy::PassManager Passes;
@@ -184,6 +180,7 @@ int main(int Count, char **Arguments) {
   InitLLVM Guard(Count, Arguments);
   initialize();
   cl::ParseCommandLineOptions(Count, Arguments, "LLVM's code generator, with eqmir\n");
+  putOffVerifying();
   if (!Optimizes)
     disable();
   const RegisterTargetPassConfigCallback Hooks(runHooks);

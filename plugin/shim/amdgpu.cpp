@@ -1,6 +1,7 @@
-// Hooks into AMDGPU's pipeline: in the place of si-fold-operands, after the scheduler, and after allocation.
+// Hooks into AMDGPU's pipeline: after selection, in the place of si-fold-operands, after the scheduler, and after allocation.
 #include "assignments.h"
 #include "pass.h"
+#include "versions.h"
 
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineLoopInfo.h"
@@ -48,6 +49,28 @@ struct StagePass : MachineFunctionPass {
 
   Progress &progress() { return getAnalysis<Progress>(); }
   bool isWanted(MachineFunction &Function, RawStage Stage) { return progress().wants(Function, Stage) && !skipFunction(Function.getFunction()); }
+};
+
+struct AfterSelection : MachineFunctionPass {
+  static inline char ID;
+  AfterSelection() : MachineFunctionPass(ID) {}
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.setPreservesCFG();
+    MachineFunctionPass::getAnalysisUsage(Usage);
+  }
+
+  bool runOnMachineFunction(MachineFunction &Function) override {
+    const TargetRegisterInfo &Registers = *Function.getSubtarget().getRegisterInfo();
+    auto CopiesHighHalf = [&](const MachineInstr &Instr) {
+      const unsigned Part = Instr.isCopy() ? Instr.getOperand(1).getSubReg() : 0;
+      return Part && Registers.getSubRegIdxOffset(Part) % 32 == 16 && Registers.getRegSizeInBits(Instr.getOperand(0).getReg(), Function.getRegInfo()) == 32;
+    };
+    if (!isSelected(Function) || none_of(Function, [&](const MachineBasicBlock &Block) { return any_of(Block, CopiesHighHalf); }))
+      return false;
+    Bridge Handed(Function);
+    return run(Handed, RawStage::Selected).value_or(false);
+  }
 };
 
 /// LLVM has this place twice. The second does the work of a first that was skipped.
@@ -208,6 +231,7 @@ struct AfterAllocation : StagePass {
 };
 
 RegisterPass<Progress> ProgressRegistration("eqmir-progress", "what eqmir did to the current function", false, true);
+RegisterPass<AfterSelection> SelectedRegistration("eqmir-selected", "eqmir after instruction selection");
 RegisterPass<FoldOperands> Registration("eqmir", "eqmir e-graph optimizer");
 RegisterPass<AfterScheduling> ScheduledRegistration("eqmir-reorder", "eqmir after scheduling");
 RegisterPass<AfterAssignment> AssignedRegistration("eqmir-recolour", "eqmir after the assignment of VGPRs");
@@ -216,6 +240,8 @@ RegisterPass<AfterAllocation> AllocatedRegistration("eqmir-pairs", "eqmir after 
 PipelineHook Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Config) {
   if (!isEnabled(Machine) || !Machine.getTargetTriple().isAMDGCN())
     return;
+  if (LosesHighHalves)
+    Config->insertPass(passNamed("amdgpu-isel"), &AfterSelection::ID);
   replacePass(*Config, StockPass, &FoldOperands::ID);
   Config->insertPass(passNamed("machine-scheduler"), &AfterScheduling::ID);
   Config->insertPass(passNamed("amdgpu-nsa-reassign"), &AfterAssignment::ID);

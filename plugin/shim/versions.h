@@ -31,6 +31,9 @@ using MappedOpcode = unsigned short;
 /// AMDGPU's kinds of operand that 22 lacks, by their numbers in this version. No CPU of ours has one.
 inline constexpr std::initializer_list<unsigned> NewOperandKinds = {};
 
+/// Whether `si-fix-sgpr-copies` takes the low half of a VGPR for the high one.
+inline constexpr bool LosesHighHalves = false;
+
 /// The name of a feature or a CPU.
 template <typename Row> llvm::StringRef keyOf(const Row &Each) { return Each.Key; }
 
@@ -47,6 +50,8 @@ inline std::vector<std::string> respeltAttributes(const llvm::Function &) { retu
 using MappedOpcode = unsigned;
 
 inline constexpr std::initializer_list<unsigned> NewOperandKinds = {11, 15};
+
+inline constexpr bool LosesHighHalves = true;
 
 template <typename Row> llvm::StringRef keyOf(const Row &Each) { return Each.key(); }
 

@@ -54,6 +54,7 @@ impl<'a> Text<'a> {
 #[repr(u32)]
 #[expect(dead_code, reason = "only the shim makes these")]
 pub enum RawStage {
+    Selected,
     Ssa,
     Hoisted,
     Loops,

@@ -11,8 +11,15 @@ use super::convert::{export, import};
 use super::raw::{Host, Message, NONE, Plan, RawFunction, RawOptions, RawStage, Verdict};
 
 /// In the order of [`RawStage`].
-const STAGES: [Stage; 6] =
-    [Stage::Ssa, Stage::Hoisted, Stage::Loops, Stage::Scheduled, Stage::Assigned, Stage::Allocated];
+const STAGES: [Stage; 7] = [
+    Stage::Selected,
+    Stage::Ssa,
+    Stage::Hoisted,
+    Stage::Loops,
+    Stage::Scheduled,
+    Stage::Assigned,
+    Stage::Allocated,
+];
 
 #[unsafe(no_mangle)]
 pub extern "C" fn eqmir_run(
@@ -38,8 +45,8 @@ pub extern "C" fn eqmir_run(
         match ran.report.outcome() {
             Outcome::Unchanged => {}
             Outcome::Improved => {
-                // From here on the interpreter could not run what the shim hands over.
-                let is_checked = options.check && stage < Stage::Scheduled;
+                // Elsewhere the interpreter could not run what the shim hands over.
+                let is_checked = options.check && (Stage::Ssa..Stage::Scheduled).contains(&stage);
                 if is_checked && !passes_check(optimizer, &import(input), &function, options, host)?
                 {
                     return Ok(Verdict::Declined);

@@ -9,6 +9,7 @@ from pathlib import Path
 from subprocess import PIPE
 
 COMMAND = Path(__file__).parent / "bin/eqmir"
+CODE_GENERATOR = COMMAND.with_name("eqmir-llc")
 
 StrPath = str | os.PathLike[str]
 
@@ -35,13 +36,15 @@ def run(arguments: Sequence[str], stdin: str | bytes = b"") -> bytes:
     return printed
 
 
-def run_quietly(arguments: Sequence[str], stdin: str | bytes, open_files: Sequence[int] = ()) -> tuple[bytes, str]:
+def run_quietly(
+    arguments: Sequence[str], stdin: str | bytes, open_files: Sequence[int] = (), program: Path = COMMAND
+) -> tuple[bytes, str]:
     """What the command prints, and what it says. If it fails, that is an exception."""
     data = stdin.encode() if isinstance(stdin, str) else stdin
     try:
-        process = subprocess.Popen([COMMAND, *arguments], stdin=PIPE, stdout=PIPE, stderr=PIPE, pass_fds=open_files)
+        process = subprocess.Popen([program, *arguments], stdin=PIPE, stdout=PIPE, stderr=PIPE, pass_fds=open_files)
     except OSError as error:
-        raise Error(f"cannot run {COMMAND}: {error.strerror}") from error
+        raise Error(f"cannot run {program}: {error.strerror}") from error
     with process:
         try:
             printed, errors = process.communicate(data)

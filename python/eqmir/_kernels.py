@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from . import _assembler
 from ._command import EqmirWarning, Error, each, run_quietly
 
 # Each assembler insists on its own spelling of the target.
@@ -27,8 +28,10 @@ class Request:
 
 
 class KernelCompiler:
-    def __init__(self, back_end: Any, flags: list[str]) -> None:
+    def __init__(self, back_end: Any, flags: list[str], assembles: bool) -> None:
+        """`assembles` says whether our code is for our own assembler."""
         self._back_end = back_end
+        self._assembles = assembles
         self._flags = flags
         self._unknown_gpus: set[str] = set()
 
@@ -65,19 +68,21 @@ class KernelCompiler:
         for line in TARGET_LINES:
             if own := line.search(theirs):
                 best = line.sub(own[0].replace("\\", r"\\"), best)
+        if self._assembles:
+            best = _assembler.marked(best, request.features)
         self._check_assembles(best, request)
         return best, f"takes {''.join(MEAN.findall(said))} of the modelled time of Triton's code"
 
     def _check_assembles(self, assembly: str, request: Request) -> None:
-        """Triton's assembler is not that of our LLVM. On bad input it gives no bytes, or from 3.9 on raises."""
+        """Triton would otherwise fail later. On bad input its assembler gives no bytes, or from 3.9 on raises."""
         back_end = self._back_end
         assemble = getattr(back_end, "assemble_amdgcn", None) or back_end.amd.assemble_amdgcn
-        features = [request.features, "+xnack" if back_end.knobs.compilation.enable_asan else ""]
+        features = ["" if self._assembles else request.features, "+xnack" if back_end.knobs.compilation.enable_asan else ""]
         try:
             if not assemble(assembly, request.cpu, ",".join(filter(None, features))):
-                raise Error("Triton's assembler rejects ours")
+                raise Error("the assembler rejects ours")
         except RuntimeError as error:
-            raise Error(f"Triton's assembler rejects ours: {error}") from error
+            raise Error(f"the assembler rejects ours: {error}") from error
 
 
 def _llvm_switches() -> list[str] | None:

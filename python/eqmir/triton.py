@@ -16,6 +16,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from . import _assembler
 from ._command import COMMAND, Error, StrPath, each, run
 from ._kernels import KernelCompiler, Request
 
@@ -56,10 +57,15 @@ def enable(*, rules: StrPath | Iterable[StrPath] = (), check: bool = False, best
 
     _replace(compiler.HIPBackend, "hash", key)
     _replace(compiler.HIPBackend, "make_amdgcn", staticmethod(_recording(compiler.HIPBackend.make_amdgcn, log)))
-    ours = KernelCompiler(compiler, [*_llvm_flags(), *flags, "--best" if best else "--if-faster"])
-    if hasattr(compiler, "compile_amdgpu"):
+    has_library = hasattr(compiler, "compile_amdgpu")
+    assembles = not has_library and "EQMIR_LLC" not in os.environ
+    ours = KernelCompiler(compiler, [*_llvm_flags(), *flags, "--best" if best else "--if-faster"], assembles)
+    if has_library:
         _replace(compiler, "compile_amdgpu", _after_library(compiler.compile_amdgpu, ours))
     else:
+        amd = SimpleNamespace(**vars(compiler.amd))
+        amd.assemble_amdgcn = _assembler.before(amd.assemble_amdgcn)
+        _replace(compiler, "amd", amd)
         llvm = SimpleNamespace(**vars(compiler.llvm))
         llvm.translate_to_asm = _after_llvm(llvm.translate_to_asm, ours)
         _replace(compiler, "llvm", llvm)

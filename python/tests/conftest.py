@@ -36,6 +36,8 @@ def python(environment, tmp_path):
 
     def run(script, warns=None, triton="oldest", **variables):
         own = {"TRITON_CACHE_DIR": str(tmp_path / "cache"), "TRITON_FOLDER": TRITONS[triton], "PATH": ""}
+        # Triton 3.9 warns unless this is set.
+        own["TRITON_DEFAULT_FP_FUSION"] = "1"
         variables = os.environ | own | variables
         command = [environment / "bin/python", "-c", script]
         done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)

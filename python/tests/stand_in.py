@@ -9,6 +9,8 @@ from softmax import softmax
 from triton.backends.compiler import GPUTarget
 
 noise = itertools.count()
+# Triton 3.6 imports torch before it asks a tensor for its size.
+sys.modules["torch"] = SimpleNamespace(Tensor=type(None))
 
 
 class Truths(list):

@@ -109,9 +109,10 @@ build()
     assert " -disable-lsr -disable-machine-licm" in python(script, DISABLE_LLVM_OPT="disable-lsr,disable-machine-licm")
 
 
-def test_code_that_triton_cannot_assemble_is_dropped(python):
+@both_tritons
+def test_code_that_cannot_be_assembled_is_dropped(python, triton):
     script = "import eqmir; eqmir.triton.enable(); eqmir._kernels._against = lambda *_: ('v_no_such_thing v0', '')\n" + SHOW
-    assert python(script, "Triton's assembler rejects ours") == python(SHOW)
+    assert python(script, "softmax keeps Triton's code", triton) == python(SHOW, triton=triton)
 
 
 def test_other_back_ends_are_left_alone(python):

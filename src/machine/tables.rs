@@ -33,16 +33,7 @@ index_type! {
 }
 
 /// The opcodes that LLVM has renamed since 22. A rule that has the old name serves every version.
-const RENAMED: [(&str, &str); 8] = [
-    ("CMNzrr", "CMNrr"),
-    ("CMNzrsi", "CMNrsi"),
-    ("CMNzrsr", "CMNrsr"),
-    ("t2CMNzrr", "t2CMNrr"),
-    ("t2CMNzrs", "t2CMNrs"),
-    ("tCMNz", "tCMN"),
-    ("G_CTLZ_ZERO_UNDEF", "G_CTLZ_ZERO_POISON"),
-    ("G_CTTZ_ZERO_UNDEF", "G_CTTZ_ZERO_POISON"),
-];
+const RENAMED: &str = include_str!("../targets/renamed.txt");
 
 /// The names of the features that are on.
 pub(crate) type Features = BTreeSet<&'static str>;
@@ -96,7 +87,9 @@ impl Tables {
 
     pub fn opcode(&self, name: &str) -> Option<Opcode> {
         let find = |name| self.lines.opcodes.find(self.text, name).map(Opcode::new);
-        find(name).or_else(|| find(RENAMED.iter().find(|(old, _)| *old == name)?.1))
+        let renamed =
+            || RENAMED.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+        find(name).or_else(|| find(renamed()?))
     }
 
     /// It starts with the opcode's name.

@@ -92,7 +92,7 @@ impl Driver<'_> {
     }
 
     fn measures(&self, stage: Stage) -> bool {
-        stage <= Stage::Hoisted && !self.options.skips_figures
+        matches!(stage, Stage::Ssa | Stage::Hoisted) && !self.options.skips_figures
     }
 }
 

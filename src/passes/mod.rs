@@ -30,6 +30,8 @@ use crate::support::error::Error;
 /// A place in LLVM's pipeline at which eqmir works on a function, in the order of that pipeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
+    /// Straight after instruction selection, where a copy may still go from any bank to any other.
+    Selected,
     /// In SSA form, after LLVM's first clean-ups.
     Ssa,
     /// Still in SSA form, once LLVM has moved values out of loops for the last time.

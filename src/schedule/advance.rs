@@ -270,12 +270,16 @@ impl<'a> Attempt<'a> {
         best.1
     }
 
-    /// By how much the live words rise once these nodes, which are in order, are placed, and at most on the way.
+    /// By how much the live words rise at most if these nodes, which are in order, are placed now: at the
+    /// nodes that they pass, and among themselves.
     fn growth(&self, chain: &[u32]) -> (Counts, Counts) {
         let values = &self.shared.region.values;
         let mut growth = [0; 3];
         let mut peak = [0; 3];
+        // A node that is passed only by the later ones has the gain of the earlier ones already.
+        let mut gain = [0; 3];
         for (index, &position) in chain.iter().enumerate() {
+            gain = most(gain, growth.map(|words: i32| -words));
             let node = self.node(position);
             for value in node.writes.iter().map(|&number| &values[number as usize]) {
                 growth[value.file as usize] += i32::from(value.is_needed());
@@ -291,7 +295,7 @@ impl<'a> Attempt<'a> {
             }
             peak = most(peak, growth);
         }
-        (growth, peak)
+        (std::array::from_fn(|file| growth[file] + gain[file]), peak)
     }
 
     /// Whether the nodes can all be placed now, with some vector registers to spare.
@@ -301,7 +305,7 @@ impl<'a> Attempt<'a> {
             return true;
         }
         let (lasting, passing) = self.growth(chain);
-        for file in (0..lasting.len()).filter(|&file| passing[file] > 0) {
+        for file in (0..lasting.len()).filter(|&file| passing[file] > 0 || lasting[file] > 0) {
             let is_vector = file == File::Vector as usize;
             let counts = &self.profiles[file][span.clone()];
             let mut peak = i32::from(counts[0]) + passing[file];

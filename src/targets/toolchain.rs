@@ -19,6 +19,11 @@ pub(crate) fn is_device(triple: &str) -> bool {
     amdgpu::VERSIONS[0].triples.iter().any(|start| triple.starts_with(start))
 }
 
+/// Whether a module's triple is spelt in the way that came with LLVM 23.
+pub(crate) fn has_new_triple(ir: &str) -> bool {
+    ir.contains("\ntarget triple = \"amdgpu")
+}
+
 /// Also true of those CPUs that LLVM knows and we do not.
 pub(crate) fn is_device_cpu(cpu: &str) -> bool {
     cpu.starts_with("gfx")

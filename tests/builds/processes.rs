@@ -77,7 +77,7 @@ fn no_program_is_taken_from_the_current_folder() {
     }
     for (command, message) in [
         ("EQMIR_LLC=only-here eqmir compile quantized.ll", "cannot find only-here"),
-        ("PATH= \"$(command -v eqmir)\" compile quantized.ll", "cannot find llc-22"),
+        ("PATH= \"$(command -v eqmir)\" compile quantized.ll --llvm 22", "cannot find llc-22"),
         ("PATH=$PATH: eqmir wrap -- only-here", "cannot run only-here"),
     ] {
         assert_has(&project.run(command).stderr, message);

@@ -19,7 +19,7 @@ fn irees_kernels_compile() {
 fn rust_firmware_is_optimized_in_its_link() {
     let script = r#"RUSTC_BOOTSTRAP=1 rustc firmware.rs --edition 2024 --crate-type bin -Zcrate-attr=no_main -O \
             --target thumbv7em-none-eabihf -Ctarget-cpu=cortex-m7 -Clinker-plugin-lto -Clinker=ld.lld-22 \
-            -Clink-arg=--entry=cube -Clink-arg=-mllvm=-load="$LIB" -Clink-arg=-mllvm=-eqmir-stats -Wlinker-messages"#;
+            -Clink-arg=--entry=cube -Clink-arg=-mllvm=-unroll-count=1 -Clink-arg=-mllvm=-load="$LIB" -Clink-arg=-mllvm=-eqmir-stats -Wlinker-messages"#;
     let ran = Project::new().run(script);
     assert_has(&ran.stderr, "pipelined by");
     ran.ok();

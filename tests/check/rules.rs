@@ -64,7 +64,17 @@ fn assert_says(ran: Ran, code: i32, text: &str) {
 #[test]
 #[ignore = "needs Z3"]
 fn every_shipped_rule_is_proved() {
-    let optimizer = Optimizer::builder().build().unwrap();
+    assert_all_proved(22);
+}
+
+#[test]
+#[ignore = "needs Z3"]
+fn every_shipped_rule_is_proved_under_llvm_23() {
+    assert_all_proved(23);
+}
+
+fn assert_all_proved(llvm: u32) {
+    let optimizer = Optimizer::builder().llvm(llvm).build().unwrap();
     // The limit is only there to end a run that is stuck.
     let report =
         RuleChecker::new(&optimizer).timeout(std::time::Duration::from_secs(600)).prove().unwrap();

@@ -70,9 +70,9 @@ define amdgpu_kernel void @f(ptr addrspace(1) %p) \"amdgpu-flat-work-group-size\
 #[ignore = "needs LLVM 22"]
 fn a_panic_after_scheduling_or_allocation_leaves_the_function_as_it_is() {
     let ir = crowded_kernel();
-    let without =
-        llc("gfx1100", &["-load", plugin(), "-eqmir-disable-rule=register-fitting"], &ir).ok();
-    for stage in ["scheduled", "assigned"] {
+    for (stage, passes) in [("scheduled", "scheduling"), ("assigned", "operand-banks")] {
+        let disabled = format!("-eqmir-disable-rule=register-fitting,{passes}");
+        let without = llc("gfx1100", &["-load", plugin(), &disabled], &ir).ok();
         let ran = llc("gfx1100", &["-load", plugin(), &format!("-eqmir-fail={stage}-panic")], &ir);
         assert!(ran.stderr.contains("internal error"), "{stage}: {}", ran.stderr);
         assert!(ran.ok() == without, "{stage}");

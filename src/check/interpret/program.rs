@@ -130,7 +130,7 @@ impl<'a> SsaProgram<'a> {
             let next = next.filter(|next| successors.contains(next));
             let mut block = SsaBlock { successors, next, ..SsaBlock::default() };
             let mut defined = Vec::new();
-            for instr in function.instrs(id).iter().filter(|instr| !instr.is_debug()) {
+            for instr in function.instrs(id).iter().filter(|instr| !is_remark(instr)) {
                 let fault = |why: String| format!("in `{}`, {why}", instr.opcode);
                 if instr.is_phi() {
                     block.phis.push(this.phi(&view, instr).map_err(fault)?);
@@ -318,6 +318,11 @@ impl<'a> SsaProgram<'a> {
             is_constant_load: instr.plain_access().is_some_and(|each| each.is_constant_load()),
         })
     }
+}
+
+/// Whether it only tells LLVM something: where a variable is, or how to schedule.
+fn is_remark(instr: &Instr) -> bool {
+    instr.is_debug() || instr.opcode.as_str() == "SCHED_BARRIER"
 }
 
 /// Random pointers overlap, even where the program promises that they do not. So accesses that are known to be

@@ -8,6 +8,7 @@ use super::plugin::beside_program;
 use super::{Host, command, run, supported_major, version};
 use crate::cli::{io, scratch};
 use crate::support::program;
+use crate::targets::toolchain::has_new_triple;
 use crate::{Error, ErrorKind};
 
 const BUILT_IN: &str = "eqmir-llc";
@@ -79,9 +80,8 @@ impl Llvm {
             printer.args(["-S", "-strip-debug"]);
         }
         let text = String::from_utf8_lossy(&run(printer.arg(module))?.stdout).into_owned();
-        let has_new_triple =
-            self.host.major() < BUILT_IN_MAJOR && text.contains("\ntarget triple = \"amdgpu");
-        if has_new_triple || text.contains("\n; Unknown intrinsic\n") {
+        let is_too_old = self.host.major() < BUILT_IN_MAJOR && has_new_triple(&text);
+        if is_too_old || text.contains("\n; Unknown intrinsic\n") {
             let message = format!("the module is too new for LLVM {}", self.host.major());
             return Err(Error::new(ErrorKind::Tool, message)
                 .with_hint("that does not know its triple, or one of its intrinsics"));

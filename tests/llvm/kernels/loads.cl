@@ -36,7 +36,7 @@ KERNEL both_arms(words out, words a, words b, uint n) {
 
 KERNEL past_barrier(words out, words a, words b) {
   __local uint shared[256];
-  shared[LANE] = a[LANE];
+  shared[LANE] = mix(a[LANE]);
   BARRIER;
   out[LANE] = shared[LANE ^ 1] + b[LANE];
 }

@@ -1,9 +1,54 @@
 //! Mends the ways in which LLVM's selector names a half of a register, and its later passes cannot follow.
 
 use crate::machine::View;
-use crate::mir::{Instr, MachineFunction, Operand, Place, RegFlags, RegOperand, name};
-use crate::passes::{Failure, Pass, Purpose, Run};
+use crate::mir::{Instr, MachineFunction, Operand, Place, Reg, RegFlags, RegOperand, name};
+use crate::passes::{Failure, Pass, Purpose, Run, Stage};
 use crate::targets::amdgpu::SGPR;
+
+/// Moves the high half of a VGPR down before it is copied to an SGPR.
+///
+/// LLVM 23 keeps such a value in the VGPR instead, and forgets which half it was.
+pub(super) struct UniformHalves;
+
+impl Pass for UniformHalves {
+    fn name(&self) -> &'static str {
+        "uniform-halves"
+    }
+
+    fn stage(&self) -> Stage {
+        Stage::Selected
+    }
+
+    fn purpose(&self) -> Purpose {
+        Purpose::Safety
+    }
+
+    fn run(&self, view: &View, run: &mut Run) -> Result<Option<MachineFunction>, Failure> {
+        let is_scalar = |each: &RegOperand| each.vreg().map(|vreg| view.shape(vreg).bank == SGPR);
+        let mut result = None;
+        let mut shifts = Vec::new();
+        for (place, instr) in view.places_of(&[name!("COPY")]) {
+            if let [Operand::Reg(to), Operand::Reg(from), ..] = &instr.operands[..]
+                && is_scalar(to) == Some(true)
+                && is_scalar(from) == Some(false)
+                && let Some((word, true)) = half_read(view, from)
+            {
+                let function = result.get_or_insert_with(|| view.function.clone());
+                let low = function.add_register("vgpr_32");
+                let exec = Operand::implicit(Reg::Physical(name!("exec")));
+                let operands = [Operand::def(low), Operand::Imm(16), word.into(), exec];
+                shifts
+                    .push((place, Instr::new(name!("V_LSHRREV_B32_e64"), operands).beside(instr)));
+                function.instr_mut(place).operands[1] = Operand::read(low);
+                run.count(1);
+            }
+        }
+        if let Some(function) = &mut result {
+            function.insert_all(shifts);
+        }
+        Ok(result)
+    }
+}
 
 /// Gives a read of half an SGPR the whole register, with a high half moved down first.
 ///
@@ -56,10 +101,15 @@ impl Pass for ScalarHalves {
     }
 }
 
-/// For a read of half an SGPR: a read of that SGPR, and whether the half is the high one.
 fn scalar_half(view: &View, operand: &RegOperand) -> Option<(RegOperand, bool)> {
+    half_read(view, operand)
+        .filter(|_| operand.vreg().is_some_and(|it| view.shape(it).bank == SGPR))
+}
+
+/// For a read of half a word: a read of that word, and whether the half is the high one.
+fn half_read(view: &View, operand: &RegOperand) -> Option<(RegOperand, bool)> {
     let half = view.subreg(operand.subreg?).filter(|part| part.bits == 16 && operand.is_read())?;
-    let vreg = operand.vreg().filter(|&vreg| view.shape(vreg).bank == SGPR)?;
+    let vreg = operand.vreg()?;
     let mut word = RegOperand::new(vreg, RegFlags::empty());
     if view.shape(vreg).bits > 32 {
         let (index, _) =

@@ -25,6 +25,8 @@ use crate::passes::scratch_results::{JoinScratchResults, SplitScratchResults};
 use crate::passes::{Pass, Purpose};
 
 pub(in crate::targets) static PASSES: &[&dyn Pass] = &[
+    // After selection.
+    &halves::UniformHalves,
     // In SSA form: before the rules,
     &halves::ScalarHalves,
     &exchanges::SplitWideMoves,

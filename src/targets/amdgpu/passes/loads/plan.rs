@@ -262,7 +262,9 @@ impl Planner<'_> {
             Some(entry) => trace.chain(loads.clone(), entry.body),
             None => trace.chain([&candidate.needed[..], loads].concat(), site.point),
         };
-        if chain.len() > MAX_CHAIN * loads.len() {
+        // What the next trip's test takes is done before its loads, and so cannot hide them.
+        let test = candidate.entry.map(|_| trace.chain(candidate.needed.clone(), site.point));
+        if chain.len().max(test.map_or(0, |it| it.len())) > MAX_CHAIN * loads.len() {
             return None;
         }
         let instr = |point: usize| trace.points[point].instr;
