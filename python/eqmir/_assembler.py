@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Callable
 
-from ._command import CODE_GENERATOR, run_quietly
+from ._command import run_quietly
 
 # Starts the assembly that is ours to assemble. The features that it was compiled with follow.
 MARK = "; Made by eqmir, with the features:"
@@ -29,4 +29,4 @@ def before(theirs: Callable[[str, str, str], bytes]) -> Callable[[str, str, str]
 def _assemble(assembly: str, cpu: str, features: str) -> bytes:
     own_features = assembly.partition("\n")[0].removeprefix(MARK)
     target = ["-mtriple=amdgcn-amd-amdhsa", f"-mcpu={cpu}", f"-mattr={own_features}", f"-mattr={features}"]
-    return run_quietly(["-assemble", "-filetype=obj", *target], assembly, program=CODE_GENERATOR)[0]
+    return run_quietly(["-assemble", "-filetype=obj", *target], assembly, name="eqmir-llc")[0]

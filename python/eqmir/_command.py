@@ -9,7 +9,6 @@ from pathlib import Path
 from subprocess import PIPE
 
 COMMAND = Path(__file__).parent / "bin/eqmir"
-CODE_GENERATOR = COMMAND.with_name("eqmir-llc")
 
 StrPath = str | os.PathLike[str]
 
@@ -37,9 +36,10 @@ def run(arguments: Sequence[str], stdin: str | bytes = b"") -> bytes:
 
 
 def run_quietly(
-    arguments: Sequence[str], stdin: str | bytes, open_files: Sequence[int] = (), program: Path = COMMAND
+    arguments: Sequence[str], stdin: str | bytes, open_files: Sequence[int] = (), name: str = "eqmir"
 ) -> tuple[bytes, str]:
     """What the command prints, and what it says. If it fails, that is an exception."""
+    program = COMMAND.with_name(name)
     data = stdin.encode() if isinstance(stdin, str) else stdin
     try:
         process = subprocess.Popen([program, *arguments], stdin=PIPE, stdout=PIPE, stderr=PIPE, pass_fds=open_files)
