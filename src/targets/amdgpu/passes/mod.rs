@@ -7,6 +7,7 @@ mod conditions;
 mod dots;
 mod exchanges;
 mod halves;
+mod loaded_halves;
 mod loads;
 mod pairs;
 mod products;
@@ -49,6 +50,7 @@ pub(in crate::targets) static PASSES: &[&dyn Pass] = &[
     &shields::ShieldOperands,
     // After LLVM has moved values out of loops.
     &Recompute,
+    &loaded_halves::LoadedHalves,
     // After scheduling.
     &Reorder,
     &Schedule,
