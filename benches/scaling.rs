@@ -3,12 +3,15 @@
 use std::process::Command;
 use std::time::Instant;
 
-use eqmir::Optimizer;
 use eqmir::mir::Module;
+use eqmir::{Optimizer, Outcome};
 
-const SHAPES: [&str; 4] = ["chain", "blocks", "constant", "branches"];
+const SHAPES: [&str; 5] = ["chain", "blocks", "constant", "branches", "loads"];
 
 fn function(shape: &str, size: usize) -> String {
+    if shape == "loads" {
+        return kernel_of_loads(size);
+    }
     let mut text = "name: f\nbody: |\n  bb.0:\n    %0:vgpr_32 = COPY $vgpr0\n    %k:sreg_32 = S_MOV_B32 12345\n".to_owned();
     let steps = if shape == "branches" { size / 5 } else { size };
     for n in 0..steps {
@@ -26,6 +29,27 @@ fn function(shape: &str, size: usize) -> String {
     text + &format!("    S_ENDPGM 0, implicit %{steps}\n")
 }
 
+/// One block in which each load is used at once, and some sums are stored.
+fn kernel_of_loads(size: usize) -> String {
+    let mut text =
+        "--- |\n  define amdgpu_kernel void @f() { ret void }\n...\n---\nname: f\nbody: |\n  bb.0:
+    %0:vgpr_32 = COPY $vgpr0\n    %base:sreg_64_xexec_xnull = COPY $sgpr0_sgpr1\n"
+            .to_owned();
+    for n in 0..size / 2 {
+        let (next, rest) = (n + 1, format!("{}, 0, implicit $exec", n % 1000 * 4));
+        text += &format!(
+            "    %x{n}:vgpr_32 = GLOBAL_LOAD_DWORD_SADDR %base, %0, {rest} :: (load (s32), addrspace 1)
+    %{next}:vgpr_32 = V_MUL_LO_U32_e64 %{n}, %x{n}, implicit $exec\n"
+        );
+        if n % 64 == 63 {
+            text += &format!(
+                "    GLOBAL_STORE_DWORD_SADDR %0, %{next}, %base, {rest} :: (store (s32), addrspace 1)\n"
+            );
+        }
+    }
+    text + &format!("    S_ENDPGM 0, implicit %{}\n...\n", size / 2)
+}
+
 /// Five instructions, after which register `n + 1` has the value in some lanes and register `n` in the rest.
 fn in_branch(n: usize, value: &str) -> String {
     let (head, arm, join, next) = (2 * n, 2 * n + 1, 2 * n + 2, n + 1);
@@ -41,7 +65,7 @@ fn in_branch(n: usize, value: &str) -> String {
     )
 }
 
-/// Prints the seconds that one function takes, and the peak memory of this process in MB.
+/// Prints the seconds that one function takes, with scheduling if it has loads, and the peak memory of this process in MB.
 fn measure(shape: &str, size: usize) {
     let mut module = Module::parse("generated.mir", &function(shape, size)).unwrap();
     let optimizer = Optimizer::builder().cpu("gfx1100").build().unwrap();
@@ -50,6 +74,10 @@ fn measure(shape: &str, size: usize) {
         .unwrap();
     let start = Instant::now();
     assert_eq!(optimizer.optimize_module(&mut module).unwrap().fallbacks(), 0);
+    if shape == "loads" {
+        let report = optimizer.reorder_function(&mut module.functions_mut()[0]).unwrap();
+        assert_eq!(*report.outcome(), Outcome::Improved);
+    }
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let peak =
         status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next()).unwrap();

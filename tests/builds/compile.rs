@@ -26,7 +26,20 @@ fn a_comparison_shows_the_gain_and_writes_no_code() {
         assert_has(&table, part);
     }
     assert_eq!(project.read("quantized.hsaco"), None);
-    assert_has(&String::from_utf8(project.read("page.html").unwrap()).unwrap(), "ds_bpermute_b32");
+    let page = String::from_utf8(project.read("page.html").unwrap()).unwrap();
+    assert_has(&page, "ds_bpermute_b32");
+    assert_has(&page, "s_waitcnt lgkmcnt(0)<strong>waits ");
+}
+
+#[test]
+#[ignore = "needs LLVM 22 and 23"]
+fn the_same_kernel_takes_about_as_long_under_both_llvms() {
+    let [old, new] = [22, 23].map(|llvm| {
+        let command = format!("eqmir compile quantized.ll --compare --llvm {llvm}");
+        let table = Project::new().run(&command).ok();
+        table.lines().nth(1).unwrap().split_whitespace().nth(1).unwrap().parse::<f64>().unwrap()
+    });
+    assert!((500.0..1000.0).contains(&old) && (0.8..1.25).contains(&(new / old)), "{old}, {new}");
 }
 
 #[test]

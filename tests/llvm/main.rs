@@ -1,5 +1,6 @@
 //! The AMDGPU target against LLVM 22: through MIR text, and with the plugin in llc and clang.
 
+mod banks;
 #[path = "../common/mod.rs"]
 mod common;
 mod corpus;

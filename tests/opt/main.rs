@@ -19,6 +19,7 @@ mod pages;
 mod pairs;
 mod properties;
 mod registers;
+mod reloads;
 mod scheduling;
 mod snapshots;
 mod values;
