@@ -1,8 +1,8 @@
 // The command line of eqmir-llc. It takes llc's flags, and does the little else that `eqmir compile` needs of LLVM.
 #include "../plugin/shim/pass.h"
 #include "../plugin/shim/versions.h"
+#include "intake.h"
 #include "link.h"
-#include "newer.h"
 
 #include "llvm/Analysis/RuntimeLibcallInfo.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"

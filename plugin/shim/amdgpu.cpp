@@ -111,6 +111,33 @@ struct FoldOperands : StagePass {
   }
 };
 
+struct AfterPruning : StagePass {
+  static inline char ID;
+  AfterPruning() : StagePass(ID) {}
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.setPreservesCFG();
+    StagePass::getAnalysisUsage(Usage);
+  }
+
+  bool runOnMachineFunction(MachineFunction &Function) override {
+    if (!isWanted(Function, RawStage::Pruned))
+      return false;
+    auto IgnoresValue = [&](const MachineOperand &Each) {
+      const bool IsUndefRead = Each.isReg() && Each.isUse() && Each.isUndef() && Each.getReg().isVirtual();
+      const MachineInstr *Definition = IsUndefRead ? Function.getRegInfo().getUniqueVRegDef(Each.getReg()) : nullptr;
+      return Definition && !Definition->isImplicitDef();
+    };
+    auto HasOne = [&](const MachineBasicBlock &Block) {
+      return any_of(Block, [&](const MachineInstr &Instr) { return any_of(Instr.operands(), IgnoresValue); });
+    };
+    if (none_of(Function, HasOne))
+      return false;
+    Bridge Handed(Function);
+    return run(Handed, RawStage::Pruned).value_or(false);
+  }
+};
+
 struct AfterScheduling : StagePass {
   static inline char ID;
   AfterScheduling() : StagePass(ID) {}
@@ -180,10 +207,11 @@ struct AfterAllocation : StagePass {
     if (!isWanted(Function, RawStage::Allocated))
       return false;
     const bool MovesPairs = Function.getSubtarget().checkFeatures("+gfx90a-insts");
+    const bool HasHalves = Function.getSubtarget().checkFeatures("+real-true16");
     const bool Spills = Function.getFrameInfo().getStackSize() > 0;
     SmallPtrSet<const MachineBasicBlock *, 8> Wanted;
     for (const MachineBasicBlock &Block : Function)
-      if (mayHavePair(Block, MovesPairs) || branchesOnMask(Block) || (Spills && count_if(Block, isReload) > 1))
+      if (mayHavePair(Block, MovesPairs) || branchesOnMask(Block) || (HasHalves && any_of(Block, loadsHighHalf)) || (Spills && count_if(Block, isReload) > 1))
         Wanted.insert(&Block);
     if (Wanted.empty())
       return false;
@@ -194,6 +222,10 @@ struct AfterAllocation : StagePass {
 
   static bool isReload(const MachineInstr &Instr) {
     return Instr.mayLoad() && Instr.hasOneMemOperand() && isa_and_nonnull<FixedStackPseudoSourceValue>(Instr.memoperands()[0]->getPseudoValue());
+  }
+
+  static bool loadsHighHalf(const MachineInstr &Instr) {
+    return Instr.mayLoad() && Instr.getMF()->getSubtarget().getInstrInfo()->getName(Instr.getOpcode()).contains("_D16_HI");
   }
 
   /// Whether the block branches on VCC, and has an AND whose SCC is read.
@@ -233,6 +265,7 @@ struct AfterAllocation : StagePass {
 RegisterPass<Progress> ProgressRegistration("eqmir-progress", "what eqmir did to the current function", false, true);
 RegisterPass<AfterSelection> SelectedRegistration("eqmir-selected", "eqmir after instruction selection");
 RegisterPass<FoldOperands> Registration("eqmir", "eqmir e-graph optimizer");
+RegisterPass<AfterPruning> PrunedRegistration("eqmir-pruned", "eqmir after the search for dead lanes");
 RegisterPass<AfterScheduling> ScheduledRegistration("eqmir-reorder", "eqmir after scheduling");
 RegisterPass<AfterAssignment> AssignedRegistration("eqmir-recolour", "eqmir after the assignment of VGPRs");
 RegisterPass<AfterAllocation> AllocatedRegistration("eqmir-pairs", "eqmir after allocation");
@@ -243,6 +276,7 @@ PipelineHook Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig
   if (LosesHighHalves)
     Config->insertPass(passNamed("amdgpu-isel"), &AfterSelection::ID);
   replacePass(*Config, StockPass, &FoldOperands::ID);
+  Config->insertPass(passNamed("detect-dead-lanes"), &AfterPruning::ID);
   Config->insertPass(passNamed("machine-scheduler"), &AfterScheduling::ID);
   Config->insertPass(passNamed("amdgpu-nsa-reassign"), &AfterAssignment::ID);
   Config->insertPass(passNamed("postrapseudos"), &AfterAllocation::ID);

@@ -58,6 +58,7 @@ pub enum RawStage {
     Ssa,
     Hoisted,
     Loops,
+    Pruned,
     Scheduled,
     Assigned,
     Allocated,

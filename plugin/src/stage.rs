@@ -11,11 +11,12 @@ use super::convert::{export, import};
 use super::raw::{Host, Message, NONE, Plan, RawFunction, RawOptions, RawStage, Verdict};
 
 /// In the order of [`RawStage`].
-const STAGES: [Stage; 7] = [
+const STAGES: [Stage; 8] = [
     Stage::Selected,
     Stage::Ssa,
     Stage::Hoisted,
     Stage::Loops,
+    Stage::Pruned,
     Stage::Scheduled,
     Stage::Assigned,
     Stage::Allocated,

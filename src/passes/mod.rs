@@ -38,6 +38,8 @@ pub enum Stage {
     Hoisted,
     /// Still in SSA form, where LLVM pipelines loops.
     Loops,
+    /// Still in SSA form, once LLVM has marked the reads of words that nothing needs.
+    Pruned,
     /// After LLVM's scheduler. A virtual register may now be written several times, and in parts.
     Scheduled,
     /// Each virtual register has been given a physical one, but the code still names the former.

@@ -17,6 +17,14 @@ fn new_ir_needs_no_flag_and_no_other_program() {
 
 #[test]
 #[ignore = "needs LLVM 23"]
+fn a_mark_that_older_libraries_put_on_calls_is_accepted() {
+    let script = "echo 'define i32 @f() { %x = call i32 @llvm.amdgcn.workitem.id.x(), !noundef !{} ret i32 %x }' |
+        eqmir compile - -S -o - --mcpu gfx942 --llvm 23";
+    assert_has(&Project::new().run(script).ok(), "0x3ff");
+}
+
+#[test]
+#[ignore = "needs LLVM 23"]
 fn the_mode_of_denormals_is_read_in_its_new_spelling() {
     let project = Project::new();
     for mode in ["ieee", "dynamic", "preservesign, float: ieee"] {

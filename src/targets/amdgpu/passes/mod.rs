@@ -3,6 +3,7 @@
 mod accumulators;
 mod banks;
 mod branches;
+mod clauses;
 mod conditions;
 mod dots;
 mod exchanges;
@@ -13,6 +14,7 @@ mod pairs;
 mod products;
 mod reloads;
 mod shields;
+mod unread;
 
 use super::AGPR;
 use crate::passes::combine_loads::CombineLoads;
@@ -51,6 +53,8 @@ pub(in crate::targets) static PASSES: &[&dyn Pass] = &[
     // After LLVM has moved values out of loops.
     &Recompute,
     &loaded_halves::LoadedHalves,
+    // Before LLVM leaves SSA form.
+    &unread::DetachUnread,
     // After scheduling.
     &Reorder,
     &Schedule,
@@ -61,4 +65,5 @@ pub(in crate::targets) static PASSES: &[&dyn Pass] = &[
     &dots::PairDots,
     &pairs::PairRegisters,
     &shields::KeepFlags,
+    &clauses::DefineWholeWords,
 ];

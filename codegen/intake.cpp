@@ -1,7 +1,8 @@
-#include "newer.h"
+#include "intake.h"
 
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicsAMDGPU.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/Support/CommandLine.h"
@@ -38,6 +39,10 @@ Error fitAndVerify(Module &Unit) {
     // LLVM would take it for a function that is defined elsewhere.
     if (Each.isIntrinsic() && Each.getIntrinsicID() == Intrinsic::not_intrinsic && !Each.use_empty())
       return createStringError("the intrinsic `" + Each.getName() + "` is unknown");
+    // Older device libraries have this on calls, where it never had a meaning.
+    for (Instruction &Instr : instructions(Each))
+      if (!isa<LoadInst>(Instr))
+        Instr.setMetadata(LLVMContext::MD_noundef, nullptr);
     if (Each.getIntrinsicID() == Intrinsic::amdgcn_make_buffer_rsrc)
       widenRecords(Each);
   }

@@ -1,4 +1,4 @@
-// Takes in IR that a later version of LLVM may have written.
+// Takes in IR that another version of LLVM may have written.
 #pragma once
 
 #include "llvm/IR/Module.h"
