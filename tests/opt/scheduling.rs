@@ -12,6 +12,11 @@ fn kernel(lines: &[String], attributes: &str) -> MachineFunction {
     let text = format!(
         "--- |
   define amdgpu_kernel void @f() {attributes} {{ ret void }}
+  !0 = !{{!\"root\"}}
+  !1 = !{{!\"int\", !0, i64 0}}
+  !2 = !{{!\"float\", !0, i64 0}}
+  !3 = !{{!1, !1, i64 0}}
+  !4 = !{{!2, !2, i64 0}}
 ...
 ---
 name: f
@@ -116,6 +121,16 @@ fn a_load_passes_a_store_to_other_memory() {
         loads_before("GLOBAL_STORE", "gfx942", &chain(8, &invariant, &store("SUM", 64)), ""),
         8
     );
+}
+
+#[test]
+fn a_load_passes_a_store_of_another_type() {
+    let [same, other] = ["!3", "!4"].map(|tag| {
+        let store = store("SUM", 64).replace("(store (s32)", &format!("(store (s32), !tbaa {tag}"));
+        let lines = chain(4, "load (s32), !tbaa !3, addrspace 1", &store);
+        loads_before("GLOBAL_STORE", "gfx942", &lines, "")
+    });
+    assert_eq!([same, other], [1, 4]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //!
 //! It only finds where each definition is. What a definition says is read when it is asked for.
 
+pub(super) mod classes;
 pub(super) mod objects;
 mod types;
 

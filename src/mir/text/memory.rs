@@ -6,6 +6,7 @@ use itertools::Itertools;
 use smallvec::SmallVec;
 
 use crate::mir::ir::EmbeddedIr;
+use crate::mir::ir::classes::{Metadata, classes};
 use crate::mir::ir::objects::Pointers;
 use crate::mir::scan::split_commas;
 use crate::mir::{Access, AccessFlags, MachineFunction, Object};
@@ -70,6 +71,12 @@ impl<'a> Spelling<'a> {
 
     fn note(&self, key: &str) -> Option<u32> {
         self.notes.iter().find_map(|note| note.strip_prefix(key)?.parse().ok())
+    }
+
+    fn metadata(&self) -> Metadata {
+        let node =
+            |key| self.notes.iter().find_map(|note| note.strip_prefix(key)).map(String::from);
+        Metadata { tag: node("!tbaa "), scopes: node("!alias.scope "), avoided: node("!noalias ") }
     }
 
     /// The pointer, as the function's IR names it: `%p` or `@table`.
@@ -141,11 +148,24 @@ impl MachineFunction {
     /// Fills in each instruction's accesses from their text, and from the IR that they point into.
     pub(in crate::mir) fn read_accesses(&mut self, ir: &EmbeddedIr) {
         let pointers = Pointers::new(ir, &self.name);
+        let texts =
+            self.all_instrs().filter_map(|instr| instr.annotations.as_ref()?.memory.as_ref());
+        let named = texts.flat_map(|text| metadata(text)).filter(|it| *it != Metadata::default());
+        let known = named.unique().take(u64::BITS as usize).collect_vec();
+        let classes = classes(ir, &self.name, &known);
         for annotations in self.instrs_mut().filter_map(|instr| instr.annotations.as_mut()) {
             if let Some(text) = &annotations.memory {
-                let accesses = parse(text, |name| pointers.object(name));
+                let mut accesses = parse(text, |name| pointers.object(name));
+                for (access, own) in accesses.iter_mut().zip(metadata(text)) {
+                    let number = known.iter().position(|each| *each == own);
+                    access.classes = number.map(|number| classes[number]).unwrap_or_default();
+                }
                 Arc::make_mut(annotations).accesses = accesses;
             }
         }
     }
+}
+
+fn metadata(text: &str) -> Vec<Metadata> {
+    Spelling::all(text).into_iter().flatten().map(|each| each.metadata()).collect()
 }
