@@ -116,5 +116,5 @@ def main() -> None:
                 raise
 
     found = run(program)
-    print(*found or ["The program launched no kernel."], sep="\n")
+    print("\n".join(map(str, found)) or "The program launched no kernel.")
     sys.exit(not found or any(each.results == "DIFFERENT" for each in found))
