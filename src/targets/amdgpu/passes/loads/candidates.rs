@@ -48,7 +48,8 @@ impl Candidate {
         // Once this trip's values are dead, the next trip's can have their registers.
         let last_read = batch.readers.last().filter(|_| self.entry.is_some());
         let freed = last_read.and_then(|&read| sites.iter().find(|site| site.point > read));
-        let soonest = sites.first().filter(|_| self.entry.is_none());
+        // Right after its condition's load, a guard would wait for that, which the timeline does not see.
+        let soonest = sites.first().filter(|_| self.guard.is_none());
         let is_special = move |site: &Site| [freed, soonest].contains(&Some(site));
         sites.iter().rev().filter(move |&site| site.is_edge || is_special(site)).copied()
     }
