@@ -51,6 +51,7 @@ struct StagePass : MachineFunctionPass {
   bool isWanted(MachineFunction &Function, RawStage Stage) { return progress().wants(Function, Stage) && !skipFunction(Function.getFunction()); }
 };
 
+/// It mends LLVM's own code, and so runs for the functions that are left to LLVM too.
 struct AfterSelection : MachineFunctionPass {
   static inline char ID;
   AfterSelection() : MachineFunctionPass(ID) {}
@@ -66,7 +67,7 @@ struct AfterSelection : MachineFunctionPass {
       const unsigned Part = Instr.isCopy() ? Instr.getOperand(1).getSubReg() : 0;
       return Part && Registers.getSubRegIdxOffset(Part) % 32 == 16 && Registers.getRegSizeInBits(Instr.getOperand(0).getReg(), Function.getRegInfo()) == 32;
     };
-    if (!isSelected(Function) || none_of(Function, [&](const MachineBasicBlock &Block) { return any_of(Block, CopiesHighHalf); }))
+    if (none_of(Function, [&](const MachineBasicBlock &Block) { return any_of(Block, CopiesHighHalf); }))
       return false;
     Bridge Handed(Function);
     return run(Handed, RawStage::Selected).value_or(false);
@@ -262,6 +263,35 @@ struct AfterAllocation : StagePass {
   }
 };
 
+/// A stage that only needs the blocks with an opcode of some kind.
+template <RawStage Stage> struct BeforeEmission : StagePass {
+  static inline char ID;
+  BeforeEmission() : StagePass(ID) {}
+
+  void getAnalysisUsage(AnalysisUsage &Usage) const override {
+    Usage.setPreservesCFG();
+    StagePass::getAnalysisUsage(Usage);
+  }
+
+  bool runOnMachineFunction(MachineFunction &Function) override {
+    if (!isWanted(Function, Stage))
+      return false;
+    const TargetSubtargetInfo &Subtarget = Function.getSubtarget();
+    const bool NeedsAll = Stage == RawStage::Final && !Subtarget.checkFeatures("+vopd");
+    auto Matters = [&](const MachineInstr &Instr) {
+      const StringRef Name = Subtarget.getInstrInfo()->getName(Instr.getOpcode());
+      return Stage == RawStage::Fenced ? Name.ends_with("_soft") : Name.starts_with("V_DUAL_");
+    };
+    auto IsWanted = [&](const MachineBasicBlock &Block) { return NeedsAll || any_of(Block.instrs(), Matters); };
+    if (none_of(Function, IsWanted))
+      return false;
+    Bridge Handed(Function, Facts::Plain, IsWanted);
+    return run(Handed, Stage).value_or(false);
+  }
+};
+
+RegisterPass<BeforeEmission<RawStage::Fenced>> FencedRegistration("eqmir-fenced", "eqmir after fences have become waits");
+RegisterPass<BeforeEmission<RawStage::Final>> FinalRegistration("eqmir-final", "eqmir after the insertion of wait states");
 RegisterPass<Progress> ProgressRegistration("eqmir-progress", "what eqmir did to the current function", false, true);
 RegisterPass<AfterSelection> SelectedRegistration("eqmir-selected", "eqmir after instruction selection");
 RegisterPass<FoldOperands> Registration("eqmir", "eqmir e-graph optimizer");
@@ -271,15 +301,19 @@ RegisterPass<AfterAssignment> AssignedRegistration("eqmir-recolour", "eqmir afte
 RegisterPass<AfterAllocation> AllocatedRegistration("eqmir-pairs", "eqmir after allocation");
 
 PipelineHook Hook([](TargetMachine &Machine, PassManagerBase &, TargetPassConfig *Config) {
-  if (!isEnabled(Machine) || !Machine.getTargetTriple().isAMDGCN())
+  if (isDisabled() || !Machine.getTargetTriple().isAMDGCN())
     return;
   if (LosesHighHalves)
     Config->insertPass(passNamed("amdgpu-isel"), &AfterSelection::ID);
+  if (!isEnabled(Machine))
+    return;
   replacePass(*Config, StockPass, &FoldOperands::ID);
   Config->insertPass(passNamed("detect-dead-lanes"), &AfterPruning::ID);
   Config->insertPass(passNamed("machine-scheduler"), &AfterScheduling::ID);
   Config->insertPass(passNamed("amdgpu-nsa-reassign"), &AfterAssignment::ID);
   Config->insertPass(passNamed("postrapseudos"), &AfterAllocation::ID);
+  Config->insertPass(passNamed("si-memory-legalizer"), &BeforeEmission<RawStage::Fenced>::ID);
+  Config->insertPass(passNamed("post-RA-hazard-rec"), &BeforeEmission<RawStage::Final>::ID);
 });
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "bridge.h"
 #include "alias.h"
+#include "promises.h"
 #include "versions.h"
 
 #include "llvm/CodeGen/MachineRegisterInfo.h"
@@ -54,6 +55,7 @@ Bridge::Bridge(MachineFunction &Function, Facts Wanted, function_ref<bool(const 
   std::optional<AliasFacts> Aliasing;
   if (Wanted == Facts::WithAliasing)
     Aliasing.emplace(Function);
+  const Promises Promised(Function.getFunction());
 
   const MachineRegisterInfo &Registers = Function.getRegInfo();
   const size_t Count = Function.getInstructionCount();
@@ -89,6 +91,7 @@ Bridge::Bridge(MachineFunction &Function, Facts Wanted, function_ref<bool(const 
         Operands.push_back(describe(Instr, Index));
       for (const MachineMemOperand *Access : Instr.memoperands()) {
         Accesses.push_back(describeAccess(*Access));
+        Accesses.back().Promise = Promised.of(*Access);
         if (Aliasing)
           Aliasing->add(*Access, Accesses.back());
       }
@@ -97,10 +100,15 @@ Bridge::Bridge(MachineFunction &Function, Facts Wanted, function_ref<bool(const 
     }
     Blocks.push_back(Raw);
   }
+  Arguments = Promised.arguments();
+  for (auto [Number, Symbol] : enumerate(Symbols))
+    if (const std::optional<RawTable> Table = Promised.table(Symbol, Number))
+      Tables.push_back(*Table);
 }
 
 RawFunction Bridge::raw() const {
-  return {Function.getName(), Attributes, Words::all(), Classes, LiveIns, Blocks, Edges, Instrs, Operands, Accesses, Assembly, Assignments, Segments, Partners};
+  return {Function.getName(), Attributes, Words::all(), Classes, LiveIns, Blocks, Edges, Instrs, Operands, Accesses, Assembly, Assignments, Segments, Partners,
+          Arguments, Tables};
 }
 
 RawOperand Bridge::describe(const MachineInstr &Instr, unsigned Index) {

@@ -57,6 +57,8 @@ private:
   std::vector<RawInstr> Instrs;
   std::vector<RawOperand> Operands;
   std::vector<RawAccess> Accesses;
+  std::vector<RawPromise> Arguments;
+  std::vector<RawTable> Tables;
 
   llvm::DenseMap<llvm::MachineOperand, uint32_t> SymbolNumbers;
   llvm::DenseMap<const llvm::MachineBasicBlock *, uint32_t> BlockIds;

@@ -4,10 +4,11 @@ use eqmir::mir::{
     Access, AccessFlags, Assignment, BlockId, Instr, InstrFlags, LiveSegment, MachineFunction,
     Name, Object, Operand, Origin, Reg, RegFlags, RegOperand, Symbolic, SymbolicKind, VReg,
 };
+use eqmir::mir::{Argument, Promise};
 
 use super::raw::{
     Host, Kind, Link, NONE, ObjectKind, RawAccess, RawAssignment, RawBlock, RawEdge, RawFunction,
-    RawInstr, RawOperand, Slice, Text,
+    RawInstr, RawOperand, RawPromise, Slice, Text,
 };
 use super::words::{ResultWords, with_words};
 
@@ -69,6 +70,13 @@ fn read(raw: &RawFunction, words: &[Name]) -> MachineFunction {
         }
     }
     function.set_assignments(reader.assignments(raw));
+    let arguments = raw.arguments.get().iter();
+    function.set_arguments(
+        arguments.map(|it| Argument { bits: it.bits, promise: promise(it) }).collect(),
+    );
+    for table in raw.tables.get() {
+        function.add_table(&format!("#{}", table.symbol), table.contents);
+    }
     function
 }
 
@@ -138,7 +146,17 @@ fn access(raw: &RawAccess) -> Access {
     };
     access.classes.own = raw.own_class;
     access.classes.apart = raw.apart_classes;
+    access.promise = promise(&raw.promise);
     access
+}
+
+fn promise(raw: &RawPromise) -> Promise {
+    let mut promise = Promise::default();
+    promise.bits = raw.bits;
+    promise.range = raw.has_range.then_some((raw.low, raw.high));
+    promise.excluded_classes = raw.excluded_classes;
+    promise.alignment_log2 = raw.alignment_log2;
+    promise
 }
 
 /// LLVM takes no object or class back, so those are left out.
@@ -153,6 +171,7 @@ fn raw_access(access: &Access) -> RawAccess {
         object: 0,
         own_class: 0,
         apart_classes: 0,
+        promise: RawPromise::default(),
     }
 }
 
@@ -232,6 +251,8 @@ fn write(input: &RawFunction, result: &MachineFunction, words: &mut ResultWords,
         assignments: Slice::new(&assignments),
         segments: Slice::new(&[]),
         partners: Slice::new(&[]),
+        arguments: Slice::new(&[]),
+        tables: Slice::new(&[]),
     });
 }
 

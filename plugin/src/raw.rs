@@ -62,6 +62,8 @@ pub enum RawStage {
     Scheduled,
     Assigned,
     Allocated,
+    Fenced,
+    Final,
 }
 
 /// What an operand's `value` is: a register's index or word, the number itself, a block's id, a
@@ -148,6 +150,27 @@ pub struct RawAccess {
     pub object: u32,
     pub own_class: u64,
     pub apart_classes: u64,
+    pub promise: RawPromise,
+}
+
+/// The library's `Promise`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct RawPromise {
+    pub bits: u16,
+    pub excluded_classes: u16,
+    pub alignment_log2: u8,
+    pub has_range: bool,
+    pub low: i64,
+    pub high: i64,
+}
+
+/// A small constant, by the number of its symbol.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct RawTable {
+    pub symbol: u32,
+    pub contents: [u8; 16],
 }
 
 /// The library's `Assignment`, which owns the next so many segments and partners.
@@ -223,6 +246,9 @@ pub struct RawFunction<'a> {
     pub assignments: Slice<'a, RawAssignment>,
     pub segments: Slice<'a, RawSegment>,
     pub partners: Slice<'a, u32>,
+    /// Each has its parameter's width, even if it promises nothing.
+    pub arguments: Slice<'a, RawPromise>,
+    pub tables: Slice<'a, RawTable>,
 }
 
 #[repr(C)]

@@ -11,7 +11,7 @@ use super::convert::{export, import};
 use super::raw::{Host, Message, NONE, Plan, RawFunction, RawOptions, RawStage, Verdict};
 
 /// In the order of [`RawStage`].
-const STAGES: [Stage; 8] = [
+const STAGES: [Stage; 10] = [
     Stage::Selected,
     Stage::Ssa,
     Stage::Hoisted,
@@ -20,6 +20,8 @@ const STAGES: [Stage; 8] = [
     Stage::Scheduled,
     Stage::Assigned,
     Stage::Allocated,
+    Stage::Fenced,
+    Stage::Final,
 ];
 
 #[unsafe(no_mangle)]

@@ -3,12 +3,15 @@
 use rustc_hash::FxHashMap;
 
 use super::input::Input;
-use crate::mir::Instr;
+use crate::mir::{Instr, TABLE_BYTES};
 use crate::support::bits::Bits;
 use crate::support::hash::mix;
 
 /// The memory of which each lane has its own.
 pub(crate) const PRIVATE: &str = "private";
+
+/// The memories that hold a program's constants: on AMDGPU, and on a target with only one.
+const CONSTANT_SPACES: [&str; 2] = ["global", "memory"];
 
 /// A byte's memory, its lane if the memory is private, and its address.
 pub(crate) type Address<'a> = (&'a str, Option<u8>, u64);
@@ -129,6 +132,13 @@ impl<'a> SparseMemory<'a> {
         let holder = self.holder(space, lane);
         for (address, offset, at, count) in pieces(start, bits) {
             self.write((holder, address), (offset, count), Bits::exact(value).slice(at, count));
+        }
+    }
+
+    /// Sets the contents of a constant table.
+    pub fn preset_table(&mut self, address: u64, contents: [u8; TABLE_BYTES]) {
+        for space in CONSTANT_SPACES {
+            self.preset((space, None, address), u128::BITS as u16, u128::from_le_bytes(contents));
         }
     }
 

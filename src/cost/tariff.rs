@@ -93,8 +93,18 @@ impl<'a> Tariff<'a> {
         };
         let cost = self.size(block, target.size(info, args))
             + self.weights.extra(info.id)
+            + self.trip_to_memory(info)
             + args.iter().map(read).sum::<f32>() * self.weights.register_read;
         self.weights.priced(info, args, cost)
+    }
+
+    fn trip_to_memory(&self, info: &OpcodeInfo) -> f32 {
+        let far = info
+            .issue
+            .filter(|issue| issue.unit == crate::machine::Unit::Memory && !self.is_for_size);
+        far.map_or(0.0, |issue| {
+            self.weights.far_access + f32::from(issue.bytes) * self.weights.far_byte
+        })
     }
 
     /// The weight of a `COPY` that comes to this size.

@@ -53,6 +53,9 @@ weights! {
     pressure = "pressure",
     /// How many times dearer that is where the caller puts registers first.
     registers_first = "registers-first",
+    /// For each trip to the device's memory, and for each byte that a lane moves on it, on top of the slot.
+    far_access = "far-access",
+    far_byte = "far-byte",
     /// For switching lanes off for one arm of a branch, and on again.
     branch = "branch",
     /// For writing a part of a register, where the target stalls when it then reads the whole.

@@ -54,6 +54,8 @@ pub(crate) enum NewOperand {
     /// By its index among the graph's operands.
     Other(u32),
     Lanes,
+    /// The register of the flag, whose value is the candidate's last input.
+    Flag,
     /// A register whose contents do not matter.
     Undefined,
     /// What the site's instruction has there.

@@ -13,6 +13,7 @@ pub(crate) mod saturate;
 #[cfg(test)]
 mod tests;
 mod unfold;
+pub(crate) mod uniformity;
 
 use self::choices::Choices;
 use self::lower::{Lowered, lower};

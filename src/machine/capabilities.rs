@@ -92,6 +92,8 @@ pub(crate) enum FusedSource {
     Field(i64),
     /// A register whose contents do not matter.
     Undefined,
+    /// What the reader gives for the move's kept source, in place of the move.
+    Unmoved,
 }
 
 /// One instruction that does the work of a move between lanes and of its reader.
@@ -104,6 +106,12 @@ pub(crate) struct Fused<'s> {
 pub(crate) trait Exchanges {
     /// Whether the opcode is a move between lanes that such a form could replace.
     fn is_move(&self, info: &OpcodeInfo) -> bool;
+
+    /// The position among a move's sources of the one that a lane keeps if it takes nothing.
+    fn kept_source(&self) -> usize;
+
+    /// Whether any lane of this move may keep that source.
+    fn may_keep(&self, mover: Operation) -> bool;
 
     /// Whether the opcode is such a form.
     fn is_fused(&self, info: &OpcodeInfo) -> bool;

@@ -66,11 +66,26 @@ pub(crate) struct Budget {
     pub all: usize,
 }
 
-/// Recognizes and builds the instructions that control a loop and walk through memory. Integers
-/// and addresses have 32 bits. Only [`Arithmetic::Compare`] builds one that writes the flags.
+/// Recognizes and builds the instructions that control a loop.
 pub(crate) trait LoopControl: Addressing {
     fn read_branch(&self, terminators: &[Instr]) -> Option<LoopBranch>;
 
+    /// Whether this physical register only carries a condition from one instruction to another.
+    fn is_flag(&self, register: Name) -> bool;
+
+    fn jump(&self, to: BlockId) -> Instr;
+
+    fn branch(&self, condition: Condition, to: BlockId) -> Instr;
+
+    /// Without this, a loop has no inductions: its counters are scheduled like all else, and it cannot be unrolled.
+    fn counting(&self) -> Option<&dyn Counting> {
+        None
+    }
+}
+
+/// Recognizes and builds the instructions that count trips and walk through memory. Integers
+/// and addresses have 32 bits. Only [`Arithmetic::Compare`] builds one that writes the flags.
+pub(crate) trait Counting {
     fn read_comparison(&self, instr: &Instr) -> Option<LoopTest>;
 
     /// Whether the block ends a loop that the CPU counts at no cost.
@@ -80,9 +95,6 @@ pub(crate) trait LoopControl: Addressing {
     /// `None`, and no change, if it needs that count.
     fn count_in_software(&self, function: &mut MachineFunction, block: BlockId) -> Option<()>;
 
-    /// Whether this physical register only carries a condition from one instruction to another.
-    fn is_flag(&self, register: Name) -> bool;
-
     /// A class that suits every integer operand of the instructions that are built here.
     fn integer_class(&self) -> Name;
 
@@ -90,10 +102,6 @@ pub(crate) trait LoopControl: Addressing {
 
     /// The opcode that copies a register of this shape, for its timing.
     fn move_opcode(&self, shape: Shape) -> &'static str;
-
-    fn jump(&self, to: BlockId) -> Instr;
-
-    fn branch(&self, condition: Condition, to: BlockId) -> Instr;
 
     fn constant(&self, result: VReg, value: i64) -> Instr;
 

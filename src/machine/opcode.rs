@@ -112,6 +112,8 @@ pub(crate) struct OpcodeInfo {
     pub implicit_uses: Vec<Name>,
     /// How many of the first operands are results.
     pub defs: usize,
+    /// The position of an optional operand through which it can write the flag.
+    pub flag_result: Option<usize>,
     pub operands: Vec<OperandInfo>,
     pub is_available: bool,
     pub issue: Option<Issue>,
@@ -174,6 +176,7 @@ impl OpcodeInfo {
                 && !list(needs).any(|feature| switched_off.contains(feature)),
             issue: None,
             notes: 0,
+            flag_result: None,
         }
     }
 

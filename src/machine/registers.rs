@@ -34,10 +34,6 @@ pub(crate) struct Shape {
     pub bits: u16,
 }
 
-impl Shape {
-    pub const FLAG: Self = Self { bank: Bank::FLAG, bits: 1 };
-}
-
 pub(crate) struct SubReg {
     pub name: &'static str,
     pub offset: u16,

@@ -161,14 +161,20 @@ impl Subtarget {
     /// The physical register that counts as an instruction's last result, if one does.
     pub fn implicit_result(&self, info: &OpcodeInfo) -> Option<Name> {
         let with = |role| info.implicit_defs.iter().find(|&&each| self.role(each) == Some(role));
-        with(Role::Flag).or(with(Role::Scratch)).copied()
+        let optional = info.flag_result.and_then(|_| self.register_for(Role::Flag));
+        with(Role::Flag).or(with(Role::Scratch)).copied().or(optional)
+    }
+
+    pub fn flag_shape(&self) -> Shape {
+        Shape { bank: super::Bank::FLAG, bits: self.target.flag_bits() }
     }
 
     /// Where an instruction's result goes: its explicit definitions, and then its implicit one.
     pub fn result_shape(&self, info: &OpcodeInfo, result: usize) -> Shape {
         match info.operands[..info.defs].get(result) {
             Some(operand) => operand.shape(),
-            None if self.has_role(&info.implicit_defs, Role::Flag) => Shape::FLAG,
+            None if self.has_role(&info.implicit_defs, Role::Flag) => self.flag_shape(),
+            None if info.flag_result.is_some() => self.flag_shape(),
             None if self.has_role(&info.implicit_defs, Role::Scratch) => {
                 Shape { bank: self.target.banks()[0], bits: self.lanes }
             }

@@ -125,6 +125,30 @@ pub(crate) trait Target: Send + Sync {
         None
     }
 
+    /// The parameter whose low bits arrive in a physical register, if the target can tell.
+    fn argument_in(
+        &self,
+        _function: &MachineFunction,
+        _register: Name,
+    ) -> Option<crate::mir::Argument> {
+        None
+    }
+
+    /// What a physical register always reads as, if it is such a one.
+    fn constant_register(&self, _register: Name) -> Option<u64> {
+        None
+    }
+
+    /// Whether the opcode only gives the whole address of its first source, a symbol.
+    fn gives_address(&self, _info: &OpcodeInfo) -> bool {
+        false
+    }
+
+    /// The width of the register with [`Role::Flag`], as the semantics see it.
+    fn flag_bits(&self) -> u16 {
+        1
+    }
+
     /// The banks that a register can be in, cheapest first.
     fn banks(&self) -> &[Bank];
 

@@ -71,6 +71,8 @@ pub struct Access {
     pub object: Option<Object>,
     /// What it is known not to meet.
     pub classes: AliasClasses,
+    /// What is promised of the value that it loads.
+    pub promise: super::Promise,
 }
 
 impl Access {

@@ -60,6 +60,7 @@ pub struct MachineFunction {
     pub(crate) comments_below: Vec<Box<str>>,
     pub(crate) next_register_number: u32,
     pub(crate) next_block_number: u32,
+    pub(crate) promises: Aside<Arc<super::promises::Promises>>,
     /// The file that it was read from.
     pub(crate) source: Aside<Option<Arc<Source>>>,
 }
@@ -83,6 +84,7 @@ impl MachineFunction {
             comments_below: Vec::new(),
             next_register_number: 0,
             next_block_number: 0,
+            promises: Aside(Arc::default()),
             source: Aside(None),
         }
     }
@@ -222,6 +224,7 @@ impl MachineFunction {
             comments_below: self.comments_below.clone(),
             next_register_number: self.next_register_number,
             next_block_number: self.next_block_number,
+            promises: self.promises.clone(),
             source: self.source.clone(),
         }
     }

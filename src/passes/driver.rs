@@ -98,7 +98,8 @@ impl Driver<'_> {
 
 /// Why no pass of the stage can run.
 fn obstacle(stage: Stage, view: &View) -> Option<Outcome> {
-    if view.function.attribute("optnone").is_some() {
+    // That stage only mends what LLVM would get wrong by itself.
+    if stage != Stage::Selected && view.function.attribute("optnone").is_some() {
         return Some(Outcome::NotRequested);
     }
     in_form_for(stage, view).err().map(|fault| Outcome::NotSsa(fault.to_string()))

@@ -46,6 +46,10 @@ pub enum Stage {
     Assigned,
     /// The code has only physical registers, and no waits yet.
     Allocated,
+    /// Fences have become waits, but LLVM has not added those for results.
+    Fenced,
+    /// The code has all its waits and wait states.
+    Final,
 }
 
 /// What a pass's result is for.

@@ -107,6 +107,7 @@ impl Painter<'_> {
                     NewOperand::Other(index) => {
                         self.operand(&self.lowered.graph.operands[index as usize])
                     }
+                    NewOperand::Flag => "flags".into(),
                     NewOperand::Lanes => "active lanes".into(),
                     NewOperand::Undefined => "undefined".into(),
                     NewOperand::Kept => "_".into(),

@@ -1,5 +1,6 @@
 //! Says why one rule did not lead to a change, at each place where it came close.
 
+use crate::engine::saturate::Evidence;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
@@ -39,7 +40,7 @@ fn in_words(refusal: RuleRefusal) -> String {
 }
 
 /// What is known of a variable, as a line of its own.
-fn describe(name: &str, width: u16, known: Known) -> String {
+fn describe(&Evidence { ref name, bits: width, known, floats }: &Evidence) -> String {
     let Known { bits, range } = known.sharpened(width);
     let digit = |bit: u16| match bits.slice(bit, 1).constant() {
         Some(0) => '0',
@@ -49,6 +50,7 @@ fn describe(name: &str, width: u16, known: Known) -> String {
     let digits: String = (0..width).rev().map(digit).collect();
     let facts = match bits.constant() {
         Some(value) => format!("is {value:#x}"),
+        None if let Some(floats) = floats => floats.to_string(),
         None if known == Bits::unknown(width).into() => "may be anything".into(),
         None if range == Range::ALL => format!("has the bits {digits}"),
         None => format!("is from {} to {}, with the bits {digits}", range.low, range.high),
@@ -112,7 +114,13 @@ pub(crate) fn why_not(
             }
             (&Trace::Refused(refusal), _) => format!("legality: {}", in_words(refusal)),
             (Trace::Missed(_, Miss::State, _), _) => {
-                "its instructions run under different lane masks or modes".into()
+                "its instructions run under different lane masks or modes, or see different memory".into()
+            }
+            (Trace::Missed(_, Miss::Ordered, _), _) => {
+                "it needs an access that is neither volatile nor atomic, and an instruction that need not stay".into()
+            }
+            (Trace::Missed(_, Miss::Alignment(bytes), _), _) => {
+                format!("an access is not known to be aligned to {bytes} bytes")
             }
             (Trace::Missed(_, Miss::Flags(lacking), _), _) => {
                 let words = InstrFlags::KEYWORDS
@@ -123,8 +131,7 @@ pub(crate) fn why_not(
             }
             (Trace::Missed(instance, Miss::Guard(index), evidence), _) => {
                 let guard = graph.book.library.guard_text(*instance, *index).unwrap_or_default();
-                let facts =
-                    evidence.iter().map(|(name, width, known)| describe(name, *width, *known));
+                let facts = evidence.iter().map(describe);
                 format!("the guard `{guard}` is not known to hold{}", facts.format(""))
             }
         };

@@ -10,7 +10,6 @@ use super::instrs::{carried, empty_block, reads};
 use super::list::schedule;
 use crate::cost::Cost;
 use crate::engine::choices::{CandidateId, Choices, Form, NewOperand, ValueId, ValueKind};
-use crate::engine::egraph::SiteKind;
 use crate::engine::extract::{CostModel, Prices, Solution};
 use crate::engine::lower::Lowered;
 use crate::machine::Scheduling;
@@ -102,7 +101,7 @@ impl<'a> BlockCycles<'_, 'a> {
 
     fn is_effect(&self, value: ValueId) -> bool {
         let value = &self.choices().values[value];
-        value.kind == ValueKind::Site && self.lowered.sites[value.site].kind == SiteKind::Effect
+        value.kind == ValueKind::Site && self.lowered.sites[value.site].kind.has_effect()
     }
 
     /// The value's operation, and its inputs with all but their positions.

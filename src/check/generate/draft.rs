@@ -5,9 +5,9 @@ use itertools::Itertools;
 use super::Dice;
 use super::sample::Sampler;
 use super::writer::{Compound, Leaves, Writer, Written};
-use crate::lang::rules::{Claim, Rulebook, VariableKind};
+use crate::lang::rules::{Claim, Head, INEXACT, Rulebook, Tree, TreeNode, VariableKind};
 use crate::lang::semantics::samples::edge_value;
-use crate::machine::Role;
+use crate::machine::{Bank, Role};
 use crate::mir::InstrFlags;
 
 /// How many of the latest values an operand is mostly drawn from, which makes chains.
@@ -153,6 +153,23 @@ impl FunctionDraft<'_> {
         claim: &Claim,
         dice: &mut Dice,
     ) -> Option<()> {
+        // Tests of their own cover the rest, which need several statements, an IR or a tolerance.
+        let has_wide_flags = book.subtarget.flag_shape().bits > 1;
+        let is_flag_setter = |node: &TreeNode| {
+            matches!(node.head, Head::Instr { opcode, result }
+                if book.subtarget.result_shape(book.subtarget.info(opcode), result.into()).bank == Bank::FLAG)
+        };
+        let mut nodes = claim.pattern.walk().into_iter().filter_map(Tree::as_node);
+        if claim.changes_accesses
+            || claim.pattern.flags().intersects(INEXACT)
+            || has_wide_flags && nodes.any(is_flag_setter)
+        {
+            return None;
+        }
+        let pattern = match claim.pattern.as_node() {
+            Some(TreeNode { head: Head::Demanded, children, .. }) => &children[1],
+            _ => &claim.pattern,
+        };
         let sampler = Sampler::new(book, claim);
         let values = sampler.sample(&[], dice)?;
         let is_uniform = claim.uniform_variables(&book.subtarget, true);
@@ -183,8 +200,8 @@ impl FunctionDraft<'_> {
             |term| Some(Written::Constant(claim.terms.value_of(term)?, claim.terms[term].bits));
         let flags = FLAGS.get(dice.below(4 * FLAGS.len())).copied().unwrap_or_default();
         let leaves = &mut Leaves { variables, value: &value, flags };
-        let is_flag = claim.pattern.as_node().is_some_and(|node| self.writer.is_flag(node.bits));
-        let root = self.writer.root(&claim.pattern, leaves, is_flag)?;
+        let is_flag = pattern.as_node().is_some_and(|node| self.writer.is_flag(node.bits));
+        let root = self.writer.root(pattern, leaves, is_flag)?;
         if is_flag { self.writer.observe(&[root]) } else { Some(()) }
     }
 }

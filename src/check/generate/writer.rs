@@ -94,7 +94,9 @@ impl<'a> Writer<'a> {
 
     /// Whether a value of this width lives in the flag register, which not every target has.
     pub fn is_flag(&self, bits: u16) -> bool {
-        bits == Shape::FLAG.bits && self.subtarget.register_for(Role::Flag).is_some()
+        bits == 1
+            && self.subtarget.register_for(Role::Flag).is_some()
+            && self.subtarget.flag_shape().bits == 1
     }
 
     pub fn is_uniform(&self, value: Written) -> bool {

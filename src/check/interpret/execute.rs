@@ -212,6 +212,7 @@ impl<'a> Interpreter<'_, 'a> {
             SsaAction::Modelled(definition, open) => self.modelled(step, definition, open),
             SsaAction::Opaque => self.opaque(step),
         };
+        self.fill_table(step);
         self.run.count(step.instr, is_modelled);
         self.run.issued += match (&step.action, step.operands.first()) {
             (
@@ -234,6 +235,21 @@ impl<'a> Interpreter<'_, 'a> {
             _ => 1,
         };
         flow
+    }
+
+    /// Puts a constant table's contents where the instruction says that it is.
+    fn fill_table(&mut self, step: &SsaStep) {
+        let Some(Operand::Symbolic(symbol)) = step.instr.operands.get(1) else { return };
+        let target = &self.program.book.subtarget.target;
+        let contents = self.program.function.table(symbol);
+        if let Some(contents) = contents
+            && step.info.is_some_and(|info| target.gives_address(info))
+        {
+            let address = self.registers.read(&step.operands[0], self.registers.wave(), 0, 64);
+            for memory in [&mut self.constants, &mut self.run.memory] {
+                memory.preset_table(address.value as u64, contents);
+            }
+        }
     }
 
     fn assemble(&mut self, step: &SsaStep, parts: &[(SsaSource, u16, u16)]) {

@@ -150,6 +150,11 @@ impl Formula {
                 let two = self.terms.constant(float::from_f64(2.0, bits), bits);
                 self.add(Fmul, bits, &[a, two, rounding])
             }
+            (Fma, &[a, one, c, rounding], _)
+                if self.terms.value_of(one) == Some(float::from_f64(1.0, bits)) =>
+            {
+                self.add(Fadd, bits, &[a, c, rounding])
+            }
             (Slice(offset), _, Some((Slice(below), &[whole]))) => {
                 self.slice(whole, offset + below, bits)
             }

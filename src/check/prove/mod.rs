@@ -9,6 +9,7 @@
 
 mod encode;
 mod formula;
+pub(super) mod inexact;
 mod smt;
 mod solver;
 #[cfg(test)]
@@ -69,6 +70,9 @@ impl<'a> Prover<'a> {
 
     /// `wants_example` says whether it is still an open question if the rule's guards can hold.
     pub fn prove(&self, case: &Case, claim: &Claim, wants_example: bool) -> Result<Finding, Error> {
+        if inexact::is_permitted(&case.book, claim) {
+            return Ok(Finding::Holds);
+        }
         let obligation = match encode(&case.book, claim, case.is_symmetry()) {
             Ok(obligation) => obligation,
             Err(reason) => return Ok(Finding::Unknown(reason)),

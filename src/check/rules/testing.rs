@@ -71,6 +71,9 @@ impl RuleChecker<'_> {
         if let Some(name) = claim.undefined_opcode(book) {
             return Finding::Unknown(format!("`{name}` has no semantics"));
         }
+        if crate::check::prove::inexact::is_permitted(book, claim) {
+            return Finding::Holds;
+        }
         let experiment = Experiment { book, claim, is_symmetry: case.is_symmetry(), facts: &[] };
         let seed = mix((self.seed, case.to_string()));
         match experiment.run(cases.max(MIN_CASES_PER_INSTANCE), seed) {

@@ -8,6 +8,9 @@
 //! So no facts come from a node that only refines its class, from one whose flags may make it poison unless all
 //! its operands are known, or from a read of a lane that may be inactive.
 
+use crate::lang::semantics::Prim;
+use crate::mir::Promise;
+use crate::support::bits::mask;
 use egg::{DidMerge, EGraph, Id};
 
 use super::{Derivation, Node, Op, Owner};
@@ -17,8 +20,8 @@ use crate::machine::{Bank, BuiltIns, Role, Shape};
 use crate::mir::{InstrFlags, VReg};
 use crate::support::bits::{Bits, MAX_BITS};
 
-/// The widths of the results whose range is worked out. Wider ones are mostly addresses or masks.
-const RANGED_WIDTHS: [u16; 2] = [16, 32];
+/// The widths of the results whose range is worked out.
+const RANGED_WIDTHS: [u16; 3] = [16, 32, 64];
 
 /// Another class that a reader of this one may read instead, such as the source of a copy.
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +53,12 @@ pub(crate) struct Facts {
     pub is_refined: bool,
     /// Whether it has more nodes than the one that it was made for.
     pub is_merged: bool,
+    /// Whether it is the same in all active lanes, whatever its bank.
+    pub is_wave_uniform: bool,
+    /// Whether it is a register that nothing has written.
+    pub is_undefined: bool,
+    /// A bit for each 32 that the input is seen to read.
+    pub read_words: u32,
 }
 
 impl Facts {
@@ -90,27 +99,81 @@ fn of<'g>(egraph: &'g EGraph<Node, Analysis>, class: Id) -> &'g Facts {
     find(egraph, class).1
 }
 
-/// What the node's children tell of its value.
-pub(super) fn derive(egraph: &mut EGraph<Node, Analysis>, node: &Node) -> Known {
+/// Lowering adds what the input's instructions show.
+fn is_wave_uniform(egraph: &EGraph<Node, Analysis>, node: &Node) -> bool {
+    let only_moves = matches!(node.head(), Some(Head::Copy | Head::Part(_) | Head::Sequence));
+    egraph.analysis.book.subtarget.target.is_uniform(node.shape.bank)
+        || only_moves && node.children.iter().all(|&child| of(egraph, child).is_wave_uniform)
+}
+
+/// What a promise says of a value of this width.
+pub(crate) fn promised(promise: Promise, bits: u16) -> Known {
+    let unknown = mask(bits) & !mask(promise.alignment_log2.into());
+    let range = promise.range.filter(|_| promise.bits == bits);
+    let range = range.map_or(Range::ALL, |(low, high)| Range { low, high });
+    Known { bits: Bits { value: 0, unknown }, range }.reduced(bits)
+}
+
+/// The child that an input of the node's semantics is.
+pub(super) fn input_of(book: &Rulebook, node: &Node, input: TermInput) -> Option<usize> {
+    let Some(Head::Instr { opcode, .. }) = node.head() else { return None };
+    match input {
+        TermInput::Operand(index) => Some(usize::from(index) - book.subtarget.info(opcode).defs),
+        TermInput::Register(name) if book.subtarget.role(name) == Some(Role::Flag) => {
+            node.children.len().checked_sub(1)
+        }
+        _ => None,
+    }
+}
+
+/// What is known of an input of the node's semantics.
+pub(super) fn input(
+    egraph: &EGraph<Node, Analysis>,
+    node: &Node,
+    input: TermInput,
+    bits: u16,
+) -> Known {
+    let book = egraph.analysis.book;
+    match (input_of(book, node, input), input) {
+        (Some(child), _) => of(egraph, node.children[child]).all(),
+        (_, TermInput::Register(name)) if book.subtarget.role(name) == Some(Role::Mode) => {
+            egraph.analysis.modes[node.tokens.mode as usize].into()
+        }
+        _ => Bits::unknown(bits).into(),
+    }
+}
+
+/// What the node's children tell of its value. If `supposed` is not empty, it has what to take each for.
+pub(super) fn derive(
+    egraph: &mut EGraph<Node, Analysis>,
+    node: &Node,
+    supposed: &[Known],
+) -> Known {
     let unknown = Known::from(Bits::unknown(node.shape.bits));
-    let child = |index: usize| of(egraph, node.children[index]);
+    let width = |index: usize| of(egraph, node.children[index]).shape.bits;
+    let child = |index: usize| {
+        supposed.get(index).copied().unwrap_or_else(|| of(egraph, node.children[index]).all())
+    };
     let (opcode, result) = match node.op {
         // Extraction may pick another member of the class, which need not have these bits.
         _ if matches!(node.owner, Owner::Refines(_)) => return unknown,
         Op::Imm(value) => return Bits::exact(value.into()).into(),
-        Op::Head(Head::Copy) => return child(0).all(),
+        Op::Head(Head::Copy) => return child(0),
         Op::Head(Head::Part(offset)) if offset + node.shape.bits <= MAX_BITS => {
-            return child(0).all().slice(child(0).shape.bits, offset, node.shape.bits);
+            return child(0).slice(width(0), offset, node.shape.bits);
         }
         Op::Head(Head::Insert(offset)) => {
-            return child(0).known.insert(offset, child(1).shape.bits, child(1).known).into();
+            return child(0).bits.insert(offset, width(1), child(1).bits).into();
+        }
+        Op::Head(Head::Sequence) if node.shape.bits == 64 && node.children.len() == 2 => {
+            return Known::joined((child(1), width(1)), (child(0), width(0)));
         }
         Op::Head(Head::Sequence) => {
             let mut joined = unknown.bits;
             let mut offset = 0;
-            for part in (0..node.children.len()).map(child) {
-                joined = joined.insert(offset, part.shape.bits, part.known);
-                offset += part.shape.bits;
+            for index in 0..node.children.len() {
+                joined = joined.insert(offset, width(index), child(index).bits);
+                offset += width(index);
             }
             return joined.into();
         }
@@ -122,7 +185,7 @@ pub(super) fn derive(egraph: &mut EGraph<Node, Analysis>, node: &Node) -> Known 
     // Floating-point arithmetic tells nothing until all of its operands are known, and nor does an
     // instruction whose result may be open.
     if (node.tokens.mode != 0 || node.flags.intersects(InstrFlags::POISON))
-        && (0..node.children.len()).any(|index| child(index).known.unknown != 0)
+        && (0..node.children.len()).any(|index| child(index).bits.unknown != 0)
     {
         return unknown;
     }
@@ -132,20 +195,15 @@ pub(super) fn derive(egraph: &mut EGraph<Node, Analysis>, node: &Node) -> Known 
     if book.reads_any_lane(opcode, result) {
         return unknown;
     }
-    let defs = subtarget.info(opcode).defs;
     let mut evaluator = std::mem::take(&mut egraph.analysis.evaluator);
     let mut ranges = std::mem::take(&mut egraph.analysis.ranges);
-    let inputs = |input, bits| match input {
-        TermInput::Operand(index) => of(egraph, node.children[usize::from(index) - defs]).all(),
-        TermInput::Register(register) => match (subtarget.role(register), node.children.last()) {
-            (Some(Role::Flag), Some(&flag)) => of(egraph, flag).all(),
-            (Some(Role::Mode), _) => egraph.analysis.modes[node.tokens.mode as usize].into(),
-            _ => Bits::unknown(bits).into(),
-        },
-        _ => Bits::unknown(bits).into(),
+    let inputs = |each, bits| {
+        let child = if supposed.is_empty() { None } else { input_of(book, node, each) };
+        child.map_or_else(|| input(egraph, node, each, bits), |child| supposed[child])
     };
     let has_range = book.library.built_ins.contains(BuiltIns::KNOWN_RANGES)
-        && RANGED_WIDTHS.contains(&node.shape.bits);
+        && RANGED_WIDTHS.contains(&node.shape.bits)
+        && !matches!(definition.terms[term].prim, Prim::Ballot | Prim::Input(_));
     let known = if has_range && node.tokens.mode == 0 {
         ranges.eval(&definition.terms, term, inputs)
     } else {
@@ -163,7 +221,7 @@ impl egg::Analysis<Node> for Analysis<'_> {
     type Data = Id;
 
     fn make(egraph: &mut EGraph<Node, Self>, node: &Node, class: Id) -> Id {
-        let Known { bits: known, range } = derive(egraph, node);
+        let Known { bits: known, range } = derive(egraph, node, &[]);
         let facts = Facts {
             shape: node.shape,
             leaf: if node.shape.bank == Bank::NONE { Some(node.op) } else { None },
@@ -175,6 +233,9 @@ impl egg::Analysis<Node> for Analysis<'_> {
             uses: 0,
             is_refined: false,
             is_merged: false,
+            is_wave_uniform: is_wave_uniform(egraph, node),
+            is_undefined: false,
+            read_words: 0,
         };
         assert_eq!(usize::from(class), egraph.analysis.facts.len(), "each class is made once");
         egraph.analysis.facts.push(facts);
@@ -192,6 +253,7 @@ impl egg::Analysis<Node> for Analysis<'_> {
         into.is_merged = true;
         into.heads |= from.heads;
         into.uses += from.uses;
+        into.read_words |= from.read_words;
         into.substitute =
             into.substitute.into_iter().chain(from.substitute).min_by_key(|each| each.bank);
         DidMerge(false, false)

@@ -12,9 +12,15 @@
 //!
 //! [`Graph::equate`] refuses an arrow that would close a cycle, so each chain of substitutes ends.
 
+use super::accesses::Accesses;
+use super::floats::FloatMemo;
+use crate::lang::semantics::{Known, TermInput};
+use crate::machine::Operation;
+use crate::mir::Promise;
 use egg::{EGraph, Id};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
+use std::cell::RefCell;
 
 use super::facts::{self, Analysis, Facts, Substitute, derive};
 use super::{Derivation, Node, Op, Owner};
@@ -39,12 +45,26 @@ pub(crate) struct Root {
     pub heads: u64,
 }
 
+/// The inputs of a register that only passes one of them on, as a PHI does.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Phi {
+    pub entering: SmallVec<[Id; 2]>,
+    /// Those that come round a loop.
+    pub carried: SmallVec<[Id; 2]>,
+}
+
 pub(crate) struct Graph<'a> {
     /// Private, since egg's `rebuild` would silently do nothing on it. `clippy.toml` forbids that here too.
     egraph: EGraph<Node, Analysis<'a>>,
     pub book: &'a Rulebook,
     /// What [`Op::Operand`] refers to.
     pub operands: Vec<Operand>,
+    pub accesses: Accesses,
+    /// By the class of their result, which is a leaf.
+    pub phis: FxHashMap<Id, Phi>,
+    /// What the input promises of floats, by their classes.
+    pub promises: FxHashMap<Id, Promise>,
+    pub(super) float_memo: RefCell<FloatMemo>,
     operand_numbers: FxHashMap<Operand, u32>,
     constants: FxHashMap<(u64, u16), Id>,
     /// Why a class, by its id before the union, was found to be another.
@@ -81,6 +101,10 @@ impl<'a> Graph<'a> {
             egraph: EGraph::new(analysis),
             book,
             operands: Vec::new(),
+            accesses: Accesses::default(),
+            phis: FxHashMap::default(),
+            promises: FxHashMap::default(),
+            float_memo: RefCell::default(),
             operand_numbers: FxHashMap::default(),
             constants: FxHashMap::default(),
             merges: FxHashMap::default(),
@@ -99,8 +123,22 @@ impl<'a> Graph<'a> {
         self.egraph.add(node)
     }
 
+    pub fn lookup(&self, node: Node) -> Option<Id> {
+        self.egraph.lookup(node)
+    }
+
     pub fn contains(&self, node: &Node) -> bool {
-        self.egraph.lookup(node.clone()).is_some()
+        self.lookup(node.clone()).is_some()
+    }
+
+    /// What would be known of the node, if this were known of each of its children.
+    pub fn supposing(&mut self, node: &Node, children: &[Known]) -> Known {
+        derive(&mut self.egraph, node, children)
+    }
+
+    /// What is known of an input of the node's semantics.
+    pub(super) fn input(&self, node: &Node, input: TermInput, bits: u16) -> Known {
+        facts::input(&self.egraph, node, input, bits)
     }
 
     /// What is known of the mode register, by its token.
@@ -210,6 +248,26 @@ impl<'a> Graph<'a> {
         }
     }
 
+    /// If this child is a move between lanes that leaves some lanes alone, the node as it is in those lanes.
+    pub fn unmoved(&self, node: &Node, position: usize) -> Option<Node> {
+        let subtarget = &self.book.subtarget;
+        let child = self.find(node.children[position]);
+        let mover = self.node(child);
+        let Some(Head::Instr { opcode, .. }) = mover.head().filter(|_| mover.tokens.lanes != 0)
+        else {
+            return None;
+        };
+        let info = subtarget.info(opcode);
+        let exchanges = subtarget.target.exchanges().filter(|it| it.is_move(info))?;
+        let args = self.args(info, &mover.children);
+        if !exchanges.may_keep(Operation { info, args: &args }) || node.tokens.lanes != 0 {
+            return None;
+        }
+        let mut unmoved = node.clone();
+        unmoved.children[position] = mover.children[exchanges.kept_source()];
+        Some(unmoved)
+    }
+
     /// Why the value that was first given this id is the same as another, if a rule found that.
     pub fn merge_reason(&self, class: Id) -> Derivation {
         let reason = if self[class].is_merged { self.merges.get(&class) } else { None };
@@ -241,7 +299,8 @@ impl<'a> Graph<'a> {
             return self.union(class, other);
         }
         let target = &self.book.subtarget.target;
-        let can_move = from.bank == Bank::NONE
+        // No operand reads a constant in place of a whole register of flags.
+        let can_move = from.bank == Bank::NONE && (to.bank != Bank::FLAG || to.bits == 1)
             || to.bank != Bank::FLAG && target.copy_size(from.bank, to).is_some();
         let is_better = self[class].substitute.is_none_or(|old| from.bank < old.bank);
         if can_move && is_better {
@@ -261,7 +320,7 @@ impl<'a> Graph<'a> {
             self.union(class, twin);
         }
         if node.children.iter().any(|&child| self[child].is_refined) {
-            let known = derive(&mut self.egraph, node);
+            let known = derive(&mut self.egraph, node, &[]);
             let facts = &mut self[class];
             facts.is_refined |= facts.learn(known);
         }
@@ -286,7 +345,7 @@ impl<'a> Graph<'a> {
     }
 
     /// The child from which a part, a sequence or an insert takes these bits, with their offset there.
-    fn child_holding(&self, node: &Node, offset: u16, bits: u16) -> Option<(Id, u16)> {
+    pub(super) fn child_holding(&self, node: &Node, offset: u16, bits: u16) -> Option<(Id, u16)> {
         let (mut start, pieces) = match node.head()? {
             Head::Part(start) => return Some((node.children[0], start + offset)),
             Head::Sequence => (0, &node.children[..]),

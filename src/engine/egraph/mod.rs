@@ -8,14 +8,18 @@
 //! node as it is visited. That finds all that egg's closure would, unless a rule joins two classes
 //! whose readers have both been visited. Those readers then stay apart, which is safe.
 
+mod accesses;
 mod facts;
+mod floats;
 mod graph;
 mod ids;
 mod node;
 mod site;
 
+pub(crate) use accesses::{NewAccess, PlainAccess};
 pub(crate) use egg::Id;
-pub(crate) use graph::{Graph, Root};
+pub(crate) use facts::promised;
+pub(crate) use graph::{Graph, Phi, Root};
 pub(crate) use ids::{Derivation, SiteId};
 pub(crate) use node::{Node, Op, Owner, Tokens};
 pub(crate) use site::{Clobbers, Site, SiteKind, SiteResult};

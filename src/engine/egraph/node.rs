@@ -23,15 +23,20 @@ pub(crate) enum Op {
     Flag(SiteId),
 }
 
-/// The hidden inputs of a node: which lane mask and which floating-point mode it runs under. Equal
+/// The hidden inputs of a node: which lane mask and floating-point mode it runs under, and what memory holds. Equal
 /// numbers mean equal contents, and 0 means that the node does not depend on it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Tokens {
     pub lanes: u32,
     pub mode: u32,
+    pub memory: u32,
 }
 
 impl Tokens {
+    pub fn of_lanes(lanes: u32) -> Self {
+        Self { lanes, ..Self::default() }
+    }
+
     /// The tokens of both, unless they disagree.
     pub fn join(self, other: Self) -> Option<Self> {
         let joined = self.or(other);
@@ -42,7 +47,8 @@ impl Tokens {
     pub fn or(self, other: Self) -> Self {
         let lanes = if self.lanes == 0 { other.lanes } else { self.lanes };
         let mode = if self.mode == 0 { other.mode } else { self.mode };
-        Self { lanes, mode }
+        let memory = if self.memory == 0 { other.memory } else { self.memory };
+        Self { lanes, mode, memory }
     }
 }
 
@@ -97,7 +103,8 @@ impl Node {
 
     /// Whether something other than the node's exact value may be right for its class.
     pub fn is_refinement(&self) -> bool {
-        matches!(self.owner, Owner::Refines(_)) || self.flags.intersects(InstrFlags::PERMISSIONS)
+        matches!(self.owner, Owner::Refines(_)) && self.op != Op::Head(Head::Table)
+            || self.flags.intersects(InstrFlags::PERMISSIONS)
     }
 }
 

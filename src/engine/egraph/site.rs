@@ -20,10 +20,18 @@ pub(crate) enum SiteKind {
     Pure,
     /// It stays here for as long as a result is used.
     Pinned,
+    /// A plain load. It is pinned, but its result is a value that an equal one may replace.
+    Load,
     /// It stays here.
     Effect,
     /// It writes a register with what is already there.
     Redundant,
+}
+
+impl SiteKind {
+    pub fn has_effect(self) -> bool {
+        matches!(self, Self::Load | Self::Effect)
+    }
 }
 
 /// One result that something reads.

@@ -1,5 +1,8 @@
 //! Lowers an instruction whose operands are what its description says.
 
+use crate::lang::semantics::TermInput;
+use crate::machine::BuiltIns;
+use crate::support::bits::Bits;
 use smallvec::SmallVec;
 
 use super::{Lowering, tokens_for};
@@ -44,23 +47,40 @@ impl Lowering<'_> {
                     && view.shape(vreg).bank.overlaps(expected.bank)
             })
         };
+        let reads_flag = subtarget.has_role(&info.implicit_uses, Role::Flag);
         let is_regular = !info
             .traits
             .intersects(Traits::VARIADIC | Traits::TERMINATOR | Traits::CALL | Traits::META)
             && implicit.len() == expected.clone().count()
             && implicit.iter().zip(expected).all(is_expected)
             && explicit.iter().zip(&info.operands).take(info.defs).all(is_result)
-            && flag.is_some() == subtarget.has_role(&info.implicit_uses, Role::Flag);
+            && (flag.is_some() || !reads_flag);
         if !is_regular {
             return None;
         }
         let accesses_memory = info.traits.intersects(Traits::LOAD | Traits::STORE);
         let mut children = SmallVec::new();
-        for (operand, expected) in explicit[info.defs..].iter().zip(info.sources()) {
-            children.push(self.child(operand, expected, accesses_memory)?);
+        for (index, (operand, expected)) in
+            explicit.iter().zip(&info.operands).enumerate().skip(info.defs)
+        {
+            let names_flag = matches!(operand.as_reg(), Some(RegOperand { reg: Reg::Physical(name), .. })
+                if subtarget.role(*name) == Some(Role::Flag));
+            children.push(match names_flag {
+                true if info.flag_result == Some(index) => {
+                    self.out.graph.constant(0, expected.bits)
+                }
+                true => flag.filter(|_| self.tests_condition(info, index))?,
+                false => self.child(operand, expected, accesses_memory)?,
+            });
         }
-        children.extend(flag);
+        children.extend(flag.filter(|_| reads_flag));
         Some(children)
+    }
+
+    /// Whether the semantics read this operand. Most say nothing of an instruction whose condition fails.
+    fn tests_condition(&self, info: &OpcodeInfo, operand: usize) -> bool {
+        let definition = self.out.graph.book.definition(info.id);
+        definition.is_some_and(|it| it.reads(TermInput::Operand(operand as u16)))
     }
 
     fn child(
@@ -91,8 +111,15 @@ impl Lowering<'_> {
                 if Some(*name) == subtarget.register_for(Role::Lanes) =>
             {
                 let shape = Shape { bank: Bank::NONE, bits: subtarget.lanes };
-                let tokens = Tokens { lanes: self.tokens.lanes, mode: 0 };
+                let tokens = Tokens::of_lanes(self.tokens.lanes);
                 self.out.graph.add(Node { tokens, ..Node::new(Op::Lanes, shape, &[]) })
+            }
+            Operand::Reg(RegOperand { reg: Reg::Physical(name), .. })
+                if let Some(value) = subtarget.target.constant_register(*name) =>
+            {
+                let class = self.out.graph.operand(operand, expected.bits);
+                self.out.graph[class].learn(Bits::exact(value.into()).into());
+                return Some(class);
             }
             // Only an address may be in a physical register, such as the stack's descriptor.
             Operand::Reg(RegOperand { reg: Reg::Physical(name), .. })
@@ -132,6 +159,22 @@ impl Lowering<'_> {
         }
     }
 
+    /// Gives the address of a small constant a node with its contents, which only rules read.
+    fn note_table(&mut self, instr: &Instr, address: Id) {
+        let graph = &mut self.out.graph;
+        let Some(Operand::Symbolic(symbol)) = instr.operands.get(1) else { return };
+        let is_wanted = graph.book.library.built_ins.contains(BuiltIns::INPUT_PROMISES);
+        let Some(contents) = self.out.view.function.table(symbol).filter(|_| is_wanted) else {
+            return;
+        };
+        let words =
+            [0, 32, 64, 96].map(|at| graph.constant(u128::from_le_bytes(contents) >> at, 32));
+        // Two tables with the same contents are still two addresses.
+        let node = Node::new(Op::Head(Head::Table), graph[address].shape, &words);
+        let table = graph.add(Node { owner: Owner::Refines(address), ..node });
+        graph.union(address, table);
+    }
+
     pub(super) fn instruction(
         &mut self,
         site: &mut Site,
@@ -162,11 +205,17 @@ impl Lowering<'_> {
             let shape =
                 vreg.map_or(view.subtarget.result_shape(info, result), |vreg| view.shape(vreg));
             let op = Op::Head(Head::Instr { opcode: info.id, result: result as u8 });
-            let tokens = tokens_for(&self.out.graph, info, shape, children, self.tokens);
+            let mut tokens = tokens_for(&self.out.graph, info, shape, children, self.tokens);
+            if site.kind == SiteKind::Load {
+                tokens.memory = self.memory_token(instr);
+            }
             let node = Node { flags, tokens, owner, ..Node::new(op, shape, children) };
             let id = self.add_node(node);
             let class = self.out.graph.find(id);
             site.node.get_or_insert(id);
+            if view.subtarget.target.gives_address(info) && result == 0 {
+                self.note_table(instr, class);
+            }
             match vreg {
                 Some(vreg) => self.define(site, vreg, class),
                 None => {

@@ -1,9 +1,14 @@
 //! What is known of a register that has no node of an instruction.
 
 use super::Lowering;
-use crate::lang::semantics::{Known, Range};
+use super::loops::Carried;
+use crate::engine::egraph::{Id, Phi};
+use crate::lang::semantics::Known;
+use crate::machine::BuiltIns;
 use crate::mir::{BlockId, Instr, Operand, Reg, RegOperand, name};
+use crate::mir::{Promise, VReg};
 use crate::support::bits::Bits;
+use itertools::Itertools;
 
 impl Lowering<'_> {
     /// What all of a PHI's inputs have in common, if none comes round a loop.
@@ -19,8 +24,8 @@ impl Lowering<'_> {
         all?.into_iter().reduce(|a, b| a.either(b, width))
     }
 
-    /// What one of the copies that open the function takes from a physical register.
-    pub(super) fn arriving(&self, block: BlockId, index: usize) -> Option<Known> {
+    /// What is promised of the physical register that one of the copies which open the function reads.
+    pub(super) fn arriving(&self, block: BlockId, index: usize) -> Option<Promise> {
         let view = self.out.view;
         let instrs = view.function.instrs(block);
         let [Operand::Reg(to), Operand::Reg(from), ..] = &instrs[index].operands[..] else {
@@ -30,13 +35,65 @@ impl Lowering<'_> {
         else {
             return None;
         };
-        let greatest = view.subtarget.target.entry_bound(view.function, register)?;
         let only_reads = |instr: &Instr| {
             instr.is_debug() || instr.opcode == name!("COPY") && instr.defs().count() == 1
         };
-        let (range, width) = (Range { low: 0, high: greatest.into() }, view.shape(to.vreg()?).bits);
-        (from.is_read() && instrs[..=index].iter().all(only_reads))
-            .then(|| Known { bits: Bits::unknown(width), range }.reduced(width))
+        if !from.is_read() || !instrs[..=index].iter().all(only_reads) {
+            return None;
+        }
+        let target = &view.subtarget.target;
+        let built_ins = self.out.graph.book.library.built_ins;
+        let bound = target
+            .entry_bound(view.function, register)
+            .filter(|_| built_ins.contains(BuiltIns::ENTRY_FACTS));
+        let bits = view.shape(to.vreg()?).bits;
+        let bounded =
+            bound.map(|it| Promise { bits, range: Some((0, it.into())), ..Promise::default() });
+        let argument =
+            || target.argument_in(view.function, register).map(|argument| argument.promise);
+        bounded.or_else(|| argument().filter(|_| built_ins.contains(BuiltIns::INPUT_PROMISES)))
+    }
+
+    /// Tells the graph of each PHI's inputs, and returns those that head a loop and may have known bits.
+    pub(super) fn link_phis(&mut self) -> Vec<Carried> {
+        let view = self.out.view;
+        let built_ins = self.out.graph.book.library.built_ins;
+        let mut carried = Vec::new();
+        for &block in &view.cfg.reverse_postorder {
+            for instr in view.function.instrs(block).iter().take_while(|instr| instr.is_phi()) {
+                let Some((class, phi)) = self.inputs_of_phi(block, instr) else { continue };
+                let needs =
+                    if phi.carried.is_empty() { BuiltIns::PHI_FACTS } else { BuiltIns::LOOP_FACTS };
+                if !built_ins.contains(needs) {
+                    continue;
+                }
+                if !phi.carried.is_empty() && self.out.graph[class].shape.bits <= 64 {
+                    let sources = instr.incoming().map(|(_, from)| from);
+                    let latch =
+                        sources.filter(|&from| view.cfg.is_retreating(from, block)).exactly_one();
+                    carried.push(Carried { class, edge: latch.ok().map(|latch| (latch, block)) });
+                }
+                self.out.graph.phis.insert(class, phi);
+            }
+        }
+        carried
+    }
+
+    fn inputs_of_phi(&self, block: BlockId, instr: &Instr) -> Option<(Id, Phi)> {
+        let class_of = |vreg: VReg| Some(self.out.graph.find(self.out.values[vreg]?.0));
+        let class = class_of(instr.defs().next()?)?;
+        let mut phi = Phi::default();
+        for (operand, from) in instr.incoming() {
+            let input = class_of(operand.whole_read()?)?;
+            if self.out.graph[input].shape.bits != self.out.graph[class].shape.bits {
+                return None;
+            } else if self.out.view.cfg.is_retreating(from, block) {
+                phi.carried.push(input);
+            } else {
+                phi.entering.push(input);
+            }
+        }
+        (!phi.entering.is_empty()).then_some((class, phi))
     }
 
     /// What a copy between registers of different widths passes on, which is the low bits.

@@ -4,10 +4,15 @@ mod holes;
 mod instruction;
 mod lanes;
 mod leaves;
+mod loops;
+mod memory;
 mod physical;
 mod state;
 mod structural;
 
+use crate::engine::egraph::{Phi, promised};
+use crate::engine::uniformity::Uniformity;
+use crate::support::bits::mask;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -58,6 +63,8 @@ impl<'a> Lowered<'a> {
 struct Lowering<'a> {
     out: Lowered<'a>,
     states: States,
+    memory: memory::MemoryState<'a>,
+    uniformity: Uniformity,
     def_use: DefUse<'a>,
     /// The registers that are computed in more lanes than are active.
     is_widened: IndexVec<VReg, bool>,
@@ -105,8 +112,13 @@ pub(super) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
     let size = touches.iter().map(Vec::len).sum();
     let mut graph = Graph::new(book, size);
     let states = States::new(function, loops, &touches, &mut graph);
-    let reach =
-        Reach::new(loops, &effects.iter().map(|&(block, _, effect)| (block, effect)).collect_vec());
+    let effects = effects.iter().map(|&(block, _, effect)| (block, effect)).collect_vec();
+    let reach = Reach::new(loops, &effects);
+    let uniformity = if book.library.built_ins.contains(BuiltIns::UNIFORMITY) {
+        Uniformity::new(view, book, &effects)
+    } else {
+        Uniformity::none(view)
+    };
     let values = IndexVec::filled(None, function.registers.len());
     let out = Lowered {
         view,
@@ -122,6 +134,8 @@ pub(super) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
     let mut this = Lowering {
         out,
         states,
+        memory: Default::default(),
+        uniformity,
         def_use,
         is_widened,
         handed_over,
@@ -137,6 +151,7 @@ pub(super) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
         this.out.reach.enter(block, cfg, loops);
         this.tokens = this.states.enter(block, rejoins[block], view, &mut this.out.graph);
         (this.flag, this.sticky) = (None, None);
+        this.memory.enter(&cfg.predecessors[block]);
         let live = liveness(&touches[block], crossing);
         let mut lanes_differ = false;
         for (index, instr) in
@@ -146,6 +161,7 @@ pub(super) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
             let touches = touches[block][index];
             let mut site = this.site(block, index, touches, (live[index], live[index + 1]));
             this.follow_registers(instr, &mut site, touches);
+            this.follow_memory(instr, &site);
             this.out.sites.push(site);
             if touches.writes_lanes {
                 let (effect, is_branch) =
@@ -165,6 +181,11 @@ pub(super) fn lower<'a>(view: &'a View<'a>, book: &'a Rulebook) -> Lowered<'a> {
             }
         }
         this.states.leave(block, this.tokens, lanes_differ);
+        this.memory.leave(block);
+    }
+    let carried = this.link_phis();
+    if !carried.is_empty() {
+        loops::find_loop_facts(&mut this.out, &carried);
     }
     this.out
 }
@@ -224,6 +245,7 @@ pub(super) fn tokens_for(
     Tokens {
         lanes: if gathers_lanes || names_lanes { here.lanes } else { 0 },
         mode: if subtarget.has_role(&info.implicit_uses, Role::Mode) { here.mode } else { 0 },
+        memory: 0,
     }
 }
 
@@ -238,10 +260,9 @@ impl Lowering<'_> {
         let view = self.out.view;
         let instrs = view.function.instrs(block);
         let instr = &instrs[index];
-        let flag = touches
-            .reads
-            .contains(Clobbers::FLAG)
-            .then(|| self.flag.unwrap_or_else(|| self.leaf(Op::Flag(self.site), Shape::FLAG)));
+        let flag = touches.reads.contains(Clobbers::FLAG).then(|| {
+            self.flag.unwrap_or_else(|| self.leaf(Op::Flag(self.site), view.subtarget.flag_shape()))
+        });
         let (tokens, writes) = (self.tokens, touches.writes);
         let mut site = Site {
             block,
@@ -285,14 +306,13 @@ impl Lowering<'_> {
             self.note_bare_reads(instr, info);
             site.kind = if site.kind == SiteKind::Pure { SiteKind::Pinned } else { site.kind };
         }
-        let built_ins = self.out.graph.book.library.built_ins;
-        let uses = |facts| built_ins.contains(facts);
-        let known = match instr.is_phi() {
-            true => self.incoming(instr).filter(|_| uses(BuiltIns::PHI_FACTS)),
-            false => self
-                .arriving(block, index)
-                .filter(|_| uses(BuiltIns::ENTRY_FACTS))
-                .or_else(|| Some(self.copied_bits(instr)?.into())),
+        site.kind = if site.kind == SiteKind::Load { SiteKind::Effect } else { site.kind };
+        let has_phi_facts = self.out.graph.book.library.built_ins.contains(BuiltIns::PHI_FACTS);
+        let promise = if instr.is_phi() { None } else { self.arriving(block, index) };
+        let known = match (promise, instr.defs().next()) {
+            (Some(promise), Some(vreg)) => Some(promised(promise, view.shape(vreg).bits)),
+            _ if instr.is_phi() => self.incoming(instr).filter(|_| has_phi_facts),
+            _ => self.copied_bits(instr).map(Into::into),
         };
         for vreg in instr.defs() {
             let leaf = Node::new(Op::Register(vreg), view.shape(vreg), &[]);
@@ -301,7 +321,9 @@ impl Lowering<'_> {
             if let Some(known) = known {
                 self.out.graph[class].learn(known);
             }
+            self.out.graph.promises.extend(promise.map(|promise| (class, promise)));
             if instr.opcode == name!("IMPLICIT_DEF") {
+                self.out.graph[class].is_undefined = true;
                 self.partial.insert(class, VectorParts::new());
             }
             self.define(&mut site, vreg, class);
@@ -309,7 +331,7 @@ impl Lowering<'_> {
         if (writes & live_after).contains(Clobbers::FLAG) {
             site.results.push(SiteResult {
                 vreg: None,
-                class: self.leaf(Op::Flag(self.site), Shape::FLAG),
+                class: self.leaf(Op::Flag(self.site), view.subtarget.flag_shape()),
             });
         }
         site
@@ -327,7 +349,14 @@ impl Lowering<'_> {
         effects.set(Traits::CONVERGENT, !has_semantics);
         let has_result = instr.defs().next().is_some() || touches.writes.contains(Clobbers::FLAG);
         let keeps_scratch = (touches.writes & live_after).contains(Clobbers::SCRATCH);
-        if info.traits.intersects(effects)
+        let is_widened = instr.defs().any(|vreg| self.is_widened[vreg]);
+        if self.is_plain(instr, info, Traits::LOAD)
+            && has_result
+            && !touches.has_other
+            && !is_widened
+        {
+            SiteKind::Load
+        } else if info.traits.intersects(effects)
             || effects::may_raise(info, instr.flags)
             || touches.has_other
             || keeps_scratch
@@ -365,6 +394,7 @@ impl Lowering<'_> {
 
     fn define(&mut self, site: &mut Site, vreg: VReg, class: Id) {
         self.out.values[vreg] = Some((class, self.site));
+        self.out.graph[class].is_wave_uniform |= self.uniformity.holds(self.out.view, vreg);
         if self.def_use.reads(vreg) > 0 {
             site.results.push(SiteResult { vreg: Some(vreg), class });
         }
@@ -379,9 +409,18 @@ impl Lowering<'_> {
         if known.bits.unknown != 0
             && !self.out.reach.reaches(&view.cfg, &view.loops, defined_at, self.site)
         {
+            let own = class;
             class = self.leaf(Op::Register(vreg), view.shape(vreg));
             self.out.graph[class].learn(known);
+            if class != own {
+                self.out
+                    .graph
+                    .phis
+                    .insert(class, Phi { entering: smallvec::smallvec![own], ..Phi::default() });
+            }
         }
+        let words = view.operand_words(operand);
+        self.out.graph[class].read_words |= (mask(words.end) & !mask(words.start)) as u32;
         if let Some(index) = operand.subreg {
             let (subreg, whole) = (view.subreg(index)?, view.shape(vreg));
             let shape = Shape { bank: whole.bank, bits: subreg.bits };

@@ -46,6 +46,12 @@ pub(super) struct Touches {
 impl Touches {
     pub fn of(subtarget: &Subtarget, instr: &Instr) -> Self {
         let mut touches = Self::default();
+        let is_optional = |register| {
+            subtarget.role(register) == Some(Role::Flag)
+                && subtarget
+                    .opcode_named(instr.opcode)
+                    .is_some_and(|info| info.flag_result.is_some())
+        };
         for (register, operand) in instr.physical_regs() {
             let role = subtarget.role(register);
             let clobber = match role {
@@ -55,7 +61,8 @@ impl Touches {
             };
             if !operand.is_def() {
                 touches.reads |= if operand.is_read() { clobber } else { Clobbers::empty() };
-                touches.has_other |= !matches!(role, Some(Role::Lanes | Role::Mode | Role::Flag));
+                touches.has_other |= !matches!(role, Some(Role::Lanes | Role::Mode | Role::Flag))
+                    && subtarget.target.constant_register(register).is_none();
                 continue;
             }
             let whole = role.and_then(|role| subtarget.register_for(role));
@@ -70,7 +77,8 @@ impl Touches {
             touches.writes_lanes |= role == Some(Role::Lanes);
             touches.writes_mode |= role == Some(Role::Mode);
             touches.writes_sticky |= role == Some(Role::Sticky);
-            touches.has_other |= clobber.is_empty() || !operand.is_implicit();
+            touches.has_other |=
+                clobber.is_empty() || !operand.is_implicit() && !is_optional(register);
         }
         let is_mask = |operand: &Operand| matches!(operand, Operand::Symbolic(each) if each.kind == SymbolicKind::RegisterMask);
         if instr.operands.iter().any(is_mask) {
@@ -154,7 +162,7 @@ impl States {
         let mut incoming: Vec<Tokens> =
             forward.map(|&from| self.at_end[from].unwrap_or_default()).collect();
         if cfg.reverse_postorder.first() == Some(&block) {
-            incoming.push(Tokens { lanes: 0, mode: 1 });
+            incoming.push(Tokens { mode: 1, ..Tokens::default() });
         }
         let headed = loops.innermost[block].filter(|&id| loops.loops[id].header == block);
         let in_cycle =

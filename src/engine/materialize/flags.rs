@@ -5,8 +5,10 @@
 
 use super::{Emitter, Placed};
 use crate::engine::choices::{Form, NewOperand, ValueId};
-use crate::machine::{Role, Shape, Traits};
+use crate::machine::Bank;
+use crate::machine::{Role, Traits};
 use crate::mir::{BlockId, Operand, RegFlags};
+use crate::mir::{Reg, RegOperand};
 
 /// How many instructions back the flag is looked for.
 const MAX_DISTANCE: usize = 8;
@@ -23,22 +25,45 @@ impl Emitter<'_, '_> {
                 && !view.writes(instr, Role::Lanes)
                 && !instr.operands.iter().any(|operand| matches!(operand, Operand::Symbolic(_)))
         };
-        let recent = self.blocks[block].iter().enumerate().rev().take(MAX_DISTANCE);
-        let setter = recent
-            .take_while(|(_, each)| is_plain(each))
-            .find(|(_, each)| view.writes(&each.instr, Role::Flag));
         let is_same = |setter: &(usize, &Placed)| {
             setter.1.rewrite.is_some_and(|value| {
                 self.computation(value).is_some_and(|own| Some(own) == self.computation(flag))
             })
         };
+        let recent = self.blocks[block].iter().enumerate().rev().take(MAX_DISTANCE);
+        let setter = recent.take_while(|(_, each)| is_plain(each)).find(|each| {
+            let uses_flag = each
+                .1
+                .instr
+                .physical_regs()
+                .any(|it| view.subtarget.role(it.0) == Some(Role::Flag));
+            let is_optional = view.subtarget.flag_shape().bits > 1;
+            if is_optional {
+                uses_flag || is_same(each)
+            } else {
+                view.writes(&each.1.instr, Role::Flag)
+            }
+        });
         let Some((position, _)) = setter.filter(is_same) else { return false };
+        let optional = view.subtarget.opcode_named(self.blocks[block][position].instr.opcode);
+        if let Some(at) = optional.and_then(|info| info.flag_result) {
+            self.blocks[block][position].instr.operands[at] = self.flag_result();
+        }
         let results = self.blocks[block][position]
             .instr
             .regs_mut()
             .filter(|each| each.is_def() && each.is_implicit());
         results.for_each(|operand| operand.flags -= RegFlags::DEAD);
         true
+    }
+
+    pub(super) fn flag_register(&self) -> Reg {
+        self.lowered.view.subtarget.register_for(Role::Flag).map_or(Reg::None, Reg::Physical)
+    }
+
+    /// What an optional operand is where it writes the flag.
+    pub(super) fn flag_result(&self) -> Operand {
+        RegOperand::new(self.flag_register(), RegFlags::DEF).into()
     }
 
     /// A new instruction's opcode, its sources, and the class of the flag that it reads.
@@ -49,7 +74,7 @@ impl Emitter<'_, '_> {
         let read = inputs
             .last()
             .map(|&input| &self.choices.values[input])
-            .filter(|input| input.shape == Shape::FLAG);
+            .filter(|input| input.shape.bank == Bank::FLAG);
         let sources: &[NewOperand] = self.choices.operands(operands);
         let read =
             read.map_or(Some(None), |input| Some(Some(self.lowered.graph.find(input.class?))))?;

@@ -8,11 +8,13 @@
 //! that no longer hold, and debug instructions whose value has gone. Where that fails, the result is a
 //! [`Fault`], and the input stays.
 
+mod accesses;
 mod debug;
 mod flags;
 mod pseudos;
 mod registers;
 
+use crate::engine::egraph::SiteKind;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -191,7 +193,14 @@ impl<'e, 'a> Emitter<'e, 'a> {
         };
         if *form != Form::Original {
             let is_successor = self.choices.values[value].kind == ValueKind::Site;
-            instr = if is_successor { instr.in_place_of(original) } else { instr.beside(original) };
+            let accessed = self.accessed_bytes(form);
+            let takes_place = accessed.is_some()
+                || matches!(form, Form::Patched(_))
+                || is_successor && site.kind != SiteKind::Load;
+            instr = if takes_place { instr.in_place_of(original) } else { instr.beside(original) };
+            if let Some(bytes) = accessed {
+                self.resize_access(&mut instr, original, bytes, is_successor);
+            }
         }
         // Others may rely on the bits that were known of its result, so those must not be open.
         let facts = self.choices.values[value].class.map(|class| &self.lowered.graph[class]);
@@ -373,6 +382,13 @@ impl<'e, 'a> Emitter<'e, 'a> {
         for (described, source) in info.sources().iter().zip(sources) {
             operands.push(self.source(described, *source)?);
         }
+        let keeps_flag =
+            (site.writes & site.live_after).contains(crate::engine::egraph::Clobbers::FLAG);
+        if let Some(at) =
+            info.flag_result.filter(|_| if is_shared { keeps_flag } else { result == info.defs })
+        {
+            operands[at] = self.flag_result();
+        }
         let implicit = |register, flags| {
             RegOperand::new(
                 Reg::Physical(subtarget.target.implicit_register(register)),
@@ -410,6 +426,7 @@ impl<'e, 'a> Emitter<'e, 'a> {
             NewOperand::Imm(value) => described.constant(value),
             NewOperand::Other(number) => self.lowered.graph.operands[number as usize].clone(),
             NewOperand::Lanes => Operand::read(lanes().map_or(Reg::None, Reg::Physical)),
+            NewOperand::Flag => Operand::read(self.flag_register()),
             NewOperand::Undefined => Operand::undefined(self.registers.for_result(
                 None,
                 described.shape(),

@@ -66,13 +66,16 @@ impl Saturator<'_, '_> {
         root: &Node,
         class: Id,
     ) -> Result<(), RuleRefusal> {
-        if !self.graph.book.may_apply(found.rule, || found.facts(self.graph)) {
-            return Err(RuleRefusal::Untested);
-        }
-        let reason = self.graph.because(found.rule.id, found.context.reasons);
+        let reason = self.permit(found)?;
         let only_refines = self.only_refines(found, root);
         let is_about_root = found.rule.pattern.as_node().is_some();
+        let is_load = matches!(root.owner, Owner::Site(_)) || self.is_load(&found.rule.result);
         match &found.rule.result {
+            tree if found.rule.changes_accesses && is_load => {
+                let other = self.build(found, tree, reason)?;
+                self.graph.equate(class, other, only_refines, reason);
+                Ok(())
+            }
             Tree::Node(tree) if !matches!(tree.head, Head::Part(_)) => {
                 let node = self.node(found, tree, reason)?;
                 self.add_alternative(found, root, class, node, only_refines)
@@ -89,6 +92,19 @@ impl Saturator<'_, '_> {
                 if is_news || is_known { Ok(()) } else { Err(RuleRefusal::NoCopy) }
             }
         }
+    }
+
+    /// Asks whether the rule may be applied, and records that it is.
+    pub(super) fn permit(&mut self, found: &Match) -> Result<Derivation, RuleRefusal> {
+        if !self.graph.book.may_apply(found.rule, || found.facts(self.graph)) {
+            return Err(RuleRefusal::Untested);
+        }
+        Ok(self.graph.because(found.rule.id, found.context.reasons))
+    }
+
+    fn is_load(&self, tree: &Tree) -> bool {
+        let info = tree.opcode().map(|opcode| self.graph.book.subtarget.info(opcode));
+        info.is_some_and(|info| info.traits.contains(Traits::LOAD))
     }
 
     /// Whether the result may stand for what matched, but not the other way round. That is so if the
@@ -119,6 +135,7 @@ impl Saturator<'_, '_> {
                 return Err(RuleRefusal::OtherEffect);
             }
             node.owner = root.owner;
+            node.tokens.memory = root.tokens.memory;
             node.flags = root.flags & (InstrFlags::FAST_MATH | InstrFlags::NOFPEXCEPT);
         } else if node.shape != root.shape {
             // A class has one bank, so the node gets its own, from which this one can be copied.
@@ -161,7 +178,12 @@ impl Saturator<'_, '_> {
             && (before.traits.intersects(Traits::LOAD | Traits::STORE) || is_respelling)
     }
 
-    fn build(&mut self, found: &Match, tree: &Tree, reason: Derivation) -> Result<Id, RuleRefusal> {
+    pub(super) fn build(
+        &mut self,
+        found: &Match,
+        tree: &Tree,
+        reason: Derivation,
+    ) -> Result<Id, RuleRefusal> {
         match *tree {
             Tree::Variable(slot) => Ok(found.variables[slot].source),
             Tree::Value(term) => {
@@ -176,7 +198,7 @@ impl Saturator<'_, '_> {
             }
             Tree::Lanes => {
                 let shape = Shape { bank: Bank::NONE, bits: self.graph.book.subtarget.lanes };
-                let tokens = Tokens { lanes: found.context.tokens.or(self.home).lanes, mode: 0 };
+                let tokens = Tokens::of_lanes(found.context.tokens.or(self.home).lanes);
                 Ok(self.graph.add(Node { tokens, ..Node::new(Op::Lanes, shape, &[]) }))
             }
             Tree::Node(TreeNode { head: Head::Part(offset), bits, ref children, .. }) => {
@@ -187,6 +209,10 @@ impl Saturator<'_, '_> {
                 }
                 let value = self.graph[inner].known.slice(offset, bits).constant();
                 Ok(self.graph.constant(value.ok_or(RuleRefusal::NotConstant)?, bits))
+            }
+            Tree::Node(ref load) if self.is_load(tree) => {
+                let node = self.node(found, load, reason)?;
+                self.add_load(found, node)
             }
             Tree::Node(ref tree) => {
                 let mut node = self.node(found, tree, reason)?;
@@ -199,7 +225,7 @@ impl Saturator<'_, '_> {
     }
 
     /// The node for the top of `tree`, with its children in the graph.
-    fn node(
+    pub(super) fn node(
         &mut self,
         found: &Match,
         tree: &TreeNode,
@@ -226,7 +252,11 @@ impl Saturator<'_, '_> {
         for (operand, child) in info.sources().iter().zip(&children) {
             let can_copy =
                 || subtarget.target.copy_size(child.shape.bank, operand.shape()).is_some();
-            if child.shape.bank != Bank::NONE && !(operand.class.is_some() && can_copy()) {
+            let is_condition = operand.is_optional_register && child.shape.bank == Bank::FLAG;
+            if child.shape.bank != Bank::NONE
+                && !is_condition
+                && !(operand.class.is_some() && can_copy())
+            {
                 return Err(RuleRefusal::Bank(operand.name));
             }
         }

@@ -4,20 +4,19 @@
 //! An operand is seen through its substitutes, so rules need not mention copies or moves.
 //!
 //! A match must give a rule all that its proof assumes. The nodes of a match have tokens that agree, so they run under
-//! one lane mask and one mode. Each has the flags that the pattern asks for. No node below the root is pinned, so
-//! each is a pure function of its children. A guard passes only if it is true of every value that the facts allow.
+//! one lane mask and one mode. Each has the flags that the pattern asks for. Each node below the root is a pure function
+//! of its children, or a plain access. A guard passes only if it is true of every value that the facts allow.
 //! And the match records whether it went through a refinement, in which case its result is only a refinement too.
 //!
 //! The limits on attempts can lose a match, but never make one.
 
+use crate::engine::egraph::SiteId;
 use smallvec::SmallVec;
 
 use crate::cost::custom::Facts;
 use crate::engine::egraph::{Derivation, Graph, Id, Node, Op, Owner, Tokens};
-use crate::lang::rules::{Guard, Head, MatchStep, Rule, VariableKind, head_bit};
-use crate::lang::semantics::{
-    Evaluator, Known, Prim, Range, RangeEvaluator, Term, TermId, TermInput,
-};
+use crate::lang::rules::{Head, MatchStep, Rule, VariableKind, head_bit};
+use crate::lang::semantics::{Evaluator, Known, Range, RangeEvaluator, TermInput};
 use crate::machine::{Bank, Shape};
 use crate::mir::{InstrFlags, Operand, SymbolicKind};
 use crate::support::bits::{Bits, MAX_BITS};
@@ -29,7 +28,7 @@ const MAX_MATCHES: usize = 8;
 /// A class in one of the matcher's registers.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Matched {
-    class: Id,
+    pub class: Id,
     /// The end of the chain of substitutes, which is what a variable is bound to.
     pub source: Id,
     shape: Shape,
@@ -58,7 +57,7 @@ impl Matched {
         self.known.unknown == 0
     }
 
-    fn is(&self, kind: VariableKind, graph: &Graph) -> bool {
+    pub fn is(&self, kind: VariableKind, graph: &Graph) -> bool {
         let target = &graph.book.subtarget.target;
         let Shape { bank, bits } = self.shape;
         match kind {
@@ -75,6 +74,12 @@ impl Matched {
             VariableKind::FrameIndex => self.symbol(graph) == Some(SymbolicKind::FrameIndex),
             VariableKind::SingleUse => graph[self.class].uses <= 1,
             VariableKind::Original => graph[self.class].uses > 0,
+            VariableKind::WaveUniform => {
+                self.is(VariableKind::Uniform, graph) || graph[self.class].is_wave_uniform
+            }
+            VariableKind::PartlyRead => {
+                graph[self.class].read_words.count_ones() < u32::from(bits / 32)
+            }
         }
     }
 
@@ -85,7 +90,7 @@ impl Matched {
     }
 
     /// What a guard in Rust is told.
-    fn facts(&self, graph: &Graph) -> Facts {
+    pub fn facts(&self, graph: &Graph) -> Facts {
         let class = &graph[self.class];
         let Range { low, high } = Range::of(self.known, self.shape.bits).both(class.range);
         Facts { bits: self.shape.bits, known: self.known, range: low..=high, uses: class.uses }
@@ -101,6 +106,8 @@ pub(super) struct MatchContext {
     pub is_refinement: bool,
     /// The reasons for the root and for the last node below it that a rule made.
     pub reasons: [Derivation; 2],
+    /// The first and the last site of the plain accesses among them.
+    pub accesses: Option<(SiteId, SiteId)>,
 }
 
 impl MatchContext {
@@ -123,6 +130,29 @@ impl MatchContext {
         }
         let state = if tokens.is_none() { Some(Miss::State) } else { None };
         (self, missing_flags(wanted, node).or(state))
+    }
+}
+
+/// Takes in the node if it is a plain access, and says why that spoils the match if it does.
+fn add_access(
+    graph: &Graph,
+    context: &mut MatchContext,
+    (node, class): (&Node, Id),
+    alignment: u16,
+) -> Option<Miss> {
+    let Owner::Site(site) = node.owner else { return None };
+    let Some(plain) = graph.accesses.plain.get(&site) else { return Some(Miss::Ordered) };
+    let (first, last) = context.accesses.unwrap_or((site, site));
+    context.accesses = Some((first.min(site), last.max(site)));
+    let other = &graph.accesses.plain[&first];
+    let is_own = graph.find(plain.class) == graph.find(class);
+    if (plain.place, plain.access.flags) != (other.place, other.access.flags) {
+        Some(Miss::State)
+    } else if alignment > 1 && !(is_own && 1 << plain.access.alignment_log2 >= u64::from(alignment))
+    {
+        Some(Miss::Alignment(alignment))
+    } else {
+        None
     }
 }
 
@@ -157,8 +187,12 @@ pub(crate) enum Miss {
     /// By its position among the rule's guards.
     Guard(usize),
     Flags(InstrFlags),
-    /// Its instructions run under different lane masks or modes.
+    /// Its instructions run under different lane masks or modes, or its accesses are far apart.
     State,
+    /// An access is volatile or atomic.
+    Ordered,
+    /// An access is not known to have this alignment.
+    Alignment(u16),
 }
 
 pub(super) struct Matcher<'g, 'r> {
@@ -169,7 +203,7 @@ pub(super) struct Matcher<'g, 'r> {
     pub matches: &'g mut Vec<Match<'r>>,
     pub miss: Option<Miss>,
     /// For a rule that is traced, what was known of the variables of the guard that last failed.
-    pub evidence: Option<Vec<(String, u16, Known)>>,
+    pub evidence: Option<Vec<super::Evidence>>,
     pub attempts: usize,
 }
 
@@ -180,7 +214,8 @@ impl<'r> Matcher<'_, 'r> {
         if self.registers.len() < rule.program.registers {
             self.registers.resize(rule.program.registers, self.registers[0]);
         }
-        let context = MatchContext {
+        let mut context = MatchContext {
+            accesses: None,
             tokens: node.tokens,
             flags: node.flags,
             is_refinement: node.is_refinement(),
@@ -189,7 +224,17 @@ impl<'r> Matcher<'_, 'r> {
         self.attempts = 0;
         self.miss = None;
         let limit = self.matches.len() + MAX_MATCHES;
-        self.step(rule, 0, context, missing_flags(root_flags, node));
+        let mut miss = missing_flags(root_flags, node);
+        let alignment = rule.pattern.as_node().map_or(1, |root| root.alignment);
+        if rule.changes_accesses || alignment > 1 {
+            miss = miss.or(add_access(
+                self.graph,
+                &mut context,
+                (node, self.registers[0].class),
+                alignment,
+            ));
+        }
+        self.step(rule, 0, context, miss);
         self.matches.truncate(limit);
     }
 
@@ -232,9 +277,10 @@ impl<'r> Matcher<'_, 'r> {
             }
         }
         self.evaluator.reset(&rule.terms);
-        let mut guards = rule.guards.iter();
         match miss.or_else(|| {
-            guards.position(|guard| !self.passes(rule, guard, context.tokens)).map(Miss::Guard)
+            (0..rule.guards.len())
+                .find(|&guard| !self.passes(rule, guard, context.tokens))
+                .map(Miss::Guard)
         }) {
             None => {
                 let variables = rule.program.variables.iter().map(|&each| self.registers[each]);
@@ -243,14 +289,14 @@ impl<'r> Matcher<'_, 'r> {
             miss => {
                 self.miss = miss;
                 if let (Some(Miss::Guard(index)), Some(_)) = (miss, &self.evidence) {
-                    self.evidence = Some(self.facts_read(rule, &rule.guards[index]));
+                    self.evidence = Some(self.evidence_against(rule, index));
                 }
             }
         }
     }
 
     fn descend(&mut self, rule: &'r Rule, index: usize, context: MatchContext, miss: Option<Miss>) {
-        let MatchStep::Node { register, head, ref spellings, flags, first, count } =
+        let MatchStep::Node { register, head, ref spellings, flags, alignment, first, count } =
             rule.program.steps[index]
         else {
             return;
@@ -261,7 +307,8 @@ impl<'r> Matcher<'_, 'r> {
             chain.filter(|(_, facts, _)| facts.heads & head_bit(head) != 0)
         {
             for node in graph.nodes(class).iter().filter(|node| {
-                !matches!(node.owner, Owner::Site(_)) && node.children.len() == count
+                (rule.changes_accesses || !matches!(node.owner, Owner::Site(_)))
+                    && node.children.len() == count
             }) {
                 let found = match (head, node.head()) {
                     (Head::Instr { result, .. }, Some(Head::Instr { opcode, result: found }))
@@ -284,71 +331,9 @@ impl<'r> Matcher<'_, 'r> {
                         self.registers[first + order.map_or(position, |order| order[position])] =
                             Matched::of(graph, child);
                     }
-                    let (inner, fault) = context.with(node, flags, is_refinement);
+                    let (mut inner, fault) = context.with(node, flags, is_refinement);
+                    let fault = fault.or(add_access(graph, &mut inner, (node, class), alignment));
                     self.step(rule, index + 1, inner, miss.or(fault));
-                }
-            }
-        }
-    }
-
-    /// Whether a guard that known bits leave open holds by its variables' ranges. The first variable
-    /// that may have either sign is taken as negative and then as not, so that it does not matter
-    /// whether the guard compares it or looks at its bits.
-    fn holds_by_ranges(&mut self, rule: &Rule, guard: TermId, tokens: Tokens) -> bool {
-        let graph = self.graph;
-        let registers = &*self.registers;
-        let facts = |slot: usize| &graph[registers[rule.program.variables[slot]].class];
-        // Without sums, ranges that only repeat the bits settle nothing more.
-        let is_sum = |term: &Term| matches!(term.prim, Prim::Add | Prim::Sub | Prim::Mul);
-        if (0..rule.variables.len()).all(|slot| facts(slot).range == Range::ALL)
-            && !rule.terms.all.iter().any(is_sum)
-        {
-            return false;
-        }
-        let mut split = None;
-        (0..2).all(|half| {
-            if half == 1 && split.is_none() {
-                return true;
-            }
-            let verdict = self.ranges.eval(&rule.terms, guard, |input, bits| match input {
-                TermInput::Operand(slot) => {
-                    let known = facts(slot.into()).all();
-                    let halves = known.range.by_sign().filter(|_| known.range != Range::ALL);
-                    let halves = halves.filter(|_| *split.get_or_insert(slot) == slot);
-                    halves.map_or(known, |halves| Known { range: halves[half], ..known })
-                }
-                TermInput::Register(_) => graph.mode(tokens.mode).into(),
-                _ => Bits::unknown(bits).into(),
-            });
-            verdict.bits.constant() == Some(1)
-        })
-    }
-
-    fn facts_read(&self, rule: &Rule, guard: &Guard) -> Vec<(String, u16, Known)> {
-        let Guard::Holds(term) = *guard else { return Vec::new() };
-        let inputs = rule.terms.inputs(term);
-        let variables = rule.variables.iter().zip(&rule.program.variables).zip(0..);
-        let read = variables.filter(|&(_, slot)| inputs.contains(&TermInput::Operand(slot)));
-        let facts = |register: usize| self.graph[self.registers[register].class].all();
-        read.map(|((each, &at), _)| (each.name.clone(), each.bits, facts(at))).collect()
-    }
-
-    fn passes(&mut self, rule: &Rule, guard: &Guard, tokens: Tokens) -> bool {
-        let graph = self.graph;
-        let registers = &*self.registers;
-        let bound = |slot: usize| &registers[rule.program.variables[slot]];
-        match *guard {
-            Guard::Is { kind, variable, negated } => negated != bound(variable).is(kind, graph),
-            Guard::Own { ref test, ref variables, negated, .. } => {
-                let facts = variables.iter().map(|&slot| bound(slot).facts(graph));
-                negated != test(&facts.collect::<Vec<_>>())
-            }
-            Guard::Holds(term) => {
-                let verdict =
-                    self.evaluator.eval(&rule.terms, term, &mut inputs(graph, bound, tokens));
-                match verdict.constant() {
-                    Some(bit) => bit == 1,
-                    None => self.holds_by_ranges(rule, term, tokens),
                 }
             }
         }

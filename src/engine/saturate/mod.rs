@@ -3,9 +3,14 @@
 //! Nodes are visited in the order of their definitions, and each new node at once. A node's children
 //! are therefore complete before it is matched, and no node is matched twice.
 
+mod accesses;
 mod apply;
+mod demanded;
+mod guards;
 mod matcher;
 
+use crate::engine::egraph::NewAccess;
+use rustc_hash::FxHashMap;
 use std::cell::LazyCell;
 
 use smallvec::SmallVec;
@@ -14,12 +19,13 @@ use self::matcher::{Match, Matched, Matcher};
 use super::egraph::{Derivation, Graph, Id, Node, Op, Owner, Tokens};
 use super::lower::Lowered;
 use crate::lang::rules::{Head, RuleId, TreeNode};
-use crate::lang::semantics::{Evaluator, Known, RangeEvaluator};
+use crate::lang::semantics::{Evaluator, RangeEvaluator};
 use crate::machine::{Bank, Opcode, Shape};
 use crate::mir::InstrFlags;
 use crate::support::aside::Aside;
 
 pub(crate) use self::apply::RuleRefusal;
+pub(crate) use self::guards::Evidence;
 pub(crate) use self::matcher::Miss;
 
 const WORD: u16 = 32;
@@ -50,8 +56,8 @@ pub(crate) struct Saturation {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Trace {
-    /// With the rule's instance, and each variable of a failed guard with its width and its facts.
-    Missed(usize, Miss, Vec<(String, u16, Known)>),
+    /// With the rule's instance, and the facts of a failed guard's variables.
+    Missed(usize, Miss, Vec<Evidence>),
     Refused(RuleRefusal),
     Applied,
 }
@@ -73,6 +79,10 @@ struct Saturator<'g, 'a> {
     depth: usize,
     /// The tokens at the present instruction.
     home: Tokens,
+    /// The heads that rules about demanded bits can match.
+    narrowing_heads: u64,
+    /// What was found for each class and demand.
+    narrowings: FxHashMap<(Id, u128), Option<demanded::Narrowed>>,
 }
 
 /// `watched` is a rule to trace.
@@ -81,6 +91,7 @@ pub(super) fn saturate(
     limits: Limits,
     watched: Option<RuleId>,
 ) -> Saturation {
+    let book = lowered.graph.book;
     let mut this = Saturator {
         graph: &mut lowered.graph,
         limits,
@@ -94,6 +105,8 @@ pub(super) fn saturate(
         ceiling: 0,
         depth: 0,
         home: Tokens::default(),
+        narrowing_heads: book.rules(Some(Head::Demanded)).inner_heads(),
+        narrowings: FxHashMap::default(),
     };
     for (class, home) in std::mem::take(&mut lowered.unvisited) {
         let node = this.graph.node(class).clone();
@@ -101,6 +114,11 @@ pub(super) fn saturate(
         this.ceiling = this.graph.node_count() + limits.nodes;
         this.graph.refine(class, &node);
         this.visit(&node, class);
+        this.narrow_operands(&node, class);
+        this.add_unmoved(&node, class);
+        if let Owner::Site(site) = node.owner {
+            this.merge_stores(site, NewAccess { class, first: site }, 0);
+        }
     }
     Saturation { nodes: this.graph.node_count(), ..this.outcome }
 }
@@ -148,6 +166,27 @@ impl<'a> Saturator<'_, 'a> {
         found.clear();
         self.spare_matches.push(found);
         self.depth -= 1;
+    }
+
+    /// The matches of a root that is in no class. `class` stands for it in a trace.
+    fn matches_of(&mut self, root: &Node, class: Id) -> Vec<Match<'a>> {
+        let mut found = Vec::new();
+        self.children.clear();
+        self.find_matches(root, class, root.head().map(|head| (head, None)), &mut found);
+        found
+    }
+
+    /// Adds what the instruction gives in a lane that its source's move leaves alone, which a fused form would need.
+    fn add_unmoved(&mut self, node: &Node, class: Id) {
+        if node.owner != Owner::Shared || self.graph[class].shape.bits != WORD {
+            return;
+        }
+        for position in 0..node.children.len() {
+            if let Some(unmoved) = self.graph.unmoved(node, position).filter(|_| self.has_budget())
+            {
+                self.add(unmoved);
+            }
+        }
     }
 
     /// `spelling` is the head that the node is read as, and the order of its children then.
@@ -281,6 +320,10 @@ impl<'a> Saturator<'_, 'a> {
             return;
         }
         let applied = self.try_apply(found, root, class);
+        self.trace(found, class, applied);
+    }
+
+    fn trace(&mut self, found: &Match, class: Id, applied: Result<(), RuleRefusal>) {
         if self.watched == Some(found.rule.id) {
             let trace = applied.map_or_else(Trace::Refused, |()| Trace::Applied);
             self.outcome.trace.push((class, trace));

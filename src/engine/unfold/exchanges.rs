@@ -66,15 +66,24 @@ impl<'b> Unfolder<'b, '_> {
                     *bank = graph.source(child).shape.bank;
                 }
             }
+            let mut moved = graph.args(mover_info, &mover.children);
+            // What no lane has written may as well be zero, as long as no other reader sees otherwise.
+            let kept = exchanges.kept_source();
+            let is_only_reader = first.is_some_and(|first| graph[children[first]].uses <= 1);
+            if is_only_reader && graph[graph.source(mover.children[kept]).class].is_undefined {
+                moved[mover_info.defs + kept] = Arg::Imm(0);
+            }
+            let unmoved =
+                first.and_then(|first| graph.lookup(graph.unmoved(node, spelling.order[first])?));
             let forms = exchanges.fuse(
                 subtarget,
                 Operation { info, args: &args },
-                Operation { info: mover_info, args: &graph.args(mover_info, &mover.children) },
+                Operation { info: mover_info, args: &moved },
             );
             let reason =
                 if node.reason.0 == Derivation::INPUT { mover.reason.0 } else { node.reason.0 };
             for form in forms {
-                let ways = self.fused_ways(&form, &children, &mover.children);
+                let ways = self.fused_ways(&form, [&children, &mover.children], unmoved);
                 self.add_combinations(
                     form.info,
                     (result, node.flags, reason),
@@ -105,11 +114,19 @@ impl<'b> Unfolder<'b, '_> {
         (has_same_lanes && is_widened == self.site.is_widened && !is_uniform).then_some(mover)
     }
 
-    fn fused_ways(&self, form: &Fused, reader: &[Id], mover: &[Id]) -> Vec<Ways> {
+    fn fused_ways(
+        &self,
+        form: &Fused,
+        [reader, mover]: [&[Id]; 2],
+        unmoved: Option<Id>,
+    ) -> Vec<Ways> {
         let sources = form.info.sources().iter().zip(&form.sources);
         let ways = sources.map(|(operand, source)| match *source {
             FusedSource::Reader(position) => self.ways(operand, reader[position], true),
             FusedSource::Move(position) => self.ways(operand, mover[position], true),
+            FusedSource::Unmoved => {
+                unmoved.map_or_else(Ways::default, |it| self.ways(operand, it, true))
+            }
             FusedSource::Field(value) => Ways::only(value),
             FusedSource::Undefined => Ways {
                 all: smallvec![Way::Direct(NewOperand::Undefined, Arg::Other)],

@@ -153,9 +153,13 @@ impl Unfolder<'_, '_> {
             Form::Instr { opcode, .. } => {
                 let info = subtarget.info(opcode);
                 scheduling.may_move(info)
-                    && !info.traits.contains(Traits::LEAVES_TRACE)
+                    && !info.traits.intersects(Traits::LEAVES_TRACE | Traits::EFFECTS)
                     && info.implicit_uses.is_empty()
                     && info.implicit_defs.is_empty()
+                    && draft
+                        .inputs
+                        .iter()
+                        .all(|&it| self.choices.values[it].shape.bank != Bank::FLAG)
             }
             _ => true,
         };

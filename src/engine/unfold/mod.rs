@@ -4,6 +4,7 @@
 //! order, and lists each legal way to compute each value there. A candidate reads only earlier
 //! values, so no choice can make a cycle, and the input program is one of the solutions.
 
+mod accesses;
 mod exchanges;
 mod hoist;
 mod merged;
@@ -62,6 +63,7 @@ pub(super) fn unfold(lowered: &Lowered) -> Choices {
         feeds_phi,
         first_results: Vec::new(),
         merged: Merged::new(lowered),
+        optional_stores: accesses::optional_stores(lowered),
         lane_moves: exchanges::lane_moves(lowered),
     };
 

@@ -138,8 +138,14 @@ impl Unfolder<'_, '_> {
             }
             reason => reason,
         };
-        let flag = order.get(ways.len()).map(|&index| node.children[index]);
+        let graph = &self.lowered.graph;
+        let flag =
+            node.children.iter().copied().rfind(|&child| graph[child].shape.bank == Bank::FLAG);
+        let flag = flag.or(order.get(ways.len()).map(|&index| node.children[index]));
+        let before = drafts.len();
         self.add_combinations(info, (result, node.flags, reason), &ways, flag, slot, drafts);
+        let copy = self.kept_copy_weight(info, &node.children);
+        drafts[before..].iter_mut().for_each(|draft| draft.weight += copy);
         self.recycle(ways);
     }
 
@@ -151,6 +157,12 @@ impl Unfolder<'_, '_> {
                 target.immediate(operand, value.into())
         {
             return Ways::only(value);
+        }
+        if operand.is_optional_register && graph[child].shape.bank == Bank::FLAG {
+            return Ways {
+                all: smallvec![Way::Direct(NewOperand::Flag, Arg::Other)],
+                ..Ways::default()
+            };
         }
         let source = graph.source(child);
         let mut ways = Ways {
@@ -263,7 +275,9 @@ impl Unfolder<'_, '_> {
     ) {
         let subtarget = self.lowered.view.subtarget;
         let mut writes = Clobbers::empty();
-        writes.set(Clobbers::FLAG, subtarget.has_role(&info.implicit_defs, Role::Flag));
+        let gives_flag = info.flag_result.is_some() && usize::from(result) == info.defs;
+        writes
+            .set(Clobbers::FLAG, gives_flag || subtarget.has_role(&info.implicit_defs, Role::Flag));
         writes.set(Clobbers::SCRATCH, subtarget.has_role(&info.implicit_defs, Role::Scratch));
         // Nothing expands a custom inserter's instruction after instruction selection.
         if !slot.may_write.contains(writes)

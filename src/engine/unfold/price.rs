@@ -2,8 +2,9 @@
 
 use super::unfolder::{Draft, Unfolder};
 use crate::engine::choices::{Form, Value, ValueId};
-use crate::engine::egraph::{Id, Node, SiteId, SiteKind};
+use crate::engine::egraph::{Id, Node, SiteId};
 use crate::lang::rules::{Head, head_bit};
+use crate::machine::OpcodeInfo;
 use crate::machine::{Bank, Shape, Traits};
 use crate::mir::{Instr, name};
 use crate::support::index::Idx;
@@ -82,15 +83,28 @@ impl Unfolder<'_, '_> {
         let since = |value: ValueId, start: fn(&Value) -> SiteId| {
             let value = &self.choices.values[value];
             let sites = self.at.get().saturating_sub(start(value).get());
-            let sites = if value.shape == Shape::FLAG { 0 } else { sites };
+            let sites = if value.shape.bank == Bank::FLAG { 0 } else { sites };
             self.tariff.live_range(self.site.block, value.shape, sites)
         };
         let added: f32 = inputs.iter().map(|&each| since(each, |value| value.last_use)).sum();
-        if added == 0.0 || !is_main || self.site.kind != SiteKind::Effect {
+        if added == 0.0 || !is_main || !self.site.kind.has_effect() {
             return added;
         }
         let dropped = self.own_inputs.iter().filter(|own| !inputs.contains(own));
         (added - dropped.map(|&each| since(each, |value| value.site)).sum::<f32>()).max(0.0)
+    }
+
+    /// A move between lanes overwrites the source that it may keep, which takes a copy if that has other readers.
+    pub fn kept_copy_weight(&self, info: &OpcodeInfo, children: &[Id]) -> f32 {
+        let graph = &self.lowered.graph;
+        let exchanges =
+            self.lowered.view.subtarget.target.exchanges().filter(|it| it.is_move(info));
+        let Some(kept) = exchanges.map(|it| graph.find(children[it.kept_source()])) else {
+            return 0.0;
+        };
+        let own_reads = children.iter().filter(|&&child| graph.find(child) == kept).count();
+        let is_needed = graph[kept].uses as usize > own_reads && graph[kept].constant().is_none();
+        if is_needed { self.tariff.weights.instruction } else { 0.0 }
     }
 
     /// The weight of the site's instruction as it is in the input.
@@ -107,6 +121,7 @@ impl Unfolder<'_, '_> {
                     info,
                     &args,
                 ) + self.joined_weight(tied.map(|(_, child)| child))
+                    + self.kept_copy_weight(info, children)
             }
             (Some(head), _) => {
                 let bank = self.node.map_or(Bank::NONE, |node| node.shape.bank);

@@ -1,5 +1,8 @@
 //! Lets one new instruction give both of its results, such as a sum and its carry.
 
+use crate::engine::choices::ValueKind;
+use crate::engine::egraph::{Derivation, Op, Owner};
+use crate::engine::lower::tokens_for;
 use itertools::Itertools;
 
 use super::unfolder::{Draft, Unfolder};
@@ -30,6 +33,39 @@ impl Unfolder<'_, '_> {
         {
             self.first_results.push((value, node));
         }
+    }
+
+    /// For a rule's instruction whose second result is a value too, the way to take the first from a helper.
+    /// A site's own value cannot give a second result, since it may choose another instruction.
+    pub fn shared_first_result(&mut self, node: &Node) -> Option<Draft> {
+        let Some(Head::Instr { opcode, result: 0 }) = node.head() else { return None };
+        let graph = &self.lowered.graph;
+        let info = self.lowered.view.subtarget.info(opcode);
+        if info.defs != 2
+            || self.depth > 0
+            || node.reason.0 == Derivation::INPUT
+            || node.owner != Owner::Shared
+        {
+            return None;
+        }
+        let shape = info.operands[1].shape();
+        let tokens = tokens_for(graph, info, shape, &node.children, self.site.tokens);
+        let op = Op::Head(Head::Instr { opcode, result: 1 });
+        graph.lookup(Node { op, shape, tokens, ..node.clone() })?;
+        let class = graph.lookup(node.clone())?;
+        let mut drafts = self.spare_drafts.pop().unwrap_or_default();
+        self.depth += 1;
+        self.add_spellings(node, self.helper_slot(), &mut drafts);
+        self.depth -= 1;
+        drafts
+            .retain(|draft| matches!(draft.form, Form::Instr { opcode: own, .. } if own == opcode));
+        if drafts.is_empty() {
+            return None;
+        }
+        let value = self.add_value(ValueKind::Helper, node.shape, None, Some(class), drafts);
+        let kept = graph.nodes(class).iter().find(|each| **each == *node)?;
+        self.first_results.push((value, kept));
+        Some(Draft::same(value, node.reason.0))
     }
 
     /// For a node that is a second result, the way to take it from an earlier helper's instruction.

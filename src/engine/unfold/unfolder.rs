@@ -73,6 +73,7 @@ pub(super) struct Unfolder<'b, 'a> {
     /// The helpers whose instruction has a second result, with its node.
     pub first_results: Vec<(ValueId, &'b Node)>,
     pub merged: Merged,
+    pub optional_stores: super::accesses::OptionalStores,
     /// For each class that a move between lanes gives, the node of that move.
     pub lane_moves: FxHashMap<Id, &'b Node>,
 }

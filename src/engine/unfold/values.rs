@@ -12,7 +12,7 @@ use crate::mir::{Instr, VReg};
 /// How many new instructions may feed one another at a site.
 const MAX_HELPER_DEPTH: usize = 8;
 /// How many of a class's nodes are considered at one site.
-const MAX_NODES: usize = 48;
+pub(super) const MAX_NODES: usize = 48;
 
 impl Unfolder<'_, '_> {
     pub fn add_hoisted(&mut self, class: Id) {
@@ -34,6 +34,9 @@ impl Unfolder<'_, '_> {
         let site = self.site;
         if !reads_late {
             self.own_inputs.extend(instr.uses().filter_map(|vreg| self.choices.registers[vreg]));
+        }
+        if site.kind == SiteKind::Load {
+            self.add_new_loads();
         }
         let mut inputs = SmallVec::from_slice(&self.own_inputs);
         if let Some(flag) = site.flag.and(self.flag) {
@@ -60,11 +63,14 @@ impl Unfolder<'_, '_> {
                 self.add_twins(node, main, &mut drafts);
             }
             (_, Some((_, class))) if !is_pure => {
-                let owner = Owner::Site(self.at);
-                let own = self.lowered.graph.nodes(class).iter().filter(|node| node.owner == owner);
-                own.take(MAX_NODES).for_each(|node| self.add_node(node, main, &mut drafts));
+                self.add_own_nodes(class, main, &mut drafts);
                 if drafts.len() == 1 || self.reads_widened() {
                     self.add_patches(instr, &mut drafts);
+                }
+                if site.kind == SiteKind::Load {
+                    self.add_alternatives(class, main, &mut drafts);
+                } else if !self.optional_stores.is_empty() {
+                    self.add_merged_stores(main, &mut drafts);
                 }
             }
             (_, None) => self.add_patches(instr, &mut drafts),
@@ -76,7 +82,9 @@ impl Unfolder<'_, '_> {
             self.charge_phi_input(class, &mut drafts);
         }
         let value = self.add_value(ValueKind::Site, self.shape_of(class), vreg, class, drafts);
-        if site.kind == SiteKind::Effect {
+        if let Some(optional) = self.optional_stores.get_mut(&self.at) {
+            *optional = Some(value);
+        } else if site.kind == SiteKind::Effect {
             self.choices.roots.push(value);
         }
 
@@ -154,7 +162,7 @@ impl Unfolder<'_, '_> {
         let key = (source.class, shape.bank);
         self.unavailable.push(key);
         let mut has_mover = false;
-        if shape != Shape::FLAG {
+        if shape.bank != Bank::FLAG {
             if let Some(earlier) = self.lookup(key) {
                 let leader = Some(self.notes[earlier].leader).filter(|&leader| {
                     leader != earlier && self.reaches(leader) && self.may_share(leader)
@@ -199,7 +207,7 @@ impl Unfolder<'_, '_> {
         free.take(MAX_NODES).for_each(|node| self.add_node(node, slot, drafts));
     }
 
-    fn add_node(&mut self, node: &Node, slot: Slot, drafts: &mut Vec<Draft>) {
+    pub fn add_node(&mut self, node: &Node, slot: Slot, drafts: &mut Vec<Draft>) {
         if node.tokens.join(self.site.tokens).is_none() {
             return;
         }
@@ -207,6 +215,7 @@ impl Unfolder<'_, '_> {
         let (form, weight) = match node.op {
             Op::Head(Head::Instr { .. }) => {
                 drafts.extend(self.sibling(node));
+                drafts.extend(self.shared_first_result(node));
                 return self.add_spellings(node, slot, drafts);
             }
             Op::Head(Head::Part(offset)) => (Form::Part(offset), 0.0),
@@ -336,7 +345,7 @@ impl Unfolder<'_, '_> {
         );
         self.depth -= 1;
         (!drafts.is_empty())
-            .then(|| self.add_value(ValueKind::Flag, Shape::FLAG, None, Some(class), drafts))
+            .then(|| self.add_value(ValueKind::Flag, graph[class].shape, None, Some(class), drafts))
     }
 
     fn reaches(&self, value: ValueId) -> bool {
@@ -362,14 +371,14 @@ impl Unfolder<'_, '_> {
         (self.reaches(value) && self.may_share(value)).then_some(value)
     }
 
-    fn enter_scope(&mut self, source: Id, value: ValueId) {
+    pub fn enter_scope(&mut self, source: Id, value: ValueId) {
         let key = (source, self.choices.values[value].shape.bank);
         let leader = self.lookup(key).map_or(value, |earlier| self.notes[earlier].leader);
         self.notes[value] =
             Notes { hides: self.scope.insert(key, value), leader, ..self.notes[value] };
     }
 
-    fn add_value(
+    pub fn add_value(
         &mut self,
         kind: ValueKind,
         shape: Shape,

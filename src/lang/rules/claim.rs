@@ -4,8 +4,7 @@ use itertools::Itertools;
 
 use super::{Guard, Head, Rule, Rulebook, Symmetry, Tree, TreeNode, VariableKind};
 use crate::lang::semantics::Terms;
-use crate::machine::{Opcode, Shape, Subtarget};
-use crate::mir::InstrFlags;
+use crate::machine::{Opcode, Subtarget};
 
 /// The width at which a variable of any width is checked. No expression can read such a variable,
 /// so its width makes no difference.
@@ -19,6 +18,8 @@ pub(crate) struct Claim {
     /// Each with its width.
     pub variables: Vec<(String, u16)>,
     pub terms: Terms,
+    /// See [`Rule::changes_accesses`].
+    pub changes_accesses: bool,
 }
 
 impl Claim {
@@ -33,6 +34,7 @@ impl Claim {
             guards: rule.guards.clone(),
             variables,
             terms: rule.terms.clone(),
+            changes_accesses: rule.changes_accesses,
         }
     }
 
@@ -41,15 +43,11 @@ impl Claim {
         let info = subtarget.info(opcode);
         let mut variables: Vec<_> =
             info.sources().iter().map(|each| (format!("?{}", each.name), each.bits)).collect();
-        variables.resize(other.order.len(), ("?flag".into(), Shape::FLAG.bits));
+        variables.resize(other.order.len(), ("?flag".into(), subtarget.flag_shape().bits));
         let node = |opcode, order: &[usize]| {
-            Tree::Node(TreeNode {
-                head: Head::Instr { opcode, result },
-                bits: subtarget.result_shape(info, result.into()).bits,
-                children: order.iter().copied().map(Tree::Variable).collect(),
-                flags: InstrFlags::empty(),
-                bound: None,
-            })
+            let bits = subtarget.result_shape(info, result.into()).bits;
+            let children = order.iter().copied().map(Tree::Variable).collect();
+            Tree::Node(TreeNode::new(Head::Instr { opcode, result }, bits, children))
         };
         Self {
             pattern: node(opcode, &(0..variables.len()).collect_vec()),
@@ -57,6 +55,7 @@ impl Claim {
             guards: Vec::new(),
             variables,
             terms: Terms::default(),
+            changes_accesses: false,
         }
     }
 
@@ -94,6 +93,7 @@ impl Claim {
         let sides = &[&self.pattern, &self.result][..2 - usize::from(pattern_only)];
         let kinds = [
             VariableKind::Uniform,
+            VariableKind::WaveUniform,
             VariableKind::Constant,
             VariableKind::Literal,
             VariableKind::Symbol,
@@ -111,6 +111,7 @@ impl Claim {
                         Head::Instr { opcode, .. } => (subtarget.info(opcode).sources().get(index))
                             .is_none_or(|operand| subtarget.target.is_uniform(operand.bank)),
                         Head::Copy | Head::Part(_) => false,
+                        Head::Table => true,
                         _ => is_scalar,
                     };
                     let children = node.children.iter().enumerate();

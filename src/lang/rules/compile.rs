@@ -10,7 +10,7 @@ use super::words::{STRUCTURAL, applies, find_opcode, find_operand, find_result};
 use super::{Guard, Head, Library, Rule, RuleId, Rulebook, Tree, TreeNode, VariableKind};
 use crate::lang::semantics::{Compiler, MODE_BITS, TermInput};
 use crate::lang::syntax::{Clauses, Sexp};
-use crate::machine::{OpcodeInfo, Role, Shape, Subtarget, Traits};
+use crate::machine::{OpcodeInfo, Role, Subtarget, Traits};
 use crate::mir::InstrFlags;
 use crate::support::bits::MAX_BITS;
 use crate::support::error::Error;
@@ -38,6 +38,7 @@ struct Carried {
 
 struct RuleCompiler<'a> {
     subtarget: &'a Subtarget,
+    library: &'a Library,
     expressions: Compiler<'a>,
     variables: Vec<Variable>,
     carried: Vec<Carried>,
@@ -73,6 +74,7 @@ pub(super) fn compile(
     }
     let mut builder = RuleCompiler {
         subtarget,
+        library,
         expressions,
         variables: Vec::new(),
         carried: Vec::new(),
@@ -82,21 +84,28 @@ pub(super) fn compile(
         is_available: true,
         errors: Vec::new(),
     };
-    let (mut pattern, bits) = builder.tree(left, 0, None)?;
+    let (mut pattern, bits) = builder.root(left)?;
     // A broken pattern leaves variables unbound, which is not worth a second message.
     Error::gather(builder.errors.drain(..))?;
     builder.in_pattern = false;
     let (guards, faults): (Vec<_>, Vec<_>) =
-        clauses.guards().map(|guard| builder.guard(library, &expand(guard))).partition_result();
+        clauses.guards().map(|guard| builder.guard(&expand(guard))).partition_result();
     let result = builder.tree(right, bits, None);
     Error::gather(
         faults.into_iter().chain(result.as_ref().err().cloned()).chain(builder.errors.drain(..)),
     )?;
-    let (result, _) = result?;
+    let (mut result, _) = result?;
     if matches!(pattern, Tree::Value(_) | Tree::Lanes) {
         return Err(left.error("a pattern is an instruction or a variable"));
     }
-    builder.check_effects(&pattern, &result, right)?;
+    if matches!(result, Tree::Value(term) if builder.expressions.terms[term].bits > MAX_BITS / 2) {
+        return Err(right.error("a constant is at most 64 bits wide"));
+    }
+    let changes_accesses =
+        book.changes_accesses(&pattern, &result).map_err(|limit| right.error(limit))?;
+    if let Some(TreeNode { head: Head::Demanded, children, .. }) = pattern.as_node() {
+        result = Tree::Node(TreeNode::new(Head::Demanded, bits, vec![children[0].clone(), result]));
+    }
     builder.pin_untaken(&mut pattern);
     if !builder.is_available {
         return Ok(None);
@@ -114,11 +123,42 @@ pub(super) fn compile(
         variables,
         terms,
         program,
+        changes_accesses,
         standing,
     }))
 }
 
 impl RuleCompiler<'_> {
+    /// The form's head, unless the user has a function of that name.
+    fn keyword<'s>(&self, form: &'s Sexp) -> Option<&'s str> {
+        let (head, _) = form.call()?;
+        self.library.functions.own(&form.items()[0]).is_none().then_some(head)
+    }
+
+    /// A whole pattern, which has two more forms than its parts.
+    fn root(&mut self, form: &Sexp) -> Result<(Tree, u16), Error> {
+        let node = match self.keyword(form) {
+            Some("demanded") => {
+                let [name, inner] = form.arguments("(demanded ?MASK PATTERN)")?;
+                let (value, bits) = self.tree(inner, 0, None)?;
+                if value.as_node().is_none() || !(1..=MAX_BITS / 2).contains(&bits) {
+                    return Err(
+                        inner.error("expected an instruction with a result of up to 64 bits")
+                    );
+                }
+                let mask = Tree::Variable(self.variable(name, name.word("a variable")?, bits)?);
+                TreeNode::new(Head::Demanded, bits, vec![mask, value])
+            }
+            Some("after") => {
+                let stores: &[Sexp; 2] = form.arguments("(after STORE STORE)")?;
+                TreeNode::new(Head::After, 0, stores.iter().map(|it| self.child(it, 0).0).collect())
+            }
+            _ => return self.tree(form, 0, None),
+        };
+        let bits = node.bits;
+        Ok((Tree::Node(node), bits))
+    }
+
     /// The tree and its width. `bits` is the width that its place needs, or 0 for any, and `result`
     /// names which of an instruction's results is meant.
     fn tree(
@@ -153,6 +193,11 @@ impl RuleCompiler<'_> {
                 };
                 let bound = Some(self.variable(name, name.word("a variable")?, found)?);
                 (Tree::Node(TreeNode { bound, ..node }), found)
+            }
+            _ if self.in_pattern && self.keyword(form) == Some("table") => {
+                let words: &[Sexp; 4] = form.arguments("(table WORD WORD WORD WORD)")?;
+                let words = words.iter().map(|word| self.child(word, 32).0).collect();
+                (Tree::Node(TreeNode::new(Head::Table, bits, words)), bits)
             }
             (_, Some((head, _))) if STRUCTURAL.contains(&head) => {
                 self.structural(form, head, bits)?
@@ -260,8 +305,7 @@ impl RuleCompiler<'_> {
                 }
             }
         };
-        let node = TreeNode { head, bits, children, flags: InstrFlags::empty(), bound: None };
-        Ok((Tree::Node(node), bits))
+        Ok((Tree::Node(TreeNode::new(head, bits, children)), bits))
     }
 
     fn instruction(&mut self, form: &Sexp, result: Option<&Sexp>) -> Result<(Tree, u16), Error> {
@@ -278,11 +322,12 @@ impl RuleCompiler<'_> {
             .collect();
         let flag = self.subtarget.register_for(Role::Flag).map_or("", |flag| flag.as_str());
         if self.subtarget.has_role(&info.implicit_uses, Role::Flag) {
-            slots.push(Slot { name: flag, bits: Shape::FLAG.bits, default: None });
+            slots.push(Slot { name: flag, bits: self.subtarget.flag_shape().bits, default: None });
         }
         let mut given: Vec<Option<&Sexp>> = vec![None; slots.len()];
         let mut rest = None;
         let mut flags = InstrFlags::empty();
+        let mut alignment = 1;
         let mut positional = Vec::new();
         let mut items = form.items()[1..].iter();
         while let Some(item) = items.next() {
@@ -299,6 +344,15 @@ impl RuleCompiler<'_> {
                 items.next().ok_or_else(|| item.error(format!("`{word}` needs a value")))?;
             if name == "flags" && self.in_pattern {
                 flags = value.items().iter().map(permission).collect::<Result<_, _>>()?;
+                continue;
+            }
+            if name == "align" && self.in_pattern {
+                alignment = number(value)?;
+                if !alignment.is_power_of_two()
+                    || !info.traits.intersects(Traits::LOAD | Traits::STORE)
+                {
+                    return Err(value.error("expected a power of two, on a load or a store"));
+                }
                 continue;
             }
             let position = slots.iter().position(|slot| slot.name == name);
@@ -341,7 +395,7 @@ impl RuleCompiler<'_> {
         let result = result.map_or(Ok(0), |name| find_result(self.subtarget, info, name))?;
         let head = Head::Instr { opcode: info.id, result: result as u8 };
         let bits = self.subtarget.result_shape(info, result).bits;
-        Ok((Tree::Node(TreeNode { head, bits, children, flags, bound: None }), bits))
+        Ok((Tree::Node(TreeNode { flags, alignment, ..TreeNode::new(head, bits, children) }), bits))
     }
 
     /// The variable in which `..rest` carries an operand from the pattern to the result.
@@ -400,7 +454,8 @@ impl RuleCompiler<'_> {
         }
     }
 
-    fn guard(&mut self, library: &Library, form: &Sexp) -> Result<Guard, Error> {
+    fn guard(&mut self, form: &Sexp) -> Result<Guard, Error> {
+        let library = self.library;
         let (negated, test) = match form.form("not") {
             Some([test]) => (true, test),
             _ => (false, form),
@@ -442,35 +497,6 @@ impl RuleCompiler<'_> {
                 .chain(self.expressions.function_names());
             test.items()[0].error(format!("unknown guard `{head}`")).suggest(head, known)
         })
-    }
-
-    /// If the root has an effect: its traits, whether it writes the mode, and its number of results.
-    fn effect(&self, tree: &Tree) -> Option<(Traits, bool, usize)> {
-        let info = self.subtarget.info(tree.opcode()?);
-        let traits = info.traits & Traits::EFFECTS;
-        let writes_mode = self.subtarget.has_role(&info.implicit_defs, Role::Mode);
-        if traits.is_empty() && !writes_mode {
-            None
-        } else {
-            Some((traits, writes_mode, info.defs))
-        }
-    }
-
-    /// An instruction with an effect can only be respelt, as one with the same effect.
-    fn check_effects(&self, pattern: &Tree, result: &Tree, at: &Sexp) -> Result<(), Error> {
-        let mut inner =
-            [pattern, result].into_iter().flat_map(|side| side.walk().into_iter().skip(1));
-        if self.effect(pattern) != self.effect(result)
-            || inner.any(|tree| self.effect(tree).is_some())
-        {
-            return Err(at.error("an instruction with an effect can only be the root of both sides, with the same effect"));
-        }
-        match result {
-            Tree::Value(term) if self.expressions.terms[*term].bits > MAX_BITS / 2 => {
-                Err(at.error("a constant is at most 64 bits wide"))
-            }
-            _ => Ok(()),
-        }
     }
 }
 

@@ -34,6 +34,8 @@ impl Listing {
             let bit = match inner {
                 Some(opcode) => head_bit(Head::Instr { opcode, result: 0 }),
                 None if word == "sequence" => head_bit(Head::Sequence),
+                None if word == "part" => head_bit(Head::Part(0)),
+                None if word == "table" => head_bit(Head::Table),
                 None => 0,
             };
             let flags = library.catalogue.word(&entry.flags).split_ascii_whitespace();
@@ -42,6 +44,11 @@ impl Listing {
             groups.entry(bit).or_default().push(listed);
         }
         Self(groups.into_iter().collect())
+    }
+
+    /// The [`head_bit`]s that its rules look for below their roots.
+    pub fn inner_heads(&self) -> u64 {
+        self.0.iter().fold(0, |all, &(bit, _)| all | if bit == 0 { u64::MAX } else { bit })
     }
 
     pub fn is_empty(&self) -> bool {

@@ -3,6 +3,7 @@
 //! A [`RuleFile`] is text that has been parsed. A [`Library`] holds all the files for one
 //! architecture. A [`Rulebook`] is a library compiled for one subtarget, an opcode at a time.
 
+mod accesses;
 mod claim;
 mod compile;
 mod families;
@@ -20,6 +21,7 @@ pub(crate) mod trial;
 mod trust;
 mod words;
 
+pub(crate) use accesses::WORD_BYTES;
 pub(crate) use claim::Claim;
 pub(crate) use file::{RuleFile, SHIPPED};
 pub(crate) use library::{Library, RuleId, Selection};
@@ -27,4 +29,4 @@ pub(crate) use program::MatchStep;
 pub(crate) use rule::Rule;
 pub(crate) use rulebook::Rulebook;
 pub(crate) use tree::{Guard, Head, Symmetry, Tree, TreeNode, VariableKind, head_bit};
-pub(crate) use trust::Trial;
+pub(crate) use trust::{INEXACT, Trial};

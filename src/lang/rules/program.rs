@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::tree::Variable;
 use super::{Guard, Head, Rulebook, Symmetry, Tree, TreeNode, VariableKind, head_bit};
-use crate::lang::semantics::Terms;
+use crate::lang::semantics::{Prim, TermId, Terms, float};
 use crate::mir::InstrFlags;
 
 #[derive(Debug)]
@@ -26,6 +26,7 @@ pub(crate) enum MatchStep {
         head: Head,
         spellings: Vec<Symmetry>,
         flags: InstrFlags,
+        alignment: u16,
         first: usize,
         count: usize,
     },
@@ -40,6 +41,8 @@ pub(crate) struct MatchProgram {
     pub registers: usize,
     /// A bit for each of the first registers that must be a constant. This only spares work.
     pub constants: u64,
+    /// A bit for each guard that tests a variable as a float. This only spares work too.
+    pub float_guards: u64,
 }
 
 struct ProgramCompiler<'a> {
@@ -83,6 +86,7 @@ impl MatchProgram {
                 head: node.head,
                 spellings,
                 flags: node.flags,
+                alignment: node.alignment,
                 first,
                 count,
             });
@@ -104,8 +108,28 @@ impl MatchProgram {
         });
         let constants = given.chain(guarded).filter(|&register| register < first_registers);
         let constants = constants.fold(0, |all, register| all | 1 << register);
-        Self { steps: builder.steps, variables, registers: builder.registers, constants }
+        let is_about_floats =
+            |guard: &Guard| matches!(*guard, Guard::Holds(term) if tests_float(terms, term));
+        let float_guards =
+            guards.iter().rfold(0, |all, it| all << 1 | u64::from(is_about_floats(it)));
+        Self {
+            steps: builder.steps,
+            variables,
+            registers: builder.registers,
+            constants,
+            float_guards,
+        }
     }
+}
+
+/// Whether the term compares floats, or has the bits of an infinity, as each test of a class does.
+fn tests_float(terms: &Terms, id: TermId) -> bool {
+    terms.below(id).into_iter().any(|id| match terms[id].prim {
+        Prim::Const(value) => {
+            float::WIDTHS.contains(&terms[id].bits) && value == float::infinity(terms[id].bits)
+        }
+        prim => matches!(prim, Prim::Flt | Prim::Feq),
+    })
 }
 
 impl<'a> ProgramCompiler<'a> {

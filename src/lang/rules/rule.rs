@@ -19,6 +19,9 @@ pub(crate) struct Rule {
     /// Guards and values. `Input::Operand` is a variable's slot.
     pub terms: Terms,
     pub program: MatchProgram,
+    /// Whether it makes other loads or stores than it matches, and does not only respell one. It is then
+    /// a claim about the bytes of memory, and applies to no volatile or atomic access.
+    pub changes_accesses: bool,
     /// Whether it may be applied. For a user's rule that is settled at its first match.
     pub(super) standing: OnceLock<Standing>,
 }

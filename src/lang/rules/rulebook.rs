@@ -1,6 +1,7 @@
 //! A library compiled for one subtarget. Each opcode's share is compiled when it is first met, so
 //! rules for opcodes that a program does not use cost it nothing.
 
+use crate::lang::semantics::TermInput;
 use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
@@ -22,12 +23,15 @@ use crate::support::index::LazyVec;
 const MAX_ERRORS: usize = 10;
 
 /// The words under which the library lists the rules whose root is not an instruction.
-const OTHER_ROOTS: [&str; 5] = ["copy", "sequence", "part", "insert", "?"];
+const OTHER_ROOTS: [&str; 8] =
+    ["copy", "sequence", "part", "insert", "demanded", "after", "table", "?"];
 
 #[derive(Default)]
 struct Entry {
     has_definition: OnceLock<bool>,
     definition: OnceLock<Option<Definition>>,
+    varies_by_lane: OnceLock<bool>,
+    ignores_bits: OnceLock<bool>,
     symmetries: OnceLock<Vec<Symmetry>>,
     rules: OnceLock<Listing>,
 }
@@ -116,6 +120,24 @@ impl Rulebook {
             })
     }
 
+    /// Whether a floating-point opcode may leave bits of a register unread, as one on halves does.
+    pub fn ignores_bits(&self, opcode: Opcode) -> bool {
+        *self.entry(opcode).ignores_bits.get_or_init(|| {
+            let terms = self.definition(opcode).into_iter().flat_map(|it| it.terms.all.iter());
+            { terms }
+                .any(|term| matches!(term.prim, Prim::Slice(_)) && [8, 16].contains(&term.bits))
+        })
+    }
+
+    /// Whether lanes may get different results from the same operands.
+    pub fn varies_by_lane(&self, opcode: Opcode) -> bool {
+        let varies = |it: &Definition| it.reads(TermInput::Lane) || it.reads(TermInput::Undefined);
+        *self
+            .entry(opcode)
+            .varies_by_lane
+            .get_or_init(|| self.definition(opcode).is_none_or(varies))
+    }
+
     /// The rules whose pattern has a root of this kind, or for `None` a variable.
     pub fn rules(&self, root: Option<Head>) -> &Listing {
         let other = |index: usize| (&self.other_rules[index], OTHER_ROOTS[index]);
@@ -127,7 +149,10 @@ impl Rulebook {
             Some(Head::Sequence) => other(1),
             Some(Head::Part(_)) => other(2),
             Some(Head::Insert(_)) => other(3),
-            None => other(4),
+            Some(Head::Demanded) => other(4),
+            Some(Head::After) => other(5),
+            Some(Head::Table) => other(6),
+            None => other(7),
         };
         cell.get_or_init(|| Listing::new(&self.library, word))
     }

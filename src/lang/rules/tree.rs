@@ -24,6 +24,12 @@ pub(crate) enum Head {
     Part(u16),
     /// The first child, with the second put in at this offset.
     Insert(u16),
+    /// The second child, of which only the bits in the first are read. Only the root of a rule.
+    Demanded,
+    /// Two stores, one after the other. Only the root of a pattern.
+    After,
+    /// The address of constant memory that starts with these four words.
+    Table,
 }
 
 /// One bit that stands for the head, so that a class can list its heads in a word.
@@ -33,7 +39,7 @@ pub(crate) fn head_bit(head: Head) -> u64 {
         Head::Copy => 0,
         Head::Sequence => 1,
         Head::Part(_) => 2,
-        Head::Insert(_) => 3,
+        Head::Insert(_) | Head::Demanded | Head::After | Head::Table => 3,
     }
 }
 
@@ -65,8 +71,16 @@ pub(crate) struct TreeNode {
     pub children: Vec<Tree>,
     /// The flags that a matching instruction must have.
     pub flags: InstrFlags,
+    /// For an access, the number of bytes that its address must be known to be a multiple of.
+    pub alignment: u16,
     /// The variable that `as` binds to this node's value.
     pub bound: Option<usize>,
+}
+
+impl TreeNode {
+    pub fn new(head: Head, bits: u16, children: Vec<Tree>) -> Self {
+        Self { head, bits, children, flags: InstrFlags::empty(), alignment: 1, bound: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -92,10 +106,14 @@ pub(crate) enum VariableKind {
     SingleUse,
     /// Read by some instruction of the input, and so not only the result of a rule.
     Original,
+    /// The same in every active lane, though it may be in a per-lane register.
+    WaveUniform,
+    /// A wide register, of which the input leaves some word unread.
+    PartlyRead,
 }
 
 impl VariableKind {
-    pub const NAMES: [(&'static str, Self); 7] = [
+    pub const NAMES: [(&'static str, Self); 9] = [
         ("is-constant", Self::Constant),
         ("is-literal", Self::Literal),
         ("is-uniform", Self::Uniform),
@@ -103,6 +121,8 @@ impl VariableKind {
         ("is-frame-index", Self::FrameIndex),
         ("is-single-use", Self::SingleUse),
         ("is-original", Self::Original),
+        ("is-wave-uniform", Self::WaveUniform),
+        ("is-partly-read", Self::PartlyRead),
     ];
 }
 
@@ -168,6 +188,11 @@ impl Tree {
             Head::Instr { opcode, .. } => Some(opcode),
             _ => None,
         }
+    }
+
+    /// Whether its root has this head.
+    pub fn is(&self, head: Head) -> bool {
+        self.as_node().is_some_and(|node| node.head == head)
     }
 
     pub fn as_node(&self) -> Option<&TreeNode> {

@@ -32,7 +32,7 @@ use crate::mir::InstrFlags;
 use crate::support::error::Error;
 
 /// The flags by which a program accepts a result other than the exact one.
-const INEXACT: InstrFlags =
+pub(crate) const INEXACT: InstrFlags =
     InstrFlags::CONTRACT.union(InstrFlags::REASSOC).union(InstrFlags::ARCP).union(InstrFlags::AFN);
 
 /// What came of running both sides.

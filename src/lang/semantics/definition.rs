@@ -5,7 +5,7 @@ use super::compile::{Compiler, Named};
 use super::prim::{Prim, TermInput};
 use super::term::{TermId, Terms};
 use crate::lang::syntax::Sexp;
-use crate::machine::{OpcodeInfo, Role, Shape, Subtarget, Traits};
+use crate::machine::{OpcodeInfo, Role, Subtarget, Traits};
 use crate::mir::Name;
 use crate::support::bits::MAX_BITS;
 use crate::support::error::Error;
@@ -49,7 +49,7 @@ pub(crate) struct Definition {
 /// The width of a physical register, as the semantics see it.
 pub(crate) fn register_bits(subtarget: &Subtarget, register: Name) -> u16 {
     match subtarget.role(register) {
-        Some(Role::Flag) => Shape::FLAG.bits,
+        Some(Role::Flag) => subtarget.flag_shape().bits,
         Some(Role::Lanes | Role::Scratch) => subtarget.lanes,
         _ => MODE_BITS,
     }
@@ -186,7 +186,25 @@ impl Definition {
         let implicit = |role| self.output(Output::Register(subtarget.register_for(role)?));
         self.output(Output::Operand(result))
             .or_else(|| implicit(Role::Flag))
+            .or_else(|| self.optional_result(result))
             .or_else(|| implicit(Role::Scratch))
+    }
+
+    /// What goes to an optional register, such as ARM's flags. It counts as the result after the others.
+    fn optional_result(&self, result: usize) -> Option<TermId> {
+        let is_later = |output: Output| matches!(output, Output::Operand(index) if index > result);
+        self.outputs.iter().find(|each| is_later(each.0)).map(|each| each.1)
+    }
+
+    /// Whether any of its terms is this input.
+    pub fn reads(&self, input: TermInput) -> bool {
+        self.roots().any(|term| self.terms.inputs(term).contains(&input))
+    }
+
+    /// The terms of all that it gives and does.
+    pub fn roots(&self) -> impl Iterator<Item = TermId> {
+        let accesses = self.accesses.iter().flat_map(|each| [Some(each.address), each.stored]);
+        self.outputs.iter().map(|each| each.1).chain(accesses.flatten()).chain(self.branch)
     }
 
     /// What the instruction does besides giving a value, each with a name. If it touches memory or

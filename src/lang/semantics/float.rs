@@ -38,6 +38,20 @@ pub(crate) fn from_f64(value: f64, bits: u16) -> u128 {
     convert(Double::from_bits(value.to_bits().into()), bits, Round::NearestTiesToEven)
 }
 
+/// `value` as a float of this width, rounded up or down.
+pub(super) fn rounded(value: f64, bits: u16, is_up: bool) -> u128 {
+    let round = if is_up { Round::TowardPositive } else { Round::TowardNegative };
+    convert(Double::from_bits(value.to_bits().into()), bits, round)
+}
+
+pub(crate) fn to_f64(value: u128, bits: u16) -> f64 {
+    match bits {
+        16 => f64::from_bits(convert(Half::from_bits(value), 64, Round::TowardZero) as u64),
+        32 => f32::from_bits(value as u32).into(),
+        _ => f64::from_bits(value as u64),
+    }
+}
+
 /// How many of a primitive's first arguments are floats.
 pub(crate) fn float_arguments(prim: Prim) -> usize {
     match prim {

@@ -91,6 +91,19 @@ pub(crate) fn magnitude(terms: &mut Terms, x: TermId) -> TermId {
     terms.add(Prim::And, bits, &[x, all_but_sign])
 }
 
+/// The float that a term asks to be a NaN, in the way that the prelude does.
+pub(crate) fn tested_float(terms: &Terms, id: TermId) -> Option<TermId> {
+    let (Prim::Ult, &[bound, tested]) = (terms[id].prim, &*terms[id].args) else {
+        return None;
+    };
+    let tested = &terms[tested];
+    (tested.prim == Prim::And
+        && float::WIDTHS.contains(&tested.bits)
+        && terms.value_of(bound) == Some(float::infinity(tested.bits))
+        && terms.value_of(tested.args[1]) == Some(mask(tested.bits - 1)))
+    .then(|| tested.args[0])
+}
+
 struct PoisonFinder {
     terms: Terms,
     flags: InstrFlags,
@@ -135,19 +148,6 @@ impl PoisonFinder {
         self.any(conditions)
     }
 
-    /// The float that a term asks to be a NaN, in the way that the prelude does.
-    fn tested_float(&self, id: TermId) -> Option<TermId> {
-        let (Prim::Ult, &[bound, tested]) = (self.terms[id].prim, &*self.terms[id].args) else {
-            return None;
-        };
-        let tested = &self.terms[tested];
-        (tested.prim == Prim::And
-            && float::WIDTHS.contains(&tested.bits)
-            && self.terms.value_of(bound) == Some(float::infinity(tested.bits))
-            && self.terms.value_of(tested.args[1]) == Some(mask(tested.bits - 1)))
-        .then(|| tested.args[0])
-    }
-
     /// Whether computing the term meets a float that the flags forbid. Recurses no deeper than the
     /// limit on a definition's terms.
     fn meets_forbidden_float(&mut self, id: TermId) -> TermId {
@@ -163,7 +163,7 @@ impl PoisonFinder {
         }
         let mut floats = term.args[..float::float_arguments(term.prim)].to_vec();
         floats.extend(float::gives_float(term.prim).then_some(id));
-        floats.extend(self.tested_float(id));
+        floats.extend(tested_float(&self.terms, id));
         conditions.extend(floats.into_iter().map(|x| self.is_forbidden(x)));
         let condition = self.any(conditions);
         self.broken.insert(id, condition);

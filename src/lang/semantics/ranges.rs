@@ -92,6 +92,16 @@ impl Known {
         Self { bits: self.bits.either(other.bits), range }.reduced(width)
     }
 
+    /// Of two values side by side, each with its width.
+    pub fn joined(high: (Self, u16), low: (Self, u16)) -> Self {
+        let bits = high.1 + low.1;
+        if [high.0.range, low.0.range] == [Range::ALL; 2] {
+            return low.0.bits.insert(low.1, high.1, high.0.bits).into();
+        }
+        step(Prim::Concat, bits, &[high, low].map(|(it, width)| (it.sharpened(width), width)))
+            .reduced(bits)
+    }
+
     /// The `bits` from `offset` on, of a value of this `width`.
     pub fn slice(self, width: u16, offset: u16, bits: u16) -> Self {
         step(Prim::Slice(offset), bits, &[(self.sharpened(width), width)]).reduced(bits)
@@ -136,10 +146,19 @@ fn bounds(prim: Prim, bits: u16, args: &[(Known, u16)]) -> Option<(i128, i128)> 
         Prim::Smax => (low.max(b.0), high.max(b.1)),
         Prim::Umax if is_ordered => (low.max(b.0), high.max(b.1)),
         Prim::Umin if is_ordered => (low.min(b.0), high.min(b.1)),
+        Prim::And if b.0 == b.1 && keeps_order(a, b.0) => (low & b.0, high & b.0),
+        // Flipping the sign of numbers of one sign moves them all alike.
+        Prim::Xor if b.0 == b.1 && b.0 == -1 << (bits - 1) && (low >= 0 || high < 0) => {
+            (low ^ b.0, high ^ b.0)
+        }
         Prim::Umin | Prim::And => {
             (0, [a, b].into_iter().filter(|each| each.0 >= 0).map(|each| each.1).min()?)
         }
-        Prim::Concat if a == (0, 0) && b.0 >= 0 => b,
+        Prim::Concat => {
+            let unit = 1 << args[1].1;
+            let rest = if b.0 >= 0 { b } else { (0, unit - 1) };
+            (low * unit + rest.0, high * unit + rest.1)
+        }
         Prim::If => hull(b, arg(2)?),
         Prim::Exchange => hull(a, b),
         Prim::Eq => truth(false, high < b.0 || b.1 < low),
@@ -149,8 +168,14 @@ fn bounds(prim: Prim, bits: u16, args: &[(Known, u16)]) -> Option<(i128, i128)> 
     })
 }
 
+/// Whether the mask is one run of ones, above which all the numbers in the range agree.
+fn keeps_order((low, high): (i128, i128), ones: i128) -> bool {
+    let filled = ones | (ones - 1);
+    ones > 0 && filled & (filled + 1) == 0 && low & !filled == high & !filled
+}
+
 /// One primitive on sharpened arguments, which are given with their widths.
-fn step(prim: Prim, bits: u16, args: &[(Known, u16)]) -> Known {
+pub(super) fn step(prim: Prim, bits: u16, args: &[(Known, u16)]) -> Known {
     let mut plain = [(Bits::default(), 0); MAX_ARGS];
     plain.iter_mut().zip(args).for_each(|(plain, (known, width))| *plain = (known.bits, *width));
     let known = Known::from(apply(prim, bits, &plain[..args.len()]));

@@ -60,8 +60,8 @@ impl Terms {
         }
     }
 
-    /// The inputs that a term depends on.
-    pub fn inputs(&self, term: TermId) -> Vec<TermInput> {
+    /// The terms that a term depends on, with itself.
+    pub fn below(&self, term: TermId) -> Vec<TermId> {
         let mut pending = vec![term];
         let mut seen = Vec::new();
         while let Some(id) = pending.pop() {
@@ -70,9 +70,14 @@ impl Terms {
                 pending.extend(&self[id].args);
             }
         }
+        seen
+    }
+
+    /// The inputs that a term depends on.
+    pub fn inputs(&self, term: TermId) -> Vec<TermInput> {
         let input =
             |id: TermId| if let Prim::Input(input) = self[id].prim { Some(input) } else { None };
-        seen.into_iter().filter_map(input).collect()
+        self.below(term).into_iter().filter_map(input).collect()
     }
 
     /// Adds a term, or finds a simpler one with the same value.

@@ -4,6 +4,7 @@
 
 pub(super) mod classes;
 pub(super) mod objects;
+pub(super) mod promises;
 mod types;
 
 use rustc_hash::FxHashMap;
@@ -19,6 +20,8 @@ pub(crate) struct EmbeddedIr<'a> {
     pub groups: FxHashMap<&'a str, &'a str>,
     /// What follows `global` or `constant` in each variable's definition.
     pub globals: FxHashMap<&'a str, &'a str>,
+    /// The small constants that nothing outside the module can replace, with their contents.
+    pub tables: Vec<(&'a str, [u8; super::TABLE_BYTES])>,
     structs: FxHashMap<&'a str, &'a str>,
     nodes: FxHashMap<&'a str, &'a str>,
     /// By the function's name, with escapes undone.
@@ -68,6 +71,14 @@ impl<'a> EmbeddedIr<'a> {
             "@" => {
                 let kinds = [" global ", " constant ", " alias ", " ifunc "].into_iter();
                 let (at, kind) = kinds.filter_map(|kind| Some((value.find(kind)?, kind))).min()?;
+                let is_local = [" internal ", " private "].iter().any(|it| value.starts_with(it));
+                if is_local
+                    && kind == " constant "
+                    && !value[..at].contains("externally_initialized")
+                {
+                    let contents = promises::table(&value[at + kind.len()..]);
+                    self.tables.extend(contents.map(|contents| (name, contents)));
+                }
                 let is_variable = matches!(kind.trim(), "global" | "constant");
                 self.globals.insert(name, is_variable.then(|| &value[at + kind.len()..])?)
             }

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use crate::mir::ir::EmbeddedIr;
 use crate::mir::ir::classes::{Metadata, classes};
 use crate::mir::ir::objects::Pointers;
+use crate::mir::ir::promises::Promised;
 use crate::mir::scan::split_commas;
 use crate::mir::{Access, AccessFlags, MachineFunction, Object};
 
@@ -145,27 +146,46 @@ pub(in crate::mir) fn respell(old: &str, accesses: &[Access]) -> Option<Box<str>
 }
 
 impl MachineFunction {
-    /// Fills in each instruction's accesses from their text, and from the IR that they point into.
+    /// Fills in each instruction's accesses from their text, and all that the function's IR says of them and of its inputs.
     pub(in crate::mir) fn read_accesses(&mut self, ir: &EmbeddedIr) {
         let pointers = Pointers::new(ir, &self.name);
-        let texts =
-            self.all_instrs().filter_map(|instr| instr.annotations.as_ref()?.memory.as_ref());
-        let named = texts.flat_map(|text| metadata(text)).filter(|it| *it != Metadata::default());
-        let known = named.unique().take(u64::BITS as usize).collect_vec();
+        let promised = Promised::new(ir, &self.name);
+        let mut known: Vec<Metadata> = Vec::new();
+        for annotations in self.instrs_mut().filter_map(|instr| instr.annotations.as_mut()) {
+            let Some(text) = &annotations.memory else { continue };
+            let accesses = Spelling::all(text).into_iter().flatten().map(|spelling| {
+                let mut access = spelling.access(&|name| pointers.object(name));
+                access.classes.own = class_bit(&mut known, spelling.metadata());
+                let pointer = spelling.pointer().filter(|_| !spelling.place.contains(' '));
+                let promise = pointer.zip(promised.as_ref()).and_then(|(it, all)| all.load(&it));
+                Access { promise: promise.unwrap_or_default(), ..access }
+            });
+            let accesses = accesses.collect();
+            Arc::make_mut(annotations).accesses = accesses;
+        }
         let classes = classes(ir, &self.name, &known);
         for annotations in self.instrs_mut().filter_map(|instr| instr.annotations.as_mut()) {
-            if let Some(text) = &annotations.memory {
-                let mut accesses = parse(text, |name| pointers.object(name));
-                for (access, own) in accesses.iter_mut().zip(metadata(text)) {
-                    let number = known.iter().position(|each| *each == own);
-                    access.classes = number.map(|number| classes[number]).unwrap_or_default();
+            if annotations.accesses.iter().any(|access| access.classes.own != 0) {
+                for access in &mut Arc::make_mut(annotations).accesses {
+                    let number = access.classes.own.trailing_zeros() as usize;
+                    access.classes = classes.get(number).copied().unwrap_or_default();
                 }
-                Arc::make_mut(annotations).accesses = accesses;
             }
+        }
+        self.set_arguments(promised.map(|it| it.arguments()).unwrap_or_default());
+        for (name, contents) in &ir.tables {
+            self.add_table(&format!("@{name}"), *contents);
         }
     }
 }
 
-fn metadata(text: &str) -> Vec<Metadata> {
-    Spelling::all(text).into_iter().flatten().map(|each| each.metadata()).collect()
+/// The bit of the metadata's class, which is added if there is room. Empty metadata has none.
+fn class_bit(known: &mut Vec<Metadata>, metadata: Metadata) -> u64 {
+    if metadata != Metadata::default()
+        && !known.contains(&metadata)
+        && known.len() < u64::BITS as usize
+    {
+        known.push(metadata.clone());
+    }
+    known.iter().position(|each| *each == metadata).map_or(0, |number| 1 << number)
 }

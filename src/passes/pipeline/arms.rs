@@ -11,7 +11,7 @@ use super::{Memory, Reason, Request};
 use crate::analysis::branches::{Arm, Branch, BranchFinder, Step};
 use crate::analysis::effects::may_speculate;
 use crate::cost::Weights;
-use crate::machine::loops::{Condition, LoopBranch, LoopControl};
+use crate::machine::loops::{Condition, Counting, LoopBranch, LoopControl};
 use crate::machine::{Traits, View};
 use crate::mir::{AliasClasses, Block, BlockId, Instr, MachineFunction, Name, Operand, VReg};
 use crate::passes::require;
@@ -34,6 +34,7 @@ type Inputs = Vec<VReg>;
 struct Joiner<'a> {
     view: &'a View<'a>,
     control: &'a dyn LoopControl,
+    counting: &'a dyn Counting,
     request: &'a Request,
     weights: &'a Weights,
     function: &'a mut MachineFunction,
@@ -67,6 +68,7 @@ pub(super) fn join_arms(
     let mut joiner = Joiner {
         view,
         control,
+        counting: control.counting().ok_or(Reason::Target)?,
         request,
         weights,
         function,
@@ -223,7 +225,7 @@ impl Joiner<'_> {
         if no == yes {
             return Some(no);
         }
-        let class = self.control.integer_class();
+        let class = self.counting.integer_class();
         // A select of floats takes longer than its branch.
         if shape_of_class(self.view, self.function.register_class(no)?)
             != shape_of_class(self.view, class)
@@ -231,7 +233,7 @@ impl Joiner<'_> {
             return None;
         }
         let [first, second, result] = [(); 3].map(|()| self.function.add_register(class));
-        let select = self.control.select(result, condition, [first, second]);
+        let select = self.counting.select(result, condition, [first, second]);
         for instr in [copy(first, no), copy(second, yes), select] {
             code.push((instr.beside(origin), Memory::Ordered));
         }

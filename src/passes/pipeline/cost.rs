@@ -191,8 +191,8 @@ fn estimate(
         let live = blocks[kernel].1.peaks(registers, waiting, |reg| blocks[0].1.original(reg));
         let mut total = 0;
         for &bank in body.context.view.subtarget.target.banks() {
-            total +=
-                (live.peak(bank) as usize).saturating_sub(limit(body.context.control.budget(bank)));
+            total += (live.peak(bank) as usize)
+                .saturating_sub(limit(body.context.counting().budget(bank)));
         }
         total
     };

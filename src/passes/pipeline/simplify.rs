@@ -28,11 +28,11 @@ pub(super) fn simplify(
     request: &Request,
     weights: &Weights,
 ) -> Option<Simplified> {
-    let control = view.subtarget.target.loop_control()?;
+    let counting = view.subtarget.target.loop_control()?.counting()?;
     let mut result = None;
     for &header in headers {
         if is_one_block(view, header)
-            && !control.is_counted_by_hardware(view.function.instrs(header))
+            && !counting.is_counted_by_hardware(view.function.instrs(header))
         {
             continue;
         }
@@ -68,8 +68,9 @@ impl Simplified {
             handicap.input = -joined.extra_cycles;
             handicap.has_branches = true;
         }
-        if control.is_counted_by_hardware(self.function.instrs(header)) {
-            control.count_in_software(&mut self.function, header).ok_or(Reason::Vector)?;
+        let counting = control.counting().ok_or(Reason::Target)?;
+        if counting.is_counted_by_hardware(self.function.instrs(header)) {
+            counting.count_in_software(&mut self.function, header).ok_or(Reason::Vector)?;
             handicap.input -= f64::from(weights.count_cycles);
             handicap.plan = weights.refill_cycles.into();
         }

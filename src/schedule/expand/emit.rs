@@ -254,8 +254,12 @@ impl<'a> LoopEmitter<'a> {
             && let Some((last, at)) = addresses.clone().next_back()
         {
             let any = self.cursor(Self::ENTRY, induction).register;
-            plan.updater =
-                self.control.rebase(instrs[last].0, any, stride, Some(any)).map(|_| last);
+            plan.updater = self
+                .body
+                .context
+                .counting()
+                .rebase(instrs[last].0, any, stride, Some(any))
+                .map(|_| last);
             plan.start = plan.updater.map(|_| at - stride).or(addresses.map(|(_, at)| at).min());
         }
         plan
@@ -273,21 +277,25 @@ impl<'a> LoopEmitter<'a> {
             let cursor = self.states[block].cursors[affine.induction];
             let at = self.body.position(affine, iteration);
             let updated = updates.then(|| self.new_integer());
-            let rebased =
-                match self.control.rebase(&instr, cursor.register, at - cursor.at, updated) {
-                    Some(rebased) => {
-                        updated.into_iter().for_each(|register| {
-                            self.set_cursor(block, affine.induction, Cursor { register, at })
-                        });
-                        Some(rebased)
-                    }
-                    None => self.control.rebase(
-                        &instr,
-                        self.position(block, affine.induction, at),
-                        0,
-                        None,
-                    ),
-                };
+            let rebased = match self.body.context.counting().rebase(
+                &instr,
+                cursor.register,
+                at - cursor.at,
+                updated,
+            ) {
+                Some(rebased) => {
+                    updated.into_iter().for_each(|register| {
+                        self.set_cursor(block, affine.induction, Cursor { register, at })
+                    });
+                    Some(rebased)
+                }
+                None => self.body.context.counting().rebase(
+                    &instr,
+                    self.position(block, affine.induction, at),
+                    0,
+                    None,
+                ),
+            };
             self.has_failed |= rebased.is_none();
             instr = rebased.unwrap_or(instr);
         }
@@ -327,8 +335,8 @@ impl<'a> LoopEmitter<'a> {
     /// Integers all get one class, so that they suit whichever form of an access is chosen.
     fn class_like(&self, vreg: VReg) -> Name {
         let class = self.registers.class(vreg);
-        let integer = self.control.integer_class();
-        if self.registers.includes(class, integer) { integer } else { class }
+        let integer = self.control.counting().map(|counting| counting.integer_class());
+        integer.filter(|&integer| self.registers.includes(class, integer)).unwrap_or(class)
     }
 
     /// `value` in a register of `class`.
@@ -413,11 +421,11 @@ impl<'a> LoopEmitter<'a> {
     }
 
     pub fn new_integer(&mut self) -> VReg {
-        self.registers.add(self.control.integer_class())
+        self.registers.add(self.body.context.counting().integer_class())
     }
 
     pub fn integer(&mut self, block: usize, value: VReg) -> VReg {
-        self.narrow(block, value, self.control.integer_class())
+        self.narrow(block, value, self.body.context.counting().integer_class())
     }
 
     /// A register with a value from before the loop.
@@ -426,7 +434,9 @@ impl<'a> LoopEmitter<'a> {
             Summand::Reg(register) => register,
             Summand::Imm(value) => {
                 let register = self.new_integer();
-                self.blocks[Self::ENTRY].instrs.push(self.control.constant(register, value));
+                self.blocks[Self::ENTRY]
+                    .instrs
+                    .push(self.body.context.counting().constant(register, value));
                 register
             }
         }
@@ -436,10 +446,15 @@ impl<'a> LoopEmitter<'a> {
         let result = self.new_integer();
         let left = self.integer(block, left);
         let direct = matches!(right, Summand::Imm(_))
-            .then(|| self.control.arithmetic(kind, result, left, right));
+            .then(|| self.body.context.counting().arithmetic(kind, result, left, right));
         let instr = direct.flatten().or_else(|| {
             let right = self.register_for(right);
-            self.control.arithmetic(kind, result, left, Summand::Reg(self.integer(block, right)))
+            self.body.context.counting().arithmetic(
+                kind,
+                result,
+                left,
+                Summand::Reg(self.integer(block, right)),
+            )
         });
         self.has_failed |= instr.is_none();
         self.blocks[block].instrs.extend(instr);

@@ -18,7 +18,10 @@ impl LoopEmitter<'_> {
                 right
             } else {
                 let result = self.new_integer();
-                self.push(Self::ENTRY, self.control.sum(result, Sum { left: sum, right, shift }));
+                self.push(
+                    Self::ENTRY,
+                    self.body.context.counting().sum(result, Sum { left: sum, right, shift }),
+                );
                 result
             });
         }

@@ -122,7 +122,9 @@ fn is_movable(context: &LoopContext, instr: &Instr) -> bool {
     let is_repeatable = view.info(instr).is_some_and(|info| {
         // Labels and the like define nothing, and must not be repeated.
         let is_marker = info.traits.contains(Traits::META) && instr.defs().next().is_none();
-        let observed = Traits::SIDE_EFFECTS | Traits::CONVERGENT | Traits::NOT_DUPLICABLE;
+        // On a GPU the loop's branch is the same for all lanes, so each copy runs with the same ones.
+        let mut observed = Traits::SIDE_EFFECTS | Traits::NOT_DUPLICABLE;
+        observed.set(Traits::CONVERGENT, view.subtarget.lanes == 1);
         !is_marker && !info.traits.intersects(observed) && !may_raise(info, instr.flags)
     });
     let has_classes =
@@ -280,7 +282,7 @@ impl<'a> Body<'a> {
 
     pub fn count(&self) -> Option<Count> {
         let [test] = self.test[..] else { return None };
-        let comparison = self.context.control.read_comparison(&self.members[test].instr)?;
+        let comparison = self.context.counting().read_comparison(&self.members[test].instr)?;
         let (tested, bound, is_swapped) = match (self.affine(comparison.left), comparison.right) {
             (Some(tested), Summand::Reg(right)) => {
                 (tested, Summand::Reg(self.invariant(right)?), false)

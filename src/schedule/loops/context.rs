@@ -1,7 +1,7 @@
 //! What the loops of one function share.
 
 use crate::analysis::{Addresses, whole_copy};
-use crate::machine::loops::LoopControl;
+use crate::machine::loops::{Counting, LoopControl};
 use crate::machine::{Shape, View};
 use crate::mir::{Instr, Name, VReg, name};
 use crate::support::index::Idx;
@@ -15,6 +15,11 @@ pub(crate) struct LoopContext<'a> {
 impl<'a> LoopContext<'a> {
     pub fn new(view: &'a View<'a>, control: &'a dyn LoopControl) -> Self {
         Self { view, control, addresses: Addresses::new(view, control) }
+    }
+
+    /// For a body with inductions, or a caller that knows its target.
+    pub fn counting(&self) -> &'a dyn Counting {
+        self.control.counting().expect("only a target that counts has inductions")
     }
 
     /// Whether the function has the register, which is so unless it was added for one loop.

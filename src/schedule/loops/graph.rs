@@ -8,8 +8,8 @@ use itertools::Itertools;
 use super::body::Body;
 use super::memory::{Conflict, conflict};
 use super::overlap::Assumption;
-use super::timings::LoopTimings;
 use crate::machine::Traits;
+use crate::mir::Instr;
 
 /// `to`, in the iteration `distance` after that of `from`, issues at least `latency` cycles later.
 #[derive(Clone, Copy, Debug)]
@@ -43,27 +43,30 @@ pub(crate) struct DependenceGraph {
     pub capacities: Vec<u32>,
 }
 
+/// What the graph needs to know of a machine.
+pub(crate) trait Resources {
+    /// How much there is of each in a cycle.
+    fn capacities(&self) -> Vec<u32>;
+
+    fn claims(&self, instr: &Instr) -> Vec<Reservation>;
+
+    /// From one result of an instruction to one operand of another.
+    fn latency(&self, writer: (&Instr, usize), reader: (&Instr, usize)) -> u32;
+}
+
 /// A member's operation, and how many cycles into it the member issues.
 type Issue = (usize, i64);
 
 impl DependenceGraph {
-    pub fn new(body: &Body, machine: &LoopTimings, may_assume: bool) -> Self {
-        let model = machine.model;
-        let capacities = model.units.iter().copied().chain([model.issue_width]).collect();
-        let mut graph = Self { capacities, ..Self::default() };
+    pub fn new(body: &Body, machine: &impl Resources, may_assume: bool) -> Self {
+        let mut graph = Self { capacities: machine.capacities(), ..Self::default() };
         let mut issues = vec![(0, 0); body.members.len()];
         for (operation, parts) in body.operations.iter().enumerate() {
             let mut claims = Vec::new();
             for (delay, &member) in (0..).zip(parts) {
                 issues[member] = (operation, delay);
-                let timing = machine.timing(&body.members[member].instr);
-                let amount = machine.slots(timing);
-                claims.push(Reservation { resource: model.units.len(), delay, amount });
-                for &(resource, cycles) in &timing.units {
-                    for held in 0..i64::from(cycles) {
-                        claims.push(Reservation { resource, delay: delay + held, amount: 1 });
-                    }
-                }
+                let own = machine.claims(&body.members[member].instr).into_iter();
+                claims.extend(own.map(|claim| Reservation { delay: delay + claim.delay, ..claim }));
             }
             graph.claims.push(claims);
         }
@@ -84,7 +87,7 @@ impl DependenceGraph {
         }
     }
 
-    fn add_values(&mut self, body: &Body, machine: &LoopTimings, issues: &[Issue]) {
+    fn add_values(&mut self, body: &Body, machine: &impl Resources, issues: &[Issue]) {
         for &reader in body.operations.iter().flatten() {
             let instr = &body.members[reader].instr;
             for (operand, read) in instr.operands.iter().enumerate() {
@@ -96,8 +99,7 @@ impl DependenceGraph {
                 let source = &body.members[writer].instr;
                 let mut results = source.regs().filter(|each| each.is_def());
                 let result = results.position(|each| each.vreg() == Some(vreg)).unwrap_or(0);
-                let latency =
-                    machine.timing(source).latency_to(result, machine.timing(instr), operand);
+                let latency = machine.latency((source, result), (instr, operand));
                 self.add_edge([issues[writer], issues[reader]], latency, distance, true);
             }
         }

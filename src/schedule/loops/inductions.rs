@@ -39,7 +39,8 @@ impl Body<'_> {
     /// The PHIs that step by a constant, and each register that is one of them plus a constant.
     pub(super) fn find_inductions(&mut self) {
         let context = self.context;
-        let integer = shape_of_class(context.view, context.control.integer_class());
+        let Some(counting) = context.control.counting() else { return };
+        let integer = shape_of_class(context.view, counting.integer_class());
         let mut numbers = FxHashMap::default();
         let defined = self.members.iter().flat_map(|member| member.instr.defs());
         for vreg in defined.filter(|&vreg| context.has(vreg) && context.view.shape(vreg) == integer)

@@ -1,6 +1,7 @@
 //! The machine model, asked about instructions.
 
 use super::context::{LoopContext, LoopRegisters};
+use super::graph::{Reservation, Resources};
 use crate::machine::{Model, Scheduling, Subtarget, Timing};
 use crate::mir::{Instr, VReg};
 
@@ -41,12 +42,42 @@ impl<'a> LoopTimings<'a> {
 
     /// The timing of a copy of `vreg` that the register allocator has to keep.
     pub fn copy(&self, registers: &LoopRegisters, vreg: VReg) -> &'a Timing {
-        self.named(self.context.control.move_opcode(registers.shape(vreg)))
+        self.named(self.context.counting().move_opcode(registers.shape(vreg)))
     }
 
     /// How much of a cycle's issue width an instruction takes.
     pub fn slots(&self, timing: &Timing) -> u32 {
         let width = self.model.issue_width;
         if timing.begins_group && timing.ends_group { width } else { timing.micro_ops.min(width) }
+    }
+}
+
+/// The units, and then the issue slots.
+impl Resources for LoopTimings<'_> {
+    fn capacities(&self) -> Vec<u32> {
+        self.model.units.iter().copied().chain([self.model.issue_width]).collect()
+    }
+
+    fn claims(&self, instr: &Instr) -> Vec<Reservation> {
+        let timing = self.timing(instr);
+        let issue =
+            Reservation { resource: self.model.units.len(), delay: 0, amount: self.slots(timing) };
+        let mut claims = vec![issue];
+        for &(resource, cycles) in &timing.units {
+            claims.extend((0..cycles.into()).map(|delay| Reservation {
+                resource,
+                delay,
+                amount: 1,
+            }));
+        }
+        claims
+    }
+
+    fn latency(
+        &self,
+        (writer, result): (&Instr, usize),
+        (reader, operand): (&Instr, usize),
+    ) -> u32 {
+        self.timing(writer).latency_to(result, self.timing(reader), operand)
     }
 }

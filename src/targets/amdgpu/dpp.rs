@@ -3,11 +3,13 @@
 //! A DPP move gives each lane the source of another. A lane that its masks leave out keeps `old`. So
 //! does one whose partner is inactive or missing, unless `bound_ctrl` makes that read as zero. A DPP
 //! form of an operation treats its src0 and its result in just that way, so it can replace the move
-//! and its reader in two cases:
+//! and its reader in three cases:
 //!
 //! - No lane keeps `old`, or `old` is zero and only stands in for missing partners. The form then has
 //!   `bound_ctrl`, writes every lane, and needs no `old`.
 //! - `old` is the operation's identity, as in a scan. Such lanes would get src1, which is then the form's `old`.
+//! - The operation is also done on `old` itself, and that result is the form's `old`. This saves the copy that the
+//!   move needs where `old` is its own source, as in Triton's reductions.
 //!
 //! LLVM's tables list forms that no CPU has, and say nothing of those that behave differently. So this
 //! file has the limits of each generation, and a test assembles every form that it allows.
@@ -47,6 +49,8 @@ enum Old {
     /// There are none.
     Unread,
     SecondSource,
+    /// The reader's result for the move's `old`.
+    Unmoved,
 }
 
 /// The opcode without the suffix of its encoding.
@@ -71,16 +75,23 @@ fn is_plain(reader: Operation) -> bool {
     operands.all(|(operand, &arg)| operand.default.is_none_or(|default| arg == Arg::Imm(default)))
 }
 
-/// `None` if no form could give the lanes that the move leaves at `old` what the reader gives them.
+/// What a form must put in the lanes that the move leaves at `old`, to give them what the reader does.
 fn old_of(reader: Operation, mover: Operation) -> Option<Old> {
     let old = constant(mover, "old");
     let zeroes = constant(mover, "bound_ctrl")? != 0;
-    let writes_all = constant(mover, "row_mask")? == ALL && constant(mover, "bank_mask")? == ALL;
-    if writes_all && (zeroes || old == Some(0)) {
+    if !keeps_old(mover) {
         return Some(Old::Unread);
     }
-    let is_identity = IDENTITIES.contains(&(stem(reader.info), old? as u32)) && is_plain(reader);
-    (is_identity && (!zeroes || old == Some(0))).then_some(Old::SecondSource)
+    let is_identity = old.is_some_and(|old| IDENTITIES.contains(&(stem(reader.info), old as u32)));
+    let gives_second = is_identity && is_plain(reader) && (!zeroes || old == Some(0));
+    Some(if gives_second { Old::SecondSource } else { Old::Unmoved })
+}
+
+/// Whether a lane may get anything but another's value or zero.
+fn keeps_old(mover: Operation) -> bool {
+    let writes_all = [constant(mover, "row_mask"), constant(mover, "bank_mask")] == [Some(ALL); 2];
+    let zeroes = constant(mover, "bound_ctrl").is_some_and(|each| each != 0);
+    !writes_all || !zeroes && constant(mover, "old") != Some(0)
 }
 
 impl Amdgpu {
@@ -173,12 +184,17 @@ fn sources(
         |name: &str| name.strip_prefix("op").is_some_and(|rest| rest.parse::<u8>().is_ok());
     let mut unnamed =
         (0..info.sources().len()).filter(|&each| is_unnamed(info.sources()[each].name));
+    if old != Old::Unread && form.operand_index("old").is_none() {
+        return None;
+    }
     let mut sources = SmallVec::new();
     for operand in form.sources() {
         sources.push(match (operand.name, old) {
             ("old", _) if operand.tied_to.is_none() => return None,
             ("old", Old::Unread) => FusedSource::Undefined,
             ("old", Old::SecondSource) => FusedSource::Reader(source(info, "src1")?),
+            ("old", Old::Unmoved) => FusedSource::Unmoved,
+            ("bound_ctrl", Old::Unmoved) => FusedSource::Move(source(mover.info, operand.name)?),
             ("src0" | "dpp_ctrl" | "row_mask" | "bank_mask", _) => {
                 FusedSource::Move(source(mover.info, operand.name)?)
             }
@@ -208,6 +224,14 @@ fn sources(
 impl Exchanges for Amdgpu {
     fn is_move(&self, info: &OpcodeInfo) -> bool {
         matches!(info.text, "V_MOV_B32_dpp" | "V_MOV_B64_DPP_PSEUDO")
+    }
+
+    fn kept_source(&self) -> usize {
+        0
+    }
+
+    fn may_keep(&self, mover: Operation) -> bool {
+        keeps_old(mover)
     }
 
     fn is_fused(&self, info: &OpcodeInfo) -> bool {

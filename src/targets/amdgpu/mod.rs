@@ -7,6 +7,7 @@ mod format;
 mod immediates;
 mod later;
 mod legality;
+mod loops;
 mod mode;
 pub(super) mod passes;
 mod registers;
@@ -44,6 +45,8 @@ const FLAT_SPACE: u32 = 0;
 const OWN_SPACES: [u32; 3] = [2, 3, STACK_SPACE];
 const STACK_SPACE: u32 = 5;
 
+/// Later VGPRs may hold a work-item's number, while arguments go on the stack.
+const ARGUMENT_VGPRS: u16 = 30;
 const GENERATIONS: [&str; 4] = ["gfx9", "gfx10", "gfx11", "gfx12"];
 
 /// The two targets of an export that blends two sources, which LLVM computes in whole quads.
@@ -252,6 +255,35 @@ impl Target for Amdgpu {
             && (!self.has("packed-tid")
                 || lacks("amdgpu-no-workitem-id-y") && lacks("amdgpu-no-workitem-id-z"));
         is_number.then(|| waves::workgroup_size(function) - 1)
+    }
+
+    /// Only where each parameter takes the next VGPRs. A kernel loads its own, and a pixel shader skips some.
+    fn argument_in(
+        &self,
+        function: &MachineFunction,
+        register: Name,
+    ) -> Option<crate::mir::Argument> {
+        let convention = function.attribute("calling-convention").unwrap_or_default();
+        let number: u16 = register.as_str().strip_prefix("vgpr")?.parse().ok()?;
+        if ["amdgpu_kernel", "amdgpu_ps"].contains(&convention) || convention.contains("chain") {
+            return None;
+        }
+        let mut first = 0;
+        for &argument in &function.promises().arguments {
+            if first == number && number < ARGUMENT_VGPRS {
+                return Some(argument);
+            }
+            first += argument.bits.div_ceil(32);
+        }
+        None
+    }
+
+    fn constant_register(&self, register: Name) -> Option<u64> {
+        (register == name!("sgpr_null")).then_some(0)
+    }
+
+    fn gives_address(&self, info: &OpcodeInfo) -> bool {
+        info.text == "SI_PC_ADD_REL_OFFSET"
     }
 
     fn immediate(&self, operand: &OperandInfo, value: u128) -> Option<Immediate> {

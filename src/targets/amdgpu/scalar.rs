@@ -60,10 +60,10 @@ impl WideLoads for ScalarUnit {
         info.text.starts_with(LOAD)
     }
 
-    /// A pointer or a descriptor needs aligned registers. Only what starts at a multiple of 8 can be one.
+    /// A pointer or a descriptor needs aligned registers. Only what starts at a multiple of 8 is taken for a pointer.
     fn can_give(&self, start: i64, part: Range<i64>) -> bool {
         let alignment = match part.end - part.start {
-            16.. if part.start % 8 == 0 => 16,
+            16.. => 16,
             8.. if part.start % 8 == 0 => 8,
             _ => WORD_BYTES,
         };

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::loops::{Thumb2, unconditional};
 use crate::machine::addressing::{Addressing, Reach, WideLoad, WideLoads};
-use crate::machine::loops::LoopControl;
+use crate::machine::loops::Counting;
 use crate::machine::{OpcodeInfo, Subtarget};
 use crate::mir::{AccessFlags, AliasClasses, Instr, MachineFunction, Name, Operand, Reg, VReg};
 

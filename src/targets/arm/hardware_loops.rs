@@ -2,7 +2,7 @@
 
 use super::loops::{Thumb2, unconditional};
 use crate::analysis::DefUse;
-use crate::machine::loops::{Condition, LoopControl};
+use crate::machine::loops::{Condition, Counting, LoopControl};
 use crate::mir::{
     BlockId, Instr, MachineFunction, Operand, Place, Reg, RegFlags, RegOperand, VReg, name,
 };

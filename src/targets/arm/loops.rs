@@ -3,7 +3,9 @@
 use super::immediates::is_modified_immediate;
 use super::{ALWAYS, CORE, hardware_loops};
 use crate::machine::addressing::{Addressing, Increment, MemoryAccess, Sum, Summand};
-use crate::machine::loops::{Arithmetic, Budget, Condition, LoopBranch, LoopControl, LoopTest};
+use crate::machine::loops::{
+    Arithmetic, Budget, Condition, Counting, LoopBranch, LoopControl, LoopTest,
+};
 use crate::machine::{Bank, Shape};
 use crate::mir::{
     BlockId, Instr, MachineFunction, Name, Operand, Reg, RegFlags, RegOperand, VReg, name,
@@ -199,6 +201,24 @@ impl LoopControl for Thumb2 {
         Some(LoopBranch { condition, taken })
     }
 
+    fn is_flag(&self, register: Name) -> bool {
+        register == name!("cpsr") || register == name!("fpscr_nzcv")
+    }
+
+    fn jump(&self, to: BlockId) -> Instr {
+        unconditional("t2B", [Operand::Block(to)])
+    }
+
+    fn branch(&self, condition: Condition, to: BlockId) -> Instr {
+        Instr::new("t2Bcc", [Operand::Block(to)].into_iter().chain(predicate(condition)))
+    }
+
+    fn counting(&self) -> Option<&dyn Counting> {
+        Some(self)
+    }
+}
+
+impl Counting for Thumb2 {
     fn read_comparison(&self, instr: &Instr) -> Option<LoopTest> {
         let reg = |index| register(instr, index).map(Summand::Reg);
         let imm =
@@ -227,10 +247,6 @@ impl LoopControl for Thumb2 {
         hardware_loops::count_in_software(function, block)
     }
 
-    fn is_flag(&self, register: Name) -> bool {
-        register == name!("cpsr") || register == name!("fpscr_nzcv")
-    }
-
     fn integer_class(&self) -> Name {
         name!("rgpr")
     }
@@ -249,14 +265,6 @@ impl LoopControl for Thumb2 {
             ..=32 => "VMOVS",
             _ => "VMOVD",
         }
-    }
-
-    fn jump(&self, to: BlockId) -> Instr {
-        unconditional("t2B", [Operand::Block(to)])
-    }
-
-    fn branch(&self, condition: Condition, to: BlockId) -> Instr {
-        Instr::new("t2Bcc", [Operand::Block(to)].into_iter().chain(predicate(condition)))
     }
 
     fn select(&self, result: VReg, condition: Condition, inputs: [VReg; 2]) -> Instr {

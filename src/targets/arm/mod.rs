@@ -59,7 +59,7 @@ const fn architecture(tables: LazyTables) -> Architecture {
 
 struct Arm {
     features: Features,
-    roles: [(Name, Role); 2],
+    roles: [(Name, Role); 3],
     /// `None` for a CPU that LLVM has no model of.
     timed: Option<Timed>,
 }
@@ -68,8 +68,8 @@ impl Arm {
     fn new(model: Option<Model>, features: &Features) -> Self {
         Self {
             features: features.clone(),
-            // CPSR has no role, so whatever reads or writes it stays where it is.
-            roles: ["fpscr_rm", "fpscr"].map(|register| (register.into(), Role::Mode)),
+            roles: [("fpscr_rm", Role::Mode), ("fpscr", Role::Mode), ("cpsr", Role::Flag)]
+                .map(|(register, role)| (register.into(), role)),
             timed: model.map(|model| Timed::new(model, features)),
         }
     }
@@ -153,6 +153,13 @@ impl Target for Arm {
         let is_conditional = info.operands.iter().any(|operand| operand.name == "pred_reg")
             && !info.has_tag("mve")
             && !info.text.starts_with("MVE_");
+        // Selection moves the write of such an opcode from its implicit operands into `cc_out`.
+        info.flag_result =
+            info.operand_index("cc_out").filter(|&at| is_conditional && at >= info.defs);
+        if info.flag_result.is_some() {
+            info.implicit_defs.retain(|register| register.as_str() != "cpsr");
+            info.traits -= Traits::CUSTOM_INSERTER;
+        }
         for operand in &mut info.operands[info.defs..] {
             match operand.name {
                 "pred" if is_conditional => operand.default = Some(ALWAYS),
@@ -172,6 +179,14 @@ impl Target for Arm {
 
     fn roles(&self) -> &[(Name, Role)] {
         &self.roles
+    }
+
+    fn flag_bits(&self) -> u16 {
+        32
+    }
+
+    fn gives_address(&self, info: &OpcodeInfo) -> bool {
+        info.text.ends_with("MOVi32imm")
     }
 
     fn banks(&self) -> &[Bank] {
@@ -203,6 +218,10 @@ impl Target for Arm {
         let has_symbol = args.iter().any(|arg| matches!(arg, Arg::Symbol(..)));
         if has_symbol {
             return symbols_fit;
+        }
+        // A condition needs the flags themselves, even where their value is known.
+        if field("pred_reg").is_some_and(|flags| flags != 0 || field("pred") != Some(ALWAYS)) {
+            return false;
         }
         field("imm").is_none_or(|first| {
             immediates::can_encode(info.text, first, field("imm2").unwrap_or(0))

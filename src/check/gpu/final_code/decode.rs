@@ -56,6 +56,11 @@ struct Linker<'c, 'a> {
     steps: usize,
 }
 
+/// Where a symbol is, or its entry in the global offset table.
+pub(super) fn symbol_address(name: &str, is_entry: bool) -> u64 {
+    mix((name, is_entry)) & 0x7fff_ffff_f000
+}
+
 /// The value of `target-flags(KIND) @name + offset` in the literal at `place`. S_GETPC gives 0.
 fn relocated(text: &str, place: u64) -> u128 {
     let flagged = text.strip_prefix("target-flags(").and_then(|rest| rest.split_once(')'));
@@ -68,8 +73,8 @@ fn relocated(text: &str, place: u64) -> u128 {
     let (name, offset) = offset(" + ").or_else(below).unwrap_or((symbol, 0));
     let is_relative = kind.contains("rel32");
     // Small enough for the local data share, unless it is reached from the program counter.
-    let address = mix((name.trim(), kind.contains("got")))
-        & if is_relative { 0x7fff_ffff_f000 } else { 0xf000 };
+    let address = symbol_address(name.trim(), kind.contains("got"));
+    let address = if is_relative { address } else { address & 0xffff };
     let value = address.wrapping_add(offset).wrapping_sub(if is_relative { place } else { 0 });
     (if kind.ends_with("-hi") { value >> 32 } else { value & 0xffff_ffff }).into()
 }

@@ -108,12 +108,16 @@ impl<'p, 'a> Wave<'p, 'a> {
         let word = u128::from(noise((input.seed, "undefined")) as u32);
         let unknown = if races.is_some() { u128::MAX } else { 0 };
         let garbage = Bits { value: word * (u128::MAX / mask(32)), unknown };
+        let mut run = Run::new(input, code.function.blocks.len());
+        for (name, contents) in &code.function.promises().tables {
+            run.memory.preset_table(super::decode::symbol_address(name, false), *contents);
+        }
         Self {
             code,
             width: code.book.subtarget.lanes as u8,
             number: 0,
             registers: RegisterFile::new(garbage),
-            run: Run::new(input, code.function.blocks.len()),
+            run,
             races,
             garbage,
             frame: 0..0,

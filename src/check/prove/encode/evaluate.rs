@@ -22,14 +22,17 @@ struct Scope<'a> {
 impl<'a> Encoder<'a> {
     /// What the root does besides giving its value, if it is an instruction with an effect.
     pub(super) fn effects(&mut self, tree: &'a Tree) -> Vec<(String, TermId)> {
-        let Some(node @ &TreeNode { head: Head::Instr { opcode, .. }, .. }) = tree.as_node() else {
-            return Vec::new();
-        };
-        let Some(definition) = self.book.definition(opcode) else { return Vec::new() };
-        let effects = self.book.effects(tree);
+        let effects =
+            if self.claim.changes_accesses { Vec::new() } else { self.book.effects(tree) };
+        effects.into_iter().map(|(name, term)| (name, self.term_of(tree, term))).collect()
+    }
+
+    /// A term in the semantics of the tree's root.
+    pub(super) fn term_of(&mut self, tree: &'a Tree, term: TermId) -> TermId {
+        let (node, opcode) = tree.as_node().zip(tree.opcode()).expect("it is an instruction");
+        let definition = self.book.definition(opcode).expect("the term is of its definition");
         let mut scope = Scope { node: Some((node, opcode, definition)), values: <_>::default() };
-        let mut value = |term| self.term(&mut scope, &definition.terms, term, self.lane).term;
-        effects.into_iter().map(|(name, term)| (name, value(term))).collect()
+        self.term(&mut scope, &definition.terms, term, self.lane).term
     }
 
     pub(super) fn open(&mut self, opcode: Opcode, flags: InstrFlags) -> Rc<OpenResults> {
@@ -91,6 +94,18 @@ impl<'a> Encoder<'a> {
         let children = node.children.iter().map(|child| self.tree(child, lane)).collect_vec();
         let value = match node.head {
             Head::Instr { opcode, result } => self.instruction(node, opcode, result, lane),
+            Head::Demanded => {
+                let term = self.formula.binary(Prim::And, children[0].term, children[1].term);
+                Encoded { term, ..children[1] }
+            }
+            Head::After => children[1],
+            Head::Table => {
+                let words = children.iter().map(|word| word.term);
+                let contents = words.reduce(|low, high| self.formula.concat(high, low));
+                let address = self.formula.apply("table", node.bits, &[]);
+                self.table = contents.map(|contents| (address, contents));
+                self.sound(address)
+            }
             head => {
                 let formula = &mut self.formula;
                 let first = children[0].term;
@@ -341,6 +356,10 @@ impl<'a> Encoder<'a> {
             (TermInput::Loaded(index), Some((.., definition))) => {
                 let access = &definition.accesses[usize::from(index)];
                 let address = self.term(scope, terms, access.address, lane).term;
+                if self.claim.changes_accesses {
+                    let term = self.loaded(&access.space, address, bits);
+                    return self.sound(term);
+                }
                 let memory = format!("{} at {} bits", access.space, self.formula.bits(address));
                 self.formula.apply(memory, bits, &[address, lane])
             }

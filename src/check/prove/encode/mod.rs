@@ -13,6 +13,7 @@
 //! `docs/verification.md` lists what is taken on trust.
 
 mod evaluate;
+mod memory;
 
 use std::rc::Rc;
 
@@ -73,6 +74,8 @@ struct Encoder<'a> {
     nodes: FxHashMap<(*const TreeNode, TermId), Encoded>,
     poison_cache: FxHashMap<(Opcode, InstrFlags), Rc<OpenResults>>,
     has_ballot: bool,
+    /// The address and the contents of the pattern's constant table.
+    table: Option<(TermId, TermId)>,
 }
 
 /// The error says why the claim cannot be put to a solver.
@@ -105,6 +108,7 @@ pub(super) fn encode(
         nodes: FxHashMap::default(),
         poison_cache: FxHashMap::default(),
         has_ballot: false,
+        table: None,
     };
     encoder.obligation()
 }
@@ -121,6 +125,8 @@ impl<'a> Encoder<'a> {
         }
         let left = self.side(&claim.pattern, Choice::default());
         let left_effects = self.effects(&claim.pattern);
+        let before = self.touched(&claim.pattern);
+        self.assume_alignment(&before);
         self.assume_guards();
         let right = self.side(&claim.result, Choice { is_result: true, ..Choice::default() });
         let right_effects = self.effects(&claim.result);
@@ -130,6 +136,10 @@ impl<'a> Encoder<'a> {
             return Err(format!("the sides have different effects: [{left}] and [{right}]"));
         }
         let mut agreements = vec![self.formula.not(right.poison)];
+        if claim.changes_accesses {
+            let after = self.touched(&claim.result);
+            agreements.extend(self.agreements_in_memory(&before, &after));
+        }
         for (left, right) in left_effects.iter().zip(&right_effects) {
             agreements.push(self.formula.equal(left.1, right.1));
         }
@@ -296,5 +306,5 @@ fn sides_are_per_lane(book: &Rulebook, claim: &Claim) -> bool {
 }
 
 fn is_effect(tree: &Tree) -> bool {
-    matches!(tree.as_node(), Some(TreeNode { head: Head::Instr { .. }, bits: 0, .. }))
+    matches!(tree.as_node(), Some(TreeNode { head: Head::Instr { .. } | Head::After, bits: 0, .. }))
 }

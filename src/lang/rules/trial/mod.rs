@@ -9,6 +9,7 @@
 //! So it fails only if a machine could show the difference.
 //! The exception is a result that the semantics do not describe, for which a hash stands.
 
+mod memory;
 mod values;
 mod wave;
 
@@ -26,7 +27,7 @@ use crate::support::hash::mix;
 const TRIALS_IN_GENERAL: u32 = 2048;
 const TRIALS_AT_MATCH: u32 = 128;
 /// After this many searches for values without one success, the guards are taken to be out of reach.
-const MAX_VAIN_SEARCHES: u32 = 16;
+const MAX_VAIN_SEARCHES: u32 = 48;
 
 /// A claim, and how to try it.
 pub(crate) struct Experiment<'a> {
@@ -62,13 +63,16 @@ impl Experiment<'_> {
     pub fn run(&self, trials: u32, seed: u64) -> Trial {
         let mut wave = Wave::new(self.book, self.claim);
         let mut values = Values::new(self, &wave, seed);
-        let effects = [&self.claim.pattern, &self.claim.result].map(|side| self.book.effects(side));
+        let effects = [&self.claim.pattern, &self.claim.result].map(|side| {
+            if self.claim.changes_accesses { Vec::new() } else { self.book.effects(side) }
+        });
         let mut outcome = Trial::NoValues;
         for trial in 0..trials {
             if outcome == Trial::NoValues && trial == MAX_VAIN_SEARCHES {
                 break;
             }
-            if !values.choose(&mut wave, mix((seed, trial))) {
+            let is_chosen = values.choose(&mut wave, mix((seed, trial)));
+            if !is_chosen || self.claim.changes_accesses && !self.is_aligned(&wave) {
                 continue;
             }
             if let Some(difference) = self.difference(&wave, &effects)
@@ -88,6 +92,11 @@ impl Experiment<'_> {
         [before, after]: &[Vec<(String, TermId)>; 2],
     ) -> Option<[(String, String); 2]> {
         let Claim { pattern, result, .. } = self.claim;
+        if self.claim.changes_accesses
+            && let Some(difference) = self.difference_in_memory(wave)
+        {
+            return Some(difference);
+        }
         let names = [before, after].map(|effects| effects.iter().map(|(name, _)| name).join(", "));
         if names[0] != names[1] {
             return Some(lines("'s effects", names));

@@ -211,8 +211,35 @@ impl<'a> Wave<'a> {
                 (1, offset - start)
             }
             Head::Insert(_) | Head::Copy => (0, offset),
+            Head::Demanded => {
+                let [read, value] =
+                    [0, 1].map(|it| self.read(&node.children[it], side, lane, window));
+                return Bits {
+                    value: value.value & read.value,
+                    unknown: value.unknown & read.value,
+                };
+            }
+            Head::After => return Bits::exact(0),
+            Head::Table => return window.of(Bits::exact(self.table_address())),
         };
         self.read(&node.children[child], side, lane, Window { offset, bits })
+    }
+
+    fn table_address(&self) -> u128 {
+        noise((self.seed, "table")) & mask(31)
+    }
+
+    /// What memory holds at first, for a claim that reads it in pieces of different sizes.
+    fn byte(&self, address: u128) -> Bits {
+        let mut trees = self.claim.pattern.walk().into_iter();
+        let table = trees.find(|tree| tree.is(Head::Table)).and_then(Tree::as_node);
+        let index = address.wrapping_sub(self.table_address());
+        if let Some(word) = table.and_then(|it| it.children.get(usize::try_from(index / 4).ok()?)) {
+            let window = Window { offset: (index % 4 * 8) as u16, bits: 8 };
+            return self.read(word, Side::Pattern, self.lane, window);
+        }
+        let word = edge_value(mix((self.seed, address / 4)), 32);
+        Bits::exact(word).slice((address % 4 * 8) as u16, 8)
     }
 
     /// The first place after `offset` from which the tree's bits have another source.
@@ -449,9 +476,20 @@ impl Scope<'_> {
             }
             (TermInput::Loaded(index), Some((_, info))) => {
                 let definition = wave.book.definition(info.id).expect("these are its terms");
-                let address = self.evaluate(definition.accesses[usize::from(index)].address);
+                let term = definition.accesses[usize::from(index)].address;
+                let address = self.evaluate(term);
                 let seed = mix((wave.seed, address.value, lane));
                 match address.unknown {
+                    0 if wave.claim.changes_accesses => {
+                        let mut value = Bits::default();
+                        for byte in window.offset / 8..(window.offset + window.bits).div_ceil(8) {
+                            let at =
+                                (address.value + u128::from(byte)) & mask(self.terms[term].bits);
+                            value =
+                                value.insert(8 * byte - window.offset / 8 * 8, 8, wave.byte(at));
+                        }
+                        return value.slice(window.offset % 8, window.bits);
+                    }
                     0 if bits > MAX_BITS => return window.of_noise(seed),
                     0 => edge_value(seed, bits),
                     _ => return Bits::unknown(window.bits),

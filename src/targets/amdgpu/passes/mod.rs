@@ -8,6 +8,8 @@ mod conditions;
 mod dots;
 mod exchanges;
 mod halves;
+mod hazards;
+mod inductions;
 mod loaded_halves;
 mod loads;
 mod pairs;
@@ -15,6 +17,8 @@ mod products;
 mod reloads;
 mod shields;
 mod unread;
+mod waits;
+mod waterfalls;
 
 use super::AGPR;
 use crate::passes::combine_loads::CombineLoads;
@@ -33,16 +37,19 @@ pub(in crate::targets) static PASSES: &[&dyn Pass] = &[
     // In SSA form: before the rules,
     &halves::ScalarHalves,
     &exchanges::SplitWideMoves,
+    &waterfalls::RemoveWaterfalls,
     &Flatten,
     &CombineLoads(Purpose::Gain),
     &conditions::Conditions,
     &SplitScratchResults,
     &PhiBanks(AGPR),
+    &inductions::ScalarInductions,
     &Rewrite,
     // and after them, for LLVM's later passes.
     &JoinScratchResults,
     &accumulators::PlaceAccumulators,
     &products::FreeProducts,
+    &loads::PipelineLoops,
     &loads::EarlyLoads,
     &loads::Prefetch,
     &loads::ShareWaits,
@@ -66,4 +73,7 @@ pub(in crate::targets) static PASSES: &[&dyn Pass] = &[
     &pairs::PairRegisters,
     &shields::KeepFlags,
     &clauses::DefineWholeWords,
+    // Before and after LLVM adds its waits.
+    &waits::KeepWaits,
+    &hazards::AddWaitStates,
 ];

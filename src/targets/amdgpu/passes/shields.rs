@@ -4,12 +4,15 @@
 //! hides the producer from them, and which register allocation removes. Any rule may bring such a pair
 //! together, and the input may have one, so this looks at the result and not at the rules.
 
-use rustc_hash::FxHashMap;
+use std::cell::OnceCell;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::DefUse;
 use crate::machine::{OperandInfo, Role, Shape, View};
 use crate::mir::{
-    BlockId, Instr, MachineFunction, Name, Operand, Reg, RegFlags, RegOperand, SymbolicKind, VReg,
-    name,
+    BlockId, Instr, LoopId, MachineFunction, Name, Operand, Reg, RegFlags, RegOperand,
+    SymbolicKind, VReg, name,
 };
 use crate::passes::{Failure, Pass, Purpose, Run, Stage};
 use crate::targets::amdgpu::legality::OP_SEL;
@@ -26,10 +29,15 @@ enum Delicate {
     SignedShortByte,
     /// A carry. SDWA searches for its reader beyond the end of this block, and never stops.
     Carry(BlockId),
-    /// A comparison's mask. SDWA crashes on an OR that reads it.
-    Mask,
+    /// A comparison's mask. SDWA crashes on an OR that reads it. If it is only ever ANDed with `$exec`, it is
+    /// replaced by a like one from a divergent loop, which lacks the lanes that left early.
+    Mask(Name),
     /// A constant of 64 bits. Shrinking folds its low half in place of its high one.
     WideConstant,
+    /// A conversion from fp8 with a selected source. SDWA takes it to have a selected result too, and crashes.
+    SelectedConversion,
+    /// A sum with this carry. Merging of accesses takes it for the high half of any sum that it is joined to.
+    WithCarry(Option<VReg>),
 }
 
 pub(super) struct ShieldOperands;
@@ -59,12 +67,23 @@ impl Pass for ShieldOperands {
         }
         let mut result = None;
         let mut copies = Vec::new();
+        let hidden = Surroundings::new(view);
         for (place, instr) in view.function.code() {
-            let Some(info) =
-                view.info(instr).filter(|info| info.issue.is_some_and(|each| each.is_vector))
-            else {
+            let Some(info) = view.info(instr) else { continue };
+            if let Some(index) = hidden.misread_operand(view, &delicate, place.block, instr) {
+                let function = result.get_or_insert_with(|| view.function.clone());
+                let read = instr.operands[index].vreg().expect("it reads a delicate result");
+                let copy = function.add_register_like(read);
+                copies.push((
+                    place,
+                    Instr::new(name!("COPY"), [Operand::def(copy), Operand::read(read)])
+                        .beside(instr),
+                ));
+                function.instr_mut(place).operands[index] = Operand::read(copy);
+            }
+            if !info.issue.is_some_and(|each| each.is_vector) {
                 continue;
-            };
+            }
             for (index, (operand, described)) in
                 instr.operands.iter().zip(&info.operands).enumerate()
             {
@@ -104,6 +123,66 @@ impl Pass for ShieldOperands {
     }
 }
 
+/// What the readers that are no vector instructions need to know of the function.
+struct Surroundings<'a> {
+    /// The opcode of each comparison in a divergent loop, with that loop.
+    comparisons: FxHashSet<(Name, LoopId)>,
+    def_use: OnceCell<DefUse<'a>>,
+}
+
+impl<'a> Surroundings<'a> {
+    fn new(view: &View<'a>) -> Self {
+        let repeats = view.places_of(&[name!("SI_LOOP")]);
+        let divergent: Vec<LoopId> =
+            repeats.filter_map(|it| view.loops.innermost[it.0.block]).collect();
+        let mut comparisons = FxHashSet::default();
+        for block in view.function.blocks().filter(|_| !divergent.is_empty()) {
+            for id in view.loops.around(block).filter(|id| divergent.contains(id)) {
+                let opcodes = view.function.instrs(block).iter().map(|instr| instr.opcode);
+                comparisons.extend(
+                    opcodes.filter(|it| it.as_str().starts_with("V_CMP_")).map(|it| (it, id)),
+                );
+            }
+        }
+        Self { comparisons, def_use: OnceCell::new() }
+    }
+
+    /// The operand of a scalar AND or a `REG_SEQUENCE` that must not be seen to read a delicate result.
+    fn misread_operand(
+        &self,
+        view: &View<'a>,
+        delicate: &FxHashMap<VReg, Delicate>,
+        block: BlockId,
+        reader: &Instr,
+    ) -> Option<usize> {
+        let is_sequence = reader.opcode == name!("REG_SEQUENCE") && reader.operands.len() == 5;
+        let is_and = [name!("S_AND_B32"), name!("S_AND_B64")].contains(&reader.opcode)
+            && !self.comparisons.is_empty();
+        if !is_sequence && !is_and {
+            return None;
+        }
+        reader.operands.iter().position(|operand| {
+            match operand.whole_read().and_then(|it| delicate.get(&it)) {
+                Some(&Delicate::Mask(opcode)) if is_and => {
+                    reader.physical_regs().any(|it| view.subtarget.role(it.0) == Some(Role::Lanes))
+                        && self
+                            .comparisons
+                            .iter()
+                            .any(|it| it.0 == opcode && !view.loops.contains(it.1, block))
+                }
+                Some(&Delicate::WithCarry(carry)) if is_sequence => {
+                    let def_use = self.def_use.get_or_init(|| DefUse::new(view.function));
+                    let mut sums = reader.uses().filter_map(|vreg| def_use.definition(vreg));
+                    sums.any(|low| {
+                        low.opcode == name!("V_ADD_CO_U32_e64") && low.defs().nth(1) != carry
+                    })
+                }
+                _ => false,
+            }
+        })
+    }
+}
+
 fn delicate_result(
     instr: &Instr,
     opcode: &str,
@@ -115,7 +194,12 @@ fn delicate_result(
         ("S_MOV_B64" | "S_MOV_B64_IMM_PSEUDO" | "V_MOV_B64_PSEUDO", [_, Imm(_), ..]) => {
             (0, Delicate::WideConstant)
         }
+        ("V_ADDC_U32_e64", [_, _, _, _, carry, ..]) => (0, Delicate::WithCarry(carry.vreg())),
+        _ if opcode.starts_with("V_CMP_") => (0, Delicate::Mask(instr.opcode)),
         _ if !has_sdwa => return None,
+        _ if opcode.ends_with("P8_sdwa") || opcode.ends_with("F8_sdwa") => {
+            (0, Delicate::SelectedConversion)
+        }
         ("V_ASHRREV_I32_e32" | "V_ASHRREV_I32_e64", [_, Imm(count @ (16 | 24)), ..]) => {
             (0, Delicate::SignedField { bits: 32 - count })
         }
@@ -126,7 +210,6 @@ fn delicate_result(
             (0, Delicate::SignedShortByte)
         }
         ("V_ADD_CO_U32_e64" | "V_SUB_CO_U32_e64", _) => (1, Delicate::Carry(block)),
-        _ if opcode.starts_with("V_CMP_") => (0, Delicate::Mask),
         _ => return None,
     };
     Some((instr.defs().nth(position)?, kind))
@@ -151,7 +234,11 @@ fn mishandles(
         Delicate::Carry(home) => {
             home != block && operand.name == "src2" && reader.defs().count() == 2
         }
-        Delicate::Mask => reader.opcode.as_str().starts_with("V_OR_B32_e"),
+        Delicate::Mask(_) => reader.opcode.as_str().starts_with("V_OR_B32_e"),
+        Delicate::SelectedConversion => ["V_OR_B32_e", "V_LSHLREV_B"]
+            .iter()
+            .any(|start| reader.opcode.as_str().starts_with(start)),
+        Delicate::WithCarry(_) => false,
         Delicate::WideConstant => read.subreg == Some(name!("sub1")),
     }
 }

@@ -21,12 +21,14 @@
 
 mod candidates;
 mod edit;
+mod pipelining;
 mod plan;
 mod shared_waits;
 mod timeline;
 mod trace;
 mod verify;
 
+pub(super) use self::pipelining::PipelineLoops;
 pub(super) use self::shared_waits::ShareWaits;
 
 use self::candidates::{Candidate, Finder};

@@ -72,15 +72,10 @@ pub(super) fn best<'c>(
     let often = |trace: &Trace| trace.ends.map_or(0.0, |(first, _)| frequencies[first]);
     let timelines: Vec<Timeline> = traces.iter().map(|it| Timeline::new(it, chip)).collect();
     let given: Vec<f64> = timelines.iter().map(|each| each.cycles(&[]).total).collect();
-    let mut load = Load::default();
-    for (trace, cycles) in traces.iter().zip(&given).filter(|each| each.0.is_outermost) {
-        load.latency += often(trace) * cycles;
-        trace.points.iter().for_each(|point| load.add(point.work, often(trace) * point.share));
-    }
-
+    let load = given_load(view, chip, traces);
     let file = RegisterFile::all(view).next()?;
     let pressure = Pressure::new(view, &file);
-    let peak = pressure.counts.iter().copied().max().unwrap_or(0);
+    let peak = pressure.peak();
     let occupancies = lanes.occupancies(view.function, 0);
     let [least, _] = weights.likely_registers(peak);
     let first = occupancies.iter().position(|each| each.vectors as i32 >= least);
@@ -125,6 +120,18 @@ pub(super) fn best<'c>(
     best
 }
 
+/// What a wave asks of its SIMD, if nothing moves.
+pub(super) fn given_load(view: &View, chip: &Chip, traces: &[Trace]) -> Load {
+    let frequencies = view.loops.frequencies(&view.cfg);
+    let mut load = Load::default();
+    for trace in traces.iter().filter(|trace| trace.is_outermost) {
+        let often = trace.ends.map_or(0.0, |(first, _)| frequencies[first]);
+        load.latency += often * Timeline::new(trace, chip).cycles(&[]).total;
+        trace.points.iter().for_each(|point| load.add(point.work, often * point.share));
+    }
+    load
+}
+
 /// Adds the instructions that the moves bring.
 fn add_work(load: &mut Load, chip: &Chip, trace: &Trace, moves: &[Move], often: f64) {
     for (index, each) in moves.iter().enumerate() {
@@ -140,14 +147,14 @@ fn add_work(load: &mut Load, chip: &Chip, trace: &Trace, moves: &[Move], often: 
 
 /// How many per-lane registers are live after each instruction of the function.
 #[derive(Clone)]
-struct Pressure {
+pub(super) struct Pressure {
     counts: Vec<i32>,
     /// For each index in each block, its place among those.
     numbers: std::rc::Rc<IndexVec<BlockId, Vec<u32>>>,
 }
 
 impl Pressure {
-    fn new(view: &View, file: &RegisterFile) -> Self {
+    pub fn new(view: &View, file: &RegisterFile) -> Self {
         let blocks = view.function.blocks.iter();
         let mut numbers: IndexVec<BlockId, Vec<u32>> =
             blocks.map(|block| vec![0; block.instrs.len()]).collect();
@@ -155,6 +162,14 @@ impl Pressure {
             numbers[place.block][place.index] = number;
         }
         Self { counts: file.occupied(Copies::Joined).liveness.counts(), numbers: numbers.into() }
+    }
+
+    pub fn peak(&self) -> i32 {
+        self.counts.iter().copied().max().unwrap_or(0)
+    }
+
+    pub fn peak_in(&self, block: BlockId) -> i32 {
+        self.numbers[block].iter().map(|&number| self.counts[number as usize]).max().unwrap_or(0)
     }
 
     fn number(&self, trace: &Trace, point: usize) -> usize {
