@@ -1,10 +1,10 @@
 //! Between the shim's arrays and eqmir's functions.
 
 use eqmir::mir::{
-    Access, AccessFlags, Assignment, BlockId, Instr, InstrFlags, LiveSegment, MachineFunction,
-    Name, Object, Operand, Origin, Reg, RegFlags, RegOperand, Symbolic, SymbolicKind, VReg,
+    Access, AccessFlags, Argument, Assignment, BlockId, Instr, InstrFlags, LiveSegment,
+    MachineFunction, Name, Object, Operand, Origin, Promise, Reg, RegFlags, RegOperand, Symbolic,
+    SymbolicKind, VReg,
 };
-use eqmir::mir::{Argument, Promise};
 
 use super::raw::{
     Host, Kind, Link, NONE, ObjectKind, RawAccess, RawAssignment, RawBlock, RawEdge, RawFunction,

@@ -1,6 +1,5 @@
 //! Says why one rule did not lead to a change, at each place where it came close.
 
-use crate::engine::saturate::Evidence;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
@@ -8,7 +7,7 @@ use crate::engine::choices::Choices;
 use crate::engine::egraph::{Id, SiteId};
 use crate::engine::extract::Solution;
 use crate::engine::lower::Lowered;
-use crate::engine::saturate::{Miss, RuleRefusal, Trace};
+use crate::engine::saturate::{Evidence, Miss, RuleRefusal, Trace};
 use crate::lang::rules::RuleId;
 use crate::lang::semantics::{Known, Range};
 use crate::mir::InstrFlags;
@@ -69,7 +68,7 @@ pub(crate) fn why_not(
 ) -> Vec<String> {
     let (graph, function) = (&lowered.graph, lowered.view.function);
     let mut homes: FxHashMap<Id, SiteId> = FxHashMap::default();
-    for (at, site) in lowered.sites.entries().rev().filter(|(_, site)| site.node.is_some()) {
+    for (at, site) in lowered.sites.entries().rev() {
         let classes = site.results.iter().map(|result| result.class).chain(site.node);
         homes.extend(classes.map(|class| (graph.find(class), at)));
     }

@@ -8,17 +8,14 @@
 //! So no facts come from a node that only refines its class, from one whose flags may make it poison unless all
 //! its operands are known, or from a read of a lane that may be inactive.
 
-use crate::lang::semantics::Prim;
-use crate::mir::Promise;
-use crate::support::bits::mask;
 use egg::{DidMerge, EGraph, Id};
 
 use super::{Derivation, Node, Op, Owner};
 use crate::lang::rules::{Head, Rulebook};
-use crate::lang::semantics::{Evaluator, Known, Range, RangeEvaluator, TermInput};
+use crate::lang::semantics::{Evaluator, Known, Prim, Range, RangeEvaluator, TermInput};
 use crate::machine::{Bank, BuiltIns, Role, Shape};
-use crate::mir::{InstrFlags, VReg};
-use crate::support::bits::{Bits, MAX_BITS};
+use crate::mir::{InstrFlags, Promise, VReg};
+use crate::support::bits::{Bits, MAX_BITS, mask};
 
 /// The widths of the results whose range is worked out.
 const RANGED_WIDTHS: [u16; 3] = [16, 32, 64];

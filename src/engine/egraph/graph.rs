@@ -12,22 +12,20 @@
 //!
 //! [`Graph::equate`] refuses an arrow that would close a cycle, so each chain of substitutes ends.
 
-use super::accesses::Accesses;
-use super::floats::FloatMemo;
-use crate::lang::semantics::{Known, TermInput};
-use crate::machine::Operation;
-use crate::mir::Promise;
+use std::cell::RefCell;
+
 use egg::{EGraph, Id};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use std::cell::RefCell;
 
+use super::accesses::Accesses;
 use super::facts::{self, Analysis, Facts, Substitute, derive};
+use super::floats::FloatMemo;
 use super::{Derivation, Node, Op, Owner};
 use crate::lang::rules::{Head, RuleId, Rulebook, head_bit};
-use crate::lang::semantics::{Evaluator, MODE_BITS};
-use crate::machine::{Arg, Bank, OpcodeInfo, Shape};
-use crate::mir::Operand;
+use crate::lang::semantics::{Evaluator, Known, MODE_BITS, TermInput};
+use crate::machine::{Arg, Bank, OpcodeInfo, Operation, Shape};
+use crate::mir::{Operand, Promise};
 use crate::support::bits::{Bits, mask, sign_extend};
 
 /// How many substitutes to follow from one class. Real chains have two or three.

@@ -1,15 +1,14 @@
 //! Lowers an instruction whose operands are what its description says.
 
-use crate::lang::semantics::TermInput;
-use crate::machine::BuiltIns;
-use crate::support::bits::Bits;
 use smallvec::SmallVec;
 
 use super::{Lowering, tokens_for};
 use crate::engine::egraph::{Clobbers, Id, Node, Op, Owner, Site, SiteKind, SiteResult, Tokens};
 use crate::lang::rules::Head;
-use crate::machine::{Bank, OpcodeInfo, OperandInfo, Role, Shape, Traits};
+use crate::lang::semantics::TermInput;
+use crate::machine::{Bank, BuiltIns, OpcodeInfo, OperandInfo, Role, Shape, Traits};
 use crate::mir::{Instr, Operand, Reg, RegOperand};
+use crate::support::bits::Bits;
 
 impl Lowering<'_> {
     /// The children of an instruction whose operands are just what its description says.

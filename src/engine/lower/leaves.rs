@@ -1,14 +1,14 @@
 //! What is known of a register that has no node of an instruction.
 
+use itertools::Itertools;
+
 use super::Lowering;
 use super::loops::Carried;
 use crate::engine::egraph::{Id, Phi};
 use crate::lang::semantics::Known;
 use crate::machine::BuiltIns;
-use crate::mir::{BlockId, Instr, Operand, Reg, RegOperand, name};
-use crate::mir::{Promise, VReg};
+use crate::mir::{BlockId, Instr, Operand, Promise, Reg, RegOperand, VReg, name};
 use crate::support::bits::Bits;
-use itertools::Itertools;
 
 impl Lowering<'_> {
     /// What all of a PHI's inputs have in common, if none comes round a loop.

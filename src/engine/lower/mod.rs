@@ -10,9 +10,6 @@ mod physical;
 mod state;
 mod structural;
 
-use crate::engine::egraph::{Phi, promised};
-use crate::engine::uniformity::Uniformity;
-use crate::support::bits::mask;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -23,9 +20,12 @@ use self::state::{States, Touches, liveness};
 use super::egraph::{Clobbers, Graph, Id, Node, Op, Site, SiteId, SiteKind, SiteResult, Tokens};
 use crate::analysis::{DefUse, effects};
 use crate::cost::Tariff;
+use crate::engine::egraph::{Phi, promised};
+use crate::engine::uniformity::Uniformity;
 use crate::lang::rules::{Head, Rulebook};
 use crate::machine::{BuiltIns, LaneEffect, OpcodeInfo, Role, Shape, Traits, View};
 use crate::mir::{BlockId, Instr, InstrFlags, MachineFunction, RegOperand, VReg, name};
+use crate::support::bits::mask;
 use crate::support::index::IndexVec;
 
 /// How many copies to look through for the instruction that made a lane mask.

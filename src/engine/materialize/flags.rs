@@ -5,10 +5,8 @@
 
 use super::{Emitter, Placed};
 use crate::engine::choices::{Form, NewOperand, ValueId};
-use crate::machine::Bank;
-use crate::machine::{Role, Traits};
-use crate::mir::{BlockId, Operand, RegFlags};
-use crate::mir::{Reg, RegOperand};
+use crate::machine::{Bank, Role, Traits};
+use crate::mir::{BlockId, Operand, Reg, RegFlags, RegOperand};
 
 /// How many instructions back the flag is looked for.
 const MAX_DISTANCE: usize = 8;

@@ -14,7 +14,6 @@ mod flags;
 mod pseudos;
 mod registers;
 
-use crate::engine::egraph::SiteKind;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -23,6 +22,7 @@ use super::choices::{Choices, Form, NewOperand, ValueId, ValueKind};
 use super::egraph::Site;
 use super::extract::Solution;
 use super::lower::Lowered;
+use crate::engine::egraph::SiteKind;
 use crate::machine::{OpcodeInfo, OperandInfo, Role, Traits};
 use crate::mir::verify::Fault;
 use crate::mir::{

@@ -18,6 +18,11 @@ impl Saturator<'_, '_> {
     /// Adds a load of a rule's result, and returns its class.
     pub(super) fn add_load(&mut self, found: &Match, mut node: Node) -> Result<Id, RuleRefusal> {
         let (_, site) = found.context.accesses.ok_or(RuleRefusal::OtherEffect)?;
+        // Where a load can write either of two banks, it writes the one that the input's does.
+        let bank = self.graph[self.graph.accesses.plain[&site].class].shape.bank;
+        if node.shape.bank.overlaps(bank) {
+            node.shape.bank = bank;
+        }
         node.owner = Owner::Site(site);
         node.tokens.memory = found.context.tokens.memory;
         let (class, is_new) = self.graph.add_node(node.clone());

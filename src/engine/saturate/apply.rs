@@ -219,7 +219,10 @@ impl Saturator<'_, '_> {
                 if node.shape.bank == Bank::NONE {
                     node.shape.bank = self.graph.book.subtarget.target.banks()[0];
                 }
-                Ok(self.add(node))
+                match self.through_copies.get(&node) {
+                    Some(&input) => Ok(self.graph.find(input)),
+                    None => Ok(self.add(node)),
+                }
             }
         }
     }

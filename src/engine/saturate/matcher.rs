@@ -10,11 +10,10 @@
 //!
 //! The limits on attempts can lose a match, but never make one.
 
-use crate::engine::egraph::SiteId;
 use smallvec::SmallVec;
 
 use crate::cost::custom::Facts;
-use crate::engine::egraph::{Derivation, Graph, Id, Node, Op, Owner, Tokens};
+use crate::engine::egraph::{Derivation, Graph, Id, Node, Op, Owner, SiteId, Tokens};
 use crate::lang::rules::{Head, MatchStep, Rule, VariableKind, head_bit};
 use crate::lang::semantics::{Evaluator, Known, Range, RangeEvaluator, TermInput};
 use crate::machine::{Bank, Shape};
@@ -78,7 +77,7 @@ impl Matched {
                 self.is(VariableKind::Uniform, graph) || graph[self.class].is_wave_uniform
             }
             VariableKind::PartlyRead => {
-                graph[self.class].read_words.count_ones() < u32::from(bits / 32)
+                (1..u32::from(bits / 32)).contains(&graph[self.class].read_words.count_ones())
             }
         }
     }

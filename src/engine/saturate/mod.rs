@@ -9,15 +9,15 @@ mod demanded;
 mod guards;
 mod matcher;
 
-use crate::engine::egraph::NewAccess;
-use rustc_hash::FxHashMap;
 use std::cell::LazyCell;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use self::matcher::{Match, Matched, Matcher};
 use super::egraph::{Derivation, Graph, Id, Node, Op, Owner, Tokens};
 use super::lower::Lowered;
+use crate::engine::egraph::NewAccess;
 use crate::lang::rules::{Head, RuleId, TreeNode};
 use crate::lang::semantics::{Evaluator, RangeEvaluator};
 use crate::machine::{Bank, Opcode, Shape};
@@ -83,6 +83,8 @@ struct Saturator<'g, 'a> {
     narrowing_heads: u64,
     /// What was found for each class and demand.
     narrowings: FxHashMap<(Id, u128), Option<demanded::Narrowed>>,
+    /// The input's instructions that read copies, as a rule would build them from the copies' sources.
+    through_copies: FxHashMap<Node, Id>,
 }
 
 /// `watched` is a rule to trace.
@@ -107,12 +109,14 @@ pub(super) fn saturate(
         home: Tokens::default(),
         narrowing_heads: book.rules(Some(Head::Demanded)).inner_heads(),
         narrowings: FxHashMap::default(),
+        through_copies: FxHashMap::default(),
     };
     for (class, home) in std::mem::take(&mut lowered.unvisited) {
         let node = this.graph.node(class).clone();
         this.home = home;
         this.ceiling = this.graph.node_count() + limits.nodes;
         this.graph.refine(class, &node);
+        this.note_through_copies(&node, class);
         this.visit(&node, class);
         this.narrow_operands(&node, class);
         this.add_unmoved(&node, class);
@@ -166,6 +170,19 @@ impl<'a> Saturator<'_, 'a> {
         found.clear();
         self.spare_matches.push(found);
         self.depth -= 1;
+    }
+
+    fn note_through_copies(&mut self, node: &Node, class: Id) {
+        let graph = &*self.graph;
+        let is_copy = |&child: &Id| graph[child].substitute.is_some();
+        if node.owner == Owner::Shared
+            && matches!(node.head(), Some(Head::Instr { .. }))
+            && node.children.iter().any(is_copy)
+            && node.children.iter().all(|&child| !graph.source(child).is_refinement)
+        {
+            let children = node.children.iter().map(|&child| graph.source(child).class).collect();
+            self.through_copies.entry(Node { children, ..node.clone() }).or_insert(class);
+        }
     }
 
     /// The matches of a root that is in no class. `class` stands for it in a trace.

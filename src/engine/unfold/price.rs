@@ -4,8 +4,7 @@ use super::unfolder::{Draft, Unfolder};
 use crate::engine::choices::{Form, Value, ValueId};
 use crate::engine::egraph::{Id, Node, SiteId};
 use crate::lang::rules::{Head, head_bit};
-use crate::machine::OpcodeInfo;
-use crate::machine::{Bank, Shape, Traits};
+use crate::machine::{Bank, OpcodeInfo, Shape, Traits};
 use crate::mir::{Instr, name};
 use crate::support::index::Idx;
 
@@ -37,7 +36,11 @@ impl Unfolder<'_, '_> {
             [low, high] => u8::from(is_misplaced(low, 0)) + u8::from(is_misplaced(high, 1)),
             _ => 0,
         };
-        self.joined_weight(parts) + f32::from(moves) * self.tariff.weights.misplaced_half
+        // A half that nothing writes still takes a register.
+        let is_half_empty = matches!(*parts, [_, high] if graph[high].is_undefined);
+        self.joined_weight(parts)
+            + f32::from(moves) * self.tariff.weights.misplaced_half
+            + f32::from(is_half_empty) * self.tariff.weights.pressure
     }
 
     /// Whether the site's instruction is a copy within a bank that is left to the coalescer.

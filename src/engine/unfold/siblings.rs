@@ -1,13 +1,11 @@
 //! Lets one new instruction give both of its results, such as a sum and its carry.
 
-use crate::engine::choices::ValueKind;
-use crate::engine::egraph::{Derivation, Op, Owner};
-use crate::engine::lower::tokens_for;
 use itertools::Itertools;
 
 use super::unfolder::{Draft, Unfolder};
-use crate::engine::choices::{Form, ValueId};
-use crate::engine::egraph::{Id, Node};
+use crate::engine::choices::{Form, ValueId, ValueKind};
+use crate::engine::egraph::{Derivation, Id, Node, Op, Owner};
+use crate::engine::lower::tokens_for;
 use crate::lang::rules::Head;
 
 /// How many of the latest such helpers are looked at.

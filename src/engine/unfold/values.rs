@@ -215,7 +215,9 @@ impl Unfolder<'_, '_> {
         let (form, weight) = match node.op {
             Op::Head(Head::Instr { .. }) => {
                 drafts.extend(self.sibling(node));
-                drafts.extend(self.shared_first_result(node));
+                if !slot.is_main || self.site.results.len() == 1 {
+                    drafts.extend(self.shared_first_result(node));
+                }
                 return self.add_spellings(node, slot, drafts);
             }
             Op::Head(Head::Part(offset)) => (Form::Part(offset), 0.0),

@@ -1,7 +1,6 @@
 //! A library compiled for one subtarget. Each opcode's share is compiled when it is first met, so
 //! rules for opcodes that a program does not use cost it nothing.
 
-use crate::lang::semantics::TermInput;
 use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
@@ -12,7 +11,7 @@ use super::listing::Listing;
 use super::trust::Record;
 use super::words::{applies, find_opcode};
 use super::{Head, Library, Rule, Symmetry, Tree, head_bit};
-use crate::lang::semantics::{Definition, Prim, TermId};
+use crate::lang::semantics::{Definition, Prim, TermId, TermInput};
 use crate::lang::syntax::{Sexp, Topic};
 use crate::machine::{Opcode, OpcodeInfo, Subtarget, Traits};
 use crate::mir::InstrFlags;

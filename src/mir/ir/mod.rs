@@ -8,6 +8,7 @@ pub(super) mod promises;
 mod types;
 
 use rustc_hash::FxHashMap;
+
 pub(crate) use types::{IrType, MAX_DEPTH, split_name};
 
 use super::scan::{find_outside, split_before, split_commas, split_while};

@@ -2,11 +2,11 @@
 //!
 //! A fence becomes *soft* waits, which LLVM erases where nothing is in flight. It decides that on its first visit to the
 //! loop, before it has seen what comes round the back edge. Whether something else is in flight then is luck, which any
-//! change to the code before the loop can turn. So each soft wait in a loop becomes a hard one, which costs nothing if it is not needed.
+//! change to the code before the loop can turn. So a soft wait in a loop becomes a hard one, if a loop can feed its counter.
 
 use crate::lang::rules::Rulebook;
-use crate::machine::View;
-use crate::mir::{MachineFunction, name};
+use crate::machine::{Traits, View};
+use crate::mir::{BlockId, Instr, MachineFunction, name};
 use crate::passes::{Failure, Pass, Purpose, Run, Stage};
 
 pub(super) struct KeepWaits;
@@ -34,9 +34,23 @@ impl Pass for KeepWaits {
     }
 
     fn run(&self, view: &View, run: &mut Run) -> Result<Option<MachineFunction>, Failure> {
+        let looping = || view.function.code().filter(|it| is_in_cycle(view, it.0.block));
+        let starts = |instr: &Instr, prefix: &str| instr.opcode.as_str().starts_with(prefix);
+        let has_images = looping().any(|(_, instr)| starts(instr, "IMAGE_"));
+        let has_stores = looping().any(|(_, instr)| {
+            let is_any = |prefixes: &[&str]| prefixes.iter().any(|it| starts(instr, it));
+            view.has_trait(instr, Traits::CALL)
+                || is_any(&["INLINEASM", "GLOBAL_WB", "BUFFER_WB"])
+                || view.has_trait(instr, Traits::STORE) && !is_any(&["DS_", "S_", "GLOBAL_INV"])
+        });
+        let is_fed = |wait: &&str| match *wait {
+            "S_WAIT_SAMPLECNT" | "S_WAIT_BVHCNT" => has_images,
+            "S_WAIT_STORECNT" | "S_WAITCNT_VSCNT" => has_stores,
+            _ => true,
+        };
         let mut result = None;
-        for (place, instr) in view.function.code().filter(|it| is_in_cycle(view, it.0.block)) {
-            if let Some(hard) = instr.opcode.as_str().strip_suffix("_soft") {
+        for (place, instr) in looping() {
+            if let Some(hard) = instr.opcode.as_str().strip_suffix("_soft").filter(is_fed) {
                 result.get_or_insert_with(|| view.function.clone()).instr_mut(place).opcode =
                     hard.into();
                 run.count(1);
@@ -46,6 +60,6 @@ impl Pass for KeepWaits {
     }
 }
 
-fn is_in_cycle(view: &View, block: crate::mir::BlockId) -> bool {
+fn is_in_cycle(view: &View, block: BlockId) -> bool {
     view.loops.irreducible || view.loops.innermost[block].is_some()
 }
