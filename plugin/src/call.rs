@@ -42,6 +42,9 @@ fn build(options: &RawOptions, host: &Host) -> Option<Optimizer> {
     for name in options.disabled.get() {
         builder = builder.disable(name.text());
     }
+    if options.check {
+        builder = builder.disable(eqmir::check::INEXACT_RULES);
+    }
     if !options.watched.get().is_empty() {
         builder = builder.why_not(options.watched.text());
     }

@@ -26,3 +26,6 @@ pub use comparison::{Comparison, Summary, Verdict};
 pub use generate::{Generated, Generator};
 pub use input::Input;
 pub use rules::{RuleChecker, RuleOutcome, RuleReport, RuleVerdict};
+
+/// The set of the shipped rules that may round differently. Switch it off for a result that a [`Checker`] is to compare.
+pub const INEXACT_RULES: &str = "fast-math";

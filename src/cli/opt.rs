@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::options::{RuleFlags, TargetFlags};
 use super::{Answer, examples, io};
-use crate::check::{Checker, Comparison, Summary};
+use crate::check::{Checker, Comparison, INEXACT_RULES, Summary};
 use crate::mir::Module;
 use crate::report::dot::Dot;
 use crate::report::page::OptimizerPage;
@@ -52,6 +52,7 @@ pub(super) struct Opt {
     #[arg(long, value_name = "RULE")]
     why_not: Option<String>,
     /// Compare the result with the input by running both. If they differ, write nothing and exit 1.
+    /// It compares bits, so the set `fast-math` is left out.
     #[arg(long)]
     check: bool,
     /// Print each change to standard error, with its rules and the cost saved.
@@ -122,6 +123,9 @@ impl Opt {
             .explain(self.explain || self.report.is_some())
             .keep_graphs(self.report.is_some() || self.dot.is_some())
             .extraction(extraction);
+        if self.check {
+            builder = builder.disable(INEXACT_RULES);
+        }
         if let Some(rule) = &self.why_not {
             builder = builder.why_not(rule);
         }

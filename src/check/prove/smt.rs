@@ -85,6 +85,15 @@ fn is_nan(name: &str, bits: u16) -> String {
     format!("(bvugt {} {})", magnitude(name, bits), constant(float::infinity(bits), bits - 1))
 }
 
+/// What is so of any number that is converted to a wider format: it keeps its sign, and is no denormal there.
+fn widened(wide: &str, bits: u16, narrow: &str, narrow_bits: u16) -> String {
+    let size = magnitude(wide, bits);
+    let [zero, least] = [0, 1 << float::fraction_bits(bits)].map(|it| constant(it, bits - 1));
+    let signs = [extract(wide, bits - 1, 1), extract(narrow, narrow_bits - 1, 1)].join(" ");
+    let is_nan = is_nan(narrow, narrow_bits);
+    format!("(or {is_nan} (and (= {signs}) (or (= {size} {zero}) (bvuge {size} {least}))))")
+}
+
 fn double(value: f64) -> String {
     format!("({} {})", to_format(64), constant(value.to_bits().into(), 64))
 }
@@ -159,6 +168,9 @@ impl SmtWriter<'_> {
                 };
                 self.assert(format!("(=> {} {gives})", is_nan(arg, widths[0])));
             }
+            if term.prim == Prim::Fconvert && term.bits > widths[0] {
+                self.assert(widened(&name, term.bits, &args[0], widths[0]));
+            }
         } else if let Some(application) = self.formula.application(id) {
             if !application.args.is_empty() {
                 self.applied.push(id);
@@ -194,6 +206,11 @@ impl SmtWriter<'_> {
         match function.0 {
             Err(Prim::Fadd | Prim::Mul) => {
                 drop(equal.splice(..2, [either_order(&|name| name.into())]))
+            }
+            Err(Prim::Fconvert) if bits > function.2[0] => {
+                let [x, y] = [&x[0], &y[0]].map(|name| magnitude(name, function.2[0]));
+                let [a, b] = [a, b].map(|id| magnitude(&self.name(id), bits));
+                self.assert(format!("(=> (= {x} {y}) (= {a} {b}))"));
             }
             // A product depends on its factors' signs only through its own.
             Err(Prim::Fmul | Prim::Fma) => {

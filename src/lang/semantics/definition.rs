@@ -29,9 +29,21 @@ pub(crate) struct Access {
     /// Memories of different names never overlap.
     pub space: String,
     pub address: TermId,
+    /// The address before the instruction clears any of its low bits. An alignment speaks of this.
+    pub given_address: TermId,
     pub bits: u16,
     /// What a store writes. A value too wide for an expression is a whole operand.
     pub stored: Option<TermId>,
+}
+
+impl Access {
+    fn new(terms: &Terms, space: String, address: TermId, bits: u16) -> Self {
+        let given_address = match (terms[address].prim, &*terms[address].args) {
+            (super::Prim::And, &[given, mask]) if terms.value_of(mask).is_some() => given,
+            _ => address,
+        };
+        Self { space, address, given_address, bits, stored: None }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -134,7 +146,7 @@ impl Definition {
                     let address = compiler.sized_term(address)?;
                     let loaded = TermInput::Loaded(accesses.len() as u16);
                     compiler.declare(name.word("a name")?, loaded, bits);
-                    accesses.push(Access { space, address, bits, stored: None });
+                    accesses.push(Access::new(&compiler.terms, space, address, bits));
                 }
                 "store" => {
                     let [space, address, value] =
@@ -144,7 +156,8 @@ impl Definition {
                     let stored = wide_name(&compiler, value)
                         .map_or_else(|| compiler.sized_term(value), Ok)?;
                     let bits = compiler.terms[stored].bits;
-                    accesses.push(Access { space, address, bits, stored: Some(stored) });
+                    let access = Access::new(&compiler.terms, space, address, bits);
+                    accesses.push(Access { stored: Some(stored), ..access });
                 }
                 name => {
                     let [value] = clause.arguments("(RESULT EXPRESSION)")?;

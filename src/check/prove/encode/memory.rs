@@ -17,6 +17,7 @@ pub(super) struct Touched<'a> {
     pub access: &'a Access,
     pub alignment: u16,
     pub address: TermId,
+    pub given_address: TermId,
     pub stored: Option<TermId>,
 }
 
@@ -32,9 +33,10 @@ impl<'a> Encoder<'a> {
         let mut all = Vec::new();
         for (tree, access) in self.book.accesses(side) {
             let address = self.term_of(tree, access.address);
+            let given_address = self.term_of(tree, access.given_address);
             let stored = access.stored.map(|term| self.term_of(tree, term));
             let alignment = tree.as_node().map_or(1, |node| node.alignment);
-            all.push(Touched { access, alignment, address, stored });
+            all.push(Touched { access, alignment, address, given_address, stored });
         }
         all
     }
@@ -66,7 +68,7 @@ impl<'a> Encoder<'a> {
     pub(super) fn assume_alignment(&mut self, accesses: &[Touched]) {
         for each in accesses.iter().filter(|each| each.alignment > 1) {
             let zero = self.formula.terms.constant(0, self.formula.bits(each.address));
-            let is_aligned = self.are_congruent(each.address, zero, each.alignment);
+            let is_aligned = self.are_congruent(each.given_address, zero, each.alignment);
             self.premises.push(is_aligned);
         }
     }

@@ -14,6 +14,7 @@ type Byte<'a> = (&'a str, u128);
 struct Touched<'a> {
     tree: &'a Tree,
     space: &'a str,
+    given_address: u128,
     addresses: Vec<u128>,
     stored: Option<Vec<u128>>,
 }
@@ -24,6 +25,8 @@ impl Experiment<'_> {
         for (tree, access) in self.book.accesses(root) {
             let width = wave.term_bits(tree, access.address);
             let start = wave.effect(tree, access.address, side, Window::whole(width)).value;
+            let given_address =
+                wave.effect(tree, access.given_address, side, Window::whole(width)).value;
             let bytes = 0..access.bits / 8;
             let addresses =
                 bytes.clone().map(|byte| (start + u128::from(byte)) & mask(width)).collect();
@@ -31,7 +34,7 @@ impl Experiment<'_> {
                 let windows = bytes.map(|byte| Window { offset: 8 * byte, bits: 8 });
                 windows.map(|window| wave.effect(tree, term, side, window).value).collect()
             });
-            all.push(Touched { tree, space: &access.space, addresses, stored });
+            all.push(Touched { tree, space: &access.space, given_address, addresses, stored });
         }
         all
     }
@@ -41,7 +44,7 @@ impl Experiment<'_> {
         let touched = self.touched(wave, &self.claim.pattern, Side::Pattern);
         touched.iter().all(|each| {
             let alignment = each.tree.as_node().map_or(1, |node| node.alignment);
-            each.addresses[0].is_multiple_of(alignment.into())
+            each.given_address.is_multiple_of(alignment.into())
         })
     }
 
