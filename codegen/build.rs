@@ -22,7 +22,10 @@ fn build() -> Result<()> {
     };
     let ask = |flags: &[&str]| output(Command::new(&config).arg("--link-static").args(flags));
     shim_build::compiler(Path::new("../plugin"), &config)?
-        .files(shim_build::sources(Path::new("../plugin/shim"), &["frontend.cpp", "loaded.cpp"])?)
+        .files(shim_build::sources(
+            Path::new("../plugin/shim"),
+            &["described.cpp", "encodings.cpp", "frontend.cpp", "loaded.cpp", "target.cpp"],
+        )?)
         .files(shim_build::sources(Path::new("."), &[])?)
         .cpp_link_stdlib(None)
         .link_lib_modifier("+whole-archive")

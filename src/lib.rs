@@ -31,7 +31,9 @@ struct Readme;
 
 pub use cost::custom;
 pub use engine::extract::Extraction;
-pub use optimizer::{Objective, Optimizer, OptimizerBuilder, prelegalize};
+pub use optimizer::{
+    Description, Objective, OperandDescription, Optimizer, OptimizerBuilder, prelegalize,
+};
 pub use passes::pipeline;
 pub use report::{Change, FunctionReport, Outcome, Report, graph};
 pub use support::error::{Diagnostic, Error, ErrorKind};

@@ -20,8 +20,8 @@ constexpr StringLiteral StockPasses[] = {"ARM MLA / MLS expansion pass", "ARM A1
 /// The CPUs with one of these have the stalls that our ARM rules are about.
 constexpr StringLiteral Features[] = {"+vmlx-hazards", "+expand-fp-mlx", "+splat-vfp-neon"};
 
-/// Any other CPU gets the rules after this pass, and so before the pipeliner.
-constexpr StringLiteral EarlyAnchor = "peephole-opt";
+/// Any other CPU gets the rules after this pass. The next one merges selects and comparisons into other instructions.
+constexpr StringLiteral EarlyAnchor = "machine-sink";
 
 bool hasStalls(const MachineFunction &Function) {
   return any_of(Features, [&](StringRef Feature) { return Function.getSubtarget().checkFeatures(Feature); });

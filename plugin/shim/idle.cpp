@@ -31,7 +31,7 @@ struct Idle : ModulePass {
 
 PipelineHook Hook([](TargetMachine &Machine, PassManagerBase &Passes, TargetPassConfig *) {
   const Triple &Target = Machine.getTargetTriple();
-  if (!isOurs(Target))
+  if (!isOurs(Target) && !hasUsersRules())
     Passes.add(new Idle("it has no rules for " + Target.getArchName().str()));
   else if (Machine.getOptLevel() == CodeGenOptLevel::None)
     Passes.add(new Idle("code is generated at -O0; use -O1 or above"));

@@ -143,6 +143,8 @@ bool isDisabled() { return Disable; }
 
 void disable() { Disable = true; }
 
+bool hasUsersRules() { return !Rules.empty(); }
+
 bool wantsStats() { return Stats; }
 
 bool isEnabled(const TargetMachine &Machine) { return !Disable && Machine.getOptLevel() != CodeGenOptLevel::None; }

@@ -25,6 +25,9 @@ bool isDisabled();
 bool wantsStats();
 void disable();
 
+/// Whether -eqmir-rules names any file. One may describe a target of the user's own.
+bool hasUsersRules();
+
 /// Whether some pass of ours is for this target.
 bool isOurs(const llvm::Triple &Target);
 

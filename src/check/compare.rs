@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::columns::Specializations;
 use super::comparison::{Comparison, Verdict};
+use super::execution::Execution;
 use super::gpu;
 use super::input::Input;
 use super::interpret::{PoisonCache, SsaProgram};
@@ -12,9 +13,11 @@ use super::search::Search;
 use super::trials::Trials;
 use crate::Optimizer;
 use crate::lang::rules::Rulebook;
+use crate::machine::View;
 use crate::mir::ir::EmbeddedIr;
-use crate::mir::{MachineFunction, Module};
-use crate::support::error::Error;
+use crate::mir::{MachineFunction, Module, name};
+use crate::passes::assembly::without_assembly;
+use crate::support::error::{Error, ErrorKind};
 
 const DEFAULT_TRIALS: u32 = 16;
 /// How many instructions a run may take on an input that the caller chose.
@@ -157,31 +160,28 @@ impl<'a> Checker<'a> {
         Ok(all)
     }
 
-    /// Runs a function, and reads `length` bytes of a memory afterwards. A byte is `None` if the
-    /// function leaves any bit of it open, and the whole is `None` if the function cannot be run,
-    /// does not end, or takes a way that it leaves open.
-    pub fn run(
-        &self,
-        function: &MachineFunction,
-        input: &Input,
-        (space, address, length): (&str, u64, usize),
-    ) -> Result<Option<Vec<Option<u8>>>, Error> {
-        let (book, function) = (self.optimizer.rulebook(function)?, self.with_mode(function));
+    /// Runs a function on one input. It is an error if the function cannot be run, does not end, or takes a way that
+    /// it leaves open.
+    pub fn run(&self, function: &MachineFunction, input: &Input) -> Result<Execution, Error> {
+        let book = self.optimizer.rulebook(function)?;
+        let function = self.with_mode(&book, function);
         let surroundings = Surroundings::default();
-        let Ok(program) = self.load(&book, [&function; 2], 0, &surroundings) else {
-            return Ok(None);
-        };
-        let mut run = program.run_exactly(input, MAX_STEPS);
-        let is_defined = run.ending == Ending::Returned && run.defined_events.is_none();
-        let byte = |offset| {
-            let byte = run.memory.load((space, None, address.wrapping_add(offset)), 8);
-            byte.constant().map(|byte| byte as u8)
-        };
-        Ok(is_defined.then(|| (0..length as u64).map(byte).collect()))
+        let fault =
+            |why: &str| Error::new(ErrorKind::Mir, format!("function `{}` {why}", function.name()));
+        let program = self.load(&book, [&function; 2], 0, &surroundings);
+        let program = program.map_err(|why| fault(&format!("cannot be run: {why}")))?;
+        let run = program.run_exactly(input, MAX_STEPS);
+        if run.ending != Ending::Returned {
+            return Err(fault("does not end"));
+        }
+        if run.defined_events.is_some() {
+            return Err(fault("branches on, or stores at, a value that it leaves open"));
+        }
+        Ok(Execution::new(run, &function))
     }
 
-    fn with_mode(&self, function: &MachineFunction) -> MachineFunction {
-        let mut function = function.clone();
+    fn with_mode(&self, book: &Rulebook, function: &MachineFunction) -> MachineFunction {
+        let mut function = without_known_assembly(book, function);
         for (field, on) in &self.optimizer.options.mode {
             function.set_attribute(&format!("mode.{field}"), &on.to_string());
         }
@@ -226,8 +226,8 @@ impl<'a> Checker<'a> {
         input: Option<&Input>,
     ) -> Comparison {
         // Both start from the first one's mode, since that is a fact about their caller.
-        let mut before = self.with_mode(before);
-        let mut after = after.clone();
+        let mut before = self.with_mode(book, before);
+        let mut after = without_known_assembly(book, after);
         if !is_final(&before) && !is_final(&after) {
             after.attributes = before.attributes.clone();
             super::gpu::split_fused(&mut before, &book.subtarget);
@@ -264,4 +264,11 @@ impl<'a> Checker<'a> {
 /// Whether registers have been allocated.
 fn is_final(function: &MachineFunction) -> bool {
     function.attribute("not-ssa").is_some() && function.registers.iter().next().is_none()
+}
+
+/// A statement of inline assembly that is one known instruction runs as that.
+fn without_known_assembly(book: &Rulebook, function: &MachineFunction) -> MachineFunction {
+    let has_assembly = function.all_instrs().any(|instr| instr.opcode == name!("INLINEASM"));
+    let read = has_assembly.then(|| without_assembly(&View::new(function, &book.subtarget)));
+    read.flatten().unwrap_or_else(|| function.clone())
 }

@@ -78,6 +78,15 @@ impl<'a> SparseMemory<'a> {
         memory
     }
 
+    /// The same contents, without a record of who wrote them.
+    pub fn detached(self) -> SparseMemory<'static> {
+        let word = |(key, StoredWord { value, unknown, .. })| {
+            (key, StoredWord { value, unknown, writers: [None; 4] })
+        };
+        let words = self.words.into_iter().map(word).collect();
+        SparseMemory { input: self.input, words, changed: Vec::new(), holders: self.holders }
+    }
+
     /// Sets the bytes that the input spells out.
     pub fn preset_given(&mut self, input: &Input) {
         for ((space, address), &byte) in &input.memory {

@@ -7,12 +7,14 @@ mod columns;
 mod compare;
 mod comparison;
 mod difference;
+mod execution;
 #[cfg(feature = "property-tests")]
 mod generate;
 mod gpu;
 mod input;
 mod interpret;
 mod memory;
+mod promises;
 mod prove;
 mod races;
 mod rules;
@@ -22,10 +24,11 @@ mod trials;
 
 pub use compare::Checker;
 pub use comparison::{Comparison, Summary, Verdict};
+pub use execution::Execution;
 #[cfg(feature = "property-tests")]
 pub use generate::{Generated, Generator};
 pub use input::Input;
-pub use rules::{RuleChecker, RuleOutcome, RuleReport, RuleVerdict};
+pub use rules::{ExampleRun, RuleChecker, RuleOutcome, RuleReport, RuleVerdict};
 
 /// The set of the shipped rules that may round differently. Switch it off for a result that a [`Checker`] is to compare.
 pub const INEXACT_RULES: &str = "fast-math";

@@ -8,7 +8,7 @@ use indicatif::ProgressBar;
 
 use super::options::TargetFlags;
 use super::{Answer, examples, io};
-use crate::check::{Checker, Comparison, RuleChecker, RuleReport, Summary};
+use crate::check::{Checker, Comparison, ExampleRun, RuleChecker, RuleReport, Summary};
 use crate::{Error, ErrorKind, Optimizer, OptimizerBuilder};
 
 #[derive(Subcommand)]
@@ -75,7 +75,7 @@ pub(super) enum RuleCommands {
         #[arg(value_parser = clap::value_parser!(u32).range(1..))]
         timeout: u32,
     },
-    /// Test rules by running both sides on random values. This needs no solver.
+    /// Test rules on random values, and run the examples beside them. This needs no solver.
     #[command(after_help = examples::RULES_TEST)]
     Test {
         #[command(flatten)]
@@ -89,6 +89,12 @@ pub(super) enum RuleCommands {
         /// Choose other cases and functions.
         #[arg(long, value_name = "NUMBER", default_value_t = 0)]
         seed: u64,
+        /// Only run the examples.
+        #[arg(long)]
+        examples: bool,
+        /// Only run the examples, and make each expect the code that now comes out.
+        #[arg(long, requires = "paths")]
+        update: bool,
     },
 }
 
@@ -117,16 +123,32 @@ impl RuleCommands {
             Self::Prove { choice, solver, timeout } => choice.run(|checker| {
                 checker.solver(solver).timeout(Duration::from_secs(timeout.into())).prove()
             }),
-            Self::Test { choice, cases, functions, seed } => {
-                choice.run(|checker| checker.cases(cases).functions(functions).seed(seed).test())
+            Self::Test { choice, examples, update, .. } if examples || update => {
+                super::rule_examples::report(choice.examples()?, update)
+            }
+            Self::Test { choice, cases, functions, seed, .. } => {
+                let tested = choice
+                    .run(|checker| checker.cases(cases).functions(functions).seed(seed).test())?;
+                let runs = choice.examples()?;
+                let has_passed = runs.is_empty()
+                    || super::rule_examples::report(runs, false)? == Answer::Positive;
+                Ok((has_passed && tested == Answer::Positive).into())
             }
         }
     }
 }
 
 impl RuleChoice {
+    /// An example shows what a real run does, so the shipped rules are on too.
+    fn examples(&self) -> Result<Vec<ExampleRun>, Error> {
+        let builder = self.paths.iter().fold(Optimizer::builder(), OptimizerBuilder::rules);
+        let optimizer = builder.llvm(self.llvm).build()?;
+        let checker = self.only.iter().fold(RuleChecker::new(&optimizer), RuleChecker::only);
+        self.target.iter().fold(checker, RuleChecker::target).examples()
+    }
+
     fn run(
-        self,
+        &self,
         action: impl FnOnce(RuleChecker) -> Result<RuleReport, Error>,
     ) -> Result<Answer, Error> {
         let builder = self.paths.iter().fold(Optimizer::builder(), OptimizerBuilder::rules);

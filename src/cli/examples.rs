@@ -85,4 +85,19 @@ Examples:
 
 pub(super) const RULES_TEST: &str = "\
 Examples:
-  eqmir rules test mine.rules --cases 100 --functions 20";
+  eqmir rules test mine.rules --cases 100 --functions 20
+  eqmir rules test mine.rules --update";
+
+pub(super) const RULES_FMT: &str = "\
+Examples:
+  eqmir rules fmt mine.rules
+  eqmir rules fmt --check mine.rules";
+
+pub(super) const RULES_LSP: &str = "\
+Examples:
+  eqmir rules lsp --rules mine.rules < /dev/null";
+
+pub(super) const TARGET: &str = "\
+Examples:
+  eqmir target riscv64 --mcpu generic-rv64 --mattr +m,+zba -o rv64.rules
+  eqmir target aarch64 --mcpu generic -o aarch64.rules";

@@ -8,14 +8,17 @@ mod examples;
 #[cfg(unix)]
 mod interrupt;
 mod io;
+mod lsp;
 mod mine;
 mod opt;
 mod options;
 mod overwrite;
 mod pipeline;
 mod prelegalize;
+mod rule_examples;
 mod rules;
 mod scratch;
+mod target;
 mod toolchain;
 mod wrap;
 
@@ -46,6 +49,7 @@ enum Command {
     Mine(mine::Mine),
     Discover(discover::Discover),
     Describe(describe::Describe),
+    Target(target::Target),
     /// Print completions for a shell.
     #[command(after_help = examples::COMPLETIONS)]
     Completions {
@@ -95,6 +99,7 @@ fn run(command: Command) -> Result<ExitCode, Error> {
         Command::Pipeline(command) => command.run()?,
         Command::Prelegalize(command) => command.run()?,
         Command::Describe(command) => command.run()?,
+        Command::Target(command) => command.run()?,
         Command::Mine(command) => command.run()?,
         Command::Discover(command) => command.run()?,
         Command::Rules(command) => command.run()?,

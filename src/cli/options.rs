@@ -78,6 +78,12 @@ impl RuleFlags {
         Ok(paths)
     }
 
+    /// How the triples begin of the targets that the files describe. A faulty file is reported where it is used.
+    pub fn described_triples(&self) -> Result<Vec<&'static str>, Error> {
+        let files = self.paths()?.files;
+        Ok(crate::optimizer::files::described_triples(files.iter().filter(|file| file.is_file())))
+    }
+
     /// The files that no output may replace, to which a command adds its own.
     pub fn files(&self) -> Result<Files, Error> {
         Ok(Files::with_rules(self.paths()?.files))

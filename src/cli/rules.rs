@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use clap::Subcommand;
 
 use super::{Answer, examples, io};
+use crate::lang::format::format;
 use crate::lang::rules::SHIPPED;
+use crate::optimizer::files::RulePaths;
+use crate::support::error::Source;
 use crate::{Error, ErrorKind, Optimizer, OptimizerBuilder};
 
 #[derive(Subcommand)]
@@ -31,6 +34,23 @@ pub(super) enum Rules {
         #[arg(value_name = "PATH")]
         paths: Vec<PathBuf>,
     },
+    /// Lay out rule files. Comments and line breaks stay.
+    #[command(after_help = examples::RULES_FMT)]
+    Fmt {
+        /// Rule files, or folders of them.
+        #[arg(value_name = "PATH", required = true)]
+        paths: Vec<PathBuf>,
+        /// Change nothing, and exit 1 if a file is not laid out so.
+        #[arg(long)]
+        check: bool,
+    },
+    /// Serve an editor, by the Language Server Protocol on standard input and output.
+    #[command(after_help = examples::RULES_LSP)]
+    Lsp {
+        /// A rule file, or a folder of them, that the edited files build on.
+        #[arg(long, value_name = "PATH")]
+        rules: Vec<PathBuf>,
+    },
     #[command(flatten)]
     Verify(super::check::RuleCommands),
 }
@@ -42,6 +62,8 @@ impl Rules {
                 list(&paths.iter().fold(Optimizer::builder(), OptimizerBuilder::rules).build()?)?
             }
             Self::Export { folder } => export(&folder)?,
+            Self::Fmt { paths, check } => return lay_out(&files_in(&paths)?, check),
+            Self::Lsp { rules } => super::lsp::serve(files_in(&rules)?)?,
             Self::Verify(command) => return command.run(),
             Self::Check { paths } => {
                 let mut builder = paths.iter().fold(Optimizer::builder(), OptimizerBuilder::rules);
@@ -55,6 +77,30 @@ impl Rules {
         }
         Ok(Answer::Positive)
     }
+}
+
+fn files_in(roots: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
+    let mut paths = RulePaths::default();
+    roots.iter().try_for_each(|root| paths.add(root))?;
+    Ok(paths.files)
+}
+
+/// Nothing is written unless every file can be read.
+fn lay_out(files: &[PathBuf], only_checks: bool) -> Result<Answer, Error> {
+    let mut changes = Vec::new();
+    for file in files {
+        let source = Source::open(ErrorKind::Rules, file)?;
+        let (before, after) = (source.text.clone(), format(source)?);
+        changes.extend((before != after).then_some((file, after)));
+    }
+    for (file, text) in &changes {
+        if only_checks {
+            io::print(format_args!("{} is not laid out\n", file.display()))?;
+        } else {
+            io::write(file, text)?;
+        }
+    }
+    Ok((changes.is_empty() || !only_checks).into())
 }
 
 fn list(optimizer: &Optimizer) -> Result<(), Error> {

@@ -4,12 +4,14 @@ use std::fmt;
 use std::ops::{Deref, RangeInclusive};
 use std::sync::Arc;
 
+use crate::machine::OpcodeInfo;
 use crate::support::bits::{Bits, mask};
 
 /// An instruction that [your cost function](crate::OptimizerBuilder::cost) is to price.
 #[derive(Clone, Copy, Debug)]
 pub struct Candidate<'a> {
-    pub(crate) opcode: &'a str,
+    pub(crate) info: &'a OpcodeInfo,
+    pub(crate) bytes: Option<u32>,
     pub(crate) immediates: &'a [Option<i64>],
     pub(crate) cost: f32,
 }
@@ -17,7 +19,17 @@ pub struct Candidate<'a> {
 impl Candidate<'_> {
     /// As in MIR.
     pub fn opcode(&self) -> &str {
-        self.opcode
+        self.info.text
+    }
+
+    /// Its size in the code, once its operands are settled.
+    pub fn bytes(&self) -> Option<u32> {
+        self.bytes
+    }
+
+    /// The register class of the operand at this position, counted with the results, unless it is a constant.
+    pub fn register_class(&self, operand: usize) -> Option<&str> {
+        self.info.operands.get(operand)?.class_name.filter(|_| self.immediate(operand).is_none())
     }
 
     /// The operand at this position, counted with the results, if it is settled and a constant.

@@ -81,6 +81,8 @@ impl Issuing<'_> {
 impl<'m> Simulator<'m> {
     pub fn new(scheduling: &'m dyn Scheduling, write_back: WriteBack) -> Self {
         let model = scheduling.model();
+        // On a blocking CPU nothing can overtake, so the two ways are one.
+        let write_back = if model.is_blocking() { WriteBack::AnyOrder } else { write_back };
         let hazards = if write_back == WriteBack::InOrder { &[] } else { scheduling.hazards() };
         let units = model.units.iter().map(|&count| (0..count).map(|_| 0).collect()).collect();
         Self {
@@ -139,7 +141,9 @@ impl<'m> Simulator<'m> {
         });
         let (previous, since) = self.previous;
         let follows = |relation| relation == Relation::Follows && since < 2;
-        let stall = self.stall(previous, next.hazard_sets, follows);
+        let absent = if since == 0 { !previous } else { u32::MAX };
+        let stall = self.stall(previous, next.hazard_sets, follows)
+            + self.stall(absent, next.hazard_sets, |relation| relation == Relation::Lacks);
         let room = self.room(next.timing) + u32::from(next.needs_copy && next.hazard_sets != 0);
         let hazards = self.hazards.iter().zip(&self.blocked);
         let blocked =

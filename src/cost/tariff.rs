@@ -91,11 +91,12 @@ impl<'a> Tariff<'a> {
             Arg::Reg(bank, _) => 2.0 - f32::from(target.is_uniform(bank)),
             _ => 0.0,
         };
-        let cost = self.size(block, target.size(info, args))
+        let size = target.size(info, args);
+        let cost = self.size(block, size)
             + self.weights.extra(info.id)
             + self.trip_to_memory(info)
             + args.iter().map(read).sum::<f32>() * self.weights.register_read;
-        self.weights.priced(info, args, cost)
+        self.weights.priced(info, args, Some(size.bytes as u32), cost)
     }
 
     fn trip_to_memory(&self, info: &OpcodeInfo) -> f32 {

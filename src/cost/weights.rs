@@ -87,6 +87,8 @@ weights! {
     save_cycles = "save-cycles",
     /// The cycles of the comparison and the branch by which a short run goes straight to the remainder.
     check_cycles = "check-cycles",
+    /// What a short run must gain on a CPU that hides no latency.
+    setup_cycles = "setup-cycles",
     /// The cycles on each trip that a loop saves if the CPU counts it.
     count_cycles = "count-cycles",
     /// The cycles on each trip for refilling the pipeline after a branch of ours in its place.
@@ -174,17 +176,17 @@ impl Weights {
     /// An instruction with this opcode, before its operands are settled.
     pub fn of_opcode(&self, info: &OpcodeInfo) -> f32 {
         let time = info.issue.map_or(1.0, |issue| self.time(issue.slots(true)));
-        self.priced(info, &[], time * self.instruction + self.extra(info.id))
+        self.priced(info, &[], None, time * self.instruction + self.extra(info.id))
     }
 
     /// What the caller makes of an instruction for which we would charge `cost`.
-    pub fn priced(&self, info: &OpcodeInfo, args: &[Arg], cost: f32) -> f32 {
+    pub fn priced(&self, info: &OpcodeInfo, args: &[Arg], bytes: Option<u32>, cost: f32) -> f32 {
         let Some(hook) = &self.hook else { return cost };
         let immediates: Vec<_> = args
             .iter()
             .map(|arg| if let Arg::Imm(value) = *arg { Some(value) } else { None })
             .collect();
-        let price = hook(&Candidate { opcode: info.text, immediates: &immediates, cost });
+        let price = hook(&Candidate { info, bytes, immediates: &immediates, cost });
         if price.is_nan() { cost } else { price.clamp(0.0, MAX_WEIGHT.max(cost)) }
     }
 }

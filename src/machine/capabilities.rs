@@ -160,6 +160,11 @@ pub(crate) trait Scheduling {
     /// The sets that hazards know an opcode by, as a mask.
     fn hazard_sets(&self, info: &OpcodeInfo) -> u32;
 
+    /// Whether the model is near enough to the CPU to decide that pipelining a loop pays.
+    fn is_trusted(&self) -> bool {
+        false
+    }
+
     /// Whether we schedule such instructions. LLVM is left to place the others.
     fn may_move(&self, info: &OpcodeInfo) -> bool;
 

@@ -32,5 +32,7 @@ pub(crate) use opcode::{FIELD_BITS, Issue, OpcodeInfo, OperandInfo, Traits, flag
 pub(crate) use registers::{Bank, ClassId, Shape};
 pub(crate) use subtarget::Subtarget;
 pub(crate) use tables::{Features, LazyTables, Opcode, Tables};
-pub(crate) use target::{Arg, Immediate, Policy, RegisterWords, Role, Size, Slots, Target};
+pub(crate) use target::{
+    Arg, Immediate, OBSERVES_HIDDEN_STATE, Policy, RegisterWords, Role, Size, Slots, Target,
+};
 pub(crate) use view::View;

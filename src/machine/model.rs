@@ -51,6 +51,8 @@ pub(crate) enum Relation {
     Follows,
     /// The second would issue fewer cycles after the first than the stall lasts, and waits out the rest.
     Within,
+    /// The second comes right after any instruction but the first.
+    Lacks,
     /// The second reads the result of the first.
     Reads,
     /// The second reads the result of the first in an operand that is tied to its own result.
@@ -80,6 +82,8 @@ pub(crate) struct Model {
     rows: OnceLock<Vec<usize>>,
     /// By `timings` record.
     timings: Vec<OnceLock<Timing>>,
+    /// For a [blocking](Self::blocking) CPU, each opcode's cycles. `timings` are then by that number.
+    cycles: Option<fn(&str) -> u32>,
 }
 
 impl Model {
@@ -100,10 +104,26 @@ impl Model {
             column,
             rows: OnceLock::new(),
             timings: vec![OnceLock::new(); tables.extra["timings"].len()],
+            cycles: None,
         })
     }
 
+    /// The model of a CPU on which each instruction takes so many cycles, and nothing else runs meanwhile.
+    pub fn blocking(self, cycles: fn(&str) -> u32) -> Self {
+        Self { issue_width: 1, units: Vec::new(), cycles: Some(cycles), ..self }
+    }
+
+    pub fn is_blocking(&self) -> bool {
+        self.cycles.is_some()
+    }
+
     pub fn timing(&self, opcode: Opcode) -> &Timing {
+        if let Some(cycles) = self.cycles {
+            let name = self.tables.record(opcode).split(' ').next().unwrap_or_default();
+            let cycles = cycles(name);
+            let timing = || Timing::parse(&format!("{cycles} - {cycles}:0 - -"));
+            return self.timings[cycles as usize].get_or_init(timing);
+        }
         let records = &self.tables.extra;
         let rows = || list(records["timed"][0]).map(|row| number(Some(row))).collect();
         let row = self.rows.get_or_init(rows)[opcode.get()];

@@ -51,6 +51,7 @@ pub(crate) struct OperandInfo {
     pub name: &'static str,
     /// `None` where the operand is a field, or a register of any class.
     pub class: Option<ClassId>,
+    pub class_name: Option<&'static str>,
     pub bank: Bank,
     pub bits: u16,
     /// The constants that may stand here, in the target's words, or `-`.
@@ -218,6 +219,7 @@ fn operand(tables: &Tables, word: &'static str, mode: usize) -> OperandInfo {
     OperandInfo {
         name,
         class,
+        class_name: class.map(|class| tables.registers.classes[class].name),
         bank: shape.map_or(Bank::NONE, |shape| shape.bank),
         bits: shape.map_or(FIELD_BITS, |shape| shape.bits),
         kind,

@@ -8,8 +8,8 @@ use super::architecture::{missing_cpu, unknown_cpu};
 use super::records::list;
 use super::registers::RegisterClasses;
 use super::{
-    Architecture, ClassId, Features, LaneEffect, Opcode, OpcodeInfo, Policy, Role, Shape,
-    SubtargetKey, Tables, Target,
+    Architecture, ClassId, Features, LaneEffect, OBSERVES_HIDDEN_STATE, Opcode, OpcodeInfo, Policy,
+    Role, Shape, SubtargetKey, Tables, Target,
 };
 use crate::mir::{Instr, Name};
 use crate::support::error::{Error, ErrorKind};
@@ -69,6 +69,7 @@ impl Subtarget {
         list(tables.cpus[cpu]).for_each(|name| set_feature(tables, &mut features, name, true));
         let of_cpu = features.clone();
         for item in list(&key.features).map(str::trim) {
+            features.extend((item == OBSERVES_HIDDEN_STATE).then_some(OBSERVES_HIDDEN_STATE));
             // Like LLVM, pass over a feature that is not known.
             if let Some((name, _)) =
                 tables.features.get_key_value(item.trim_start_matches(['+', '-']))

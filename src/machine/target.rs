@@ -24,6 +24,8 @@ pub(crate) enum Role {
     Sticky,
 }
 
+pub(crate) const OBSERVES_HIDDEN_STATE: &str = "observes-hidden-state";
+
 /// An explicit operand, as far as legality and cost depend on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Arg {
@@ -97,6 +99,8 @@ pub(crate) struct Policy {
     pub keeps_poison_flags: bool,
     /// A copy of a part of a register counts as that part, since LLVM joins the two.
     pub trusts_coalescing: bool,
+    /// A part of a register is copied before an instruction reads it, since LLVM's later passes may overlook the index.
+    pub reads_whole_registers: bool,
     /// Under `optsize` and `minsize`, bytes come before time.
     pub minimizes_bytes_on_request: bool,
 }
@@ -139,6 +143,12 @@ pub(crate) trait Target: Send + Sync {
         None
     }
 
+    /// Whether the function may read state that some opcodes set on the side, and that few functions look at. Its subtarget
+    /// then has the feature [`OBSERVES_HIDDEN_STATE`].
+    fn observes_hidden_state(&self, _function: &MachineFunction) -> bool {
+        false
+    }
+
     /// Whether the opcode only gives the whole address of its first source, a symbol.
     fn gives_address(&self, _info: &OpcodeInfo) -> bool {
         false
@@ -168,6 +178,11 @@ pub(crate) trait Target: Send + Sync {
     /// Whether a statement of inline assembly is known to touch nothing but its operands.
     fn only_computes(&self, _statement: &str) -> bool {
         false
+    }
+
+    /// The opcode that a statement of inline assembly is, if it has one result and then only registers as sources.
+    fn opcode_of_assembly(&self, _statement: &str) -> Option<&'static str> {
+        None
     }
 
     /// Whether accesses in two address spaces can touch the same bytes.

@@ -76,7 +76,7 @@ impl MachineFunction {
         &mut self.blocks[place.block].instrs[place.index]
     }
 
-    pub(super) fn instrs_mut(&mut self) -> impl Iterator<Item = &mut Instr> {
+    pub(crate) fn instrs_mut(&mut self) -> impl Iterator<Item = &mut Instr> {
         self.blocks.iter_mut().flat_map(|block| &mut block.instrs)
     }
 

@@ -116,3 +116,11 @@ pub(super) fn load(
     let files = files.filter_map(|file| file.map_err(|error| errors.push(error)).ok()).collect();
     (architectures, files)
 }
+
+/// How the triples begin of the targets that these files describe. A fault in one shows once it is loaded.
+pub(crate) fn described_triples<'p>(files: impl Iterator<Item = &'p PathBuf>) -> Vec<&'static str> {
+    let sources = files.map(|file| Source::open(ErrorKind::Rules, file));
+    let (architectures, _) = load(sources, crate::targets::VERSIONS[0], &mut Vec::new());
+    let described = architectures.into_iter().filter(|each| each.is_described);
+    described.flat_map(|each| each.triples.iter().copied()).collect()
+}

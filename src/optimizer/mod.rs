@@ -1,6 +1,7 @@
 //! The library's front door.
 
 mod builder;
+mod description;
 pub(crate) mod files;
 mod pipelining;
 pub mod prelegalize;
@@ -14,8 +15,10 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub use self::builder::{Objective, OptimizerBuilder};
+pub use self::description::{Description, OperandDescription};
 pub use self::strategy::Strategy;
 use crate::lang::rules::{Library, RuleFile, Rulebook};
+use crate::machine::OBSERVES_HIDDEN_STATE;
 use crate::machine::{Architecture, Subtarget, SubtargetKey};
 use crate::mir::{MachineFunction, Module};
 use crate::passes::driver::{Driver, StageReport};
@@ -201,11 +204,17 @@ impl Optimizer {
             cpu.is_none() || attribute("target-cpu").is_none_or(|own| Some(own) == *cpu);
         let own_features =
             attribute("target-features").filter(|_| keeps_features).unwrap_or_default();
-        self.rulebook_for(&SubtargetKey {
+        let key = SubtargetKey {
             triple: triple.clone().or_else(|| attribute("target-triple")),
             cpu: cpu.clone().or_else(|| attribute("target-cpu")),
             features: format!("{own_features},{features}"),
-        })
+        };
+        let book = self.rulebook_for(&key)?;
+        if !book.subtarget.target.observes_hidden_state(function) {
+            return Ok(book);
+        }
+        let features = format!("{},{OBSERVES_HIDDEN_STATE}", key.features);
+        self.rulebook_for(&SubtargetKey { features, ..key })
     }
 
     pub(crate) fn rulebook_for(&self, key: &SubtargetKey) -> Result<Arc<Rulebook>, Error> {
@@ -239,6 +248,10 @@ impl Optimizer {
         }
         Error::gather(errors)?;
         Ok(libraries.entry(architecture.name).or_insert(library).clone())
+    }
+
+    pub(crate) fn has_added_rules(&self) -> bool {
+        self.files.iter().any(|file| !file.is_shipped)
     }
 
     /// Whether any of the user's files is for this architecture.

@@ -2,6 +2,7 @@
 //!
 //! The passes here suit any target. A target lists those that it wants, with its own.
 
+pub(crate) mod assembly;
 pub(crate) mod combine_loads;
 pub(crate) mod driver;
 pub(crate) mod fit_registers;

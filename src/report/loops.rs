@@ -51,7 +51,7 @@ pub enum Reason {
     NotRequested,
     /// The function is not in SSA form.
     NotSsa,
-    /// The target has no pipeliner, or the CPU no machine model.
+    /// The target has no pipeliner, or the CPU no machine model that we trust.
     Target,
     /// The loop has several blocks, or several ways in or out.
     Shape,

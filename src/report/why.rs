@@ -1,16 +1,17 @@
 //! Says why one rule did not lead to a change, at each place where it came close.
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::engine::choices::Choices;
-use crate::engine::egraph::{Id, SiteId};
-use crate::engine::extract::Solution;
+use crate::cost::{Cost, in_weights};
+use crate::engine::choices::{Choices, ValueKind};
+use crate::engine::egraph::{Id, Site, SiteId};
+use crate::engine::extract::{Prices, Solution};
 use crate::engine::lower::Lowered;
 use crate::engine::saturate::{Evidence, Miss, RuleRefusal, Trace};
 use crate::lang::rules::RuleId;
 use crate::lang::semantics::{Known, Range};
-use crate::mir::InstrFlags;
+use crate::mir::{InstrFlags, Reg};
 use crate::support::bits::Bits;
 
 fn in_words(refusal: RuleRefusal) -> String {
@@ -72,8 +73,9 @@ pub(crate) fn why_not(
         let classes = site.results.iter().map(|result| result.class).chain(site.node);
         homes.extend(classes.map(|class| (graph.find(class), at)));
     }
-    // Whether each site has a candidate that the rule led to, and whether that was chosen.
-    let mut led_to: FxHashMap<SiteId, bool> = FxHashMap::default();
+    // For each site with a candidate that the rule led to: unless one was chosen, its cost and that of the choice.
+    let mut led_to: FxHashMap<SiteId, Option<[Cost; 2]>> = FxHashMap::default();
+    let prices = Prices::new(choices);
     for (value, candidate) in choices
         .values
         .ids()
@@ -81,9 +83,17 @@ pub(crate) fn why_not(
     {
         let mut rules = Vec::new();
         graph.explain(choices.candidates[candidate].reason, &mut rules);
-        if rules.contains(&rule) {
-            *led_to.entry(choices.values[value].site).or_default() |=
-                !solution.is_live(value) || solution.chosen[value] == candidate;
+        if !rules.contains(&rule) {
+            continue;
+        }
+        let site = choices.values[value].site;
+        if solution.is_live(value) && solution.chosen[value] == candidate {
+            led_to.insert(site, None);
+        } else if solution.is_live(value) || choices.values[value].kind != ValueKind::Helper {
+            let mut other = solution.clone();
+            other.switch(&prices, value, candidate);
+            let costs = solution.is_live(value).then_some([other.cost, solution.cost]);
+            led_to.entry(site).and_modify(|best| *best = costs.min(*best)).or_insert(costs);
         }
     }
     let places =
@@ -100,13 +110,17 @@ pub(crate) fn why_not(
         .dedup_by(|a, b| a.0 == b.0);
     let line = |(at, event): (SiteId, &Trace)| {
         let why = match (event, led_to.get(&at)) {
-            (Trace::Applied, Some(true)) if is_dropped => {
+            (Trace::Applied, Some(None)) if is_dropped => {
                 "cost: all rules together save less of this function than the weight `least-gain`"
                     .into()
             }
-            (Trace::Applied, Some(true)) => "it applied".into(),
-            (Trace::Applied, Some(false)) => {
-                "cost: its result is legal, but no cheaper than what was chosen".into()
+            (Trace::Applied, Some(None)) => "it applied".into(),
+            (Trace::Applied, Some(Some(costs))) => {
+                let [with, without] = costs.map(in_weights);
+                format!(
+                    "cost: its result is legal, but no cheaper than what was chosen: \
+                     the function would cost {with:.1} with it, and costs {without:.1}"
+                )
             }
             (Trace::Applied, None) => {
                 "legality: the target cannot encode its result with these operands here".into()
@@ -141,5 +155,42 @@ pub(crate) fn why_not(
             function.display(&function.instrs(site.block)[site.index])
         )
     };
-    furthest.map(line).collect()
+    furthest.map(line).chain(unseen(lowered, rule)).collect()
+}
+
+/// One line for each instruction with an opcode of the rule's pattern that no rule can see, and why.
+fn unseen(lowered: &Lowered, rule: RuleId) -> Vec<String> {
+    let (view, book) = (lowered.view, lowered.graph.book);
+    let instances = book.library.rule_instances().remove(&rule).unwrap_or_default();
+    let rules = instances.into_iter().filter_map(|it| book.compile_rule(it).ok()?).collect_vec();
+    let wanted = rules.iter().flat_map(|it| it.pattern.walk()).filter_map(|tree| tree.opcode());
+    let wanted: FxHashSet<_> = wanted.collect();
+    let line = |site: &Site| {
+        let instr = &view.function.instrs(site.block)[site.index];
+        let info = view.info(instr).filter(|info| wanted.contains(&info.id))?;
+        let is_followed = |name| {
+            view.subtarget.role(name).is_some()
+                || view.subtarget.target.constant_register(name).is_some()
+        };
+        let physical = instr.operands.iter().enumerate().find_map(|(index, operand)| match operand
+            .as_reg()?
+            .reg
+        {
+            Reg::Physical(name) if !is_followed(name) => Some((index, name)),
+            _ => None,
+        });
+        let why = match physical.map(|(index, name)| (info.operands.get(index), name)) {
+            Some((Some(operand), name)) => {
+                format!("operand `{}` is the physical register `${name}`", operand.name)
+            }
+            Some((None, name)) => format!("it names the physical register `${name}`"),
+            None => "its operands are not those that its opcode usually has".into(),
+        };
+        let block = view.function.blocks[site.block].number;
+        Some(format!(
+            "bb.{block}: no rule sees this instruction: {why}\n    {}",
+            view.function.display(instr)
+        ))
+    };
+    lowered.sites.iter().filter(|site| site.node.is_none()).filter_map(line).collect()
 }

@@ -52,6 +52,7 @@ struct Place {
     file: String,
     line: usize,
     column: usize,
+    span: Range<usize>,
     excerpt: String,
     underline: String,
 }
@@ -121,12 +122,17 @@ impl Diagnostic {
     pub fn place(&self) -> Option<(&str, usize, usize)> {
         self.place.as_ref().map(|place| (place.file.as_str(), place.line, place.column))
     }
+
+    /// The bytes that it marks in the text of its file.
+    pub(crate) fn span(&self) -> Option<Range<usize>> {
+        self.place.as_ref().map(|place| place.span.clone())
+    }
 }
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", if self.is_warning { "warning" } else { "error" }, self.message)?;
-        if let Some(Place { file, line, column, excerpt, underline }) = &self.place {
+        if let Some(Place { file, line, column, excerpt, underline, .. }) = &self.place {
             let gutter = " ".repeat(line.to_string().len());
             write!(f, "\n{gutter}--> {file}:{line}:{column}")?;
             write!(f, "\n{line} | {excerpt}\n{gutter} | {underline}")?;
@@ -230,6 +236,7 @@ impl Source {
             file: self.name.to_string(),
             line: newlines.partition_point(|&newline| newline < span.start) + 1,
             column: column + 1,
+            span: span.start..span.start + span.len().min(tail.len()),
             excerpt: head.chars().chain(tail.chars().take(EXCERPT_MARGIN)).map(shown).collect(),
             underline: " ".repeat(head.chars().count()) + &"^".repeat(marked),
         });

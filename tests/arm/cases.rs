@@ -62,28 +62,6 @@ fn results_pass_llvms_verifier() {
 }
 
 #[test]
-fn each_rule_on_integers_applies_in_the_function_of_its_name() {
-    let mut module = Module::parse("rules.mir", &case("integer-rules")).unwrap();
-    let report = Optimizer::builder()
-        .cpu("cortex-m4")
-        .build()
-        .unwrap()
-        .optimize_module(&mut module)
-        .unwrap();
-    let files =
-        ["products", "extensions"].map(|set| common::path(&format!("rules/arm/{set}.rules")));
-    let rules = files.map(|file| std::fs::read_to_string(file).unwrap()).concat();
-    for name in rules.split("\n(rule ").skip(1).map(|rest| rest.split_whitespace().next().unwrap())
-    {
-        let function = report.functions().iter().find(|function| function.name() == name);
-        assert!(
-            function.is_some_and(|function| function.rules().any(|rule| rule.0 == name)),
-            "{name}"
-        );
-    }
-}
-
-#[test]
 fn halves_stay_apart_where_a_word_needs_alignment_or_has_them_the_other_way_round() {
     for (triple, features) in
         [("thumbv7em-none-eabi", "+strict-align"), ("thumbebv7em-none-eabi", "")]

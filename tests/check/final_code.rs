@@ -30,9 +30,9 @@ fn lanes(cpu: &str, exec: u64, body: &str) -> Vec<u32> {
     let input = (Input::new(0).lanes(exec).register("vgpr0", 100..164).register("vgpr1", [7]))
         .register("vgpr8_vgpr9", (0..64).map(|lane| u128::from(OUT) + 4 * lane));
     let optimizer = Optimizer::builder().cpu(cpu).build().unwrap();
-    let bytes =
-        Checker::new(&optimizer).run(&module.functions()[0], &input, ("global", OUT, 4 * count));
-    let bytes: Vec<u8> = bytes.unwrap().unwrap().into_iter().collect::<Option<_>>().unwrap();
+    let ran = Checker::new(&optimizer).run(&module.functions()[0], &input).unwrap();
+    let bytes: Vec<u8> =
+        ran.memory("global", OUT, 4 * count).into_iter().map(Option::unwrap).collect();
     bytes.chunks(4).map(|word| u32::from_le_bytes(word.try_into().unwrap())).collect()
 }
 

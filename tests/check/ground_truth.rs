@@ -96,7 +96,7 @@ fn interpret(checker: &Checker, function: &MachineFunction, wave: &[[u64; 3]]) -
         };
         input = input.register(&format!("vgpr{word}"), wave.iter().enumerate().map(value));
     }
-    let bytes = checker.run(function, &input, ("global", OUT, 8 * LANES)).unwrap()?;
+    let bytes = checker.run(function, &input).ok()?.memory("global", OUT, 8 * LANES);
     let bytes: Vec<u8> = bytes.into_iter().collect::<Option<_>>()?;
     Some(bytes.chunks(8).map(|word| u64::from_le_bytes(word.try_into().unwrap())).collect())
 }

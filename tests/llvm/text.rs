@@ -35,7 +35,7 @@ fn llc_resumes_from_our_output_and_makes_shorter_code() {
 #[ignore = "needs LLVM 22"]
 fn llvm_verifies_every_snapshot() {
     // One file holds an opcode that no LLVM has.
-    let snapshots = [files("tests/opt/rules", "snap"), files("tests/opt/engine", "snap")].concat();
+    let snapshots = files("tests/opt/engine", "snap");
     for file in snapshots.iter().filter(|file| !file.ends_with("verbatim.out.snap")) {
         let snapshot = std::fs::read_to_string(file).unwrap();
         let (_header, text) = snapshot.split_once("\n---\n").unwrap();
@@ -49,5 +49,23 @@ fn llvm_verifies_every_snapshot() {
             code,
         );
         assert_eq!(ran.code, Some(0), "{}: {}", file.display(), ran.stderr);
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn llvm_verifies_the_output_of_every_example() {
+    let optimizer = eqmir::Optimizer::builder().build().unwrap();
+    for example in eqmir::check::RuleChecker::new(&optimizer).examples().unwrap() {
+        let module = example.output().unwrap();
+        let attribute = |key| module.functions()[0].attribute(key).unwrap();
+        let cpu = attribute("target-cpu");
+        let triple = if cpu.starts_with("gfx") { "amdgcn" } else { "thumbv7em" };
+        let features = attribute("target-features");
+        let flags = format!(
+            "-mtriple={triple} -mcpu={cpu} -mattr={features} -x=mir -run-pass=none -verify-machineinstrs"
+        );
+        let ran = run("llc-22", &flags.split(' ').collect::<Vec<_>>(), module.to_string());
+        assert_eq!(ran.code, Some(0), "{}: {}", example.rule(), ran.stderr);
     }
 }

@@ -96,7 +96,7 @@ fn why_not_names_what_stopped_a_rule() {
 
 #[test]
 fn why_not_sees_a_rule_for_a_second_result() {
-    let case = path("tests/opt/rules/carries-gfx900.mir");
+    let case = path("tests/opt/samples/carries-gfx900.mir");
     let arguments = ["opt", &case, "--mcpu", "gfx900", "--why-not", "carry-of-multiply-add"];
     let why = eqmir(&arguments, "").stderr;
     assert!(why.contains("it applied"), "{why}");

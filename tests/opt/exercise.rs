@@ -24,8 +24,8 @@ const CPUS: [&str; 11] = [
 
 /// A CPU and a function for each target whose rules are tried out.
 const SAMPLES: [(&str, &str, &str); 3] = [
-    ("amdgpu", "gfx1030", include_str!("rules/modifiers-gfx1030.mir")),
-    ("amdgpu", "gfx900", include_str!("rules/identities-gfx900.mir")),
+    ("amdgpu", "gfx1030", include_str!("samples/modifiers-gfx1030.mir")),
+    ("amdgpu", "gfx900", include_str!("samples/identities-gfx900.mir")),
     ("arm", "cortex-a9", include_str!("../arm/cases/negated-chain.mir")),
 ];
 

@@ -6,8 +6,10 @@ mod command;
 #[path = "../common/mod.rs"]
 mod common;
 mod custom;
+mod editor;
 mod examples;
 mod exercise;
+mod facts;
 mod false_rules;
 mod features;
 mod flatten;
@@ -20,6 +22,7 @@ mod pairs;
 mod properties;
 mod registers;
 mod reloads;
+mod rule_files;
 mod scheduling;
 mod snapshots;
 mod values;

@@ -1,6 +1,5 @@
 //! Inputs with their exact outputs. A regression test is one more file in `engine/`.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -9,7 +8,7 @@ use eqmir::mir::Module;
 use eqmir::{Optimizer, Outcome, Report};
 use regex::Regex;
 
-use crate::common::{eqmir, files, snapshot};
+use crate::common::{files, snapshot};
 
 /// Optimizes a file for the CPU that its first line names, as in `# gfx900. ...`.
 fn optimize(file: &Path) -> (Module, Report) {
@@ -23,27 +22,6 @@ fn optimize(file: &Path) -> (Module, Report) {
         assert!(comparison.agrees(), "{}: {comparison}", file.display());
     }
     (output, report)
-}
-
-#[test]
-fn each_amdgpu_rule_has_a_snapshot_in_which_it_applies() {
-    let (mut shown, mut idle) = (BTreeSet::new(), Vec::new());
-    for file in files("tests/opt/rules", "mir") {
-        let (output, report) = optimize(&file);
-        snapshot(&file.with_extension("out"), &output.to_string());
-        for function in report.functions() {
-            shown.insert(function.name().to_owned());
-            if !function.rules().any(|(rule, _)| rule == function.name()) {
-                idle.push(function.to_string());
-            }
-        }
-    }
-    assert!(idle.is_empty(), "these rules did not apply: {idle:#?}");
-    let listed = eqmir(&["rules", "list"], "").ok();
-    let rules = listed.lines().filter(|line| line.starts_with("amdgpu"));
-    let rules: BTreeSet<String> =
-        rules.map(|line| line.split_whitespace().last().unwrap().into()).collect();
-    assert_eq!(rules.symmetric_difference(&shown).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]

@@ -212,10 +212,11 @@ fn qemu_runs_generated_expansions_as_the_interpreter_runs_their_loops() {
                 BASE.into(),
                 &bytes,
             );
-            let memory = Checker::new(&M7)
-                .run(&function, &start, ("memory", BASE.into(), SIZE as usize))
-                .unwrap()
-                .unwrap();
+            let memory = Checker::new(&M7).run(&function, &start).unwrap().memory(
+                "memory",
+                BASE.into(),
+                SIZE as usize,
+            );
             expected.push(memory.iter().fold(0_u32, |hash, byte| {
                 hash.wrapping_mul(31).wrapping_add(byte.unwrap().into())
             }));

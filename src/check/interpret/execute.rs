@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::machine::{Flow, Interpreter, RegisterRows, chunks};
 use super::program::{Piece, ROW_BITS, RegisterPlace, SsaAction, SsaProgram, SsaSource, SsaStep};
 use crate::check::memory::locate;
+use crate::check::promises;
 use crate::check::run::Word;
 use crate::lang::semantics::poison::{OpenResults, Openings};
 use crate::lang::semantics::samples::made_up;
@@ -344,9 +345,20 @@ impl<'a> Interpreter<'_, 'a> {
                     )
                 };
                 let data = access.stored.map(|stored| context.wide(evaluator, stored));
+                // An access that clears the low bits of an address which is said to have none gives poison.
+                let promised = step.instr.plain_access();
+                let is_misaligned = access.given_address != access.address
+                    && promised.is_some_and(|it| it.alignment_log2 >= 2)
+                    && context.eval(evaluator, access.given_address).value != address.value;
+                let promise = promised.map(|it| it.promise).unwrap_or_default();
                 let mut load = |(offset, bits)| {
                     let value = memory.load(at(offset), bits);
-                    if address.unknown == 0 { value } else { Bits { unknown: mask(bits), ..value } }
+                    let is_kept = promises::kept(promise, value.value, bits) == value.value;
+                    if address.unknown == 0 && is_kept && !is_misaligned {
+                        value
+                    } else {
+                        Bits { unknown: mask(bits), ..value }
+                    }
                 };
                 context.loaded.push(
                     data.clone().unwrap_or_else(|| chunks(access.bits).map(&mut load).collect()),

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use super::program::{ROW_BITS, RegisterPlace, SsaBlock, SsaProgram, SsaSource, SsaStep};
 use crate::check::input::Input;
 use crate::check::memory::SparseMemory;
+use crate::check::promises;
 use crate::check::run::{Ending, Event, Run, Runnable, Word, kind_of_value};
 use crate::lang::semantics::{Evaluator, MODE_BITS};
 use crate::machine::Role;
@@ -246,6 +247,14 @@ impl SsaProgram<'_> {
                 let value = registers.read_place(place, slot, 0, ROW_BITS).value;
                 let value = Bits::exact(value % (u128::from(greatest) + 1));
                 registers.write(place, slot, 0, ROW_BITS, value);
+            }
+        }
+        for (&name, place) in &self.physical {
+            let Some(argument) = target.argument_in(self.function, name) else { continue };
+            for slot in 0..=wave {
+                let value = registers.read_place(place, slot, 0, ROW_BITS).value;
+                let value = promises::kept(argument.promise, value, ROW_BITS);
+                registers.write(place, slot, 0, ROW_BITS, Bits::exact(value));
             }
         }
         for (name, values) in input.registers.iter().filter(|(_, values)| !values.is_empty()) {

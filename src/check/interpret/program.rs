@@ -201,6 +201,12 @@ impl<'a> SsaProgram<'a> {
             _ if !operand.is_def() && operand.flags.contains(RegFlags::UNDEF) => {
                 return Ok(SsaSource::Undefined);
             }
+            Reg::Physical(name)
+                if let Some(value) = view.subtarget.target.constant_register(name)
+                    && !operand.is_def() =>
+            {
+                return Ok(SsaSource::Constant(value.into(), MAX_BITS));
+            }
             Reg::Physical(name) => self.physical(name),
             Reg::Virtual(vreg) => {
                 let (first, bits) = (self.first_rows[vreg], view.shape(vreg).bits);

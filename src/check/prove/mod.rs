@@ -111,8 +111,10 @@ impl<'a> Prover<'a> {
         let terms = shown.iter().map(|each| each.1).collect_vec();
         let query = smt::write(formula, obligation.fails, &terms, Precision::EXACT);
         let names = terms.iter().map(|term| &*query.names[term]).collect_vec();
-        let Answer::Sat(values) = self.solvers.solve(&query.text, &names)? else {
-            return Ok(Finding::Fails("the solver found no values to show in time".into()));
+        let values = match self.solvers.solve(&query.text, &names)? {
+            Answer::Sat(values) => values,
+            Answer::Unknown(reason) => return Ok(Finding::Unknown(reason)),
+            Answer::Unsat => return Ok(Finding::Unknown("the solver contradicts itself".into())),
         };
         let mut prims = formula.terms.all.iter().map(|term| term.prim);
         let has_floats =

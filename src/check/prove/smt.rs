@@ -241,6 +241,7 @@ fn bit_vector(term: &Term, args: &[String], widths: &[u16]) -> String {
         Prim::Add => call("bvadd"),
         Prim::Sub => call("bvsub"),
         Prim::Mul => call("bvmul"),
+        Prim::Udiv => call("bvudiv"),
         Prim::Shl => call("bvshl"),
         Prim::Lshr => call("bvlshr"),
         Prim::Ashr => call("bvashr"),

@@ -33,6 +33,17 @@ struct Process {
     output: Receiver<String>,
 }
 
+impl Process {
+    /// What to say once its output has ended.
+    fn crash(&mut self) -> String {
+        let _ = self.child.kill();
+        match self.child.wait() {
+            Ok(status) => format!("the solver crashed ({status})"),
+            Err(error) => format!("the solver crashed ({error})"),
+        }
+    }
+}
+
 impl Drop for Process {
     fn drop(&mut self) {
         let _ = self.child.kill();
@@ -69,7 +80,7 @@ impl<'a> Solvers<'a> {
         Ok(Process { child, input, output })
     }
 
-    fn ask(&self, process: &Process, text: &str) -> Result<String, String> {
+    fn ask(&self, process: &mut Process, text: &str) -> Result<String, String> {
         let start = Instant::now();
         let mut reply = String::new();
         // A solver that has gone is noticed when we read.
@@ -82,7 +93,7 @@ impl<'a> Solvers<'a> {
                 Err(RecvTimeoutError::Timeout) => {
                     return Err(format!("the solver gave no answer in {:?}", self.timeout));
                 }
-                Err(_) => return Err("the solver stopped without an answer".into()),
+                Err(_) => return Err(process.crash()),
             }
         }
     }
@@ -91,14 +102,14 @@ impl<'a> Solvers<'a> {
     pub fn solve(&self, query: &str, shown: &[&str]) -> Result<Answer, Error> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let reused = idle().pop();
-        let process = reused.map_or_else(|| self.start(), Ok)?;
+        let mut process = reused.map_or_else(|| self.start(), Ok)?;
         let text = format!("(reset)\n(set-option :produce-models true)\n{query}(check-sat)");
         // Any other output, such as an error about one assertion, makes the verdict worthless.
-        let answer = self.ask(&process, &text).and_then(|reply| match &*reply {
+        let answer = self.ask(&mut process, &text).and_then(|reply| match &*reply {
             "unsat" => Ok(Answer::Unsat),
             "sat" => {
                 let values = shown.iter().map(|name| {
-                    Ok(readable(&self.ask(&process, &format!("(get-value ({name}))"))?))
+                    Ok(readable(&self.ask(&mut process, &format!("(get-value ({name}))"))?))
                 });
                 values.collect::<Result<_, String>>().map(Answer::Sat)
             }

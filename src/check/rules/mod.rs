@@ -1,5 +1,6 @@
 //! Proving and testing the rules of an optimizer.
 
+mod examples;
 #[cfg(feature = "property-tests")]
 mod testing;
 
@@ -10,6 +11,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+pub use self::examples::ExampleRun;
 use super::claim::{Case, ClaimGroup, Finding, subjects};
 use super::prove::Prover;
 use crate::Optimizer;

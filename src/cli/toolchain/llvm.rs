@@ -14,7 +14,7 @@ use crate::{Error, ErrorKind};
 const BUILT_IN: &str = "eqmir-llc";
 pub(super) const BUILT_IN_MAJOR: u32 = 23;
 
-pub(super) struct Llvm {
+pub(in crate::cli) struct Llvm {
     llc: PathBuf,
     pub host: Host,
 }
@@ -53,7 +53,7 @@ impl Llvm {
     }
 
     /// By `$EQMIR_LLC`, or else by the llc on the path.
-    fn installed(major: Option<u32>) -> Result<Self, Error> {
+    pub fn installed(major: Option<u32>) -> Result<Self, Error> {
         let names = match env::var_os("EQMIR_LLC") {
             Some(name) => vec![name],
             None => vec![format!("llc-{}", major.unwrap_or(22)).into(), "llc".into()],

@@ -16,7 +16,7 @@ use crate::{Error, ErrorKind};
 
 pub(super) use self::best::Built;
 pub(super) use self::job::{FileType, Job};
-use self::llvm::Llvm;
+pub(super) use self::llvm::Llvm;
 pub(super) use self::plugin::{Host, Plugin};
 
 /// An option and its value, as one argument.
@@ -55,7 +55,7 @@ pub(super) fn capture(command: &mut Command) -> Result<Output, Error> {
 }
 
 /// The same, and its failure is an error.
-fn run(command: &mut Command) -> Result<Output, Error> {
+pub(super) fn run(command: &mut Command) -> Result<Output, Error> {
     let done = capture(command)?;
     if done.status.success() { Ok(done) } else { Err(failure(ErrorKind::Tool, command, &done)) }
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::words::expand;
 use crate::cli::toolchain::version;
-use crate::targets::toolchain::{is_device_cpu, is_ours};
+use crate::targets::toolchain::is_device_cpu;
 
 /// A plugin that is named when the steps are listed, to see which of them clang would give ours to.
 const PROBE: &str = "eqmir-probe";
@@ -72,7 +72,8 @@ impl Flow {
         ["-###".into(), "-Qunused-arguments".into(), format!("-fplugin={PROBE}")]
     }
 
-    pub fn new(listing: &str) -> Self {
+    /// `is_ours` tells the triples that we have rules for.
+    pub fn new(listing: &str, is_ours: &dyn Fn(&str) -> bool) -> Self {
         let mut flow = Self { version: version(listing).map(String::from), ..Self::default() };
         let target = listing.lines().find_map(|line| line.strip_prefix("Target: "));
         for words in listing.lines().filter(|line| line.starts_with(" \"")).filter_map(shlex::split)
@@ -81,7 +82,7 @@ impl Flow {
             flow.outputs.extend(step.value("-o").map(PathBuf::from));
             flow.outputs.extend(step.dependency_file().map(PathBuf::from));
             if step.has("-cc1") {
-                flow.add_compiler(&step);
+                flow.add_compiler(&step, step.value("-triple").is_some_and(is_ours));
             } else {
                 flow.add_other(&step, target.is_some_and(is_ours));
             }
@@ -93,9 +94,9 @@ impl Flow {
         self.in_compiler || self.in_linker || self.in_offload_linker
     }
 
-    fn add_compiler(&mut self, step: &Step) {
+    fn add_compiler(&mut self, step: &Step, is_for_us: bool) {
         self.compiler_writes_dependencies |= step.dependency_file().is_some();
-        if !step.value("-triple").is_some_and(is_ours) {
+        if !is_for_us {
             return;
         }
         self.only_emits_bitcode |= step.has("-emit-llvm-bc") || step.has("-emit-llvm");

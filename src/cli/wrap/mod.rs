@@ -19,7 +19,7 @@ use self::flow::Flow;
 use super::options::PluginFlags;
 use super::toolchain::{Host, Plugin, capture, command, finish, joined, supported_major};
 use super::{examples, io, scratch};
-use crate::targets::toolchain::DEVICE_TRIPLE;
+use crate::targets::toolchain::{DEVICE_TRIPLE, is_ours};
 use crate::{Error, ErrorKind};
 
 /// Run a compiler or a link with the plugin loaded wherever it makes machine code.
@@ -43,7 +43,10 @@ impl Wrap {
     pub fn run(self) -> Result<ExitCode, Error> {
         let words = words::repeatable(&self.command)?;
         let end = words::end_of_options(&words);
-        let flow = flow_of(&words, end)?;
+        let described = self.plugin.rules.described_triples()?;
+        let is_for_us =
+            |triple: &str| is_ours(triple) || described.iter().any(|it| triple.starts_with(it));
+        let flow = flow_of(&words, end, &is_for_us)?;
         self.tell_if_idle(&flow);
         // The compiler cannot know that the rule files are inputs.
         let mut files = self.plugin.rules.files()?;
@@ -139,11 +142,11 @@ impl Wrap {
 }
 
 /// A command that clang rejects lists no steps, and says why when it is run.
-fn flow_of(words: &[OsString], end: usize) -> Result<Flow, Error> {
+fn flow_of(words: &[OsString], end: usize, is_ours: &dyn Fn(&str) -> bool) -> Result<Flow, Error> {
     let mut command = with_flags(words, end, &Flow::flags().map(OsString::from))?;
     // ccache would take the old object for the result of this run, and bring it back in a later one.
     let listing = capture(command.env("CCACHE_DISABLE", "1"))?;
-    Ok(Flow::new(&String::from_utf8_lossy(&listing.stderr)))
+    Ok(Flow::new(&String::from_utf8_lossy(&listing.stderr), is_ours))
 }
 
 /// An interrupted clang leaves its temporary files behind, so it gets a folder among ours for them.

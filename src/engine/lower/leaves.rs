@@ -102,7 +102,16 @@ impl Lowering<'_> {
         if instr.opcode != name!("COPY") || instr.defs().count() != 1 {
             return None;
         }
-        let (bits, source) = (self.out.view.shape(to.vreg()?).bits, self.read(from)?);
+        let (view, bits) = (self.out.view, self.out.view.shape(to.vreg()?).bits);
+        if let Reg::Physical(name) = from.reg {
+            let value = view
+                .subtarget
+                .target
+                .constant_register(name)
+                .filter(|_| (1..=64).contains(&bits))?;
+            return Some(Bits::exact(value.into()).slice(0, bits));
+        }
+        let source = self.read(from)?;
         let source = &self.out.graph[source];
         Some(Bits::unknown(bits).insert(0, source.shape.bits.min(bits), source.known))
     }

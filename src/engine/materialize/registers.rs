@@ -221,8 +221,13 @@ impl<'a> ResultRegisters<'a> {
             }
             (_, None, _) => {}
             (class, Some(part), wanted) => {
-                let (narrowed, subreg) =
-                    registers.with_part(class.filter(|_| want.takes_part)?, part, wanted)?;
+                let needs_whole =
+                    self.view.subtarget.policy.reads_whole_registers && wanted.is_some();
+                let (narrowed, subreg) = registers.with_part(
+                    class.filter(|_| want.takes_part && !needs_whole)?,
+                    part,
+                    wanted,
+                )?;
                 self.classes[vreg] = Some(narrowed);
                 operand.subreg = Some(subreg.name.into());
             }

@@ -17,7 +17,7 @@ mod values;
 mod ways;
 mod widened;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::hoist::hoistable;
 use self::merged::Merged;
@@ -25,6 +25,7 @@ use self::unfolder::Unfolder;
 use super::choices::Choices;
 use super::egraph::{Clobbers, Site, SiteId};
 use super::lower::Lowered;
+use crate::mir::{MachineFunction, VReg, name};
 use crate::support::index::{Idx, IndexVec};
 
 pub(super) fn unfold(lowered: &Lowered) -> Choices {
@@ -61,6 +62,7 @@ pub(super) fn unfold(lowered: &Lowered) -> Choices {
         own_inputs: Vec::new(),
         last_uses,
         feeds_phi,
+        is_extended: extended_registers(function),
         first_results: Vec::new(),
         merged: Merged::new(lowered),
         optional_stores: accesses::optional_stores(lowered),
@@ -99,4 +101,20 @@ pub(super) fn unfold(lowered: &Lowered) -> Choices {
         .roots
         .extend(late_reads.into_iter().filter_map(|vreg| this.choices.registers[vreg]));
     this.choices
+}
+
+/// The registers that reach a `SUBREG_TO_REG`, which relies on what their instruction does to the rest of a wider one.
+fn extended_registers(function: &MachineFunction) -> FxHashSet<VReg> {
+    let extensions = function.all_instrs().filter(|instr| instr.opcode == name!("SUBREG_TO_REG"));
+    let mut all: FxHashSet<VReg> = extensions.flat_map(|instr| instr.uses()).collect();
+    let mut count = 0;
+    while count < all.len() {
+        count = all.len();
+        for instr in function.all_instrs().filter(|it| it.is_phi() || it.opcode == name!("COPY")) {
+            if instr.defs().any(|vreg| all.contains(&vreg)) {
+                all.extend(instr.uses());
+            }
+        }
+    }
+    all
 }

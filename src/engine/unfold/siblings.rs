@@ -66,6 +66,22 @@ impl Unfolder<'_, '_> {
         Some(Draft::same(value, node.reason.0))
     }
 
+    /// Whether a recent helper here can only be this instruction. Its flag then comes for free.
+    pub fn repeats_helper(&self, flag: &Draft) -> bool {
+        let choices = &self.choices;
+        let Form::Instr { opcode, ref operands, .. } = flag.form else { return false };
+        let is_same = |candidate| match &choices.candidates[candidate].form {
+            Form::Instr { opcode: own, operands: sources, .. } => {
+                *own == opcode && choices.operands(sources) == choices.operands(operands)
+            }
+            _ => false,
+        };
+        let recent = choices.values.entries().rev().take(MAX_RECENT);
+        recent.take_while(|(_, value)| value.site == self.at).any(|(id, value)| {
+            value.kind == ValueKind::Helper && choices.candidates_of(id).all(is_same)
+        })
+    }
+
     /// For a node that is a second result, the way to take it from an earlier helper's instruction.
     pub fn sibling(&self, node: &Node) -> Option<Draft> {
         let Some(Head::Instr { opcode, result: 1 }) = node.head() else { return None };

@@ -70,6 +70,8 @@ pub(super) struct Unfolder<'b, 'a> {
     pub own_inputs: Vec<ValueId>,
     pub last_uses: IndexVec<VReg, SiteId>,
     pub feeds_phi: IndexVec<VReg, bool>,
+    /// The registers that an instruction of their own must write.
+    pub is_extended: rustc_hash::FxHashSet<VReg>,
     /// The helpers whose instruction has a second result, with its node.
     pub first_results: Vec<(ValueId, &'b Node)>,
     pub merged: Merged,

@@ -346,6 +346,9 @@ impl Unfolder<'_, '_> {
             &mut drafts,
         );
         self.depth -= 1;
+        for draft in drafts.iter_mut().filter(|draft| self.repeats_helper(draft)) {
+            draft.weight = self.tariff.weights.bookkeeping;
+        }
         (!drafts.is_empty())
             .then(|| self.add_value(ValueKind::Flag, graph[class].shape, None, Some(class), drafts))
     }
@@ -388,6 +391,10 @@ impl Unfolder<'_, '_> {
         class: Option<Id>,
         mut drafts: Vec<Draft>,
     ) -> ValueId {
+        if vreg.is_some_and(|vreg| self.is_extended.contains(&vreg)) {
+            drafts
+                .retain(|it| matches!(it.form, Form::Original | Form::Result | Form::Instr { .. }));
+        }
         let first = self.choices.candidates.len() as u32;
         let hoisted_to = self.block_before_loop(kind, &drafts);
         let block = hoisted_to.unwrap_or(self.site.block);

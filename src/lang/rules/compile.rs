@@ -204,7 +204,8 @@ impl RuleCompiler<'_> {
             }
             (_, Some((head, _)))
                 if head.starts_with(char::is_uppercase)
-                    || self.subtarget.opcode(head).is_some() =>
+                    || self.subtarget.opcode(head).is_some()
+                    || self.is_mistyped_opcode(form) =>
             {
                 self.instruction(form, result)?
             }
@@ -306,6 +307,13 @@ impl RuleCompiler<'_> {
             }
         };
         Ok((Tree::Node(TreeNode::new(head, bits, children)), bits))
+    }
+
+    /// Thumb's opcodes start with a small letter, as functions do. A head with a capital that names no function is one.
+    fn is_mistyped_opcode(&self, form: &Sexp) -> bool {
+        let head = &form.items()[0];
+        head.atom().is_some_and(|word| word.contains(char::is_uppercase))
+            && self.library.functions.get(head).is_none()
     }
 
     fn instruction(&mut self, form: &Sexp, result: Option<&Sexp>) -> Result<(Tree, u16), Error> {

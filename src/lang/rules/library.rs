@@ -16,9 +16,10 @@ use crate::mir::InstrFlags;
 use crate::support::error::Error;
 use crate::support::index::{IndexVec, index_type};
 
-const FORMS: [&str; 11] = [
+pub(crate) const FORMS: [&str; 12] = [
     "target",
     "rule",
+    "example",
     "family",
     "extend-family",
     "define",
@@ -134,6 +135,10 @@ impl Library {
         (library, errors)
     }
 
+    pub fn forms(&self) -> impl Iterator<Item = &Sexp> {
+        self.forms.iter().map(|(form, _)| form)
+    }
+
     /// Takes what the catalogue does not from the last of the forms. `names` are those of the rules so far.
     fn add<'f>(
         &mut self,
@@ -146,6 +151,7 @@ impl Library {
         let head = head.ok_or_else(|| form.error("expected a form, such as `(rule ...)`"))?;
         match head {
             "rule" => self.add_rule(file, form, selection, names)?,
+            "example" if !file.is_shipped => drop(super::Example::parse(form)?),
             "define" => self.functions.define(form)?,
             "optional-operands" => self.optional_operands.extend_from_slice(&form.items()[1..]),
             "same-operation" => {

@@ -6,6 +6,7 @@
 mod accesses;
 mod claim;
 mod compile;
+mod example;
 mod families;
 mod file;
 mod instances;
@@ -23,8 +24,9 @@ mod words;
 
 pub(crate) use accesses::WORD_BYTES;
 pub(crate) use claim::Claim;
+pub(crate) use example::Example;
 pub(crate) use file::{RuleFile, SHIPPED};
-pub(crate) use library::{Library, RuleId, Selection};
+pub(crate) use library::{FORMS, Library, RuleId, Selection};
 pub(crate) use program::MatchStep;
 pub(crate) use rule::Rule;
 pub(crate) use rulebook::Rulebook;

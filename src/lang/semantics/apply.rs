@@ -36,6 +36,7 @@ pub(crate) fn apply(prim: Prim, bits: u16, args: &[(Bits, u16)]) -> Bits {
             let borrows = a.min().wrapping_sub(b.max()) ^ a.max().wrapping_sub(b.min());
             (a.value.wrapping_sub(b.value), any_unknown | borrows)
         }
+        Prim::Udiv => (a.value.checked_div(b.value).unwrap_or(u128::MAX), all_if(any_unknown != 0)),
         Prim::Mul => {
             let zeros = (a.max().trailing_zeros() + b.max().trailing_zeros()).min(128) as u16;
             let ceiling = a.max().checked_mul(b.max()).map_or(u128::MAX, up_to);

@@ -26,12 +26,13 @@ pub(crate) enum Named {
 }
 
 /// Operations whose arguments and result have one width. Those marked `true` take any number.
-const UNIFORM: [(&str, Prim, bool); 13] = [
+const UNIFORM: [(&str, Prim, bool); 14] = [
     ("and", Prim::And, true),
     ("or", Prim::Or, true),
     ("xor", Prim::Xor, true),
     ("add", Prim::Add, true),
     ("mul", Prim::Mul, true),
+    ("udiv", Prim::Udiv, false),
     ("umin", Prim::Umin, true),
     ("umax", Prim::Umax, true),
     ("smin", Prim::Smin, true),

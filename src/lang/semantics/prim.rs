@@ -32,6 +32,8 @@ pub(crate) enum Prim {
     Add,
     Sub,
     Mul,
+    /// A division by zero gives all ones.
+    Udiv,
     /// Shifting by the width or more leaves only zeros, or sign bits.
     Shl,
     Lshr,

@@ -10,4 +10,4 @@ mod sexp;
 pub(crate) use catalogue::{Catalogue, CatalogueWriter, Entry, Topic};
 pub(crate) use clauses::Clauses;
 pub(crate) use family::{Bindings, Families};
-pub(crate) use sexp::{Sexp, parse};
+pub(crate) use sexp::{Sexp, is_quoted_line, parse};

@@ -146,6 +146,13 @@ pub(crate) fn parse(source: &Arc<Source>) -> Result<Vec<Sexp>, Error> {
     read(source, 0..source.text.len(), source.is_shipped)
 }
 
+/// Whether a line of MIR starts here: a bar that stands alone as the first word of its line. The whole line is one atom.
+pub(crate) fn is_quoted_line(text: &str, at: usize) -> bool {
+    let before = text[..at].trim_end_matches([' ', '\t']);
+    let rest = text[at..].strip_prefix('|');
+    before.ends_with('\n') && rest.is_some_and(|it| it.starts_with(char::is_whitespace))
+}
+
 /// The length of the list that `text` starts with.
 fn list_length(text: &[u8]) -> Option<usize> {
     let mut depth = 0;
@@ -192,6 +199,11 @@ fn read(source: &Arc<Source>, span: Range<usize>, is_lazy: bool) -> Result<Vec<S
                 items.push(Sexp { content, source: source.clone(), span: first..at });
             }
             _ if byte.is_ascii_whitespace() => {}
+            b'|' if is_quoted_line(text, start) => {
+                at = start + memchr::memchr(b'\n', rest).unwrap_or(rest.len());
+                let content = Content::Atom;
+                items.push(Sexp { content, source: source.clone(), span: start..at });
+            }
             _ => {
                 let ends_atom =
                     |byte: &u8| byte.is_ascii_whitespace() || matches!(byte, b'(' | b')' | b';');

@@ -42,6 +42,7 @@ pub(super) struct Outlook<'a> {
     /// The cycles that one more instruction of code must save in each run.
     cycles_per_instruction: f64,
     is_nested: bool,
+    is_blocking: bool,
     share: f64,
     bystanders: &'a [VReg],
 }
@@ -80,7 +81,18 @@ impl<'a> Outlook<'a> {
         let nesting = if is_nested { f64::from(weights.nested_heat) } else { 1.0 };
         let heat = (share / f64::from(weights.hot_share)).clamp(f64::EPSILON, 1.0) * nesting;
         let cycles_per_instruction = f64::from(weights.loop_growth) / heat;
-        Self { handicap, weights, trips, cycles_per_instruction, is_nested, share, bystanders }
+        let scheduling = body.context.view.subtarget.target.scheduling();
+        let is_blocking = scheduling.is_some_and(|it| it.model().is_blocking());
+        Self {
+            handicap,
+            weights,
+            trips,
+            cycles_per_instruction,
+            is_nested,
+            is_blocking,
+            share,
+            bystanders,
+        }
     }
 }
 
@@ -106,6 +118,14 @@ impl Estimate {
         self.cycles[0].midpoint(self.cycles[1]) + self.charge
     }
 
+    /// With so many more cycles in each iteration.
+    pub fn slower_by(self, cycles: f64) -> Self {
+        let factor = 1.0 + cycles / self.cycles_per_iteration;
+        let [cycles, brief_cycles] =
+            [self.cycles, self.brief_cycles].map(|it| it.map(|each| each * factor));
+        Self { cycles, brief_cycles, ..self }
+    }
+
     /// With the other's time, where that is less.
     pub fn or_better(self, other: Self) -> Self {
         Self {
@@ -124,6 +144,8 @@ impl Estimate {
         } else {
             [weights.shortest_run_loss, weights.short_run_loss]
         };
+        // LLVM sets the pointers up again on each way into an unrolled loop, which a short run must make up for.
+        let losses = if outlook.is_blocking { [losses[0], -weights.setup_cycles] } else { losses };
         outlook.trips != [1]
             && self.cost() < rival.cost()
             && self.saves(rival, 0, f64::from(weights.least_function_gain) / outlook.share)

@@ -47,6 +47,7 @@ use rustc_hash::FxHashSet;
 
 use self::cost::{Handicap, Outlook, Surroundings};
 use self::plan::{BodyForm, Planner};
+
 pub use self::request::Request;
 use self::simplify::simplify;
 use super::{Failure, Pass, Run, Stage};
@@ -132,6 +133,9 @@ fn pipeline(
         Err(reason) => Some(reason.clone()),
         _ if request.excluded.contains(&block) => Some(Reason::NotRequested),
         _ if request.expander.is_some() || given::exists(function, block, request) => None,
+        _ if !book.subtarget.target.scheduling().is_some_and(|it| it.is_trusted()) => {
+            Some(Reason::Target)
+        }
         _ => function.asks_for_size().then_some(Reason::Size),
     };
     let mut outcomes: Outcomes =

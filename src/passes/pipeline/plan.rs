@@ -102,6 +102,8 @@ impl<'a> Planner<'a> {
         // New inductions, a test for overlap and the loss of branches also gain within one iteration.
         let others = match (self.forced, &self.best) {
             (None, _) if self.outlook.handicap.has_branches => forms,
+            // There is no latency to hide, but unrolling still saves branches.
+            (None, _) if self.machine.model.is_blocking() => forms,
             (None, _) => &forms[1..],
             (_, None) => &forms[..1],
             _ => &[],
@@ -165,7 +167,8 @@ impl<'a> Planner<'a> {
             );
             let rank =
                 |each: &Estimate| (each.spills.saturating_sub(self.input.spills), each.cost());
-            if let Some(objection) = self.objection(&estimate) {
+            let only_reorders = schedule.stages() == 1 && unroll == 1 && tests.is_empty();
+            if let Some(objection) = self.objection(&estimate, only_reorders) {
                 let nearness = |reason: &Reason| REFUSALS.iter().position(|each| each == reason);
                 self.refusal = std::cmp::max_by_key(objection, self.refusal.clone(), nearness);
             } else if self.best.as_ref().is_none_or(|best| rank(&estimate) < rank(&best.estimate)) {
@@ -185,11 +188,16 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    fn objection(&self, estimate: &Estimate) -> Option<Reason> {
-        let rival = self.rival.as_ref()?;
+    /// LLVM orders each block anew. So a plan that `only_reorders` one iteration gains just the instructions that it saves.
+    fn objection(&self, estimate: &Estimate, only_reorders: bool) -> Option<Reason> {
+        let mut rival = self.rival?;
+        if only_reorders && !self.outlook.handicap.has_branches {
+            let saved = self.input.instructions.saturating_sub(estimate.instructions);
+            rival = rival.or_better(estimate.slower_by(saved as f64));
+        }
         if estimate.is_crowded(&self.input) {
             Some(Reason::Registers)
-        } else if !estimate.beats(rival, &self.outlook) {
+        } else if !estimate.beats(&rival, &self.outlook) {
             Some(Reason::NoGain)
         } else {
             let growth = estimate.instructions.saturating_sub(self.input.instructions);

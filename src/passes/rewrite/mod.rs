@@ -10,8 +10,8 @@ use crate::engine::materialize::materialize;
 use crate::engine::{Explored, Settings, explore};
 use crate::lang::rules::{RuleId, Rulebook};
 use crate::machine::View;
-use crate::mir::MachineFunction;
 use crate::mir::verify::Fault;
+use crate::mir::{Instr, MachineFunction, name};
 use crate::report::Change;
 use crate::report::changes::{changes, rule_counts, rules_used};
 use crate::report::graph::Graph;
@@ -66,6 +66,16 @@ impl Pass for Rewrite {
         if is_worth_building {
             proposal = Some(propose(&lowered, &prices, &solution, run.options.explains)?);
         }
+        // Costs do not know which encodings are short, so where size counts, ours must save a whole instruction.
+        if book.subtarget.policy.changes_only_by_rules && view.function.asks_for_size() {
+            let is_own = |name: &String| {
+                book.library.rules.iter().any(|it| it.name == *name && !it.is_shipped)
+            };
+            proposal = proposal.filter(|it| {
+                length(&it.function) < length(view.function)
+                    || it.rules.iter().any(|rule| is_own(&rule.0))
+            });
+        }
         if let Some(scheduling) = scheduling {
             proposal = timing::scheduled(&lowered, scheduling, proposal, &mut cost);
         }
@@ -89,6 +99,13 @@ impl Pass for Rewrite {
         run.report.changes.extend(proposal.changes);
         Ok(Some(proposal.function))
     }
+}
+
+/// How many instructions will be left once registers are allocated.
+fn length(function: &MachineFunction) -> usize {
+    let is_free =
+        |instr: &&Instr| instr.is_debug() || instr.is_phi() || instr.opcode == name!("COPY");
+    function.all_instrs().filter(|instr| !is_free(instr)).count()
 }
 
 fn watched_rule(run: &Run) -> Option<RuleId> {

@@ -1,5 +1,6 @@
 //! Scheduling, with the stalls around a floating-point multiply-accumulate that LLVM's models leave out.
 
+use super::blocking;
 use crate::machine::{Features, Hazard, Model, OpcodeInfo, Relation, Scheduling, Shape, Traits};
 
 /// Anything that the VFP or NEON unit runs.
@@ -14,6 +15,8 @@ const ACCESSES: u32 = 1 << 6;
 
 /// LLVM's figure, for the CPUs that it knows to stall.
 const STALL: u32 = 4;
+/// The in-order CPUs for which Arm has written LLVM's model. The others borrow one, or run out of order.
+const OWN_MODELS: [&str; 4] = ["cortex-m7", "cortex-m55", "cortex-m85", "cortex-r52"];
 /// From published measurements of an STM32H743: a multiply-accumulate pairs with no VLDR or VSTR,
 /// and keeps an addition waiting.
 const CORTEX_M7: [(u32, u32, u32); 3] = [
@@ -67,11 +70,17 @@ pub(super) struct Timed {
     model: Model,
     hazards: Vec<Hazard>,
     has_32_doubles: bool,
+    is_trusted: bool,
 }
 
 impl Timed {
-    pub fn new(model: Model, features: &Features) -> Self {
-        Self { model, hazards: of(features), has_32_doubles: features.contains("d32") }
+    pub fn new(model: Model, cpu: &str, features: &Features) -> Self {
+        let has_32_doubles = features.contains("d32");
+        if blocking::CPUS.contains(&cpu) {
+            let (model, hazards) = (model.blocking(blocking::cycles), blocking::HAZARDS.into());
+            return Self { model, hazards, has_32_doubles, is_trusted: true };
+        }
+        Self { model, hazards: of(features), has_32_doubles, is_trusted: OWN_MODELS.contains(&cpu) }
     }
 }
 
@@ -85,7 +94,11 @@ impl Scheduling for Timed {
     }
 
     fn hazard_sets(&self, info: &OpcodeInfo) -> u32 {
-        info.notes
+        if self.model.is_blocking() { blocking::sets(info.text) } else { info.notes }
+    }
+
+    fn is_trusted(&self) -> bool {
+        self.is_trusted
     }
 
     fn may_move(&self, info: &OpcodeInfo) -> bool {

@@ -20,10 +20,19 @@ pub(super) fn can_encode(opcode: &str, first: i64, second: i64) -> bool {
         "LSRri" | "ASRri" | "PKHTB" => within(1, 32),
         "PKHBT" => within(0, 31),
         "ADDri12" | "SUBri12" => within(0, 4095),
-        "MOVi16" => within(0, 0xffff),
+        "LDRDi8" | "STRDi8" => within(-1020, 1020) && first % 4 == 0,
+        // The mask has ones around the field.
+        "BFI" | "BFC" => {
+            let field = !(first as u32);
+            field != 0 && field.leading_zeros() + field.count_ones() + field.trailing_zeros() == 32
+        }
+        "MOVCClsl" | "MOVCCror" => within(1, 31),
+        "MOVCClsr" | "MOVCCasr" => within(1, 32),
+        name if name.ends_with("i12") => within(0, 4095),
+        "MOVi16" | "MOVCCi16" => within(0, 0xffff),
         "SBFX" | "UBFX" => first >= 0 && second >= 0 && first.saturating_add(second) < 32,
         "SSAT" | "USAT" => within(0, 31) && (0..64).contains(&second) && second != 32,
-        "MOVi" | "MVNi" | "MOVCCi" => is_modified_immediate(first),
+        "MOVi" | "MVNi" | "MOVCCi" | "MVNCCi" => is_modified_immediate(first),
         name if name.starts_with("SXT") || name.starts_with("UXT") => within(0, 3),
         name if name.len() == 5 && name.ends_with("ri") => is_modified_immediate(first),
         name if name.len() == 5 && name.ends_with("rs") => {

@@ -1,5 +1,6 @@
 //! 32-bit ARM, in ARM and Thumb mode.
 
+mod blocking;
 mod extensions;
 mod halves;
 mod hardware_loops;
@@ -18,10 +19,12 @@ use super::generated_tables;
 use crate::machine::addressing::WideLoads;
 use crate::machine::loops::LoopControl;
 use crate::machine::{
-    Architecture, Arg, Bank, Features, Immediate, LazyTables, Model, OpcodeInfo, OperandInfo,
-    Policy, Pseudos, Role, Scheduling, Shape, Size, Tables, Target, Traits,
+    Architecture, Arg, Bank, Features, Immediate, LazyTables, Model, OBSERVES_HIDDEN_STATE,
+    OpcodeInfo, OperandInfo, Policy, Pseudos, Role, Scheduling, Shape, Size, Tables, Target,
+    Traits,
 };
 use crate::mir::{MachineFunction, Name, SymbolicKind};
+use crate::passes::assembly::ReadAssembly;
 use crate::passes::combine_loads::CombineLoads;
 use crate::passes::pipeline::Pipeline;
 use crate::passes::rewrite::Rewrite;
@@ -53,7 +56,9 @@ const fn architecture(tables: LazyTables) -> Architecture {
         samples: &[("cortex-a9", "+neon"), ("cortex-a15", "+neon"), ("cortex-m7", "")],
         example_cpu: "cortex-a9",
         mode_fields: &[],
-        instantiate: |tables, cpu, features| Box::new(Arm::new(Model::new(tables, cpu), features)),
+        instantiate: |tables, cpu, features| {
+            Box::new(Arm::new(Model::new(tables, cpu), cpu, features))
+        },
     }
 }
 
@@ -65,12 +70,12 @@ struct Arm {
 }
 
 impl Arm {
-    fn new(model: Option<Model>, features: &Features) -> Self {
+    fn new(model: Option<Model>, cpu: &str, features: &Features) -> Self {
         Self {
             features: features.clone(),
             roles: [("fpscr_rm", Role::Mode), ("fpscr", Role::Mode), ("cpsr", Role::Flag)]
                 .map(|(register, role)| (register.into(), role)),
-            timed: model.map(|model| Timed::new(model, features)),
+            timed: model.map(|model| Timed::new(model, cpu, features)),
         }
     }
 
@@ -108,6 +113,12 @@ fn leaves_trace(opcode: &str) -> bool {
         || !is_long_product && starts.iter().any(|start| stem.starts_with(start))
 }
 
+/// Whether all that the opcode does on the side is to set the GE flags, which LLVM counts as memory.
+fn sets_ge(opcode: &str) -> bool {
+    let rest = opcode.strip_prefix("t2S").or_else(|| opcode.strip_prefix("t2U"));
+    rest.is_some_and(|it| ["ADD16", "SUB16", "ADD8", "SUB8", "ASX", "SAX"].contains(&it))
+}
+
 /// Whether the operand can be a stack object, whose offset LLVM settles later. It can only as the base
 /// of an access, or as what a constant is added to.
 fn takes_frame_index(info: &OpcodeInfo, index: usize) -> bool {
@@ -120,7 +131,7 @@ fn takes_frame_index(info: &OpcodeInfo, index: usize) -> bool {
 }
 
 pub(super) static PASSES: &[&dyn Pass] =
-    &[&CombineLoads(Purpose::Preparation), &Rewrite, &Pipeline];
+    &[&ReadAssembly, &CombineLoads(Purpose::Preparation), &Rewrite, &Pipeline];
 
 impl Target for Arm {
     fn policy(&self) -> Policy {
@@ -145,6 +156,9 @@ impl Target for Arm {
         // These hold the number of a label that they define. LLVM renumbers it in each copy.
         if info.text.ends_with("LDRpci_pic") || info.text.ends_with("i16_ga_pcrel") {
             info.traits |= Traits::NOT_DUPLICABLE;
+        }
+        if sets_ge(info.text) && !self.has(OBSERVES_HIDDEN_STATE) {
+            info.traits -= Traits::EFFECTS;
         }
         if leaves_trace(info.text) {
             info.traits |= Traits::LEAVES_TRACE;
@@ -179,6 +193,26 @@ impl Target for Arm {
 
     fn roles(&self) -> &[(Name, Role)] {
         &self.roles
+    }
+
+    /// The GE flags mean nothing across a call.
+    fn observes_hidden_state(&self, function: &MachineFunction) -> bool {
+        let readers = ["t2SEL", "t2MRS", "INLINEASM"];
+        function
+            .all_instrs()
+            .any(|instr| readers.iter().any(|it| instr.opcode.as_str().starts_with(it)))
+    }
+
+    /// CMSIS has these in place of intrinsics, for compilers that call themselves GCC.
+    fn opcode_of_assembly(&self, statement: &str) -> Option<&'static str> {
+        match statement {
+            _ if !self.has("mclass") => None,
+            "sxtb16 $0, $1" => Some("t2SXTB16"),
+            "uxtb16 $0, $1" => Some("t2UXTB16"),
+            "sxtab16 $0, $1, $2" => Some("t2SXTAB16"),
+            "uxtab16 $0, $1, $2" => Some("t2UXTAB16"),
+            _ => None,
+        }
     }
 
     fn flag_bits(&self) -> u16 {

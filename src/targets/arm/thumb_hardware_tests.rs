@@ -21,6 +21,7 @@ fn immediates(info: &OpcodeInfo) -> Vec<[i64; 2]> {
         _ if info.operand_index("imm").is_none() => alone(&[0]),
         "SSAT" | "USAT" => vec![[0, 0], [7, 0], [15, 3], [15, 32 + 15], [31, 0], [31, 32 + 31]],
         "SBFX" | "UBFX" => vec![[0, 0], [0, 31], [8, 7], [5, 26], [31, 0]],
+        "BFI" | "BFC" => alone(&[!1, !0xff0, 0xffff, 0]),
         name if name[1..].starts_with("XT") => alone(&[0, 1, 2, 3]),
         name if name.ends_with("rs") => {
             alone(&[1 | 1 << 3, 1 | 31 << 3, 2 | 5 << 3, 3 | 16 << 3, 4 | 9 << 3])
@@ -47,7 +48,14 @@ fn function(number: usize, info: &OpcodeInfo, immediates: [i64; 2]) -> String {
         name => format!("%{name}:rgpr"),
     };
     let [defs, uses] = [results, sources].map(|operands| operands.iter().map(spell).join(", "));
-    writeln!(text, "    {defs} = {} {uses}", info.text).unwrap();
+    // The carry is whether word 2 is at least word 3.
+    let carry = if info.implicit_uses.is_empty() {
+        ""
+    } else {
+        ", implicit-def dead $cpsr, implicit $cpsr"
+    };
+    writeln!(text, "    t2CMPrr %src2, %src3, 14, $noreg, implicit-def $cpsr").unwrap();
+    writeln!(text, "    {defs} = {} {uses}{carry}", info.text).unwrap();
     for (index, result) in results.iter().enumerate() {
         writeln!(
             text,
@@ -83,7 +91,7 @@ fn integer_semantics_agree_with_qemu() {
     let names = book
         .library
         .defined_opcodes()
-        .filter(|name| name.starts_with("t2") && !name.contains("MOVCC") && !name.contains("Loop"));
+        .filter(|name| name.starts_with("t2") && !name.contains("CC") && !name.contains("Loop"));
     let infos = names.map(|name| book.subtarget.opcode(name).unwrap());
     let infos =
         infos.filter(|info| info.defs > 0 && !info.traits.intersects(Traits::LOAD | Traits::STORE));
@@ -111,9 +119,15 @@ fn integer_semantics_agree_with_qemu() {
         let (info, immediates) = cases[case];
         let definition = book.definition(info.id).unwrap();
         let mut inputs = |input, bits| {
-            let TermInput::Operand(index) = input else { return Bits::unknown(bits) };
+            let TermInput::Operand(index) = input else {
+                return Bits::unknown(bits).insert(
+                    29,
+                    1,
+                    Bits::exact((words[2] >= words[3]).into()),
+                );
+            };
             let name = info.operands[usize::from(index)].name;
-            let immediate = || immediates[usize::from(name == "imm2")] as u128;
+            let immediate = || u128::from(immediates[usize::from(name == "imm2")] as u32);
             Bits::exact(
                 name.strip_prefix("src")
                     .map_or_else(immediate, |word| words[word.parse::<usize>().unwrap()]),

@@ -1,21 +1,47 @@
 //! Reads a `target` form, and writes the tables that it stands for.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 
 use itertools::Itertools;
 
+use super::classes::Classes;
+use super::words::{clause, name, names, number, one_of};
 use crate::lang::syntax::Sexp;
 use crate::support::error::Error;
 
-const CLAUSES: [&str; 7] =
-    ["triples", "features", "cpus", "issue-width", "registers", "immediate", "opcode"];
-const OPCODE_CLAUSES: [&str; 6] = ["results", "sources", "is", "when", "latency", "bytes"];
-const TRAITS: [&str; 8] =
-    ["load", "store", "side-effects", "terminator", "branch", "barrier", "return", "call"];
+const CLAUSES: [&str; 11] = [
+    "triples",
+    "features",
+    "cpus",
+    "issue-width",
+    "registers",
+    "class",
+    "subregister",
+    "constant",
+    "flags",
+    "immediate",
+    "opcode",
+];
+const OPCODE_CLAUSES: [&str; 8] =
+    ["results", "sources", "reads", "writes", "is", "when", "latency", "bytes"];
+const TRAITS: [&str; 12] = [
+    "load",
+    "store",
+    "side-effects",
+    "terminator",
+    "branch",
+    "barrier",
+    "return",
+    "call",
+    "variadic",
+    "fp-exception",
+    "convergent",
+    "meta",
+];
 /// The kind of an operand that is a block, a symbol or the like.
 const LABEL: &str = "label";
-const MAX_BANKS: usize = 7;
+/// What marks a result that may share no register with a source.
+const EARLY: &str = "early";
 const USUAL_BYTES: i64 = 4;
 
 /// The opcodes that every target has, with their shapes.
@@ -46,54 +72,12 @@ struct Reader<'s> {
     features: Vec<&'s str>,
     cpus: Vec<&'s str>,
     issue_width: Option<i64>,
-    /// Each with its bits and its count.
-    classes: Vec<(&'s str, i64, i64)>,
-    /// Each with the number of its class.
-    subclasses: Vec<(&'s str, usize)>,
+    classes: Classes<'s>,
+    has_flags: bool,
     immediates: Vec<&'s str>,
     /// Each with its shape and its latency.
     opcodes: BTreeMap<&'s str, (String, i64)>,
     records: Vec<String>,
-}
-
-/// The tables separate words by spaces, commas and colons, and spell nothing as `-`.
-fn name(word: &Sexp) -> Result<&str, Error> {
-    let is_name = |text: &&str| {
-        text.starts_with(char::is_alphanumeric)
-            && text.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
-    };
-    word.atom()
-        .filter(is_name)
-        .ok_or_else(|| word.error("expected a name of letters, digits, `_`, `.` and `-`"))
-}
-
-fn names(words: &[Sexp]) -> Result<Vec<&str>, Error> {
-    words.iter().map(name).collect()
-}
-
-fn number(word: &Sexp, range: RangeInclusive<i64>) -> Result<i64, Error> {
-    let found = word
-        .integer()
-        .and_then(|number| number.try_into().ok())
-        .filter(|number| range.contains(number));
-    found.ok_or_else(|| {
-        word.error(format!("expected a number from {} to {}", range.start(), range.end()))
-    })
-}
-
-/// A word that must be one of `known`.
-fn one_of<'s>(word: &'s Sexp, what: &str, known: &[&str]) -> Result<&'s str, Error> {
-    let text = name(word)?;
-    let unknown =
-        || word.error(format!("unknown {what} `{text}`")).suggest(text, known.iter().copied());
-    known.contains(&text).then_some(text).ok_or_else(unknown)
-}
-
-/// The head of a clause, which must be one of `known`, and the rest of it.
-fn clause<'s>(form: &'s Sexp, known: &[&str]) -> Result<(&'s str, &'s [Sexp]), Error> {
-    let expected = || form.error(format!("expected a clause: {}", known.join(", ")));
-    let (head, rest) = form.list().and_then(<[Sexp]>::split_first).ok_or_else(expected)?;
-    Ok((one_of(head, "clause", known)?, rest))
 }
 
 impl Description {
@@ -106,7 +90,7 @@ impl Description {
         let required = [
             ("triples", reader.triples.len()),
             ("cpus", reader.cpus.len()),
-            ("registers", reader.classes.len()),
+            ("registers", reader.classes.names().count()),
         ];
         if let Some((missing, _)) = required.into_iter().find(|each| each.1 == 0) {
             return Err(form.items()[0].error(format!("a target needs `({missing} ...)`")));
@@ -122,7 +106,7 @@ impl Description {
                 .dedup()
                 .map(|features| (reader.cpus[0].into(), features))
                 .collect(),
-            tables: reader.tables(),
+            tables: reader.tables()?,
         })
     }
 }
@@ -137,22 +121,27 @@ impl<'s> Reader<'s> {
                 let [width] = form.arguments("(issue-width NUMBER)")?;
                 self.issue_width = Some(number(width, 1..=16)?);
             }
-            ("registers", _) if self.classes.len() == MAX_BANKS => {
-                return Err(
-                    form.error(format!("a target has at most {MAX_BANKS} classes of registers"))
-                );
-            }
             ("registers", words) => {
-                let [class, bits, count, subclasses @ ..] = words else {
-                    return Err(form.error("expected `(registers CLASS BITS COUNT SUBCLASS...)`"));
-                };
-                self.subclasses
-                    .extend(names(subclasses)?.into_iter().map(|name| (name, self.classes.len())));
-                self.classes.push((
-                    self.new_kind(class)?,
-                    number(bits, 1..=128)?,
-                    number(count, 1..=1024)?,
-                ));
+                words.first().map(|class| self.new_kind(class)).transpose()?;
+                self.classes.add_file(form)?;
+            }
+            ("class", words) => {
+                words.first().map(|class| self.new_kind(class)).transpose()?;
+                self.classes.add_class(form)?;
+            }
+            ("subregister", _) => self.classes.add_subregister(form)?,
+            ("constant", _) => {
+                let [register, value] = form.arguments("(constant REGISTER VALUE)")?;
+                let (register, value) = (name(register)?, number(value, i64::MIN..=i64::MAX)?);
+                self.records.push(format!("constant {register} {value}"));
+            }
+            ("flags", _) if self.has_flags => {
+                return Err(form.error("a target has one register of flags"));
+            }
+            ("flags", _) => {
+                let [register] = form.arguments("(flags REGISTER)")?;
+                self.records.push(format!("flags {}", name(register)?));
+                self.has_flags = true;
             }
             ("immediate", [kind, bits, least, most, multiple @ ..]) if multiple.len() < 2 => {
                 let (kind, bits) = (self.new_kind(kind)?, number(bits, 2..=64)?);
@@ -173,12 +162,7 @@ impl<'s> Reader<'s> {
     }
 
     fn kinds(&self) -> Vec<&'s str> {
-        self.classes
-            .iter()
-            .map(|class| class.0)
-            .chain(self.immediates.iter().copied())
-            .chain([LABEL])
-            .collect()
+        self.classes.names().chain(self.immediates.iter().copied()).chain([LABEL]).collect()
     }
 
     fn new_kind(&self, word: &'s Sexp) -> Result<&'s str, Error> {
@@ -193,11 +177,14 @@ impl<'s> Reader<'s> {
     fn read_opcodes(&mut self, opcodes: &'s Sexp, clauses: &'s [Sexp]) -> Result<(), Error> {
         let (mut results, mut sources, mut tags, mut needs) =
             (&[][..], &[][..], Vec::new(), String::new());
+        let (mut reads, mut writes) = (Vec::new(), Vec::new());
         let (mut latency, mut bytes) = (1, USUAL_BYTES);
         for form in clauses {
             match clause(form, &OPCODE_CLAUSES)? {
                 ("results", operands) => results = operands,
                 ("sources", operands) => sources = operands,
+                ("reads", words) => reads = names(words)?,
+                ("writes", words) => writes = names(words)?,
                 ("is", words) => {
                     tags = words.iter().map(|word| one_of(word, "trait", &TRAITS)).try_collect()?
                 }
@@ -214,8 +201,9 @@ impl<'s> Reader<'s> {
                 }
             }
         }
-        let tags = if tags.is_empty() { "-".into() } else { tags.join(",") };
-        let shape = format!("{tags} - - {}{}", results.len(), self.operands(results, sources)?);
+        let list = |words: Vec<&str>| if words.is_empty() { "-".into() } else { words.join(",") };
+        let lists = [tags, writes, reads].map(list).join(" ");
+        let shape = format!("{lists} {}{}", results.len(), self.operands(results, sources)?);
         for word in opcodes.items() {
             let opcode = name(word)?;
             if self.opcodes.insert(opcode, (shape.clone(), latency)).is_some() {
@@ -233,6 +221,7 @@ impl<'s> Reader<'s> {
             let is_result = index < results.len();
             let (word, kind, tie) = match operand.list() {
                 Some([word, kind]) => (word, kind, None),
+                Some([word, kind, mark]) if is_result && mark.is(EARLY) => (word, kind, None),
                 Some([word, kind, tie]) if !is_result => (word, kind, Some(tie)),
                 _ => {
                     return Err(operand.error(
@@ -240,8 +229,11 @@ impl<'s> Reader<'s> {
                     ));
                 }
             };
-            let known =
-                if is_result || tie.is_some() { &kinds[..self.classes.len()] } else { &kinds };
+            let known = if is_result || tie.is_some() {
+                &kinds[..self.classes.names().count()]
+            } else {
+                &kinds
+            };
             let (own, kind) = (name(word)?, one_of(kind, "kind of operand", known)?);
             let tie = tie.map(|tie| one_of(tie, "result", &seen[..results.len()])).transpose()?;
             let tie = seen
@@ -249,11 +241,13 @@ impl<'s> Reader<'s> {
                 .position(|&each| Some(each) == tie)
                 .map(|index| format!(":{index}"))
                 .unwrap_or_default();
+            let is_early = is_result && operand.items().len() > 2;
+            let tie = if is_early { format!(":{EARLY}") } else { tie };
             if seen.contains(&own) {
                 return Err(word.error(format!("`{own}` is defined twice")));
             }
             seen.push(own);
-            text += &match self.classes.iter().position(|class| class.0 == kind) {
+            text += &match self.classes.names().position(|class| class == kind) {
                 Some(class) => format!(" {own}:{class}:-{tie}"),
                 None => format!(" {own}:-:{}", if kind == LABEL { "-" } else { kind }),
             };
@@ -261,26 +255,14 @@ impl<'s> Reader<'s> {
         Ok(text)
     }
 
-    fn tables(&self) -> String {
+    fn tables(&self) -> Result<String, Error> {
         let mut lines = self.records.clone();
         lines.extend(self.features.iter().map(|feature| format!("feature {feature} -")));
         lines.extend(
             self.cpus.iter().flat_map(|cpu| [format!("cpu {cpu} -"), format!("variant {cpu} - 0")]),
         );
         lines.push(format!("set 0-{}", self.cpus.len() - 1));
-        for (number, (name, bits, count)) in self.classes.iter().enumerate() {
-            let inner = self
-                .subclasses
-                .iter()
-                .positions(|each| each.1 == number)
-                .map(|index| self.classes.len() + index);
-            let within = [number].into_iter().chain(inner).join(",");
-            lines.push(format!("class {name} {bits} {} {count} {within}", 1 << number));
-        }
-        // With a count of one, no register is narrowed to a subclass.
-        for (number, &(name, class)) in (self.classes.len()..).zip(&self.subclasses) {
-            lines.push(format!("class {name} {} {} 1 {number}", self.classes[class].1, 1 << class));
-        }
+        lines.extend(self.classes.records()?);
         for (number, (name, (shape, latency))) in self.opcodes.iter().enumerate() {
             lines.extend([format!("shape {shape}"), format!("op {name} {number} 0")]);
             lines.extend([format!("timing 1 - {latency}:0 - -"), format!("timings {number}")]);
@@ -291,6 +273,6 @@ impl<'s> Reader<'s> {
             self.cpus.join(","),
             self.issue_width.unwrap_or(1)
         ));
-        lines.join("\n") + "\n"
+        Ok(lines.join("\n") + "\n")
     }
 }

@@ -1,13 +1,17 @@
 //! A target that a rule file describes, in a `target` form.
 //!
-//! The description becomes tables like the generated ones, with two more kinds of record:
+//! The description becomes tables like the generated ones, with four more kinds of record:
 //!
 //! ```text
 //! immediate NAME BITS LEAST MOST MULTIPLE
 //! issue     OPCODE BYTES FEATURES
+//! constant  REGISTER VALUE
+//! flags     REGISTER
 //! ```
 
+mod classes;
 mod form;
+mod words;
 
 use std::sync::{LazyLock, Mutex, PoisonError};
 
@@ -26,6 +30,8 @@ use crate::support::error::Error;
 /// What a described target minimizes, unless its file says otherwise.
 pub(crate) const WEIGHTS: &str = "(weight cycle 100) (weight instruction 30) (weight byte 1) (weight cold 0.5) \
     (weight pressure 7.5) (weight registers-first 50) (weight crowded-share 0.75)";
+
+const FLAG_BITS: u16 = 32;
 
 /// Tables last as long as the process, so each description is only made once.
 static KNOWN: LazyLock<Mutex<FxHashMap<Description, &'static Architecture>>> =
@@ -68,6 +74,8 @@ struct Described {
     /// By opcode: its bytes, and whether the subtarget has the features that it needs.
     opcodes: FxHashMap<&'static str, (u32, bool)>,
     model: Option<Model>,
+    constants: FxHashMap<Name, u64>,
+    roles: Vec<(Name, Role)>,
 }
 
 impl Described {
@@ -104,6 +112,8 @@ impl Described {
             fields: records("immediate").map(field).collect(),
             opcodes: records("issue").map(opcode).collect(),
             model: Model::new(tables, cpu),
+            constants: records("constant").map(|it| (it[0].into(), number(it[1]) as u64)).collect(),
+            roles: records("flags").map(|words| (words[0].into(), Role::Flag)).collect(),
         }
     }
 
@@ -122,6 +132,8 @@ impl Field {
 impl Target for Described {
     fn policy(&self) -> Policy {
         Policy {
+            changes_only_by_rules: true,
+            reads_whole_registers: true,
             retries_failed_values: true,
             minimizes_bytes_on_request: true,
             ..Policy::default()
@@ -139,7 +151,15 @@ impl Target for Described {
     }
 
     fn roles(&self) -> &[(Name, Role)] {
-        &[]
+        &self.roles
+    }
+
+    fn constant_register(&self, register: Name) -> Option<u64> {
+        self.constants.get(&register).copied()
+    }
+
+    fn flag_bits(&self) -> u16 {
+        FLAG_BITS
     }
 
     fn entry_mode(&self, _: &MachineFunction) -> Bits {
