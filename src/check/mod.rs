@@ -22,6 +22,7 @@ mod run;
 mod search;
 mod trials;
 
+pub use crate::lang::rules::INEXACT_RULES;
 pub use compare::Checker;
 pub use comparison::{Comparison, Summary, Verdict};
 pub use execution::Execution;
@@ -29,6 +30,3 @@ pub use execution::Execution;
 pub use generate::{Generated, Generator};
 pub use input::Input;
 pub use rules::{ExampleRun, RuleChecker, RuleOutcome, RuleReport, RuleVerdict};
-
-/// The set of the shipped rules that may round differently. Switch it off for a result that a [`Checker`] is to compare.
-pub const INEXACT_RULES: &str = "fast-math";

@@ -4,7 +4,7 @@
 //! its block runs, in fixed point so that sums are exact.
 
 use super::Weights;
-use crate::machine::{Arg, OpcodeInfo, Shape, Size, Subtarget, View};
+use crate::machine::{Arg, OpcodeInfo, Shape, Size, Subtarget, Unit, View};
 use crate::mir::BlockId;
 use crate::support::index::IndexVec;
 
@@ -100,12 +100,13 @@ impl<'a> Tariff<'a> {
     }
 
     fn trip_to_memory(&self, info: &OpcodeInfo) -> f32 {
-        let far = info
-            .issue
-            .filter(|issue| issue.unit == crate::machine::Unit::Memory && !self.is_for_size);
-        far.map_or(0.0, |issue| {
-            self.weights.far_access + f32::from(issue.bytes) * self.weights.far_byte
-        })
+        let Some(issue) = info.issue.filter(|_| !self.is_for_size) else { return 0.0 };
+        let bytes = f32::from(issue.bytes) * self.weights.far_byte;
+        match issue.unit {
+            Unit::Memory => self.weights.far_access + bytes,
+            Unit::Local => bytes,
+            _ => 0.0,
+        }
     }
 
     /// The weight of a `COPY` that comes to this size.

@@ -255,7 +255,7 @@ impl OptimizerBuilder {
     /// `names` has those of all rules and their sets.
     fn check_names(&self, mut names: Vec<String>) -> Result<(), Error> {
         let built_ins = BuiltIns::all().names().map(|(each, _)| each).collect_vec();
-        names.push(crate::check::INEXACT_RULES.into());
+        names.push(crate::lang::rules::INEXACT_RULES.into());
         let disabled = self.selection.disabled.iter();
         let disabled = disabled.filter(|name| !built_ins.contains(name) && !is_pass(name));
         let Some(name) = disabled.chain(self.watched_rule()).find(|name| !names.contains(name))

@@ -28,14 +28,22 @@ pub(crate) fn reordered(view: &View, block: BlockId, order: &[u32]) -> Result<Ve
     Ok(permuted(instrs, &order))
 }
 
+/// So many instructions between a load and its reader hide much of its latency.
+const LONG_COVER: usize = 48;
+
 /// The nodes that wait at least so many cycles in this order, while other work has followed a load from the device's memory.
+/// With them are those that would wait so if they came much earlier.
 pub(crate) fn long_waits(region: &Region, order: &[u32], chip: &Chip, least: u32) -> Vec<u32> {
     let mut clock = Clock::new(region, chip);
     let mut first_load = None;
     let mut waits = Vec::new();
     for (index, &position) in order.iter().enumerate() {
         let node = &region.nodes[position as usize];
-        if clock.start(node) >= clock.wave.now + least
+        let ends_long_cover = first_load.is_some_and(|first: usize| {
+            let load = &region.nodes[order[first] as usize];
+            index > first + LONG_COVER && load.writes.iter().any(|value| node.reads.contains(value))
+        });
+        if (ends_long_cover || clock.start(node) >= clock.wave.now + least)
             && first_load.take().is_some_and(|first| index > first + 1)
         {
             waits.push(position);

@@ -111,7 +111,7 @@ fn a_function_for_size_is_not_made_longer() {
 
 #[test]
 fn a_small_gain_beside_a_loop_is_taken_only_for_size_or_on_request() {
-    let stores = "    t2STRi12 %a, %p, 8, 14, $noreg :: (volatile store (s32))\n".repeat(8);
+    let stores = "    t2STRi12 %a, %p, 8, 14, $noreg :: (volatile store (s32))\n".repeat(80);
     let again = "    t2CMPri %b, 0, 14, $noreg, implicit-def $cpsr\n    t2Bcc %bb.1, 1, $cpsr\n";
     let looping = format!("  bb.1:\n    successors: %bb.1(31), %bb.2(1)\n{stores}{again}  bb.2:\n");
     let text = case("far-constant").replace("  bb.1:\n", &looping);
@@ -124,7 +124,7 @@ fn a_small_gain_beside_a_loop_is_taken_only_for_size_or_on_request() {
     ] {
         let mut module = Module::parse("case.mir", &text).unwrap();
         module.functions_mut()[0].set_attribute(attribute, "");
-        let builder = Optimizer::builder().triple(TRIPLE).cpu("cortex-m7").why_not("read-half");
+        let builder = Optimizer::builder().triple(TRIPLE).cpu("cortex-m4").why_not("read-half");
         let builder = builder.rules_text("mine.rules", format!("(eqmir-rules 1 arm) {rules}"));
         let builder =
             if rules == own { builder.disable("read-half").why_not("mine") } else { builder };

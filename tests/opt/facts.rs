@@ -115,8 +115,11 @@ fn bits_and_ranges_round_a_loop() {
 
 #[test]
 fn demanded_bits() {
+    let constants = select(vec![0xff, 0x100, 0xfff, 0xffff, 0x1_0000, 0x100_0000]);
+    let first = (select(vec!["AND", "OR", "XOR"]), constants)
+        .prop_map(|(opcode, k)| format!("%x:vgpr_32 = V_{opcode}_B32_e64 {k}, %a"));
     let parts = (
-        step("x", "a"),
+        first,
         select(vec!["ADD_U32", "MUL_U32_U24"]),
         step("z", "y"),
         select(vec!["BYTE", "SHORT", "DWORD"]),
@@ -164,39 +167,51 @@ fn classes_and_bounds_of_floats() {
 /// A value passes a branch and then a loop, each of which the lanes take together or apart.
 #[test]
 fn uniformity_through_branches_and_loops() {
+    const MASKS: &str = "implicit-def dead $exec, implicit-def dead $scc, implicit $exec";
+    let together = || prop::bool::weighted(0.7);
     let source = || select(vec!["u", "u", "u", "a"]);
-    let parts = (source(), source(), source(), source(), step("then", "first"), step("y", "x"));
-    holds("uniformity", parts.prop_map(|(value, branch, other, trips, then, next)| format!(
-        "%u:vgpr_32 = V_CVT_F32_UBYTE0_e64 %s, 0, 0
-        %first:vgpr_32 = V_LSHRREV_B32_e64 18, %{value}
-        %count:vgpr_32 = V_BFE_U32_e64 %{trips}, 20, 2
-        %none:sreg_32 = S_MOV_B32 0
-        %low:vgpr_32 = V_BFE_U32_e64 %{branch}, 21, 1
-        %c:sreg_32 = V_CMP_EQ_U32_e64 %low, 0
-        %saved:sreg_32 = SI_IF %c, %bb.2, implicit-def dead $exec, implicit-def dead $scc, implicit $exec
-        S_BRANCH %bb.1
-        bb.1:
-        {then}
-        bb.2:
-        %joined:vgpr_32 = PHI %{other}, %bb.0, %then, %bb.1
-        SI_END_CF %saved, implicit-def dead $exec, implicit-def dead $scc, implicit $exec
-        bb.3:
-        %x:vgpr_32 = PHI %joined, %bb.2, %z, %bb.3
-        %n:vgpr_32 = PHI %count, %bb.2, %m, %bb.3
-        %left:sreg_32 = PHI %none, %bb.2, %leaving, %bb.3
-        {next}
-        %z:vgpr_32 = V_ADD_U32_e64 5, %y, 0
-        %m:vgpr_32 = V_ADD_U32_e64 -1, %n, 0
-        %done:sreg_32 = V_CMP_LT_I32_e64 %m, 0
-        %leaving:sreg_32 = SI_IF_BREAK %done, %left, implicit-def dead $scc
-        SI_LOOP %leaving, %bb.3, implicit-def dead $exec, implicit-def dead $scc, implicit $exec
-        S_BRANCH %bb.4
-        bb.4:
-        SI_END_CF %leaving, implicit-def dead $exec, implicit-def dead $scc, implicit $exec
-        %one:sreg_32_xm0 = V_READFIRSTLANE_B32 %z
-        %r:vgpr_32 = V_XOR_B32_e64 %z, %one
-        S_ENDPGM 0, implicit %r"
-    )));
+    let parts = (source(), source(), together(), together(), step("then", "first"), step("y", "x"));
+    holds("uniformity", parts.prop_map(|(value, other, branches_together, loops_together, then, next)| {
+        let [branch, join] = match branches_together {
+            true => ["S_CMP_LT_I32 %s, 0, implicit-def $scc\nS_CBRANCH_SCC1 %bb.2, implicit $scc".into(), String::new()],
+            false => [
+                format!("%c:sreg_32 = V_CMP_LT_I32_e64 %b, 0\n%saved:sreg_32 = SI_IF %c, %bb.2, {MASKS}"),
+                format!("SI_END_CF %saved, {MASKS}"),
+            ],
+        };
+        let [phi, repeat, leave] = match loops_together {
+            true => [
+                "%n:sreg_32 = PHI %trips, %bb.2, %m, %bb.3".into(),
+                "%m:sreg_32 = S_ADD_I32 %n, -1, implicit-def dead $scc
+                S_CMP_GT_I32 %m, 0, implicit-def $scc\nS_CBRANCH_SCC1 %bb.3, implicit $scc".into(),
+                String::new(),
+            ],
+            false => [
+                "%n:vgpr_32 = PHI %count, %bb.2, %m, %bb.3\n%left:sreg_32 = PHI %none, %bb.2, %leaving, %bb.3".into(),
+                format!(
+                    "%m:vgpr_32 = V_ADD_U32_e64 -1, %n, 0\n%done:sreg_32 = V_CMP_LT_I32_e64 %m, 0
+                    %leaving:sreg_32 = SI_IF_BREAK %done, %left, implicit-def dead $scc\nSI_LOOP %leaving, %bb.3, {MASKS}"
+                ),
+                format!("SI_END_CF %leaving, {MASKS}"),
+            ],
+        };
+        format!(
+            "%u:vgpr_32 = V_CVT_F32_UBYTE0_e64 %s, 0, 0
+            %first:vgpr_32 = V_LSHRREV_B32_e64 18, %{value}
+            %count:vgpr_32 = V_AND_B32_e64 3, %b
+            %trips:sreg_32 = S_AND_B32 %s, 3, implicit-def dead $scc
+            %none:sreg_32 = S_MOV_B32 0
+            {branch}\nS_BRANCH %bb.1
+            bb.1:\n{then}
+            bb.2:\n%joined:vgpr_32 = PHI %{other}, %bb.0, %then, %bb.1\n{join}
+            bb.3:\n%x:vgpr_32 = PHI %joined, %bb.2, %z, %bb.3\n{phi}\n{next}
+            %z:vgpr_32 = V_ADD_U32_e64 5, %y, 0\n{repeat}\nS_BRANCH %bb.4
+            bb.4:\n{leave}
+            %one:sreg_32_xm0 = V_READFIRSTLANE_B32 %z
+            %r:vgpr_32 = V_XOR_B32_e64 %z, %one
+            S_ENDPGM 0, implicit %r"
+        )
+    }));
 }
 
 /// Loads of overlapping bytes, with stores that may or may not come between them.

@@ -137,6 +137,7 @@ proptest! {
     #![proptest_config(ProptestConfig::with_cases(60))]
     #[test]
     fn formatting_changes_only_space_and_settles_at_once(text in any_layout()) {
+        let text = format!("\n{text}").replace("\n| x", "w\n| x");
         let (ran, once) = on_file(&text, &["fmt"]);
         prop_assert_eq!(ran.code, Some(0));
         let letters = |text: &str| text.split_whitespace().collect::<String>();

@@ -190,7 +190,7 @@ fn the_caller_can_rule_out_overlap_and_limit_growth() {
             .to_string()
             .contains("t2MLA")
     );
-    assert_eq!(outcome(Request::new().max_growth(3)).outcome().map(|each| each.stages()), Ok(1));
+    assert_eq!(outcome(Request::new().max_growth(3)).outcome().err(), Some(&Reason::Growth));
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use rustc_apfloat::ieee::Quad;
-use rustc_apfloat::{Float, Round, Status, StatusAnd};
+use rustc_apfloat::ieee::{Float8E4M3FN, Float8E5M2, Quad};
+use rustc_apfloat::{Float, FloatConvert, Round, Status, StatusAnd};
 
 use crate::number::{Kind, Number, Type};
 
@@ -142,6 +142,8 @@ impl Unit {
             ("fma", &[x, y, z]) => self.compute(x.ty, self.direction(x.ty), |round| {
                 x.exact().mul_add_r(y.exact(), z.exact(), round)
             }),
+            ("fp8_to_f32", &[x]) => widened(Float8E4M3FN::from_bits(x.bits())),
+            ("bf8_to_f32", &[x]) => widened(Float8E5M2::from_bits(x.bits())),
             (_, &[x]) => {
                 let (from, to) = name.split_once("_to_")?;
                 let (x, to) = (Type::named(from)?.of(x.value as u128), Type::named(to)?);
@@ -154,6 +156,10 @@ impl Unit {
             _ => return None,
         })
     }
+}
+
+fn widened(small: impl FloatConvert<Quad>) -> Number {
+    Type::float(32).round(small.convert(&mut false).value, Round::NearestTiesToEven).0
 }
 
 fn on_integers(operator: &str, x: Number, y: Number) -> Result<Number, String> {

@@ -127,6 +127,8 @@ impl<'a> Binding<'a> {
         let field = |operand: &Operand| match operand.name {
             "clamp" if is_modified => random.below(2),
             "omod" if is_modified && self.float_result.is_some() => random.below(4),
+            "src0_sel" if self.name.contains("_PK_") => 4 + random.below(2),
+            "src0_sel" => random.below(4),
             "offset" | "offset0" | "offset1" => random.below(64) * 4,
             "vaddr" | "saddr" | "addr" | "sbase" | "soffset" | "vdata" | "sdata" | "data0"
             | "data1" | "bitop3" => {
@@ -235,6 +237,11 @@ impl<'a> Binding<'a> {
             ("WAVE64", (self.lanes == 64).into(), 1),
             ("PC", 0, 64),
             ("SIMM16", if ours.branch.is_some() { 1 } else { case.get("simm16") }, 16),
+            ("SDWA_SRC0_SEL", case.get("src0_sel"), 3),
+            ("BYTE1", 1, 3),
+            ("BYTE2", 2, 3),
+            ("BYTE3", 3, 3),
+            ("WORD1", 5, 3),
             ("SRC0", case.get("src0"), 32),
             ("OPSEL", flags(OP_SEL), 4),
             ("OPSEL_HI", flags(OP_SEL_HI), 3),

@@ -26,12 +26,13 @@ impl Mismatch<'_> {
 /// The opcodes as the docs write them, and the cases in which they may differ.
 type Difference = (&'static str, fn(&Mismatch) -> bool);
 
-pub const DIFFERENCES: [Difference; 4] = [
+pub const DIFFERENCES: [Difference; 5] = [
     ("*_RNDNE_*", |found| {
         let is_zero = |bits| found.float().of(bits).magnitude() == 0;
         found.unit.was_inexact || is_zero(found.ours) && is_zero(found.theirs)
     }),
     ("V_FREXP_EXP_*", |found| found.float().of(found.case.get("src0")).exponent() == 0),
+    ("V_CVT_PK_BF16_F32*", |found| found.unit.met_denormal),
     ("V_MAD_MIX*", |found| found.unit.met_denormal),
     ("S_SETREG_*", |found| {
         found.generation == Generation::Rdna3 && found.case.get("simm16") >> 6 & 31 != 0

@@ -32,6 +32,8 @@ impl Type {
 
     /// `u32`, `f16` and so on.
     pub fn named(name: &str) -> Option<Self> {
+        // The two formats of 8 bits are only ever handed to their conversions.
+        let name = if ["fp8", "bf8"].contains(&name) { "b8" } else { name };
         let (letters, digits) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);
         let kind = match letters {
             "b" => Kind::Bits,

@@ -32,3 +32,6 @@ pub(crate) use rule::Rule;
 pub(crate) use rulebook::Rulebook;
 pub(crate) use tree::{Guard, Head, Symmetry, Tree, TreeNode, VariableKind, head_bit};
 pub(crate) use trust::{INEXACT, Trial};
+
+/// The set of the shipped rules that may round differently. Switch it off for a result that is to be compared bit by bit.
+pub const INEXACT_RULES: &str = "fast-math";

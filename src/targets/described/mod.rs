@@ -132,7 +132,6 @@ impl Field {
 impl Target for Described {
     fn policy(&self) -> Policy {
         Policy {
-            changes_only_by_rules: true,
             reads_whole_registers: true,
             retries_failed_values: true,
             minimizes_bytes_on_request: true,

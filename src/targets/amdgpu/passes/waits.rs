@@ -49,10 +49,20 @@ impl Pass for KeepWaits {
             _ => true,
         };
         let mut result = None;
+        // The hard waits in this block since the last instruction that a counter may count.
+        let mut done: Vec<&Instr> = Vec::new();
         for (place, instr) in looping() {
-            if let Some(hard) = instr.opcode.as_str().strip_suffix("_soft").filter(is_fed) {
+            let is_counted = view.has_trait(instr, Traits::EFFECTS) && !starts(instr, "S_WAIT");
+            if place.index == 0 || is_counted && !starts(instr, "S_BARRIER") {
+                done.clear();
+            }
+            let is_same =
+                |it: &&Instr| (it.opcode, &it.operands) == (instr.opcode, &instr.operands);
+            let hard = instr.opcode.as_str().strip_suffix("_soft").filter(is_fed);
+            if let Some(hard) = hard.filter(|_| !done.iter().any(is_same)) {
                 result.get_or_insert_with(|| view.function.clone()).instr_mut(place).opcode =
                     hard.into();
+                done.push(instr);
                 run.count(1);
             }
         }
