@@ -113,6 +113,33 @@ fn bits_and_ranges_round_a_loop() {
     );
 }
 
+/// A counter from a constant takes all bits above its step's, unless the loop's test or a mask stops it.
+#[test]
+fn counters_from_constants() {
+    let parts = (constant(), constant(), select(vec![-1, 255]), select(vec![16, 100]), constant());
+    holds(
+        "loop-facts",
+        parts.prop_map(|(start, stride, mask, trips, k)| {
+            format!(
+                "%start:sreg_32 = S_MOV_B32 {start}
+        %zero:sreg_32 = S_MOV_B32 0
+        bb.1:
+        %x:sreg_32 = PHI %start, %bb.0, %y, %bb.1
+        %n:sreg_32 = PHI %zero, %bb.0, %m, %bb.1
+        %t:sreg_32 = S_ADD_I32 %x, {stride}, implicit-def dead $scc
+        %y:sreg_32 = S_AND_B32 %t, {mask}, implicit-def dead $scc
+        %r:sreg_32 = S_AND_B32 %x, {k}, implicit-def dead $scc
+        %q:sreg_32 = S_AND_B32 %n, {k}, implicit-def dead $scc
+        %m:sreg_32 = S_ADD_I32 %n, 4, implicit-def dead $scc
+        S_CMP_LT_U32 %m, {trips}, implicit-def $scc
+        S_CBRANCH_SCC1 %bb.1, implicit $scc
+        bb.2:
+        S_ENDPGM 0, implicit %r, implicit %q"
+            )
+        }),
+    );
+}
+
 #[test]
 fn demanded_bits() {
     let constants = select(vec![0xff, 0x100, 0xfff, 0xffff, 0x1_0000, 0x100_0000]);

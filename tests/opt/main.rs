@@ -13,6 +13,7 @@ mod facts;
 mod false_rules;
 mod features;
 mod flatten;
+mod hazards;
 mod library;
 mod limits;
 mod names;

@@ -4,12 +4,7 @@
 //! side is read as a formula, from the semantics of its instructions, and both are brought to a normal
 //! form with only the identities of the flags that *every* instruction of the pattern asks for.
 //!
-//! | Flag | Identity |
-//! | --- | --- |
-//! | `contract` | A product need not be rounded before it is added. The result may not round more often. |
-//! | `reassoc` | Sums and products may be regrouped and multiplied out. Nothing cancels. |
-//! | `arcp` | The reciprocal of a reciprocal is the number, and with `reassoc` that of a product is the product of theirs. |
-//! | `afn` | An approximation stands for the function. |
+//! `docs/verification.md` lists them, under "Fast math".
 //!
 //! The semantics are read in a mode that keeps denormals. An instruction that then does anything but
 //! IEEE 754 arithmetic, such as flush or clamp, has no formula, and the rule is not proved.

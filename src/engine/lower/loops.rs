@@ -20,8 +20,9 @@ use crate::support::bits::{Bits, mask};
 
 /// How many instructions may lie between a PHI and its next value.
 const MAX_DEPTH: usize = 10;
-/// Each round but the last widens some PHI, which only takes a few steps.
-const MAX_ROUNDS: usize = 12;
+/// Of a PHI that still widens after so many rounds, nothing is supposed, so that the others keep their facts.
+const PATIENCE: usize = 7;
+const MAX_ROUNDS: usize = 16;
 
 /// A PHI at the head of a loop.
 pub(super) struct Carried {
@@ -56,7 +57,8 @@ pub(super) fn find_loop_facts(lowered: &mut Lowered, phis: &[Carried]) {
             has_changed |= solver.widen(phi, round);
         }
         if !has_changed {
-            for (class, known) in solver.supposed {
+            let narrowed: Vec<_> = phis.iter().filter_map(|phi| solver.narrowed(phi)).collect();
+            for (class, known) in solver.supposed.into_iter().chain(narrowed) {
                 let facts = &mut solver.lowered.graph[class];
                 facts.is_refined |= facts.learn(known);
             }
@@ -77,21 +79,32 @@ impl Solver<'_, '_> {
         let Some(mut new) = self.either(&inputs.entering, width, MAX_DEPTH) else { return false };
         if let Some(old) = old {
             new = new.either(old, width);
+            let mut range = Range::ALL;
             for &input in &inputs.carried {
                 let next = self.value(input, MAX_DEPTH).sharpened(width);
-                let range = self.bounded(phi, input, next, new.sharpened(width).range);
+                range = self.bounded(phi, input, next, new.sharpened(width).range);
                 new = new.either(Known { range, ..next }, width);
             }
             // A carry climbs one bit in each round, so the second change takes all the bits above it.
             let changed = new.bits.unknown & !old.bits.unknown;
-            if round > 1 && changed != 0 {
-                new.range = new.sharpened(width).range;
+            if round > PATIENCE && new != old {
+                new = Bits::unknown(width).into();
+            } else if round > 1 && changed != 0 {
+                new.range = range;
                 new.bits.unknown |= mask(width) & !mask(changed.trailing_zeros() as u16);
                 new = new.reduced(width);
             }
         }
         self.supposed.insert(phi.class, new);
         old != Some(new)
+    }
+
+    /// What the PHI's inputs can be, once what is supposed holds. This wins back what widening gave up, as behind a mask.
+    fn narrowed(&mut self, phi: &Carried) -> Option<(Id, Known)> {
+        let width = self.lowered.graph[phi.class].shape.bits;
+        let inputs = &self.lowered.graph.phis[&phi.class];
+        let inputs = [&inputs.entering[..], &inputs.carried[..]].concat();
+        Some((phi.class, self.either(&inputs, width, MAX_DEPTH)?))
     }
 
     fn either(&mut self, inputs: &[Id], width: u16, depth: usize) -> Option<Known> {
