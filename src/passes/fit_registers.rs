@@ -2,6 +2,8 @@
 //!
 //! A change of one instruction can move the count that those two reach by a tenth either way.
 
+use rustc_hash::FxHashMap;
+
 use super::{Failure, Pass, Run, Stage};
 use crate::analysis::Copies;
 use crate::cost::{RegisterFile, Weights};
@@ -9,7 +11,7 @@ use crate::lang::rules::Rulebook;
 use crate::machine::{Lanes, Traits, View};
 use crate::mir::verify::Fault;
 use crate::mir::{Assignment, MachineFunction, Place, VReg};
-use crate::schedule::{self, Counts, File, Group, Region};
+use crate::schedule::{self, Counts, File, Group, Region, Word};
 use crate::support::index::IndexVec;
 
 const NAME: &str = "register-fitting";
@@ -190,6 +192,16 @@ pub(crate) fn groups(view: &View) -> (Vec<Group>, Vec<usize>) {
         }
     }
     (groups, owners)
+}
+
+/// Where in its group each register starts.
+pub(crate) fn homes(view: &View, groups: &[Group], owners: &[usize]) -> FxHashMap<VReg, Word> {
+    let assigned = view.function.assignments.iter().zip(owners);
+    assigned
+        .filter_map(|(each, &owner)| {
+            Some((each.register?, (owner, each.first - groups[owner].first)))
+        })
+        .collect()
 }
 
 fn group(view: &View, members: &[&Assignment]) -> Group {

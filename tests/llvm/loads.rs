@@ -45,6 +45,7 @@ fn loads_move_where_that_is_safe() {
         ("past_arithmetic_assembly", "early-loads"),
         ("uniform_loop", "loop-prefetch"),
         ("divergent_loop", "loop-prefetch"),
+        ("stepped_pointer", "loop-prefetch"),
     ];
     for cpu in ["gfx942", "gfx950"] {
         let ir = opencl(FILE, cpu, &[]);
@@ -81,7 +82,7 @@ fn the_final_code_agrees_and_its_executed_path_waits_less() {
         [("gfx942", &[][..]), ("gfx1100", &["-g"]), ("gfx1201", &["-mwavefrontsize64"])]
     {
         let report = checked(&opencl(FILE, cpu, flags), cpu);
-        assert!(report.contains("30 agree, 0 differ, 0 not checked"), "{report}");
+        assert!(report.contains("32 agree, 0 differ, 0 not checked"), "{report}");
         let (_, line) = report.split_once("with waits: ").unwrap();
         let cycles: Vec<u64> = line.split(' ').filter_map(|word| word.parse().ok()).collect();
         assert!(cycles[1] < cycles[0], "{cpu}: {report}");

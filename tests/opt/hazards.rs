@@ -1,8 +1,8 @@
 //! The wait states that LLVM does not know to be needed.
 
+use eqmir::Optimizer;
 use eqmir::host::Stage;
 use eqmir::mir::Module;
-use eqmir::Optimizer;
 use eqmir::pipeline::Request;
 use itertools::Itertools;
 
@@ -36,6 +36,14 @@ fn a_pair_waits_for_sources_of_one_parity() {
     for cpu in ["gfx1100", "gfx1151"] {
         assert_eq!(added(cpu, &body(2)), ["S_WAITCNT_DEPCTR 4095"], "{cpu}");
         assert_eq!(added(cpu, &body(1)), [""; 0], "{cpu}");
+    }
+    for (sources, waits) in
+        [("$vgpr0, 7, $vgpr4, $vgpr1, $vgpr6", 1), ("$vgpr0, 7, $vgpr4, $vgpr1, $vgpr7", 0)]
+    {
+        let pair = format!(
+            "$vgpr8, $vgpr9 = V_DUAL_FMAMK_F32_X_MUL_F32_e32_gfx11 {sources}, implicit $mode, implicit $exec"
+        );
+        assert_eq!(added("gfx1100", &[write(6, "1"), pair]).len(), waits, "{sources}");
     }
 }
 

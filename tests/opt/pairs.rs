@@ -99,3 +99,16 @@ fn constants_that_may_be_masks_of_32_lanes_stay_apart() {
         assert_eq!(opcodes("gfx1100", &[&moves[0], &moves[1]]), left);
     }
 }
+
+#[test]
+fn a_packed_move_does_not_wait_for_a_load_that_it_does_not_need() {
+    for (loaded, left) in [(5, "V_MOV_B32_e32 V_MOV_B32_e32"), (7, "V_PK_MOV_B32")] {
+        let body = [
+            "$vgpr4 = V_NOT_B32_e32 $vgpr0, implicit $exec",
+            &format!("$vgpr{loaded} = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, 0, 0, implicit $exec"),
+            "$vgpr0 = V_MOV_B32_e32 $vgpr4, implicit $exec",
+            "$vgpr1 = V_MOV_B32_e32 $vgpr2, implicit $exec",
+        ];
+        assert_eq!(opcodes("gfx942", &body), format!("V_NOT_B32_e32 GLOBAL_LOAD_DWORD {left}"));
+    }
+}

@@ -32,13 +32,15 @@ fn verdicts(
     opcodes: &str,
 ) -> Vec<(&'static str, Verdict)> {
     let definitions = Definitions::new(optimizer, cpu, features).unwrap();
-    let manual = Manual::new(
+    let mut manual = Manual::new(
         match ["gfx12-insts", "gfx10-insts"].map(|each| definitions.has_feature(each)) {
             [true, _] => Generation::Rdna4,
             [_, true] => Generation::Rdna3,
             _ => Generation::Cdna,
         },
     );
+    manual.has_old_fp8 =
+        definitions.has_feature("gfx940-insts") && !definitions.has_feature("gfx950-insts");
     let cases = std::env::var("EQMIR_PSEUDOCODE_CASES").map_or(CASES, |text| text.parse().unwrap());
     let (seed, lanes) = (format!("{cpu}{features}"), definitions.lanes());
     let chosen = definitions.all().filter(|each| matches(opcodes, each.name())).collect_vec();

@@ -84,6 +84,14 @@ KERNEL after_other_assembly(words out, words a, words b) {
   out[LANE] = mix(x) + b[LANE];
 }
 
+// The pointer enters the loop in a class that a load's base may not have.
+KERNEL stepped_pointer(words out, words a, uint n, long stride) {
+  words row = a + __builtin_amdgcn_workgroup_id_x() * stride;
+  uint x = 0;
+  ROLLED for (uint i = 0; i < (n & 7); i++, row += stride & 1023) x = mix(x + row[LANE]);
+  out[LANE] = x;
+}
+
 KERNEL uniform_loop(words out, words index, words a, uint n) {
   uint x = 0;
   ROLLED for (uint i = 0; i < (n & 7); i++) x = mix(x + a[index[i * 256 + LANE] & 1023]);

@@ -7,11 +7,12 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::hazards::has_interlock_fault;
 use crate::cost::gpu::Work;
 use crate::lang::rules::Rulebook;
 use crate::machine::{Chip, Traits, View};
 use crate::mir::{BlockId, Instr, MachineFunction, VReg};
-use crate::passes::fit_registers::{groups, moved, own_file};
+use crate::passes::fit_registers::{groups, homes, moved, own_file};
 use crate::passes::{Failure, Pass, Run, Stage};
 use crate::schedule::{self, BANKS, Wish, Word};
 
@@ -49,11 +50,7 @@ impl Pass for OperandBanks {
             return Ok(None);
         };
         let (mut groups, owners) = groups(view);
-        let mut homes = FxHashMap::default();
-        for (each, &owner) in view.function.assignments.iter().zip(&owners) {
-            homes.extend(each.register.map(|it| (it, (owner, each.first - groups[owner].first))));
-        }
-        let reader = Reader { view, homes };
+        let reader = Reader { view, homes: homes(view, &groups, &owners) };
         let frequencies = view.loops.frequencies(&view.cfg);
         let mut wishes = Vec::new();
         let mut cycles = 0.0;
@@ -75,7 +72,7 @@ impl Pass for OperandBanks {
     }
 }
 
-fn loops(view: &View) -> impl Iterator<Item = BlockId> {
+pub(super) fn loops(view: &View) -> impl Iterator<Item = BlockId> {
     view.function.blocks().filter(|&block| view.loops.innermost[block].is_some())
 }
 
@@ -123,7 +120,9 @@ impl Reader<'_> {
             });
             single = partner.is_none().then_some((index, instr));
             if let Some((_, first)) = partner {
-                let operands = [("vdst", 2), ("src0", BANKS), ("src1", BANKS)].into_iter();
+                // Sources of one parity would cost the pair a wait.
+                let banks = if has_interlock_fault(view) { 2 } else { BANKS };
+                let operands = [("vdst", 2), ("src0", banks), ("src1", banks)].into_iter();
                 let apart: SmallVec<_> = operands
                     .filter_map(|(name, banks)| self.apart([(first, name), (instr, name)], banks))
                     .collect();

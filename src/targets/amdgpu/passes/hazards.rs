@@ -57,7 +57,7 @@ impl Pass for AddWaitStates {
     }
 }
 
-fn has_interlock_fault(view: &View) -> bool {
+pub(super) fn has_interlock_fault(view: &View) -> bool {
     let has = |feature| view.subtarget.features.contains(feature);
     has("vopd") && !has("gfx12-insts") && view.subtarget.lanes == 32
 }
@@ -66,9 +66,13 @@ fn named<'i>(view: &View, instr: &'i Instr, name: &str) -> Option<&'i Operand> {
     instr.operands.get(view.info(instr)?.operand_index(name)?)
 }
 
-fn words(view: &View, instr: &Instr, name: &str) -> Option<RegisterWords> {
-    let Reg::Physical(register) = named(view, instr, name)?.as_reg()?.reg else { return None };
+fn located(operand: &Operand) -> Option<RegisterWords> {
+    let Reg::Physical(register) = operand.as_reg()?.reg else { return None };
     Some(locate(register))
+}
+
+fn words(view: &View, instr: &Instr, name: &str) -> Option<RegisterWords> {
+    located(named(view, instr, name)?)
 }
 
 fn touches(instr: &Instr, words: &RegisterWords, only_writes: bool) -> bool {
@@ -205,13 +209,24 @@ fn interlocks(view: &View) -> Vec<(Place, Instr)> {
     added
 }
 
+/// `src0` and `src1` of each half of a VOPD. It has both results, and then the sources of each half.
+fn halves<'i>(view: &View, instr: &'i Instr) -> Option<[[Option<&'i Operand>; 2]; 2]> {
+    let (names, _) = instr.opcode.as_str().strip_prefix("V_DUAL_")?.rsplit_once("_gfx")?;
+    let (x, y) = names.split_once("_X_")?;
+    let [x, y] = [x, y].map(|name| view.subtarget.opcode(&format!("V_{name}")));
+    let (x, y) = (x?, y?);
+    Some([(x, 1), (y, 1 + x.sources().len())].map(|(half, skipped)| {
+        ["src0", "src1"].map(|name| instr.operands.get(skipped + half.operand_index(name)?))
+    }))
+}
+
 /// The VGPRs of a VOPD for which the hardware may not wait.
 fn unguarded_sources(view: &View, instr: &Instr) -> Vec<RegisterWords> {
+    let Some([first, second]) = halves(view, instr) else { return Vec::new() };
     let mut sources = Vec::new();
-    for names in [["src0X", "src0Y"], ["vsrc1X", "vsrc1Y"]] {
-        if instr.opcode.as_str().starts_with("V_DUAL_")
-            && let [Some(x), Some(y)] = names.map(|name| words(view, instr, name))
-            && [x.file, y.file] == [locate(name!("vgpr0")).file; 2]
+    for (x, y) in first.into_iter().zip(second) {
+        if let [Some(x), Some(y)] = [x, y].map(|operand| located(operand?))
+            && [x.file, y.file] == ["vgpr"; 2]
             && x.words != y.words
             && x.words.start % 2 == y.words.start % 2
         {

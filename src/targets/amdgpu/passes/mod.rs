@@ -16,6 +16,7 @@ mod pairs;
 mod products;
 mod reloads;
 mod shields;
+mod spare_halves;
 mod unread;
 mod waits;
 mod waterfalls;
@@ -68,6 +69,7 @@ pub(in crate::targets) static PASSES: &[&dyn Pass] = &[
     // After allocation.
     &Renumber,
     &banks::OperandBanks,
+    &spare_halves::SpareHalves,
     &reloads::SpreadReloads,
     &dots::PairDots,
     &pairs::PairRegisters,

@@ -4,10 +4,11 @@
 //! of the two moves up to the first, past instructions that it does not depend on, and must not read
 //! what the first writes.
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use crate::analysis::dependences::may_swap;
-use crate::machine::{Arg, OpcodeInfo, RegisterWords, View};
+use crate::machine::{Arg, OpcodeInfo, RegisterWords, Traits, View};
 use crate::mir::{
     Instr, InstrFlags, MachineFunction, Operand, Place, Reg, RegFlags, RegOperand, name,
 };
@@ -18,6 +19,8 @@ use crate::targets::amdgpu::{OP_SEL_HI, SGPR, VGPR};
 
 /// How many instructions the second of a pair may move up.
 const MAX_DISTANCE: usize = 16;
+/// How many instructions are searched for the last write of a register.
+const MAX_LOOK_BACK: usize = 64;
 /// Each has a 64-bit form that does the same to both halves, and sets SCC if the 32-bit one does.
 const SCALAR: [&str; 11] = [
     "S_MOV",
@@ -53,6 +56,14 @@ struct Slot {
     halves: Option<Halves>,
 }
 
+/// What has run when a pair does.
+struct Past<'a> {
+    /// The start of its block.
+    before: &'a [Option<Slot>],
+    /// The words that any load of the function writes, with their files.
+    loaded: &'a FxHashSet<(&'static str, u16)>,
+}
+
 impl Pass for PairRegisters {
     fn name(&self) -> &'static str {
         "register-pairing"
@@ -64,6 +75,10 @@ impl Pass for PairRegisters {
 
     fn run(&self, view: &View, run: &mut Run) -> Result<Option<MachineFunction>, Failure> {
         let mut result = None;
+        let loads = view.function.all_instrs().filter(|instr| view.has_trait(instr, Traits::LOAD));
+        let targets =
+            loads.flat_map(Instr::physical_regs).filter(|it| it.1.is_def()).map(|it| locate(it.0));
+        let loaded = targets.flat_map(|it| it.words.map(move |word| (it.file, word))).collect();
         for block in view.function.blocks() {
             let instrs = view.function.instrs(block);
             let mut code: Vec<Option<Slot>> = instrs
@@ -72,7 +87,12 @@ impl Pass for PairRegisters {
                 .collect();
             for index in 0..code.len() {
                 let Some(second) = find_partner(&code, index) else { continue };
-                match join(view, &code[index..], second - index) {
+                match join(
+                    view,
+                    &Past { before: &code[..index], loaded: &loaded },
+                    &code[index..],
+                    second - index,
+                ) {
                     Ok(instr) => {
                         code[index] = Some(Slot { instr, halves: None });
                         code[second] = None;
@@ -143,8 +163,25 @@ fn find_partner(code: &[Option<Slot>], position: usize) -> Option<usize> {
     Some(index)
 }
 
+/// Whether the last write of a register may be a load.
+fn may_be_loading(view: &View, past: &Past, file: &'static str, word: u16) -> bool {
+    let Past { before, loaded } = past;
+    let writes = |instr: &&Instr| {
+        let mut written = instr.physical_regs().filter(|it| it.1.is_def()).map(|it| locate(it.0));
+        written.any(|it| it.file == file && it.words.contains(&word))
+    };
+    let mut near = before.iter().rev().flatten().map(|slot| &slot.instr).take(MAX_LOOK_BACK);
+    near.find(writes)
+        .map_or_else(|| loaded.contains(&(file, word)), |last| view.has_trait(last, Traits::LOAD))
+}
+
 /// One instruction for the first of `code` and its partner.
-fn join(view: &View, code: &[Option<Slot>], partner: usize) -> Result<Instr, &'static str> {
+fn join(
+    view: &View,
+    past: &Past,
+    code: &[Option<Slot>],
+    partner: usize,
+) -> Result<Instr, &'static str> {
     const NO_FORM: &str = "no 64-bit instruction can read the sources of the two";
     let (
         Some(Slot { instr: first, halves: Some(own) }),
@@ -176,7 +213,20 @@ fn join(view: &View, code: &[Option<Slot>], partner: usize) -> Result<Instr, &'s
         low[1..].iter().copied().zip(high[1..].iter().copied()).collect();
     let wide = as_wide(view, &first.opcode.as_str().replace("_B32", "_B64"), &sources);
     let packed = || as_packed_move(view, sources[0]).filter(|_| file == "vgpr");
+    let reads_neighbours = wide.is_none();
+    let [low, high] = <[Half; 2]>::from(sources[0]);
     let (info, sources) = wide.or_else(packed).ok_or(NO_FORM)?;
+    let waits_for_neighbour = |source| match source {
+        Half::Register(file, word) => {
+            let neighbour = Half::Register(file, word ^ 1);
+            neighbour != low && neighbour != high && may_be_loading(view, past, file, word ^ 1)
+        }
+        Half::Constant(_) => false,
+    };
+    require(
+        !reads_neighbours || !waits_for_neighbour(low) && !waits_for_neighbour(high),
+        "it would wait for a load into the other half of a source's pair",
+    )?;
     require(
         !(file == "sgpr"
             && view.subtarget.lanes == 32

@@ -102,14 +102,14 @@ impl Editor<'_> {
             return self.insertions.push(Insertion { place: site.place, code, detour: None });
         };
 
-        let mut names = Names::default();
+        let (mut names, mut inside) = (Names::default(), Vec::new());
         let mut phis = Vec::new();
         if let Some(Entry { latch, body, .. }) = candidate.entry {
             own = trace.chain(loads.clone(), body);
             phis = batches.flat_map(|batch| carried_inputs(trace, batch, body)).collect();
-            names = self.inputs_from(trace, &phis, latch);
+            (names, inside) = self.inputs_from(trace, &phis, latch);
         }
-        let mut inside = self.repeat(trace, &own, &mut names);
+        inside.extend(self.repeat(trace, &own, &mut names));
         let loaded = loads.iter().flat_map(|&load| trace.points[load].instr.defs()).collect_vec();
         let mut results = Vec::new();
         for &old in &loaded {
@@ -148,10 +148,23 @@ impl Editor<'_> {
         code
     }
 
-    /// What each of some PHIs takes from one block.
-    fn inputs_from(&self, trace: &Trace, phis: &[usize], from: BlockId) -> Names {
-        let phis = phis.iter().map(|&phi| trace.points[phi].instr);
-        phis.filter_map(|phi| phi.defs().next().zip(phi.input_from(from)?.vreg())).collect()
+    /// What each of some PHIs takes from one block, and the copies that give it the PHI's class.
+    fn inputs_from(&mut self, trace: &Trace, phis: &[usize], from: BlockId) -> (Names, Vec<Instr>) {
+        let (mut names, mut copies) = (Names::default(), Vec::new());
+        for phi in phis.iter().map(|&phi| trace.points[phi].instr) {
+            let Some((result, input)) = phi.defs().next().zip(phi.input_from(from)) else {
+                continue;
+            };
+            let class = |vreg| self.function.register_class(vreg);
+            let as_it_is = input.whole_read().filter(|&it| class(it) == class(result));
+            let name = as_it_is.unwrap_or_else(|| {
+                let copy = self.function.add_register_like(result);
+                copies.push(Instr::new(name!("COPY"), [Operand::def(copy), input.clone()]));
+                copy
+            });
+            names.insert(result, name);
+        }
+        (names, copies)
     }
 
     /// Makes the loads before the loop too, and has the header choose between those and the latch's.
@@ -162,8 +175,8 @@ impl Editor<'_> {
         (phis, chain): (&[usize], &[usize]),
         loaded: &[VReg],
     ) {
-        let mut names = self.inputs_from(trace, phis, entry.place.block);
-        let mut code = self.repeat(trace, chain, &mut names);
+        let (mut names, mut code) = self.inputs_from(trace, phis, entry.place.block);
+        code.extend(self.repeat(trace, chain, &mut names));
         code.iter_mut().for_each(forget_trip);
         self.insertions.push(Insertion { place: entry.place, code, detour: None });
         let mut code = Vec::new();
