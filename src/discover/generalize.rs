@@ -7,9 +7,10 @@
 
 use itertools::Itertools;
 
+use super::classes::Classes;
 use super::modes::weakest_mode;
 use super::operation::MASK_BITS;
-use super::samples::{Random, rows, within};
+use super::samples::{Random, rows};
 use super::slice::{Part, Read, Replacement, Row, Slice};
 use super::text::{Draft, number, variable};
 use crate::lang::rules::Rulebook;
@@ -130,6 +131,7 @@ fn literal<'a>(slice: &'a Slice, replacement: &'a Replacement, facts: &Slice) ->
         replacement,
         symbolic: Vec::new(),
         guards: fact_guards(facts),
+        unread: facts.unread(),
         constants: constants.collect(),
     }
 }
@@ -139,9 +141,16 @@ fn in_mode(mut draft: Draft, mode: Option<Bits>) -> Draft {
     draft
 }
 
-/// The slice without those known bits of its inputs that the replacement does not need.
+/// The slice without those facts about its inputs and its readers that the replacement does not need.
 fn with_fewest_facts(slice: &Slice, replacement: &Replacement) -> Slice {
+    let holds = |slice: &Slice| rows(slice).iter().all(|row| replacement.holds(row));
     let mut weakest = slice.clone();
+    for bit in (0..u128::BITS).map(|bit| 1 << bit).filter(|bit| slice.unread() & bit != 0) {
+        let weaker = weakest.clone().with_unread(weakest.unread() & !bit);
+        if holds(&weaker) {
+            weakest = weaker;
+        }
+    }
     for index in slice.0.iter().positions(Part::is_variable) {
         let bits = slice.0[index].bits();
         let bytes = (0..bits).step_by(8).map(|offset| 0xff << offset);
@@ -154,7 +163,23 @@ fn with_fewest_facts(slice: &Slice, replacement: &Replacement) -> Slice {
                     unknown: known.unknown | forgotten & mask(bits),
                 };
             }
-            if weaker != weakest && rows(&weaker).iter().all(|row| replacement.holds(row)) {
+            if weaker != weakest && holds(&weaker) {
+                weakest = weaker;
+            }
+        }
+    }
+    for index in slice.0.iter().positions(Part::is_variable) {
+        for forgotten in [
+            Classes::all(),
+            Classes::DENORMAL,
+            Classes::QUIET | Classes::SIGNALLING,
+            Classes::QUIET,
+        ] {
+            let mut weaker = weakest.clone();
+            if let Part::Variable { never, .. } = &mut weaker.0[index] {
+                *never -= forgotten;
+            }
+            if weaker != weakest && holds(&weaker) {
                 weakest = weaker;
             }
         }
@@ -164,7 +189,7 @@ fn with_fewest_facts(slice: &Slice, replacement: &Replacement) -> Slice {
 
 fn fact_guards(slice: &Slice) -> Vec<String> {
     let guard = |(index, part): (usize, &Part)| {
-        let &Part::Variable { known, bits } = part else { return None };
+        let &Part::Variable { known, bits, .. } = part else { return None };
         let name = variable(slice, index);
         let guard = bits_guard(&name, known, bits)?;
         let is_small = known.value == 0 && (known.unknown + 1).is_power_of_two();
@@ -174,7 +199,13 @@ fn fact_guards(slice: &Slice) -> Vec<String> {
             guard
         })
     };
-    slice.0.iter().enumerate().filter_map(guard).collect()
+    let mut guards = slice.0.iter().enumerate().filter_map(guard).collect_vec();
+    for (index, part) in slice.0.iter().enumerate() {
+        if let Part::Variable { never, .. } = part {
+            guards.extend(never.guards(&variable(slice, index)));
+        }
+    }
+    guards
 }
 
 /// The guard that asks for the known bits of a value, if it has any.
@@ -255,7 +286,7 @@ impl<'a> Generalizer<'a> {
                     (found(first) + found(second)).wrapping_sub(values[first]) & mask(WORD_BITS);
             }
             facts.eval(|index, _| {
-                let Part::Variable { known, bits } = facts.0[index] else { return values[index] };
+                let Part::Variable { bits, .. } = facts.0[index] else { return values[index] };
                 let (value, other) = (
                     random.operand(bits, &others, has_floats),
                     others.get(random.below(others.len() + 1)),
@@ -264,7 +295,7 @@ impl<'a> Generalizer<'a> {
                 let related =
                     [value, value & other, value & !other, value & mask(other as u16 % WORD_BITS)];
                 others.push(if random.below(2) == 0 {
-                    within(known, value)
+                    facts.0[index].fitted(value)
                 } else {
                     related[random.below(4)]
                 });
@@ -353,6 +384,13 @@ impl<'a> Generalizer<'a> {
             .map(|&index| format!("(is-constant {})", variable(slice, index)));
         let guards = must_be_known.chain(kept.into_iter().map(|guard| guard.0.clone())).collect();
         let constants = constants.into_iter().map(|each| each.text).collect();
-        Some(Draft { slice, replacement: self.replacement, symbolic, guards, constants })
+        Some(Draft {
+            slice,
+            replacement: self.replacement,
+            symbolic,
+            guards,
+            unread: facts.unread(),
+            constants,
+        })
     }
 }

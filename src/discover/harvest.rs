@@ -7,15 +7,17 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::classes::Classes;
 use super::operation::{MASK_BITS, Operation};
 use super::slice::{Part, Slice};
 use crate::engine::egraph::{Graph, Id, Node, Owner, Site, SiteKind};
 use crate::engine::lower::Lowered;
 use crate::engine::{Settings, explore};
 use crate::lang::rules::{Head, Rulebook};
+use crate::lang::semantics::{Evaluator, float};
 use crate::machine::{Opcode, View};
 use crate::mir::MachineFunction;
-use crate::support::bits::Bits;
+use crate::support::bits::{Bits, mask};
 
 /// Every slice of up to this many instructions is taken. Longer ones grow in two ways only.
 const SHORT: usize = 3;
@@ -28,6 +30,7 @@ const MAX_VARIABLES: usize = 4;
 struct Operand {
     class: Id,
     known: Bits,
+    never: Classes,
     bits: u16,
     /// The instruction that computes it, if that can be in a slice.
     definer: Option<usize>,
@@ -37,6 +40,8 @@ struct Instr {
     operation: Arc<Operation>,
     operands: SmallVec<[Operand; 3]>,
     readers: u32,
+    /// The bits of its result that no reader looks at.
+    unread: u128,
     frequency: f64,
 }
 
@@ -48,6 +53,8 @@ struct Harvest {
     instrs: Vec<Instr>,
     definers: FxHashMap<Id, usize>,
     readers: HashMap<Id, usize>,
+    /// For a class, how many readers are known to look at just some bits, and those bits.
+    demands: FxHashMap<Id, (u32, u128)>,
     /// The subregisters that have been looked at.
     tried: FxHashSet<Id>,
     operations: FxHashMap<(Opcode, Fields, Bits), Option<Arc<Operation>>>,
@@ -58,7 +65,8 @@ pub(super) fn harvest(function: &MachineFunction, book: &Rulebook) -> Vec<(Slice
     let view = View::new(function, &book.subtarget);
     let lowered = explore(&view, book, Settings::default()).lowered;
     let graph = &lowered.graph;
-    let mut all = Harvest { readers: readers(&lowered), ..Harvest::default() };
+    let mut all =
+        Harvest { readers: readers(&lowered), demands: demands(&lowered), ..Harvest::default() };
     for site in lowered.sites.iter().filter(|site| site.kind == SiteKind::Pure) {
         if let ([result, others @ ..], Some(node)) = (&*site.results, lowered.node(site))
             && result.vreg.is_some()
@@ -71,13 +79,28 @@ pub(super) fn harvest(function: &MachineFunction, book: &Rulebook) -> Vec<(Slice
             );
         }
     }
-    let slices = |(index, root): (usize, &Instr)| {
-        all.cuts(index)
-            .iter()
-            .filter_map(|cut| Some((all.slice(cut)?, root.frequency)))
-            .collect_vec()
-    };
-    all.instrs.iter().enumerate().flat_map(slices).collect()
+    let mut found = Vec::new();
+    for (index, root) in all.instrs.iter().enumerate() {
+        for slice in all.cuts(index).iter().filter_map(|cut| all.slice(cut)) {
+            // The exact one stays, since a rule about some bits fires in fewer places.
+            let partial = (root.unread != 0).then(|| slice.clone().with_unread(root.unread));
+            found.extend([slice].into_iter().chain(partial).map(|slice| (slice, root.frequency)));
+        }
+    }
+    found
+}
+
+fn demands(lowered: &Lowered) -> FxHashMap<Id, (u32, u128)> {
+    let (graph, mut evaluator) = (&lowered.graph, Evaluator::default());
+    let mut all: FxHashMap<Id, (u32, u128)> = FxHashMap::default();
+    for node in lowered.sites.iter().filter_map(|site| lowered.node(site)) {
+        let own = graph.demands(node, None, &mut evaluator).unwrap_or_default();
+        for (&child, demand) in node.children.iter().zip(own) {
+            let (readers, bits) = all.entry(graph.source(child).class).or_default();
+            (*readers, *bits) = (*readers + 1, *bits | demand);
+        }
+    }
+    all
 }
 
 /// How many instructions and subregisters read each class.
@@ -163,8 +186,11 @@ impl Harvest {
                 known.unknown != 0 && self.instrs[*index].operation.shape.bits == bits
             };
             let definer = self.definers.get(&class).copied().filter(fits);
+            let is_float = operation.mode.is_some() && float::WIDTHS.contains(&bits);
+            let never = is_float.then(|| Classes::lacking(graph.floats(child, (0, bits))));
             operands.push(Operand {
                 class,
+                never: never.unwrap_or_default(),
                 known: Bits { value: known.min(), ..known },
                 bits,
                 definer,
@@ -172,7 +198,9 @@ impl Harvest {
         }
         let readers = graph[own].uses.max(self.readers.get(&own).copied().unwrap_or(0) as u32);
         self.definers.insert(own, self.instrs.len());
-        self.instrs.push(Instr { operation, operands, readers, frequency });
+        let demand = self.demands.get(&own).filter(|demand| demand.0 >= readers && demand.1 != 0);
+        let unread = demand.map_or(0, |demand| !demand.1 & mask(operation.shape.bits));
+        self.instrs.push(Instr { operation, operands, readers, unread, frequency });
         Some(())
     }
 
@@ -262,10 +290,11 @@ impl Writer<'_> {
             operation: operation.clone(),
             args,
             is_shared: !self.private.contains(&index),
+            unread: 0,
         })
     }
 
-    fn operand(&mut self, &Operand { class, known, bits, definer }: &Operand) -> usize {
+    fn operand(&mut self, &Operand { class, known, never, bits, definer }: &Operand) -> usize {
         if let Some(value) = known.constant() {
             return self.push(Part::Constant { value, bits });
         } else if let Some(&(_, part)) = self.known.iter().find(|each| each.0 == (class, bits)) {
@@ -273,7 +302,7 @@ impl Writer<'_> {
         }
         let part = match definer.filter(|index| self.cut.contains(index)) {
             Some(index) => self.instr(index),
-            None => self.push(Part::Variable { known, bits }),
+            None => self.push(Part::Variable { known, never, bits }),
         };
         self.known.push(((class, bits), part));
         part

@@ -11,6 +11,7 @@
 //! ```
 
 mod cache;
+mod classes;
 mod constants;
 mod found;
 mod generalize;

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::operation::MASK_BITS;
 use super::slice::{Part, Row, Slice};
 use crate::lang::semantics::float;
-use crate::support::bits::{Bits, mask};
+use crate::support::bits::mask;
 
 const ROWS: usize = 256;
 /// One bit of result says little, and a rounding seldom shows.
@@ -75,11 +75,6 @@ pub(super) fn one(bits: u16) -> u128 {
     if float::WIDTHS.contains(&bits) { float::from_f64(1.0, bits) } else { 1 }
 }
 
-/// `value`, with the bits that are known put right.
-pub(super) fn within(known: Bits, value: u128) -> u128 {
-    known.min() | value & known.unknown
-}
-
 /// The slice's constants. For a test, also what its bound becomes when an operation with another is undone.
 pub(super) fn landmarks(slice: &Slice) -> Vec<u128> {
     let constants = slice.0.iter().filter_map(Part::constant);
@@ -99,14 +94,14 @@ pub(super) fn rows(slice: &Slice) -> Vec<Row> {
     let row = |number: usize| {
         let mut others = constants.clone();
         slice.eval(|index, _| match slice.0[index] {
-            Part::Variable { known, bits } => {
+            ref part @ Part::Variable { bits, .. } => {
                 let value = if number < UNIFORM_ROWS {
                     random.word()
                 } else {
                     random.operand(bits, &others, has_floats)
                 };
-                others.push(within(known, value));
-                within(known, value)
+                others.push(part.fitted(value));
+                part.fitted(value)
             }
             ref part => part.constant().unwrap_or_default(),
         })

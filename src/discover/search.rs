@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::constants::solve;
 use super::operation::{MASK_BITS, Operation};
-use super::samples::{landmarks, one, within};
+use super::samples::{landmarks, one};
 use super::slice::{Part, Read, Replacement, Row, Slice};
 use super::vocabulary::{Digit, Solving, Word};
 use crate::support::bits::{Bits, mask};
@@ -138,10 +138,7 @@ fn needed(slice: &Slice, rows: &[Row]) -> u128 {
 /// The slice's constants, and its results at the extremes, which give away factors and bounds.
 fn guesses(slice: &Slice) -> Vec<u128> {
     let result = |extreme: fn(u16) -> u128| {
-        let row = slice.eval(|index, _| match slice.0[index] {
-            Part::Variable { known, bits } => within(known, extreme(bits)),
-            ref part => part.constant().unwrap_or_default(),
-        });
+        let row = slice.eval(|index, _| slice.0[index].fitted(extreme(slice.0[index].bits())));
         row[row.len() - 1].min()
     };
     let extremes: [fn(u16) -> u128; 5] =

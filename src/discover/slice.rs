@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::classes::Classes;
 use super::operation::{MASK_BITS, Operation};
 use crate::support::bits::Bits;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Part {
-    /// With the bits that are known of it.
+    /// With the bits that are known of it, and the floats that it never is.
     Variable {
         known: Bits,
+        never: Classes,
         bits: u16,
     },
     Constant {
@@ -19,10 +21,12 @@ pub(super) enum Part {
         bits: u16,
     },
     /// `args` are earlier parts. A shared instruction has readers elsewhere, and so stays.
+    /// Only the last has `unread` bits, which none of its readers looks at.
     Instr {
         operation: Arc<Operation>,
         args: SmallVec<[usize; 3]>,
         is_shared: bool,
+        unread: u128,
     },
 }
 
@@ -43,6 +47,17 @@ impl Part {
 
     pub fn is_variable(&self) -> bool {
         matches!(self, Self::Variable { .. })
+    }
+
+    /// `value`, changed to agree with what is known of a variable. For a constant, that.
+    pub fn fitted(&self, value: u128) -> u128 {
+        match *self {
+            Self::Variable { known, never, bits } => {
+                let within = |value| known.min() | value & known.unknown;
+                within(never.avoided(within(value), bits))
+            }
+            _ => self.constant().unwrap_or_default(),
+        }
     }
 
     pub fn constant(&self) -> Option<u128> {
@@ -81,6 +96,17 @@ impl Slice {
     /// The floating-point mode, if one of its instructions depends on that.
     pub fn mode(&self) -> Option<Bits> {
         self.operations().find_map(|each| each.mode)
+    }
+
+    pub fn unread(&self) -> u128 {
+        if let Some(&Part::Instr { unread, .. }) = self.0.last() { unread } else { 0 }
+    }
+
+    pub fn with_unread(mut self, bits: u128) -> Self {
+        if let Some(Part::Instr { unread, .. }) = self.0.last_mut() {
+            *unread = bits;
+        }
+        self
     }
 
     /// Whether its result is a lane mask.
@@ -133,8 +159,11 @@ impl Slice {
         let mut row = Row::with_capacity(self.0.len());
         for (index, part) in self.0.iter().enumerate() {
             row.push(match part {
-                Part::Instr { operation, args, .. } => operation
-                    .eval(&args.iter().map(|&arg| row[arg]).collect::<SmallVec<[Bits; 3]>>()),
+                Part::Instr { operation, args, unread, .. } => {
+                    let sources: SmallVec<[Bits; 3]> = args.iter().map(|&arg| row[arg]).collect();
+                    let Bits { value, unknown } = operation.eval(&sources);
+                    Bits { value: value & !unread, unknown: unknown | unread }
+                }
                 _ => Bits::exact(leaf(index, &row)).slice(0, part.bits()),
             });
         }

@@ -41,6 +41,8 @@ pub(super) struct Draft<'a> {
     /// The slice's constants that have become variables.
     pub symbolic: Vec<usize>,
     pub guards: Vec<String>,
+    /// The bits in which the two sides may differ.
+    pub unread: u128,
     /// An expression for each of the replacement's constants.
     pub constants: Vec<String>,
 }
@@ -74,12 +76,17 @@ fn offset(operation: &Operation) -> Option<String> {
 
 impl Draft<'_> {
     pub fn rule(&self) -> String {
-        let guards = if self.guards.is_empty() {
+        let mut pattern = self.pattern(self.slice.0.len() - 1, as_form, &mut Vec::new());
+        let mut guards = self.guards.clone();
+        if self.unread != 0 {
+            pattern = format!("(demanded ?read {pattern})");
+            guards.push(format!("(eq (and ?read {:#x}) 0)", self.unread));
+        }
+        let guards = if guards.is_empty() {
             String::new()
         } else {
-            format!(" (where {})", self.guards.join(" "))
+            format!(" (where {})", guards.join(" "))
         };
-        let pattern = self.pattern(self.slice.0.len() - 1, as_form, &mut Vec::new());
         format!("{pattern}{guards} => {}", self.result(self.replacement.result, as_form))
     }
 
@@ -99,7 +106,8 @@ impl Draft<'_> {
         let (left, right) =
             (side(self.slice.0.len() - 1), self.result(self.replacement.result, as_call));
         let text = format!("{left} = {right}{}", values.format(""));
-        text.replace('?', "")
+        let limit = (self.unread != 0).then(|| format!(", but for the bits {:#x}", self.unread));
+        text.replace('?', "") + &limit.unwrap_or_default()
     }
 
     /// Whether the part is an instruction that the rule mentions twice.

@@ -1,5 +1,6 @@
 //! Cuts off the instructions of a slice that a replacement does not care about.
 
+use super::classes::Classes;
 use super::samples::{are_telling, rows};
 use super::slice::{Part, Read, Replacement, Slice};
 use crate::support::bits::Bits;
@@ -27,7 +28,9 @@ fn cut_at(slice: &Slice, replacement: &Replacement, index: usize) -> Option<(Sli
     let part = |old: usize| {
         let (mut part, bits) = (slice.0[old].clone(), slice.0[old].bits());
         match &mut part {
-            _ if old == index => return Part::Variable { known: Bits::unknown(bits), bits },
+            _ if old == index => {
+                return Part::Variable { known: Bits::unknown(bits), never: Classes::empty(), bits };
+            }
             Part::Instr { args, .. } => args.iter_mut().for_each(|arg| *arg = place(*arg)),
             _ => {}
         }

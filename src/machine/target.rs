@@ -6,7 +6,7 @@ use super::addressing::WideLoads;
 use super::capabilities::{Exchanges, Lanes, LaterPasses, Pseudos, Scheduling};
 use super::loops::LoopControl;
 use super::{Bank, OpcodeInfo, OperandInfo, Shape};
-use crate::mir::{MachineFunction, Name, SymbolicKind};
+use crate::mir::{Access, MachineFunction, Name, SymbolicKind};
 use crate::support::bits::{Bits, mask};
 
 /// How the engine follows a physical register.
@@ -161,6 +161,11 @@ pub(crate) trait Target: Send + Sync {
 
     /// The banks that a register can be in, cheapest first.
     fn banks(&self) -> &[Bank];
+
+    /// Whether neighbouring addresses of such an access are neighbouring bytes, so that it may be widened or merged.
+    fn is_contiguous(&self, _info: &OpcodeInfo, _access: &Access) -> bool {
+        true
+    }
 
     /// Whether a register of this bank has one value for all lanes.
     fn is_uniform(&self, _bank: Bank) -> bool {

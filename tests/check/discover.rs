@@ -115,6 +115,34 @@ fn a_rule_for_floats_asks_for_the_bits_of_the_mode_that_it_needs() {
 
 #[test]
 #[ignore = "needs z3"]
+fn a_rule_may_differ_in_bits_that_no_reader_looks_at() {
+    let body = "%s:vgpr_32 = V_ADD_U32_e64 %a, 64, 0, implicit $exec
+    %r:vgpr_32 = V_BFM_B32_e64 %s, %b, implicit $exec
+    %t:vgpr_32 = V_BFM_B32_e64 %b, %s, implicit $exec
+    S_NOP 0, implicit %t";
+    let (found, after) = discover("gfx1030", &["demanded"], &text(body));
+    assert!(
+        found.to_string().contains("(demanded ?read") && !after.contains("V_ADD"),
+        "{found}{after}"
+    );
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn a_rule_may_ask_that_a_float_is_no_nan() {
+    let body = "%u:vgpr_32 = nofpexcept V_CVT_F32_I32_e64 %a, 0, 0, implicit $mode, implicit $exec
+    S_NOP 0, implicit %u
+    %m:vgpr_32 = nofpexcept V_MIN_F32_e64 0, %u, 0, 2139095040, 0, 0, implicit $mode, implicit $exec
+    %r:vgpr_32 = V_XOR_B32_e64 %m, %b, implicit $exec";
+    let (found, after) = discover("gfx1030", &["classes"], &text(body));
+    assert!(
+        found.to_string().contains("(not (is-nan ?a))") && !after.contains("V_MIN"),
+        "{found}{after}"
+    );
+}
+
+#[test]
+#[ignore = "needs z3"]
 fn a_pattern_leaves_out_what_does_not_matter() {
     let quieted = "%t:vgpr_32 = nofpexcept V_MUL_F32_e64 0, %a, 0, %b, 0, 0, implicit $mode, implicit $exec
     %other:vgpr_32 = V_BFREV_B32_e64 %t, implicit $exec

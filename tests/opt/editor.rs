@@ -132,3 +132,8 @@ fn a_word_shows_its_meaning_and_leads_to_its_definition() {
     );
     editor.stop();
 }
+
+#[test]
+fn the_server_ends_if_the_editor_never_speaks() {
+    assert_eq!(crate::common::eqmir(&["rules", "lsp"], "").ok(), "");
+}

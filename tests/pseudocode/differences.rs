@@ -8,7 +8,6 @@ use crate::number::Type;
 pub struct Mismatch<'a> {
     pub name: &'a str,
     pub generation: Generation,
-    pub has_old_fp8: bool,
     pub case: &'a Case<'a>,
     /// As the pseudocode left it.
     pub unit: &'a Unit,
@@ -27,14 +26,13 @@ impl Mismatch<'_> {
 /// The opcodes as the docs write them, and the cases in which they may differ.
 type Difference = (&'static str, fn(&Mismatch) -> bool);
 
-pub const DIFFERENCES: [Difference; 6] = [
+pub const DIFFERENCES: [Difference; 5] = [
     ("*_RNDNE_*", |found| {
         let is_zero = |bits| found.float().of(bits).magnitude() == 0;
         found.unit.was_inexact || is_zero(found.ours) && is_zero(found.theirs)
     }),
     ("V_FREXP_EXP_*", |found| found.float().of(found.case.get("src0")).exponent() == 0),
     ("V_CVT_PK_BF16_F32*", |found| found.unit.met_denormal),
-    ("V_CVT_*F32_*8_*", |found| found.has_old_fp8),
     ("V_MAD_MIX*", |found| found.unit.met_denormal),
     ("S_SETREG_*", |found| {
         found.generation == Generation::Rdna3 && found.case.get("simm16") >> 6 & 31 != 0

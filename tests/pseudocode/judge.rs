@@ -91,16 +91,8 @@ pub fn judge(
         };
         let (generation, Value { value, open, .. }) = (manual.generation, pair.ours);
         let theirs = pair.theirs & pair.given & mask(pair.ours.bits.into());
-        let has_old_fp8 = manual.has_old_fp8;
-        match excuse(&Mismatch {
-            generation,
-            has_old_fp8,
-            case: &case,
-            unit: &unit,
-            name,
-            ours: value,
-            theirs,
-        }) {
+        match excuse(&Mismatch { generation, case: &case, unit: &unit, name, ours: value, theirs })
+        {
             Some(difference) => excuses.insert(difference),
             None => {
                 let sides = format!("{value:#x} (open: {open:#x}) for us and {theirs:#x} for AMD");

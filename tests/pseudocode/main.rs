@@ -32,18 +32,22 @@ fn verdicts(
     opcodes: &str,
 ) -> Vec<(&'static str, Verdict)> {
     let definitions = Definitions::new(optimizer, cpu, features).unwrap();
-    let mut manual = Manual::new(
+    let manual = Manual::new(
         match ["gfx12-insts", "gfx10-insts"].map(|each| definitions.has_feature(each)) {
             [true, _] => Generation::Rdna4,
             [_, true] => Generation::Rdna3,
             _ => Generation::Cdna,
         },
     );
-    manual.has_old_fp8 =
-        definitions.has_feature("gfx940-insts") && !definitions.has_feature("gfx950-insts");
     let cases = std::env::var("EQMIR_PSEUDOCODE_CASES").map_or(CASES, |text| text.parse().unwrap());
     let (seed, lanes) = (format!("{cpu}{features}"), definitions.lanes());
-    let chosen = definitions.all().filter(|each| matches(opcodes, each.name())).collect_vec();
+    // The pseudocode has gfx950's floats of 8 bits.
+    let has_older_floats = cpu == "gfx942";
+    let is_described = |name: &str| !has_older_floats || !matches("V_CVT_*F32_*8_*", name);
+    let chosen = definitions
+        .all()
+        .filter(|each| matches(opcodes, each.name()) && is_described(each.name()))
+        .collect_vec();
     chosen
         .par_iter()
         .map(|each| (each.name(), judge(each, &manual, lanes, (&seed, cases))))

@@ -79,8 +79,6 @@ static RENAMINGS: LazyLock<[(Regex, &str); RENAMED.len()]> =
 /// The pseudocode as one generation sees it: its own first, and for what that lacks, the others'.
 pub struct Manual {
     pub generation: Generation,
-    /// Whether the CPU has the formats of 8 bits that came before this manual's.
-    pub has_old_fp8: bool,
     order: [usize; 3],
 }
 
@@ -88,11 +86,7 @@ type Found = Option<Result<&'static Program, String>>;
 
 impl Manual {
     pub fn new(generation: Generation) -> Self {
-        Self {
-            generation,
-            has_old_fp8: false,
-            order: [[0, 1, 2], [1, 0, 2], [2, 1, 0]][generation as usize],
-        }
+        Self { generation, order: [[0, 1, 2], [1, 0, 2], [2, 1, 0]][generation as usize] }
     }
 
     pub fn find(&self, opcode: &str) -> Found {

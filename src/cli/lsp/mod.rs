@@ -50,7 +50,10 @@ pub(super) fn serve(context: Vec<PathBuf>) -> Result<(), Error> {
         ..ServerCapabilities::default()
     };
     match connection.initialize(json!(capabilities)) {
-        Err(error) if error.channel_is_disconnected() => return threads.join().map_err(broken),
+        Err(error) if error.channel_is_disconnected() => {
+            drop(connection);
+            return threads.join().map_err(broken);
+        }
         started => started.map_err(broken)?,
     };
     let mut server = Server { context, shipped: scratch::folder()?, documents: BTreeMap::new() };

@@ -9,6 +9,7 @@
 //! whose readers have both been visited. Those readers then stay apart, which is safe.
 
 mod accesses;
+mod demands;
 mod facts;
 mod floats;
 mod graph;

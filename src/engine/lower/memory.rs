@@ -54,7 +54,7 @@ impl<'a> Lowering<'a> {
         let book = self.out.graph.book;
         info.traits & (Traits::EFFECTS | Traits::CONVERGENT) == kind
             && info.defs == usize::from(kind == Traits::LOAD)
-            && instr.plain_access().is_some()
+            && instr.plain_access().is_some_and(|it| book.subtarget.target.is_contiguous(info, it))
             && book.library.built_ins.contains(BuiltIns::MEMORY_VALUES)
             && book.has_definition(info)
     }

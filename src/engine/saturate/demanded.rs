@@ -5,13 +5,10 @@
 //! value. It reads no other bits, so it is exactly equal to the old reader, and only those two are joined.
 //! The demand passes down through instructions that have no other reader, which are built again too.
 
-use smallvec::SmallVec;
-
 use super::Saturator;
 use crate::engine::egraph::{Derivation, Id, Node, Op, Owner};
 use crate::lang::rules::{Head, Tree};
-use crate::lang::semantics::{TermId, demanded_bits};
-use crate::machine::{Bank, Traits};
+use crate::machine::Bank;
 use crate::mir::InstrFlags;
 use crate::support::aside::Aside;
 use crate::support::bits::{MAX_BITS, mask};
@@ -45,7 +42,7 @@ impl Saturator<'_, '_> {
         {
             return None;
         }
-        let demands = self.demands(node, demand)?;
+        let demands = self.graph.demands(node, demand, &mut self.evaluator)?;
         let mut twin: Option<Node> = None;
         for (position, (&child, demand)) in node.children.iter().zip(demands).enumerate() {
             let shape = self.graph[child].shape;
@@ -87,38 +84,6 @@ impl Saturator<'_, '_> {
             && node.tokens == Default::default()
             && !node.is_refinement();
         (depth > 0 && is_exact && self.graph[class].uses <= 1).then_some(node)
-    }
-
-    /// For each child, the bits that the node reads of it.
-    fn demands(&mut self, node: &Node, demand: Option<u128>) -> Option<SmallVec<[u128; 12]>> {
-        let book = self.graph.book;
-        let (opcode, result) = match node.head()? {
-            Head::Instr { opcode, result } => (opcode, result),
-            Head::Part(offset) => {
-                let demand = demand.unwrap_or(mask(node.shape.bits));
-                return Some([demand.unbounded_shl(offset.into())].into_iter().collect());
-            }
-            _ => return None,
-        };
-        let info = book.subtarget.info(opcode);
-        let may_ignore = node.tokens.mode == 0 || book.ignores_bits(opcode);
-        let definition = book
-            .definition(opcode)
-            .filter(|_| may_ignore && !info.traits.contains(Traits::CONVERGENT))?;
-        let wanted: SmallVec<[(TermId, u128); 4]> = match demand {
-            Some(demand) => {
-                [(definition.result(&book.subtarget, result.into())?, demand)].into_iter().collect()
-            }
-            None => {
-                definition.roots().map(|term| (term, mask(definition.terms[term].bits))).collect()
-            }
-        };
-        let sources = node.children.iter().take(info.sources().len());
-        let constants = sources.map(|&child| self.graph[child].constant());
-        let constants: SmallVec<[_; 12]> =
-            std::iter::repeat_n(None, info.defs).chain(constants).collect();
-        let demands = demanded_bits(&definition.terms, &mut self.evaluator, &wanted, &constants);
-        Some(demands[info.defs..].into())
     }
 
     /// A class that agrees with this one in the bits of `demand`.

@@ -178,6 +178,15 @@ impl Floats {
         self.has_quiet || self.has_signalling
     }
 
+    pub fn has_signalling(self) -> bool {
+        self.has_signalling
+    }
+
+    pub fn has_denormal(self) -> bool {
+        let mut least = self.sides.iter().filter_map(|side| Some(side.others?.0));
+        least.any(|magnitude| u128::from(magnitude) <= mask(fraction_bits(self.bits)))
+    }
+
     fn has_infinity(self, sign: usize) -> bool {
         self.sides[sign].others.is_some_and(|it| u128::from(it.1) == infinity(self.bits))
     }

@@ -28,7 +28,7 @@ use crate::machine::{
     LazyTables, Occupancy, OpcodeInfo, OperandInfo, Placement, Policy, RegisterWords, Role, Shape,
     Size, Slots, Tables, Target, Traits,
 };
-use crate::mir::{Instr, MachineFunction, Name, Operand, SymbolicKind, name};
+use crate::mir::{Access, Instr, MachineFunction, Name, Operand, SymbolicKind, name};
 use crate::support::bits::Bits;
 
 const SGPR: Bank = Bank(1);
@@ -233,6 +233,12 @@ impl Target for Amdgpu {
 
     fn later_passes(&self) -> Option<&dyn LaterPasses> {
         Some(self)
+    }
+
+    /// The stack's buffer interleaves the lanes word by word.
+    fn is_contiguous(&self, info: &OpcodeInfo, access: &Access) -> bool {
+        const PRIVATE: u32 = 5;
+        access.address_space != PRIVATE || info.operand_index("srsrc").is_none()
     }
 
     fn is_uniform(&self, bank: Bank) -> bool {

@@ -10,7 +10,7 @@ pub struct Loss {
 pub const LOSSES: &[Loss] = &[
     // Ours counts as longer, and is no slower.
     Loss {
-        cases: r"V_(CVT_F64|(CEIL|FLOOR|TRUNC|RNDNE|FRACT|FREXP_MANT)_F64|\w+REV_[BI]64)_\w*e(32|64) src.:[fi]\d+ (zero|ones|inline|packed|\S*literal)",
+        cases: r"V_(CVT_F64|CVT_PK_F32_[BF][FP]8|(CEIL|FLOOR|TRUNC|RNDNE|FRACT|FREXP_MANT)_F64|\w+REV_[BI]64)_\w*e(32|64) src.:[fi]\d+ (zero|ones|inline|packed|\S*literal)",
         reason: "We work the 64-bit result out, and two moves are quicker than the instruction.",
     },
     Loss {

@@ -28,7 +28,7 @@ static void call(long number, long first, const void *second, long third) {
 
 enum { WRITE = 64, EXIT = 93 };
 
-void _start(void) {
+__attribute__((optnone, noinline)) void _start(void) {
   u64 results[256], x = 0, y = 0;
   for (int i = 0; i < 256; i += 4) {
     results[i] = rejoin(x);
