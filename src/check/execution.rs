@@ -6,6 +6,7 @@ use std::fmt;
 use super::memory::SparseMemory;
 use super::run::Run;
 use crate::mir::{MachineFunction, Operand};
+use crate::support::bits::mask;
 
 /// A function that has run to its end, from [`Checker::run`](super::Checker::run).
 ///
@@ -25,7 +26,13 @@ impl Execution {
                 let operand = word.operand.and_then(|index| instr.operands[index].as_reg());
                 let Some(register) = operand.map(|it| Operand::read(it.reg)) else { continue };
                 let name = function.display_operand(&register).to_string().replace('$', "");
-                registers.push((name, word.lane, word.value.slice(0, word.bits).constant()));
+                let mut bits = word.bits;
+                if register.vreg().is_none() {
+                    // A physical register's width is not known, so it ends with the last word that has a value.
+                    let open_words = (word.value.unknown | !mask(bits)).leading_ones() / 32;
+                    bits = bits.min((128 - 32 * open_words as u16).max(32));
+                }
+                registers.push((name, word.lane, word.value.slice(0, bits).constant()));
             }
         }
         Self { registers, memory: run.memory.detached().into(), instructions: run.executed }

@@ -29,7 +29,11 @@ fn cut_at(slice: &Slice, replacement: &Replacement, index: usize) -> Option<(Sli
         let (mut part, bits) = (slice.0[old].clone(), slice.0[old].bits());
         match &mut part {
             _ if old == index => {
-                return Part::Variable { known: Bits::unknown(bits), never: Classes::empty(), bits };
+                return Part::Variable {
+                    known: Bits::unknown(bits),
+                    never: Classes::empty(),
+                    bits,
+                };
             }
             Part::Instr { args, .. } => args.iter_mut().for_each(|arg| *arg = place(*arg)),
             _ => {}

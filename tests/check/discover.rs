@@ -129,14 +129,14 @@ fn a_rule_may_differ_in_bits_that_no_reader_looks_at() {
 
 #[test]
 #[ignore = "needs z3"]
-fn a_rule_may_ask_that_a_float_is_no_nan() {
+fn a_rule_may_ask_that_a_float_is_quiet() {
     let body = "%u:vgpr_32 = nofpexcept V_CVT_F32_I32_e64 %a, 0, 0, implicit $mode, implicit $exec
     S_NOP 0, implicit %u
-    %m:vgpr_32 = nofpexcept V_MIN_F32_e64 0, %u, 0, 2139095040, 0, 0, implicit $mode, implicit $exec
+    %m:vgpr_32 = nofpexcept V_LDEXP_F32_e64 0, %u, 0, 0, 0, 0, implicit $mode, implicit $exec
     %r:vgpr_32 = V_XOR_B32_e64 %m, %b, implicit $exec";
     let (found, after) = discover("gfx1030", &["classes"], &text(body));
     assert!(
-        found.to_string().contains("(not (is-nan ?a))") && !after.contains("V_MIN"),
+        found.to_string().contains("(not (is-signalling ?a))") && !after.contains("V_LDEXP"),
         "{found}{after}"
     );
 }

@@ -14,7 +14,9 @@ const FILE: &str = "tests/llvm/kernels/loads.cl";
 fn said(ir: &str, kernel: &str, pass: &str) -> String {
     let flags = [format!("-eqmir-only={kernel}"), format!("-eqmir-why-not={pass}")];
     let fixed = ["-O3", "-load", plugin(), "-eqmir-stats", "-verify-machineinstrs", "-o", "-"];
-    let ran = run("llc-22", &[&fixed[..], &[&flags[0], &flags[1]]].concat(), ir);
+    // The pipeliner would take some of the loops first.
+    let own = [&flags[0], &flags[1], "-eqmir-disable-rule=pipelining"];
+    let ran = run("llc-22", &[&fixed[..], &own].concat(), ir);
     assert!(ran.code == Some(0) && !ran.stderr.contains("eqmir: function"), "{}", ran.stderr);
     ran.stderr
 }

@@ -225,3 +225,27 @@ fn a_switch_is_never_written_as_another_number() {
         assert_eq!(module.to_string().contains("V_ADD_U32"), applies, "{module}");
     }
 }
+
+#[test]
+fn an_execution_has_registers_and_memories_by_name() {
+    let text = "name: f\nbody: |\n  bb.0:
+    %0:vgpr_32 = COPY $vgpr0
+    %1:vreg_64 = COPY $vgpr2_vgpr3
+    %2:vgpr_32 = V_NOT_B32_e32 %0, implicit $exec
+    %3:vgpr_32 = IMPLICIT_DEF
+    GLOBAL_STORE_BYTE %1, %2, 1, 0, implicit $exec
+    $vgpr0 = COPY %2
+    $vgpr1 = COPY %3
+    SI_RETURN implicit $vgpr0, implicit $vgpr1, implicit %1\n";
+    let module = Module::parse("f.mir", text).unwrap();
+    let optimizer = Optimizer::builder().cpu("gfx1030").build().unwrap();
+    let input = eqmir::check::Input::new(0)
+        .lanes(0b11)
+        .register("vgpr0", [5, 6])
+        .register("vgpr2_vgpr3", [0x1000, 0x2000]);
+    let ran = eqmir::check::Checker::new(&optimizer).run(&module.functions()[0], &input).unwrap();
+    assert_eq!(ran.register("$vgpr0"), Some(0xffff_fffa));
+    assert_eq!(ran.register("%1"), Some(0x1000));
+    assert_eq!((ran.register("vgpr1"), ran.register("vgpr9")), (None, None));
+    assert_eq!(ran.memory("global", 0x2001, 1), [Some(0xf9)]);
+}

@@ -11,6 +11,7 @@ use crate::lang::rules::{Example, Library};
 use crate::lang::syntax::Sexp;
 use crate::machine::Subtarget;
 use crate::mir::{Instr, MachineFunction, Module, Operand, Reg};
+use crate::passes::for_llc;
 use crate::support::error::Error;
 
 /// What came of one `example` form.
@@ -36,7 +37,7 @@ impl ExampleRun {
         &self.rule
     }
 
-    /// The optimized function, which knows its CPU, unless the input has a fault.
+    /// The optimized function, which knows its CPU and is ready for llc, unless the input has a fault.
     pub fn output(&self) -> Option<&Module> {
         self.output.as_ref()
     }
@@ -106,6 +107,7 @@ impl RuleChecker<'_> {
         let input = function.clone();
         let report = self.optimizer.optimize_function(function).map_err(in_input)?;
         let output = function.clone();
+        for_llc::prepare_for_llc(function, &book.subtarget);
         run.output = Some(module);
 
         if let crate::Outcome::FellBack(why) = report.outcome() {
