@@ -38,7 +38,7 @@ fn stats_and_explanations_name_the_rules() {
     let table = eqmir(&["opt", &example(), "--stats", "--check"], "");
     assert_eq!(table.code, Some(0));
     assert!(
-        table.stderr.contains("fallbacks=0") && table.stderr.contains("signed-index"),
+        table.stderr.contains("fallbacks=0") && table.stderr.contains("clamp-literal-form"),
         "{}",
         table.stderr
     );
