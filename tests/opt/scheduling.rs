@@ -87,6 +87,15 @@ fn loads_in_flight_keep_within_the_registers_of_the_waves_asked_for() {
 }
 
 #[test]
+fn loads_in_flight_keep_within_the_registers_asked_for() {
+    for (cpu, most) in [("gfx900", 14), ("gfx942", 20), ("gfx1100", 30)] {
+        let attribute = format!(r#""amdgpu-num-vgpr"="{most}""#);
+        let count = loads_before("V_XOR", cpu, &chain(60, PLAIN, ""), &attribute);
+        assert!((most / 2..most).contains(&count), "{cpu}: {count}");
+    }
+}
+
+#[test]
 fn the_unread_half_of_a_load_stays_live_until_its_reader() {
     let widen = |line: &String| {
         let line = line.replace("vgpr_32 = GLOBAL_LOAD_DWORD_", "vreg_64 = GLOBAL_LOAD_DWORDX2_");

@@ -1,14 +1,14 @@
 //! Finds the loads that may run earlier, as parts of a wider one.
 
 use itertools::Itertools;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::PAGE_BYTES;
+use super::{PAGE_BYTES, WORD_BYTES};
 use crate::analysis::dependences::lets_loads_pass;
 use crate::analysis::{Addresses, Progression};
 use crate::machine::addressing::{Reach, WideLoads};
 use crate::machine::{Traits, View};
-use crate::mir::{AccessFlags, BlockId, Instr, Place, VReg};
+use crate::mir::{AccessFlags, BlockId, Instr, Operand, Place, VReg, name};
 use crate::passes::{Run, require};
 
 pub(super) struct Load {
@@ -18,12 +18,26 @@ pub(super) struct Load {
     pub bytes: i64,
     /// Of its address, up to a page.
     pub alignment: i64,
+    /// Where it lies in a wider register that is put together from it.
+    pub seat: Option<Seat>,
     /// The block in which it may run as early as any other load of the same stretch.
     pub home: BlockId,
     pub stretch: usize,
 }
 
+/// A place in a register of several words. Such a register is aligned, so a value that starts elsewhere must be copied.
+#[derive(Clone, Copy)]
+pub(super) struct Seat {
+    pub byte: i64,
+    pub alignment: i64,
+}
+
 impl Load {
+    /// Whether it needs no copy to its seat, as a part of a load from `start`.
+    pub fn is_seated(&self, start: i64) -> bool {
+        self.seat.is_none_or(|seat| (self.offset() - start - seat.byte) % seat.alignment == 0)
+    }
+
     pub fn offset(&self) -> i64 {
         self.address.bias
     }
@@ -39,8 +53,10 @@ struct Finder<'a> {
     addresses: Addresses<'a>,
     /// How many instructions so far end a stretch.
     stretch: usize,
+    has_call: bool,
     /// The registers that some reader cannot take from a part of a wider one.
     needed_whole: FxHashSet<VReg>,
+    seats: FxHashMap<VReg, Seat>,
 }
 
 /// Those that could share a load are next to each other, in the order of their addresses.
@@ -56,7 +72,9 @@ pub(super) fn loads<'a>(view: &'a View<'a>, target: &'a dyn WideLoads, run: &mut
         target,
         addresses: Addresses::new(view, target),
         stretch: 0,
+        has_call: code.clone().any(|(_, instr)| view.has_trait(instr, Traits::CALL)),
         needed_whole: needed_whole(view, target),
+        seats: if target.reach() == Reach::Function { seats(view) } else { FxHashMap::default() },
     };
     for (place, instr) in code {
         if finder.ends_stretch(instr) {
@@ -92,6 +110,28 @@ fn needed_whole(view: &View, target: &dyn WideLoads) -> FxHashSet<VReg> {
     needed
 }
 
+/// For the scalar registers of which two words in a row go into one sequence.
+fn seats(view: &View) -> FxHashMap<VReg, Seat> {
+    let mut seats = FxHashMap::default();
+    for (_, instr) in view.places_of(&[name!("REG_SEQUENCE")]) {
+        let Some(whole) = instr.defs().next().filter(|&whole| view.is_uniform(whole)) else {
+            continue;
+        };
+        let alignment = if view.shape(whole).bits > 64 { 16 } else { 8 };
+        let sources = instr.operands[1..].chunks(2).filter_map(|pair| match pair {
+            [Operand::Reg(source), Operand::SubRegIndex(index)] => {
+                let from = i64::from(view.operand_words(source).start) * WORD_BYTES;
+                Some((source.vreg()?, i64::from(view.subreg(*index)?.offset / 8) - from))
+            }
+            _ => None,
+        });
+        for (vreg, byte) in sources.duplicates() {
+            seats.insert(vreg, Seat { byte, alignment });
+        }
+    }
+    seats
+}
+
 impl Finder<'_> {
     /// Nothing changes a constant, so such a load only minds what may keep the function from reaching it.
     fn ends_stretch(&self, instr: &Instr) -> bool {
@@ -111,9 +151,11 @@ impl Finder<'_> {
         let (access, address) = (self.target.read_access(instr))
             .zip(self.addresses.address(instr, place.block))
             .ok_or("no wider load takes an address like this")?;
+        let result = instr.defs().exactly_one().or(Err("its result is no virtual register"))?;
         let load = Load {
             place,
-            result: instr.defs().exactly_one().or(Err("its result is no virtual register"))?,
+            result,
+            seat: self.seats.get(&result).copied(),
             address,
             bytes: access.bytes,
             alignment: 1 << memory.alignment_log2.min(PAGE_BYTES.ilog2() as u8),
@@ -127,6 +169,7 @@ impl Finder<'_> {
         }
         let entry = self.view.function.layout[0];
         require(self.view.cfg.predecessors[entry].is_empty(), "the function starts with a loop")?;
+        require(!self.has_call, "all of a wide register might have to be saved round a call")?;
         require(memory.is_constant_load(), "its bytes may change")?;
         require(load.offset() >= 0 && load.end() <= PAGE_BYTES, "it is too far from its base")?;
         let is_certain = place.block == entry && self.stretch == 0;

@@ -108,7 +108,8 @@ impl<'a> Planner<'a> {
             let lowest = readable.start.max(needed.end - bytes);
             let highest = needed.start.min(readable.end - bytes);
             for start in (lowest..=highest).rev() {
-                if parts.iter().all(|load| self.target.can_give(start, load.offset()..load.end())) {
+                let can_give = |load: &Load| self.target.can_give(start, load.offset()..load.end());
+                if parts.iter().all(|load| can_give(load) && load.is_seated(start)) {
                     return Some(Window { start, bytes, parts, first });
                 }
             }

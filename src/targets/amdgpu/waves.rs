@@ -38,6 +38,8 @@ pub(super) struct Limits {
     step: u32,
     /// The most VGPRs that one wave can have, with its whole workgroup running.
     ceiling: u32,
+    /// The most SGPRs that the function's author allows.
+    scalar_ceiling: u32,
     /// The most waves that would run on a SIMD if registers were no object.
     waves: u32,
     /// How many waves of one workgroup share a SIMD, and so start together.
@@ -77,13 +79,19 @@ impl Limits {
         let addressable = if target.has("gfx90a-insts") { 512 } else { 256 };
         let returns = [name!("SI_RETURN"), name!("SI_TCRETURN")];
         let mut ends = function.blocks().filter_map(|block| function.instrs(block).last());
-        let ceiling = (total / least / step * step).min(addressable);
+        // Where there are AGPRs in the same file, LLVM allows as many of them again.
+        let allowed =
+            number("amdgpu-num-vgpr", 0).map(|count| count.saturating_mul(addressable / NAMED));
+        let ceiling =
+            (total / least / step * step).min(addressable).min(allowed.unwrap_or(u32::MAX));
         let asked = function.attribute("amdgpu-agpr-alloc").and_then(|text| text.split(',').next());
         let kept = asked.and_then(|word| word.parse().ok()).unwrap_or(ceiling / 2);
         Self {
             total,
             step,
             ceiling,
+            scalar_ceiling: number("amdgpu-num-sgpr", 0)
+                .map_or(u32::MAX, |count| count.saturating_sub(RESERVED_SGPRS)),
             shared_accumulators: target.gfx90a.then_some(kept),
             waves,
             // The largest size is only the default, and says nothing.
@@ -111,7 +119,8 @@ impl Limits {
     /// The most SGPRs with which so many waves run.
     fn scalars(&self, waves: u32) -> u32 {
         let step = SCALAR_STEPS.iter().rfind(|step| step.1 >= waves).unwrap_or(&SCALAR_STEPS[0]);
-        if self.is_rdna { RDNA_SGPRS } else { step.0 - RESERVED_SGPRS }
+        let most = if self.is_rdna { RDNA_SGPRS } else { step.0 - RESERVED_SGPRS };
+        most.min(self.scalar_ceiling)
     }
 
     /// The same of the per-lane registers.

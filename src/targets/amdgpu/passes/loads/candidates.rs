@@ -115,7 +115,9 @@ pub(super) fn across_trips(
     )?;
     let condition = finder.repeats(trace, entry).ok_or("the loop's test is not known ahead")?;
     let mut needed = trace.tested(condition);
-    for phi in carried_inputs(trace, batch, entry.body) {
+    let carried = carried_inputs(trace, batch, entry.body);
+    require(!carried.is_empty(), "every trip reads the same address, to see it change")?;
+    for phi in carried {
         let next = trace.points[phi].instr.input_from(entry.latch).and_then(Operand::vreg);
         needed.extend(next.and_then(|vreg| trace.home(vreg)));
     }
