@@ -184,7 +184,9 @@ fn sources(
         |name: &str| name.strip_prefix("op").is_some_and(|rest| rest.parse::<u8>().is_ok());
     let mut unnamed =
         (0..info.sources().len()).filter(|&each| is_unnamed(info.sources()[each].name));
-    if old != Old::Unread && form.operand_index("old").is_none() {
+    // A lane that is left out gets no carry either, and `old` only stands in for the first result.
+    let has_one_result = form.defs == 1 && form.implicit_defs.is_empty();
+    if old != Old::Unread && (form.operand_index("old").is_none() || !has_one_result) {
         return None;
     }
     let mut sources = SmallVec::new();
