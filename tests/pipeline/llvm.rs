@@ -70,6 +70,15 @@ fn ordinary_flags_gain_too_and_buffers_may_overlap() {
 
 #[test]
 #[ignore = "needs LLVM 22 and qemu"]
+fn cortex_m4_gains_by_the_timings_of_its_manual() {
+    let plain = path("benches/corpus/arm/plain.c");
+    let arguments = ["loops", "--cpu=cortex-m4", "--cflags=-O3", "--source", &plain];
+    let figure = figures("score-arm", &arguments, "-eqmir-check");
+    assert!(figure("cycles") <= 0.92 && figure("worst") <= 1.02 && figure("wrong") == 0.0);
+}
+
+#[test]
+#[ignore = "needs LLVM 22 and qemu"]
 fn loops_with_short_arms_gain_and_are_right_with_each_expander() {
     let source = path("tests/pipeline/files/arms.c");
     let arguments = ["loops", "--cflags=-O3 -Drestrict=", "--source", &source];
