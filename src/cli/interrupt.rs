@@ -50,8 +50,9 @@ fn die_of(signal: c_int) {
 fn end_descendants() {
     let start = Instant::now();
     let own = Pid::from_u32(process::id());
-    // A process stays in here when its parent has ended.
-    let mut family = FxHashSet::from_iter([own]);
+    // A process stays in here when its parent has ended. Parents come first: clang takes the end of
+    // a child for a failure, and then deletes the output of an earlier run.
+    let mut family = vec![own];
     let mut asked = FxHashSet::default();
     let Ok(mut system) = System::new() else { return };
     while start.elapsed() < 2 * GRACE {
@@ -78,11 +79,12 @@ fn end_descendants() {
     }
 }
 
-fn add_descendants(system: &System, family: &mut FxHashSet<Pid>) {
-    let mut waiting = Vec::from_iter(family.iter().copied());
+fn add_descendants(system: &System, family: &mut Vec<Pid>) {
+    let mut waiting = family.clone();
     while let Some(parent) = waiting.pop() {
         for (&pid, process) in system.processes() {
-            if process.parent() == Some(parent) && family.insert(pid) {
+            if process.parent() == Some(parent) && !family.contains(&pid) {
+                family.push(pid);
                 waiting.push(pid);
             }
         }
