@@ -97,6 +97,7 @@ fn main() {
                     .args(["--measure", shape, size])
                     .output()
                     .unwrap();
+                assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
                 String::from_utf8_lossy(&output.stdout)
                     .split_whitespace()
                     .map(|word| word.parse().unwrap())

@@ -150,7 +150,11 @@ impl Flattener<'_> {
         let view = self.view;
         let home = self.homes[region.head];
         self.code = std::mem::take(&mut self.function.blocks[home].instrs);
-        let is_end = |instr: &&Instr| instr.is_debug() || view.has_trait(instr, Traits::TERMINATOR);
+        // An earlier region may have added a jump, which the view knows only if the input has one.
+        let jump = view.subtarget.target.lanes()?.jump_opcode();
+        let is_end = |instr: &&Instr| {
+            instr.is_debug() || instr.opcode == jump || view.has_trait(instr, Traits::TERMINATOR)
+        };
         let ends = self.code.len() - self.code.iter().rev().take_while(is_end).count();
         let notes: Vec<Instr> = self.code.drain(ends..).filter(Instr::is_debug).collect();
         self.code.extend(notes);
@@ -180,7 +184,7 @@ impl Flattener<'_> {
         if let Some(next) =
             following.filter(|_| !view.has_trait(last, Traits::BARRIER)).filter(is_successor)
         {
-            self.push(last, view.subtarget.target.lanes()?.jump_opcode(), [Operand::Block(next)]);
+            self.push(last, jump, [Operand::Block(next)]);
         }
         let block = &mut self.function.blocks[home];
         (block.instrs, block.successors) = (std::mem::take(&mut self.code), successors);
